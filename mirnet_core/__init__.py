@@ -1,0 +1,1 @@
+"""Tongue-image analysis for research, not diagnosis."""

@@ -1,0 +1,1 @@
+"""Layouts, tables, packs, splits, the audit and the demo set."""

@@ -1,0 +1,16 @@
+"""The error that reaches users as a message, without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class MirnetError(Exception):
+    """A problem that the user can fix. The message says where, what, and what to do."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence naming the choice nearest to a misspelt word, or else all choices."""
+    choices = list(choices)
+    if nearest := get_close_matches(word, choices, n=1):
+        return f'Did you mean "{nearest[0]}"?'
+    return f"Choose from: {', '.join(choices)}."

@@ -1,0 +1,1 @@
+"""Reading, colour correction and cropping: array in, array out."""

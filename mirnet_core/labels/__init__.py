@@ -1,0 +1,1 @@
+"""Label schemas, their rules, the co-occurrence graph and the rule-keeping decoder."""

@@ -1,0 +1,1 @@
+"""Tongue segmenters behind one interface."""

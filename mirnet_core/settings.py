@@ -1,0 +1,63 @@
+"""The base of everything that users write in YAML: settings, schemas and layouts."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from ruamel.yaml import YAML, YAMLError
+
+from mirnet_core.errors import MirnetError, suggest
+
+
+class Strict(BaseModel):
+    """An immutable record that refuses unknown keys, with a suggestion."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, values: Any) -> Any:
+        if isinstance(values, Mapping):
+            known = [field.alias or name for name, field in cls.model_fields.items()]
+            for key in values:
+                if key not in known:
+                    raise ValueError(f'unknown key "{key}". {suggest(str(key), known)}')
+        return values
+
+    @classmethod
+    def parse(cls, values: Any, origin: object, prefix: str = "") -> Self:
+        """Validate `values`, naming `origin` and the key in each line of the error."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            lines = [_describe(problem, origin, prefix) for problem in error.errors()]
+            raise MirnetError("\n".join(lines)) from None
+
+
+class Settings(Strict):
+    """One section of params.yaml. The docstring and the field descriptions are its comments."""
+
+    section: ClassVar[str]
+
+
+def read_yaml(path: Path) -> Any:
+    """Read YAML 1.2, as DVC does: `1e-05` is a number and `no` is a word."""
+    try:
+        return YAML(typ="safe", pure=True).load(path.read_bytes())
+    except OSError as error:
+        raise MirnetError(f"{path}: {error.strerror}.") from error
+    except YAMLError as error:
+        raise MirnetError(f"{path}: not valid YAML in UTF-8. {' '.join(str(error).split())}") from error
+
+
+def _describe(problem: Mapping[str, Any], origin: object, prefix: str) -> str:
+    key = ".".join(str(part) for part in (prefix, *problem["loc"]) if part != "")
+    where = f"{origin}, {key}" if key else origin
+    if problem["type"] == "value_error":
+        return f"{where}: {problem['ctx']['error']}"
+    if problem["type"] == "missing":
+        return f"{where}: this key is missing."
+    if problem["type"] == "model_type":
+        return f"{where}: found {problem['input']!r}. Write `key: value` lines here."
+    return f"{where}: found {problem['input']!r}. {problem['msg']}."

@@ -1,0 +1,42 @@
+"""Where a study keeps things, relative to its root. dvc.yaml names the same places."""
+
+from pathlib import Path
+
+SETTINGS_CHECKED = Path("data/settings.json")
+DEMO = Path("data/demo")
+INGESTED = Path("data/ingested")  # a folder per source
+MANUAL_MASKS = Path("data/manual_masks")
+IMPORTED = Path("data/imported")  # weights and bundles that the user brings
+
+FIT_PHOTOS = Path("data/fit/photos.zip")
+FIT_LABELS = Path("data/fit/labels.npz")
+FIT_RECORDS = Path("data/fit/records.csv")
+FIT_SCHEMA = Path("data/fit/schema.json")
+TEST_PHOTOS = Path("data/test/photos.zip")
+TEST_LABELS = Path("data/test/labels.npz")
+TEST_RECORDS = Path("data/test/records.csv")
+AUDIT = Path("metrics/audit.json")
+FOLDS = Path("data/folds.json")
+
+SEGMENTER = Path("models/segmenter")
+MASKS = Path("data/masks.zip")
+MASK_REVIEW = Path("metrics/mask_review")
+COLOUR = Path("models/colour")
+CORRECTIONS = Path("data/corrections")
+COLOUR_REVIEW = Path("metrics/colour_review")
+CROPS = Path("data/crops/crops.npy")
+CROP_SETTINGS = Path("data/crops/settings.json")
+USABLE = Path("data/crops/usable.npy")  # false where no tongue was found
+COLOUR_STATISTICS = Path("data/crops/colour_statistics.npy")
+
+GRAPHS = Path("models/graphs")  # fold0.npz, ...
+ENCODER = Path("models/encoder")
+RECONSTRUCTIONS = Path("metrics/reconstructions")
+FEATURES = Path("data/features")
+CLASSIFIERS = Path("models/classifiers")  # a folder per run: fold0-seed0, ...
+SPECIALISTS = Path("models/specialists")  # a folder per run
+BUNDLE = Path("models/bundle")
+
+OUTCOMES = Path("data/outcomes")
+METRICS = Path("metrics")
+CURVES = Path("metrics/curves")  # a CSV file per stage that trains
