@@ -1,0 +1,75 @@
+"""Simulated faults of lighting. None is the exact inverse of a correction step."""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+
+from mirnet_core.imaging.arrays import Photo
+from mirnet_core.imaging.light import to_bytes, to_encoded, to_linear
+
+Fault = Callable[[Photo, np.random.Generator], Photo]
+
+LINEAR = to_linear(np.arange(256) / 255).astype(np.float32)
+RGB_TO_XYZ = np.array([[0.4124, 0.3576, 0.1805], [0.2126, 0.7152, 0.0722], [0.0193, 0.1192, 0.9505]])
+BRADFORD = np.array([[0.8951, 0.2664, -0.1614], [-0.7502, 1.7135, 0.0367], [0.0389, -0.0685, 1.0296]])
+DAYLIGHT = 1e6 / 6500  # in mired
+
+
+def haze(photo: Photo, rng: np.random.Generator) -> Photo:
+    """A fogged lens: 5 to 25% of the light is replaced by a patchy, faintly tinted veil."""
+    return _record(to_encoded(_veil(LINEAR[photo], rng.uniform(0.05, 0.25), rng.uniform(0.6, 0.9), rng)), rng)
+
+
+def wash(photo: Photo, rng: np.random.Generator) -> Photo:
+    """Haze as dehazing benchmarks make it: a veil of 15 to 40%, mixed into the sRGB values."""
+    return _record(_veil(photo / np.float32(255), rng.uniform(0.15, 0.4), rng.uniform(0.8, 0.95), rng), rng)
+
+
+def cast(photo: Photo, rng: np.random.Generator) -> Photo:
+    """A white balance wrong by 30 to 80 mired either way, with a green or magenta tint, acting on cone responses."""
+    to_cones = BRADFORD @ RGB_TO_XYZ
+    light = _white(DAYLIGHT + rng.choice([-1, 1]) * rng.uniform(30, 80), tint=rng.uniform(-0.01, 0.01))
+    gains = (BRADFORD @ light) / (BRADFORD @ _white(DAYLIGHT, tint=0))
+    matrix = np.linalg.inv(to_cones) @ np.diag(gains) @ to_cones
+    return _record(to_encoded(cv2.transform(LINEAR[photo], matrix)), rng)
+
+
+def shading(photo: Photo, rng: np.random.Generator) -> Photo:
+    """A near lamp on any side: by the inverse-square law, one edge gets 1.5 to 3 times the light of the other."""
+    angle, ratio = rng.uniform(0, 2 * np.pi), np.sqrt(rng.uniform(1.5, 3))
+    distance = (ratio + 1) / (ratio - 1)
+    y, x = (np.linspace(-1, 1, length, dtype=np.float32) for length in photo.shape[:2])
+    squared = (y[:, None] - distance * np.sin(angle)) ** 2 + (x - distance * np.cos(angle)) ** 2
+    return _record(to_encoded(LINEAR[photo] * (distance**2 / squared)[..., None].astype(np.float32)), rng)
+
+
+FAULTS: dict[str, Fault] = {
+    "untouched": lambda photo, rng: photo,
+    "haze": haze,
+    "wash": wash,
+    "cast": cast,
+    "shading": shading,
+    "haze + cast": lambda photo, rng: haze(cast(photo, rng), rng),
+}
+
+
+def _veil(values: np.ndarray, share: float, brightness: float, rng: np.random.Generator) -> np.ndarray:
+    patches = rng.uniform(0.8, 1.2, (3, 3)).astype(np.float32)
+    density = share * cv2.resize(patches, values.shape[1::-1], interpolation=cv2.INTER_CUBIC)[..., None]
+    return values * (1 - density) + density * (brightness * rng.uniform(0.97, 1.03, 3)).astype(np.float32)
+
+
+def _white(mired: float, tint: float) -> np.ndarray:
+    """XYZ of a black body at unit luminance (Krystek's 1985 fit), moved by `tint` along CIE 1960 v."""
+    kelvin = 1e6 / mired
+    u = np.polyval([1.28641212e-7, 1.54118254e-4, 0.860117757], kelvin)
+    u /= np.polyval([7.08145163e-7, 8.42420235e-4, 1], kelvin)
+    v = np.polyval([4.20481691e-8, 4.22806245e-5, 0.317398726], kelvin)
+    v = v / np.polyval([1.61456053e-7, -2.89741816e-5, 1], kelvin) + tint
+    return np.array([1.5 * u / v, 1, (4 - u - 10 * v) / (2 * v)])
+
+
+def _record(encoded: np.ndarray, rng: np.random.Generator) -> Photo:
+    """As a camera would: with noise, clipped highlights and 8 bits."""
+    return to_bytes(encoded + rng.standard_normal(encoded.shape, np.float32) / 255)

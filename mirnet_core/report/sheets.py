@@ -1,0 +1,70 @@
+"""Contact sheets and mask overlays, for checking a stage's work by eye."""
+
+from collections.abc import Sequence
+from math import ceil
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+
+from mirnet_core.files import replacing
+from mirnet_core.imaging.arrays import Mask, Photo
+
+TILE = 224
+CAPTION_HEIGHT = 20
+GAP = 4
+BACKGROUND = (40, 40, 40)
+
+OUTLINE = (0, 255, 120)
+MISSED = (0, 110, 255)
+EXTRA = (255, 220, 0)
+
+
+def contact_sheet(tiles: Sequence[Photo], captions: Sequence[str], columns: int) -> Photo:
+    """Lay tiles of any size out in rows, each above its caption. No tiles give one blank cell."""
+    columns = max(1, min(columns, len(tiles)))
+    rows = max(1, ceil(len(tiles) / columns))
+    width, height = TILE + GAP, TILE + CAPTION_HEIGHT + GAP
+    sheet = Image.new("RGB", (columns * width + GAP, rows * height + GAP), BACKGROUND)
+    pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(12)
+    for index, (tile, caption) in enumerate(zip(tiles, captions, strict=True)):
+        left, top = GAP + index % columns * width, GAP + index // columns * height
+        fitted = ImageOps.pad(Image.fromarray(_shrink(tile, TILE)), (TILE, TILE), color=BACKGROUND)
+        sheet.paste(fitted, (left, top))
+        pen.text((left, top + TILE + 3), _shorten(caption, font), "white", font)
+    return np.asarray(sheet)
+
+
+def overlay(photo: Photo, mask: Mask, truth: Mask | None = None) -> Photo:
+    """Outline the mask in green. Given the truth, also tint missed tongue blue and extra mask yellow."""
+    picture = photo.copy()
+    if truth is not None:
+        for wrong, colour in ((truth & ~mask, MISSED), (mask & ~truth, EXTRA)):
+            picture[wrong] = 0.35 * picture[wrong] + 0.65 * np.array(colour)
+    contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    cv2.drawContours(picture, contours, -1, OUTLINE, ceil(max(mask.shape) / (1.5 * TILE)))
+    return picture
+
+
+def save_picture(path: Path, photo: Photo) -> None:
+    """Write in the format that the suffix names."""
+    with replacing(path) as partial:
+        Image.fromarray(photo).save(partial, quality=90, subsampling=0)
+
+
+def _shrink(photo: Photo, side: int) -> Photo:
+    """Also keeps both sides of a sliver at one pixel or more, which Pillow's `pad` does not."""
+    scale = min(1.0, side / max(photo.shape[:2]))
+    height, width = (ceil(length * scale) for length in photo.shape[:2])
+    return cv2.resize(photo, (width, height), interpolation=cv2.INTER_AREA)
+
+
+def _shorten(caption: str, font: ImageFont.FreeTypeFont | ImageFont.ImageFont) -> str:
+    """Drop the middle of a long caption: its start and its end (a file's name, a score) say the most."""
+    text = caption = " ".join(caption.split())
+    keep = min(len(caption) // 2, TILE // 4)
+    while font.getlength(text) > TILE:
+        keep -= 1
+        text = f"{caption[:keep]}...{caption[-keep:]}"
+    return text
