@@ -1,12 +1,131 @@
 """The one reader of photos, shared by ingest and prediction."""
 
+import os
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from io import BytesIO
+from pathlib import Path
 
+import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from pillow_heif import register_heif_opener
 
+from mirnet_core.errors import MirnetError
 from mirnet_core.imaging.arrays import Photo
+from mirnet_core.imaging.srgb import to_srgb
+
+PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".heic", ".heif"})
+MAX_PIXELS = 120_000_000
+_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "HEIF")
+_JUNK = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
+
+register_heif_opener()
+Image.MAX_IMAGE_PIXELS = MAX_PIXELS  # Pillow's own limit lies below a 108-megapixel phone
+
+
+class UnreadablePhoto(MirnetError):
+    def __init__(self, origin: object, reason: str) -> None:
+        super().__init__(f"{origin}: unreadable. {reason}")
+        self.reason = reason
+
+
+def find_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    """Files at any depth, sorted, without hidden ones and what file managers and Office leave behind."""
+    found, seen = [], set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        seen.add(Path(parent).resolve())
+        folders[:] = sorted(name for name in folders if not is_junk(name) and Path(parent, name).resolve() not in seen)
+        found += [Path(parent, name) for name in names if Path(name).suffix.lower() in suffixes and not is_junk(name)]
+    return sorted(found, key=Path.as_posix)
+
+
+def is_junk(name: str) -> bool:
+    return name.startswith((".", "~$")) or name in _JUNK
+
+
+def find_photos(folder: Path) -> list[Path]:
+    return find_files(folder, PHOTO_SUFFIXES)
+
+
+def read_photo(path: Path, max_side: int) -> Photo:
+    """The photo upright, in sRGB, and no longer than `max_side`."""
+    with open_image(path) as image:
+        width, height = _upright_size(image)
+        image.draft(None, bounded_size(image.size, max_side))  # a JPEG can decode at 1/2, 1/4 or 1/8 of its size
+        return to_srgb(_upright(image), bounded_size((width, height), max_side))
 
 
 def decode_photo(data: bytes) -> Photo:
-    return np.asarray(ImageOps.exif_transpose(Image.open(BytesIO(data))).convert("RGB"))
+    with open_image(BytesIO(data)) as image:
+        return to_srgb(_upright(image))
+
+
+def upright_size(path: Path) -> tuple[int, int]:
+    """Width and height as a viewer shows the photo."""
+    with open_image(path) as image:
+        return _upright_size(image)
+
+
+def orientation(path: Path) -> int:
+    """The EXIF code, 1 to 8, for how the stored pixels must be turned."""
+    with open_image(path) as image:
+        return _orientation(image)
+
+
+def bounded(photo: Photo, max_side: int) -> Photo:
+    size = photo.shape[1], photo.shape[0]
+    if max(size) <= max_side:
+        return photo
+    return np.asarray(cv2.resize(photo, bounded_size(size, max_side), interpolation=cv2.INTER_AREA))
+
+
+def bounded_size(size: tuple[int, int], max_side: int) -> tuple[int, int]:
+    scale = min(1.0, max_side / max(size))
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+@contextmanager
+def open_image(file: Path | BytesIO) -> Iterator[Image.Image]:
+    """Open an image. Whatever fails while it is decoded becomes an `UnreadablePhoto`."""
+    origin = file if isinstance(file, Path) else "The photo"
+    try:
+        with Image.open(file, formats=_FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            yield image
+    except MirnetError:
+        raise
+    except Exception as error:  # each decoder has errors of its own
+        raise UnreadablePhoto(origin, _reason(file, error)) from error
+
+
+def _reason(file: Path | BytesIO, error: Exception) -> str:
+    if isinstance(error, Image.DecompressionBombError | Image.DecompressionBombWarning):
+        return f"It is over the limit of {MAX_PIXELS // 10**6} megapixels. Save a smaller copy."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}."
+    if not isinstance(error, UnidentifiedImageError):
+        return f"It is truncated or damaged ({str(error).strip()}). Copy it again from the original."
+    with file.open("rb") if isinstance(file, Path) else BytesIO(file.getvalue()) as stream:
+        start = stream.read(64)
+    if start.startswith(b"version https://git-lfs"):
+        return "It is a Git LFS pointer. Fetch the real file with `git lfs pull`."
+    if not start:
+        return "The file is empty. Copy it again from the original."
+    return "It is truncated, or not a JPEG, PNG, BMP, TIFF, WebP or HEIC image."
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    ImageOps.exif_transpose(image, in_place=True)
+    return image
+
+
+def _orientation(image: Image.Image) -> int:
+    code = image.getexif().get(ExifTags.Base.Orientation)
+    return int(code) if code in range(1, 9) else 1
+
+
+def _upright_size(image: Image.Image) -> tuple[int, int]:
+    sideways = _orientation(image) >= 5 and image.format != "TIFF"  # Pillow reports a TIFF's size already turned
+    return (image.height, image.width) if sideways else image.size
