@@ -1,0 +1,70 @@
+"""The two trivial models that any result must beat."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from mirnet_core.evaluation.calibration import log_odds
+from mirnet_core.evaluation.decide_settings import DecideSettings
+from mirnet_core.evaluation.decider import Decider
+from mirnet_core.evaluation.metrics import Decisions, Scores
+from mirnet_core.evaluation.outcome import Outcome
+from mirnet_core.labels.decoder import decode
+from mirnet_core.labels.schema import Schema
+from mirnet_core.labels.table import UNKNOWN, YES, Truth, prevalence
+
+
+def commonest_labels(truth: Truth, photos: int, schema: Schema) -> Outcome:
+    """Give every photo the likeliest label set of `truth`, without looking at it."""
+    shares = np.where((truth != UNKNOWN).any(0), prevalence(truth), 0)[None]
+    decisions = decode(log_odds(shares), schema)
+    return _outcome(np.ones(photos, bool), shares.repeat(photos, 0), decisions.repeat(photos, 0))
+
+
+def colour_alone(
+    truth: Truth,
+    fit_colour: Float[np.ndarray, "fit feature"],
+    colour: Float[np.ndarray, "photo feature"],
+    answered: Bool[np.ndarray, " photo"],
+    schema: Schema,
+) -> Outcome:
+    """Logistic regression on colour statistics, with the default calibration, thresholds and rules."""
+    both = np.concatenate([fit_colour, colour[answered]]).astype(np.float64)
+    logits = log_odds(_regress(truth, both, schema))
+    decider = Decider.fit(logits[: len(truth)], truth, schema, DecideSettings())
+    probabilities = np.zeros((len(colour), truth.shape[1]))
+    probabilities[answered] = decider.probabilities(logits[len(truth) :])
+    return _outcome(answered, probabilities, decider.decide(probabilities, schema) & answered[:, None])
+
+
+def _regress(truth: Truth, features: Float[np.ndarray, "photo feature"], schema: Schema) -> Scores:
+    """Fit on the first rows of `features`, which `truth` describes, and predict them all."""
+    probabilities = np.zeros((len(features), truth.shape[1]))
+    for answers in _questions(truth, schema):
+        rows = np.flatnonzero(answers != UNKNOWN)
+        classes = np.unique(answers[rows])
+        chances = np.ones((len(features), len(classes)))
+        if len(classes) > 1:
+            model = make_pipeline(StandardScaler(), LogisticRegression(solver="newton-cholesky"))
+            chances = model.fit(features[rows], answers[rows]).predict_proba(features)
+        is_label = classes < truth.shape[1]
+        probabilities[:, classes[is_label]] = chances[:, is_label]
+    return probabilities
+
+
+def _questions(truth: Truth, schema: Schema) -> Iterator[Int[np.ndarray, " photo"]]:
+    """For each exclusive group and each other label: the column that is true, one past the last for no, or unknown."""
+    for key, columns in schema.columns.items():
+        yes = truth[:, columns] == YES
+        if schema.groups[key].exclusive:
+            yield np.where(yes.any(1), np.array(columns)[yes.argmax(1)], UNKNOWN)
+        else:
+            yield from np.where(truth[:, columns] == UNKNOWN, UNKNOWN, np.where(yes, columns, truth.shape[1])).T
+
+
+def _outcome(answered: Bool[np.ndarray, " photo"], probabilities: Scores, decisions: Decisions) -> Outcome:
+    return Outcome(np.arange(len(answered)), answered, probabilities, decisions, decisions, decisions)

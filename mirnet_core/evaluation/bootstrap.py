@@ -1,0 +1,40 @@
+"""95% intervals by resampling subjects: photos of one person are not independent evidence."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from jaxtyping import Shaped
+
+from mirnet_core.evaluation.metrics import Tally, Weights, headline
+from mirnet_core.evaluation.outcome import Outcome
+from mirnet_core.labels.schema import Schema
+from mirnet_core.labels.table import Truth
+
+DRAWS = 1000
+DRAWS_AT_ONCE = 100  # bounds the memory
+
+
+def intervals(
+    truth: Truth, outcome: Outcome, schema: Schema, subjects: Shaped[np.ndarray, " photo"]
+) -> dict[str, dict[str, float]]:
+    """The percentile interval of each headline metric, by name, and of each label's F1, by id."""
+    batches = [
+        headline(truth, outcome, weights)
+        | dict(zip(schema.ids, Tally.count(truth, outcome.decisions, weights).f1.T, strict=True))
+        for weights in resample(subjects)
+    ]
+    return {name: _middle_95(np.concatenate([batch[name] for batch in batches])) for name in batches[0]}
+
+
+def resample(subjects: Shaped[np.ndarray, " photo"]) -> Iterator[Weights]:
+    """How often each photo is drawn. The seed is fixed, so a model and its baselines meet the same draws."""
+    distinct, subject_of = np.unique(subjects, return_inverse=True)
+    generator, count = np.random.default_rng(0), max(len(distinct), 1)
+    for _ in range(DRAWS // DRAWS_AT_ONCE):
+        yield generator.multinomial(count, np.full(count, 1 / count), DRAWS_AT_ONCE)[:, subject_of].astype(float)
+
+
+def _middle_95(draws: np.ndarray) -> dict[str, float]:
+    defined = draws[np.isfinite(draws)]
+    low, high = np.percentile(defined, [2.5, 97.5]) if len(defined) else (np.nan, np.nan)
+    return {"low": float(low), "high": float(high)}

@@ -1,0 +1,162 @@
+"""The metrics of both papers. Unknown labels count nowhere; a label with no positive is NaN and left out of means.
+
+`weights` says how often each photo counts. With a row for each bootstrap draw, every result gains that leading axis.
+"""
+
+from dataclasses import dataclass
+from typing import Self, TypeAlias
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from mirnet_core.evaluation.outcome import Outcome
+from mirnet_core.labels.rules import count_violations
+from mirnet_core.labels.schema import Schema
+from mirnet_core.labels.table import NO, UNKNOWN, YES, Truth
+
+Decisions: TypeAlias = Bool[np.ndarray, "photo label"]
+Scores: TypeAlias = Float[np.ndarray, "photo label"]
+Weights: TypeAlias = Float[np.ndarray, "*draw photo"]
+PerLabel: TypeAlias = Float[np.ndarray, "*draw label"]
+
+
+@dataclass(frozen=True)
+class Tally:
+    hits: PerLabel
+    false_alarms: PerLabel
+    positives: PerLabel
+
+    @classmethod
+    def count(cls, truth: Truth, decisions: Decisions, weights: Weights | None = None) -> Self:
+        weights = np.ones(len(truth)) if weights is None else weights
+        yes = truth == YES
+        return cls(weights @ (yes & decisions), weights @ ((truth == NO) & decisions), weights @ yes)
+
+    @property
+    def precision(self) -> PerLabel:
+        """0 for a label that is never predicted."""
+        return self._where_positive(np.nan_to_num(ratio(self.hits, self.hits + self.false_alarms)))
+
+    @property
+    def recall(self) -> PerLabel:
+        return ratio(self.hits, self.positives)
+
+    @property
+    def f1(self) -> PerLabel:
+        return self._where_positive(ratio(2 * self.hits, self.hits + self.false_alarms + self.positives))
+
+    @property
+    def weighted_f1(self) -> np.ndarray:
+        return ratio(np.nansum(self.f1 * self.positives, -1), self.positives.sum(-1))
+
+    @property
+    def micro_f1(self) -> np.ndarray:
+        return ratio(2 * self.hits.sum(-1), (self.hits + self.false_alarms + self.positives).sum(-1))
+
+    def _where_positive(self, values: PerLabel) -> PerLabel:
+        return np.where(self.positives > 0, values, np.nan)
+
+
+def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    """NaN, without a warning, where there is nothing to divide by."""
+    return above / np.where(below > 0, below, np.nan)
+
+
+def macro(values: np.ndarray) -> np.ndarray:
+    """The mean over the last axis of the values that are defined."""
+    return ratio(np.nansum(values, -1), np.isfinite(values).sum(-1))
+
+
+def label_f1(truth: Truth, decisions: Decisions) -> Float[np.ndarray, " label"]:
+    return Tally.count(truth, decisions).f1
+
+
+def macro_f1(truth: Truth, decisions: Decisions) -> float:
+    return float(macro(label_f1(truth, decisions)))
+
+
+def example_f1(truth: Truth, decisions: Decisions, weights: Weights) -> np.ndarray:
+    """The mean of each photo's F1. A photo with nothing to find scores 1 if nothing is found."""
+    scores = np.nan_to_num(ratio(2 * (decisions & (truth == YES)).sum(1), _named(truth, decisions)), nan=1.0)
+    labelled = (truth != UNKNOWN).any(1)
+    return ratio(weights @ (scores * labelled), weights @ labelled)
+
+
+def _named(truth: Truth, decisions: Decisions) -> Int[np.ndarray, " photo"]:
+    return (truth == YES).sum(1) + (decisions & (truth != UNKNOWN)).sum(1)
+
+
+def precision_recall(
+    truth: Int[np.ndarray, " photo"], scores: Float[np.ndarray, " photo"], weights: Weights
+) -> tuple[Float[np.ndarray, "*draw cut"], Float[np.ndarray, "*draw cut"]]:
+    """One label's curve, with a point for each distinct score of a positive, from the highest down."""
+    known = np.flatnonzero(truth != UNKNOWN)
+    order = known[np.argsort(-scores[known], kind="stable")]
+    positive = order[truth[order] == YES]
+    cuts = np.unique(-scores[positive])
+    hits, taken = (
+        weights[..., rows].cumsum(-1)[..., np.searchsorted(-scores[rows], cuts, "right") - 1]
+        for rows in (positive, order)
+    )
+    return np.nan_to_num(ratio(hits, taken)), ratio(hits, hits[..., -1:])
+
+
+def label_pr_auc(truth: Truth, scores: Scores, weights: Weights | None = None) -> PerLabel:
+    """Average precision: the trapezoid would flatter a model that gives every photo the same score."""
+    weights = np.ones(len(truth)) if weights is None else weights
+    areas = np.full((*weights.shape[:-1], truth.shape[1]), np.nan)
+    for label in np.flatnonzero((truth == YES).any(0)):
+        precision, recall = precision_recall(truth[:, label], scores[:, label], weights)
+        areas[..., label] = (precision * np.diff(recall, prepend=0)).sum(-1)
+    return areas
+
+
+def macro_pr_auc(truth: Truth, scores: Scores) -> float:
+    return float(macro(label_pr_auc(truth, scores)))
+
+
+def headline(truth: Truth, outcome: Outcome, weights: Weights) -> dict[str, np.ndarray]:
+    tally = Tally.count(truth, outcome.decisions, weights)
+    return {
+        "macro_f1": macro(tally.f1),
+        "weighted_f1": tally.weighted_f1,
+        "micro_f1": tally.micro_f1,
+        "example_f1": example_f1(truth, outcome.decisions, weights),
+        "macro_precision": macro(tally.precision),
+        "macro_recall": macro(tally.recall),
+        "macro_pr_auc": macro(label_pr_auc(truth, outcome.probabilities, weights)),
+    }
+
+
+def summarise(truth: Truth, outcome: Outcome, schema: Schema) -> dict[str, float]:
+    """The figures of test.json. Row i of `truth` describes row i of `outcome`."""
+    figures = {name: float(value) for name, value in headline(truth, outcome, np.ones(len(truth))).items()}
+    return figures | {"rule_violations": int(count_violations(schema, outcome.decisions[outcome.answered]).sum())}
+
+
+def by_label(truth: Truth, outcome: Outcome, schema: Schema) -> dict[str, dict[str, float]]:
+    tally = Tally.count(truth, outcome.decisions)
+    columns = {
+        "known": (truth != UNKNOWN).sum(0),
+        "positives": (truth == YES).sum(0),
+        "f1": tally.f1,
+        "precision": tally.precision,
+        "recall": tally.recall,
+        "pr_auc": label_pr_auc(truth, outcome.probabilities),
+    }
+    return {label: {name: values[i].item() for name, values in columns.items()} for i, label in enumerate(schema.ids)}
+
+
+def by_group(truth: Truth, outcome: Outcome, schema: Schema) -> dict[str, dict[str, float]]:
+    """A missed detection is a photo with a true label in a group where the model predicts none."""
+    groups = {}
+    for key, columns in schema.columns.items():
+        tally = Tally.count(truth[:, columns], outcome.decisions[:, columns])
+        present = (truth[:, columns] == YES).any(1)
+        groups[key] = {
+            "macro_f1": float(macro(tally.f1)),
+            "weighted_f1": float(tally.weighted_f1),
+            "photos_with_label": int(present.sum()),
+            "missed_detections": int((present & ~outcome.decisions[:, columns].any(1)).sum()),
+        }
+    return groups

@@ -1,0 +1,76 @@
+"""The figures of one model on one set of photos."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from mirnet_core.evaluation.bootstrap import intervals
+from mirnet_core.evaluation.cohort import Scored
+from mirnet_core.evaluation.metrics import by_group, by_label, label_f1, macro, summarise
+from mirnet_core.evaluation.reliability import calibration_error, calibration_floor
+from mirnet_core.labels.schema import Schema
+from mirnet_core.labels.table import UNKNOWN
+
+Figures: TypeAlias = dict[str, Any]
+
+
+def scorecard(scored: Scored, schema: Schema) -> Figures:
+    truth, outcome = scored.truth, scored.outcome
+    return {
+        "photos": len(truth),
+        "subjects": scored.records["cluster"].nunique(),
+        "labelled": (truth != UNKNOWN).any(1).sum(),
+        "refused": (~outcome.answered).sum(),
+        "figures": summarise(truth, outcome, schema),
+        "groups": by_group(truth, outcome, schema),
+        "labels": by_label(truth, outcome, schema),
+    }
+
+
+def with_intervals(scored: Scored, schema: Schema) -> Figures:
+    """A cluster holds a subject's photos and their duplicates, so it is what the bootstrap draws."""
+    subjects = scored.records["cluster"].to_numpy()
+    return scorecard(scored, schema) | {"intervals": intervals(scored.truth, scored.outcome, schema, subjects)}
+
+
+def calibration(scored: Scored, schema: Schema) -> Figures:
+    """Over answered photos: a refusal gives the user no probability."""
+    truth, probabilities = scored.truth[scored.outcome.answered], scored.outcome.probabilities[scored.outcome.answered]
+    errors = calibration_error(truth, probabilities)
+    return {
+        "mean_error": float(macro(errors)),
+        "floor": calibration_floor(truth, probabilities),
+        "labels": dict(zip(schema.ids, errors.tolist(), strict=True)),
+    }
+
+
+def effects(scored: Scored, schema: Schema) -> Figures:
+    """The figures with the rules, or the specialists, taken away, and how many photos' labels that changes."""
+    truth, outcome = scored.truth, scored.outcome
+    variants = {"without_rules": outcome.without_rules, "without_specialists": outcome.without_specialists}
+    return {
+        name: {
+            "photos_changed": (decisions != outcome.decisions).any(1).sum(),
+            # Only the decisions are known for a variant, and PR-AUC needs its probabilities.
+            "figures": summarise(truth, replace(outcome, decisions=decisions), schema) | {"macro_pr_auc": np.nan},
+            "label_f1": dict(zip(schema.ids, label_f1(truth, decisions).tolist(), strict=True)),
+        }
+        for name, decisions in variants.items()
+    }
+
+
+def mean_of(cards: Sequence[Any]) -> Any:
+    """The mean of equally shaped figures, key by key. A value that they share stays as it is, so counts stay whole."""
+    if isinstance(cards[0], dict):
+        return {key: mean_of([card[key] for card in cards]) for key in cards[0]}
+    return cards[0] if len(set(cards)) == 1 else float(macro(np.array(cards, float)))
+
+
+def spread(runs: dict[str, dict[str, float]]) -> Figures:
+    """Each run's figures, their mean and their sample standard deviation, which one run does not have."""
+    mean = mean_of(list(runs.values()))
+    defined = {key: [run[key] for run in runs.values() if np.isfinite(run[key])] for key in mean}
+    sd = {key: np.std(values, ddof=1) if len(values) > 1 else np.nan for key, values in defined.items()}
+    return {"mean": mean, "sd": sd, "runs": runs}
