@@ -75,7 +75,7 @@ class Rules(Strict):
 class Schema(Strict):
     format: Literal[1] = 1
     name: str = ""
-    groups: dict[str, Group] = {}
+    groups: dict[str, Group] = Field(default_factory=dict)
     rules: Rules = Rules()
 
     @classmethod
