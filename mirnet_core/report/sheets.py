@@ -30,7 +30,7 @@ def contact_sheet(tiles: Sequence[Photo], captions: Sequence[str], columns: int)
     pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(12)
     for index, (tile, caption) in enumerate(zip(tiles, captions, strict=True)):
         left, top = GAP + index % columns * width, GAP + index // columns * height
-        fitted = ImageOps.pad(Image.fromarray(_shrink(tile, TILE)), (TILE, TILE), color=BACKGROUND)
+        fitted = ImageOps.pad(Image.fromarray(thumbnail(tile)), (TILE, TILE), color=BACKGROUND)
         sheet.paste(fitted, (left, top))
         pen.text((left, top + TILE + 3), _shorten(caption, font), "white", font)
     return np.asarray(sheet)
@@ -53,10 +53,10 @@ def save_picture(path: Path, photo: Photo) -> None:
         Image.fromarray(photo).save(partial, quality=90, subsampling=0)
 
 
-def _shrink(photo: Photo, side: int) -> Photo:
-    """Also keeps both sides of a sliver at one pixel or more, which Pillow's `pad` does not."""
-    scale = min(1.0, side / max(photo.shape[:2]))
-    height, width = (ceil(length * scale) for length in photo.shape[:2])
+def thumbnail(photo: Photo) -> Photo:
+    """No larger than a sheet's tile, so that many can be held at once."""
+    scale = min(1.0, TILE / max(photo.shape[:2]))
+    height, width = (max(1, round(length * scale)) for length in photo.shape[:2])
     return cv2.resize(photo, (width, height), interpolation=cv2.INTER_AREA)
 
 

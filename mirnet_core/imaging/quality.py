@@ -1,0 +1,71 @@
+"""Warnings about photos whose labels deserve less trust."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from mirnet_core.imaging.arrays import Mask, Photo
+from mirnet_core.imaging.box import Box
+
+SIDE = 192  # sharpness is judged with the tongue at most this large, near the size that the networks see
+
+LEAST_SHARPNESS = 0.2
+LEAST_BRIGHTNESS = 0.25
+MOST_CLIPPED = 0.35
+MOST_AT_EDGE = 0.25
+FEWEST_PIXELS_ACROSS = 64
+
+
+@dataclass(frozen=True)
+class Quality:
+    sharpness: float  # fine detail relative to coarser detail, so that contrast and exposure cancel
+    brightness: float  # the tongue's median grey, from 0 to 1
+    clipped: float  # the share of the tongue with a colour at its maximum
+    at_edge: float  # the longest contact with a side of the frame, as a share of the tongue's extent along it
+    pixels_across: float  # the square root of the tongue's area
+
+
+def quality_warnings(photo: Photo, mask: Mask) -> list[str]:
+    """Any of `blurred`, `too_dark`, `too_bright`, `cut_off` and `too_small`. An empty mask gives none."""
+    if not mask.any():
+        return []
+    quality = measure_quality(photo, mask)
+    faults = {
+        "blurred": quality.sharpness < LEAST_SHARPNESS,
+        "too_dark": quality.brightness < LEAST_BRIGHTNESS,
+        "too_bright": quality.clipped > MOST_CLIPPED,
+        "cut_off": quality.at_edge > MOST_AT_EDGE,
+        "too_small": quality.pixels_across < FEWEST_PIXELS_ACROSS,
+    }
+    return [code for code, found in faults.items() if found]
+
+
+def measure_quality(photo: Photo, mask: Mask) -> Quality:
+    """The mask must not be empty."""
+    box = Box.around(mask)
+    size = min(SIDE, box.width), min(SIDE, box.height)
+    rgb = cv2.resize(photo[box.slices], size, interpolation=cv2.INTER_AREA)
+    tongue = cv2.resize(mask[box.slices].astype(np.uint8) * 255, size, interpolation=cv2.INTER_AREA)
+    inside = tongue >= tongue.max() / 2
+    grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY).astype(np.float32) / 255
+    return Quality(
+        sharpness=_sharpness(grey, inside),
+        brightness=float(np.median(grey[inside])),
+        clipped=float(np.mean(cv2.inRange(rgb, np.zeros(3), np.full(3, 252))[inside] == 0)),
+        at_edge=_edge_contact(mask, box),
+        pixels_across=float(np.sqrt(np.count_nonzero(mask))),
+    )
+
+
+def _sharpness(grey: np.ndarray, inside: np.ndarray) -> float:
+    soft, softer = cv2.GaussianBlur(grey, (0, 0), 1), cv2.GaussianBlur(grey, (0, 0), 3)
+    return float(np.std((grey - soft)[inside]) / (np.std((soft - softer)[inside]) + 1e-4))
+
+
+def _edge_contact(mask: Mask, box: Box) -> float:
+    """A segmenter may stop a little short of the frame, so a thin band along each side counts."""
+    band = 1 + min(box.height, box.width) // 100
+    across = max(mask[:band].any(axis=0).sum(), mask[-band:].any(axis=0).sum()) / box.width
+    down = max(mask[:, :band].any(axis=1).sum(), mask[:, -band:].any(axis=1).sum()) / box.height
+    return float(max(across, down))

@@ -1,0 +1,48 @@
+"""How a list of measurements varies between a study's photos, as a Gaussian."""
+
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from jaxtyping import Float
+from pydantic import model_validator
+
+from mirnet_core.settings import Strict
+
+STEADY_SAMPLE = 300  # with fewer photos, a sample's correlations are trusted less
+
+
+class Variation(Strict):
+    mean: tuple[float, ...]
+    covariance: tuple[tuple[float, ...], ...]
+
+    @model_validator(mode="after")
+    def _check_covariance(self) -> Self:
+        if np.shape(self.covariance) != (len(self.mean),) * 2 or np.linalg.eigvalsh(self.covariance).min() <= 0:
+            raise ValueError("the covariance must be positive definite, with a row and a column for each mean.")
+        return self
+
+    @classmethod
+    def fit(cls, samples: Float[np.ndarray, "photo measurement"], noise: float) -> Self:
+        """`noise` is the standard deviation below which no measurement is believed."""
+        ridge = noise**2 * (1 + STEADY_SAMPLE / len(samples)) * np.eye(samples.shape[1])
+        covariance = np.cov(samples, rowvar=False, bias=True) + ridge
+        return cls(mean=samples.mean(axis=0).round(8).tolist(), covariance=covariance.round(8).tolist())
+
+    @cached_property
+    def _precision(self) -> np.ndarray:
+        return np.linalg.inv(self.covariance)
+
+    def explain(
+        self, observed: Float[np.ndarray, "case measurement"], effects: Float[np.ndarray, "measurement effect"]
+    ) -> tuple[Float[np.ndarray, "case effect"], Float[np.ndarray, " case"]]:
+        """How much of each effect was added to a typical photo, and the squared Mahalanobis distance left over.
+
+        This is generalised least squares: what varies most between people counts least. The answer
+        is the same whether or not the study's own photos differ by these effects.
+        """
+        weighted = self._precision @ effects
+        deviation = observed - self.mean
+        amounts = deviation @ weighted @ np.linalg.pinv(effects.T @ weighted)
+        residual = deviation - amounts @ effects.T
+        return amounts, (residual @ self._precision * residual).sum(axis=1)
