@@ -18,6 +18,7 @@ MAX_RULES = 5_000  # of each kind
 
 Pair = tuple[str, str]
 
+_RULES_SHOWN = 20
 _SENTENCES = {"excludes": "{} excludes {}", "together": "{} goes together with {}", "implies": "{} implies {}"}
 
 
@@ -60,6 +61,8 @@ class Rules(Strict):
         for pair in listed:
             if not isinstance(pair, list | tuple) or len(pair) != 2 or pair[0] == pair[1]:
                 raise ValueError(f"found {pair!r}. A rule is a line with two different labels: - [group.a, group.b]")
+            if any(isinstance(label, float) for label in pair):
+                raise ValueError(f"{pair!r} was read as decimals, so 1.10 would become 1.1. Put the labels in quotes.")
         return pairs
 
     @field_validator("*")
@@ -192,7 +195,10 @@ class Schema(Strict):
                 continue
             yes = 1 << impossible if plan[labels] else 0
             outcome = f"{self.ids[impossible]} can never be true" if yes else "no set of labels satisfies them"
-            rules = "; ".join(map(self.describe, culprits(len(self.ids), self.enforced, labels, yes)))
+            guilty = culprits(len(self.ids), self.enforced, labels, yes)
+            rules = "; ".join(map(self.describe, guilty[:_RULES_SHOWN]))
+            if len(guilty) > _RULES_SHOWN:
+                rules += f"; and {len(guilty) - _RULES_SHOWN} more"
             raise ValueError(f"these rules contradict each other, so {outcome}: {rules}. Change or remove one.")
 
 

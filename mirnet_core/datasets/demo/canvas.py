@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 Field: TypeAlias = Float[np.ndarray, "height width"]
 Points: TypeAlias = Float[np.ndarray, "point 2"]
 
-_SHIFT = 4  # OpenCV's fractional bits, for strokes between pixels
+_FINE = 3  # strokes and dots are drawn this much larger, then shrunk, so that thin ones stay smooth
 
 
 def ramp(value: Field, start: float, end: float) -> Field:
@@ -25,11 +25,11 @@ class Canvas:
         self.rng = rng
         short = round(size * rng.uniform(0.82, 1))
         self.height, self.width = (short, size) if rng.random() < 0.7 else (size, short)
-        view = rng.uniform(3.15, 3.8) if rng.random() < 0.8 else rng.uniform(4.2, 5.6)
+        view = rng.uniform(2.9, 3.4) if rng.random() < 0.8 else rng.uniform(3.9, 5.2)
         self.unit = short / view  # pixels in a face unit
         slack = (np.array([self.width, self.height]) / self.unit - 2.85) / 2
-        centre = np.array([0, 0.95]) + rng.uniform(-0.9, 0.9, 2) * np.minimum(slack, 0.8)
-        tilt = rng.uniform(-0.2, 0.2)
+        centre = np.array([0, 0.75]) + rng.uniform(-0.9, 0.9, 2) * np.minimum(slack, 0.8)
+        tilt = rng.uniform(-0.26, 0.26)
         self._to_pixels = self.unit * np.array([[np.cos(tilt), -np.sin(tilt)], [np.sin(tilt), np.cos(tilt)]])
         self._origin = np.array([self.width, self.height]) / 2 - self._to_pixels @ centre
         columns = (np.arange(self.width) - self._origin[0]).astype(np.float32)[None]
@@ -61,21 +61,24 @@ class Canvas:
 
     def strokes(self, paths: list[Points], thickness: float) -> Field:
         """The opacity of lines through the given points."""
-        layer = np.zeros((self.height, self.width), np.uint8)
+        layer = np.zeros((self.height * _FINE, self.width * _FINE), np.uint8)
         lines = [self._pixels(path) for path in paths]
-        cv2.polylines(layer, lines, False, 255, max(1, round(thickness * self.unit)), cv2.LINE_AA, _SHIFT)
-        return layer / np.float32(255)
+        cv2.polylines(layer, lines, False, 255, max(1, round(thickness * self.unit * _FINE)))
+        return self._shrink(layer)
 
     def dots(self, centres: Points, radius: float) -> Field:
         """The opacity of discs, each of roughly this radius."""
-        layer = np.zeros((self.height, self.width), np.uint8)
-        radii = self.rng.uniform(0.7, 1.2, len(centres)) * radius * self.unit * 2**_SHIFT
+        layer = np.zeros((self.height * _FINE, self.width * _FINE), np.uint8)
+        radii = self.rng.uniform(0.7, 1.2, len(centres)) * radius * self.unit * _FINE
         for centre, size in zip(self._pixels(centres).tolist(), radii, strict=True):
-            cv2.circle(layer, centre, int(size), 255, cv2.FILLED, cv2.LINE_AA, _SHIFT)
-        return layer / np.float32(255)
+            cv2.circle(layer, centre, round(size), 255, cv2.FILLED)
+        return self._shrink(layer)
 
     def blur(self, field: Field, radius: float) -> Field:
         return cv2.GaussianBlur(field, (0, 0), radius * self.unit)
 
+    def _shrink(self, layer: np.ndarray) -> Field:
+        return cv2.resize(layer, (self.width, self.height), interpolation=cv2.INTER_AREA) / np.float32(255)
+
     def _pixels(self, points: Points) -> np.ndarray:
-        return np.round((points @ self._to_pixels.T + self._origin) * 2**_SHIFT).astype(np.int32)
+        return np.round((points @ self._to_pixels.T + self._origin) * _FINE).astype(np.int32)

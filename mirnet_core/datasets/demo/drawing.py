@@ -43,6 +43,7 @@ def draw_subject(subject: Subject, size: int, rng: np.random.Generator) -> Drawi
     draw_face(canvas, subject.complexion)
     tongue = Tongue(canvas, subject)
     cracks = tongue.draw()
+    canvas.rng = rng.spawn(1)[0]  # so that the light is the same whichever signs were drawn
     _light(canvas, tongue)
     photo = np.ascontiguousarray(canvas.rgb.clip(0, 255).round().astype(np.uint8).transpose(1, 2, 0))
     return Drawing(photo, tongue.opacity > 0.5, cracks > 0.5, subject)
@@ -51,7 +52,8 @@ def draw_subject(subject: Subject, size: int, rng: np.random.Generator) -> Drawi
 def _light(canvas: Canvas, tongue: Tongue) -> None:
     """Uneven light, and sometimes a colour cast or haze: the faults that colour correction is there for."""
     rng = canvas.rng
-    canvas.shade(rng.uniform(-0.06, 0.02) + canvas.noise(1.4) * (0.1 - 0.075 * tongue.opacity))
+    uneven = 0.11 * canvas.noise(0.9) + rng.uniform(-0.22, 0.22) * np.tanh(canvas.x)
+    canvas.shade(rng.uniform(-0.06, 0.02) + uneven * (1 - 0.8 * tongue.opacity))
     if rng.random() < TINTED:
         warmth = rng.choice([-1, 1]) * rng.uniform(0.04, 0.1)
         canvas.rgb *= np.array([1 + warmth, 1 + rng.normal(0, 0.015), 1 - warmth], np.float32).reshape(3, 1, 1)

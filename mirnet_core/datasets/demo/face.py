@@ -28,7 +28,7 @@ def draw_face(canvas: Canvas, complexion: float) -> None:
 
 def _draw_mouth(canvas: Canvas, skin: np.ndarray) -> None:
     rng = canvas.rng
-    across, down, fullness = rng.uniform(1.25, 1.5), rng.uniform(0.6, 0.9), rng.uniform(0.24, 0.4)
+    across, down, fullness = rng.uniform(1.22, 1.42), rng.uniform(0.66, 0.85), rng.uniform(0.24, 0.4)
     opening = canvas.ellipse(0, 0.2, across, down)
     cupids_bow = 0.07 * ramp(np.abs(canvas.x), 0.25, 0) * (canvas.y < 0)
     outer = canvas.ellipse(0, 0.22, across + 0.17, down + fullness) + cupids_bow
@@ -41,6 +41,6 @@ def _draw_mouth(canvas: Canvas, skin: np.ndarray) -> None:
     # The upper teeth hang from the lip, each with a rounded lower edge.
     tooth = np.abs((canvas.x / rng.uniform(0.28, 0.36)) % 1 - 0.5) * 2
     lip_line = 0.2 - down * np.sqrt(np.maximum(1 - (canvas.x / across) ** 2, 0))
-    showing = rng.uniform(-0.05, 0.25) - 0.09 * canvas.x**2 - 0.05 * tooth**4
+    showing = rng.uniform(0.02, 0.24) - 0.09 * canvas.x**2 - 0.05 * tooth**4
     teeth = inside * ramp(canvas.y - lip_line - showing, 0.015, -0.015)
     canvas.paint(canvas.vary([226, 216, 196], 9), teeth * (1 - 0.45 * ramp(tooth, 0.8, 1)))

@@ -8,12 +8,12 @@ from mirnet_core.datasets.demo.subjects import Subject
 BODIES = {
     "pale": (234, 190, 186),
     "light_red": (222, 128, 134),
-    "red": (212, 62, 72),
+    "red": (208, 70, 80),
     "dark_red": (134, 30, 50),
-    "blue_purple": (136, 98, 164),
+    "blue_purple": (140, 102, 152),
 }
-COATINGS = {"white": (242, 240, 234), "yellow": (224, 192, 72), "grey_black": (66, 64, 62)}
-ROOT = -0.12  # where the tongue rises out of the mouth
+COATINGS = {"white": (242, 240, 234), "yellow": (222, 192, 88), "grey_black": (66, 64, 62)}
+ROOT = -0.3  # where the tongue rises out of the mouth
 
 
 class Tongue:
@@ -22,22 +22,22 @@ class Tongue:
     def __init__(self, canvas: Canvas, subject: Subject) -> None:
         self.canvas, self.subject, self.rng = canvas, subject, canvas.rng
         thin, enlarged = self.has("shape.thin"), self.has("shape.enlarged")
-        self.half_width = (0.74 if thin else 1.2 if enlarged else 0.97) * self.rng.uniform(0.96, 1.04)
-        self.length = (2.2 if thin else 2.05 if enlarged else 2.12) * self.rng.uniform(0.95, 1.04)
-        self.taper = 0.5 if thin else -0.08 if enlarged else 0.16
+        self.half_width = (0.78 if thin else 1.2 if enlarged else 0.99) * self.rng.uniform(0.96, 1.04)
+        self.length = (2.32 if thin else 2.26) * self.rng.uniform(0.95, 1.04)
+        self.taper = 0.5 if thin else 0.0 if enlarged else 0.18
         self.body = canvas.vary(BODIES[subject.sign_in("body_color") or "light_red"], 4)
 
         self.along = (canvas.y - ROOT) / self.length
         lengthwise = 2 * self.along - 1
         across = canvas.x / (self.half_width * (1 - self.taper * np.clip(self.along - 0.3, 0, 1)))
-        squareness = 3.0 if enlarged else 2.2 if thin else 2.5
+        squareness = (2.7 if enlarged else 2.1 if thin else 2.3) + 0.7 * ramp(self.along, 0.5, 0.1)
         radius = (np.abs(across) ** squareness + np.abs(lengthwise) ** squareness) ** (1 / squareness)
         self.depth = 1 - radius + 0.008 * canvas.noise(0.5)
         self.dents = np.zeros_like(radius)
         if self.has("shape.teeth_marks"):
-            waves = np.abs(np.sin(lengthwise * self.rng.uniform(7.5, 9) + self.rng.uniform(0, np.pi)))
-            self.dents = (1 - waves) ** 1.3 * ramp(np.abs(across), 0.3, 0.6) * ramp(self.along, 0.15, 0.3)
-            self.depth -= 0.14 * self.dents * ramp(self.depth, 0.4, 0.1)
+            waves = np.sin(lengthwise * self.rng.uniform(15, 18) + self.rng.uniform(0, 2 * np.pi))
+            self.dents = ramp(waves, -0.6, 1) * ramp(np.abs(across), 0.3, 0.6) * ramp(self.along, 0.2, 0.35)
+            self.depth -= 0.085 * self.dents * ramp(self.depth, 0.4, 0.1)
         self.opacity = ramp(self.depth, -0.012, 0.012)
 
     def has(self, sign: str) -> bool:
@@ -51,7 +51,9 @@ class Tongue:
         self._coating()
         self._texture()
         if self.has("shape.spots"):
-            canvas.paint(self.body * [0.72, 0.1, 0.2], self.opacity * canvas.dots(self._scatter(46, 0.35, 0.9), 0.05))
+            canvas.paint(
+                self.body * [0.76, 0.14, 0.24], self.opacity * canvas.dots(self._scatter(90, 0.35, 0.9), 0.036)
+            )
         cracks = self._cracks() if self.has("shape.cracks") else np.zeros_like(self.depth)
         self._relief()
         if self.has("coating.moist"):
@@ -65,13 +67,13 @@ class Tongue:
         colour = canvas.vary(COATINGS[name], 4)
         inset = self.depth + 0.025 * canvas.noise(0.15) - 0.14 * ramp(self.along, 0.6, 1)
         if self.has("coating.thick"):
-            cover = 0.94 * ramp(inset, 0.17, 0.3)
+            cover = 0.94 * ramp(inset, 0.13, 0.32)
         else:
-            cover = ramp(inset, 0.22, 0.6) * np.clip(0.55 + 0.05 * canvas.noise(0.04), 0, 1)
+            cover = ramp(inset, 0.16, 0.5) * np.clip(0.55 + 0.05 * canvas.noise(0.04), 0, 1)
         if self.has("coating.greasy"):
-            curds = canvas.dots(self._scatter(42, 0, 0.5), 0.085)
-            canvas.paint(colour * [0.66, 0.62, 0.46], 0.85 * ramp(inset, 0.36, 0.55))
-            cover = np.maximum(cover * ramp(inset, 0.55, 0.36), curds * self.opacity)
+            curds = canvas.dots(self._scatter(52, 0, 0.62), 0.07)
+            canvas.paint(colour * [0.66, 0.62, 0.46], 0.85 * ramp(inset, 0.24, 0.42))
+            cover = np.maximum(cover * ramp(inset, 0.42, 0.24), canvas.blur(curds, 0.012) * self.opacity)
         canvas.paint(colour, cover)
         if self.has("coating.peeled"):
             patches = canvas.blur(canvas.dots(self._scatter(4, 0.22, 0.5), 0.27), 0.05) + 0.1 * canvas.noise(0.12)
@@ -98,15 +100,15 @@ class Tongue:
         for number, fork in enumerate(self.rng.choice(furrow[1:-1], self.rng.integers(3, 7), replace=False)):
             steps = self.rng.normal([(-1) ** number * 0.14 * self.half_width, -0.06], 0.035, (3, 2))
             branches.append(np.vstack([fork, fork + steps.cumsum(0)]))
-        cracks = np.maximum(self.canvas.strokes([furrow], 0.07), self.canvas.strokes(branches, 0.04)) * self.opacity
-        self.canvas.paint(self.body * [0.4, 0.14, 0.18], 0.92 * self.canvas.blur(cracks, 0.01))
+        cracks = np.maximum(self.canvas.strokes([furrow], 0.075), self.canvas.strokes(branches, 0.04)) * self.opacity
+        self.canvas.paint(self.body * [0.48, 0.2, 0.24], 0.92 * self.canvas.blur(cracks, 0.01))
         return cracks
 
     def _relief(self) -> None:
         """Round the edges, sink the root into the mouth, and deepen the teeth marks."""
         groove = ramp(np.abs(self.canvas.x), 0.25, 0) * ramp(self.along, 0.9, 0.5)
-        shadow = 0.17 * ramp(self.depth, 0.14, 0) + 0.4 * ramp(self.along, 0.2, -0.03) + 0.04 * groove
-        shadow += 0.5 * self.dents * ramp(self.depth, 0.26, 0.04)
+        shadow = 0.17 * ramp(self.depth, 0.14, 0) + 0.62 * ramp(self.along, 0.24, -0.04) + 0.04 * groove
+        shadow += 0.42 * self.dents * ramp(self.depth, 0.26, 0.04)
         self.canvas.shade(-np.minimum(shadow, 0.75) * self.opacity)
 
     def _wet_streaks(self) -> None:
@@ -116,7 +118,7 @@ class Tongue:
             start + bend * [np.sign(start[0]), self.rng.uniform(0.6, 1.4)] for start in self._scatter(9, 0.4, 0.75)
         ]
         glints = canvas.strokes(streaks, 0.05)
-        canvas.paint((150, 190, 225), np.minimum(1.3 * canvas.blur(glints, 0.06), 0.7) * self.opacity)
+        canvas.paint((176, 200, 228), np.minimum(1.5 * canvas.blur(glints, 0.06), 0.7) * self.opacity)
         canvas.paint((250, 254, 255), canvas.blur(glints, 0.012) * self.opacity)
 
     def _scatter(self, count: int, nearest: float, furthest: float) -> Points:
