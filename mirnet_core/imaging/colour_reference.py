@@ -1,6 +1,7 @@
 """What the tongue's surroundings usually look like in a study, and how one photo's light differs from that."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import Self
 
 import numpy as np
@@ -10,12 +11,13 @@ from pydantic import Field, model_validator
 from mirnet_core.imaging.light import LUMINANCE
 from mirnet_core.imaging.surroundings import SECTOR_DIRECTIONS, SECTORS, SWATCHES, Surroundings
 from mirnet_core.imaging.variation import Variation
-from mirnet_core.imaging.veil import remove_veil, veil_between
+from mirnet_core.imaging.veil import Veil
 from mirnet_core.settings import Strict
 
 # A fault below the first value is left alone, as people differ by that much. From the second it is removed in full.
-HAZE_GATE = (0.08, 0.14)  # the haze level above that of the study's clear photos
-CAST_GATE = (0.06, 0.10)  # the log ratio of the largest gain to the smallest
+HAZE_GATE = (0.10, 0.16)  # the haze level above that of the study's clear photos
+CAST_GATE = (0.10, 0.14)  # the log ratio of the largest gain to the smallest
+HAZY_CAST_GATE = (0.05, 0.11)  # a hazy photo has no untouched colours to protect
 SHADING_GATE = (0.04, 0.10)  # the slope of log brightness
 
 # No photo is corrected by more than this. All are on sRGB values.
@@ -23,11 +25,21 @@ MOST_HAZE = 0.55
 MOST_GAIN = 1.4
 MOST_SLOPE = 0.25
 
-SWATCH_NOISE = 0.02
+SWATCH_NOISE = 0.007
 SECTOR_NOISE = 0.05
-JACOBIAN = 0.5
-GAMMAS = (1.0, 1.3, 1.7, 2.2)
-CLEAR_LEVELS = (-0.02, 0.01, 0.05, 0.1)  # how far a clear photo's haze level may lie from the study's
+VEIL_PATCHINESS = 0.04  # doubt in dehazed swatches when choosing the veil
+CAST_PATCHINESS = 0.15  # and when reading a cast from them
+
+GAMMAS = (1.0, 1.4, 2.2)
+CLEAR_LEVELS = (-0.02, 0.02, 0.06, 0.11)  # how far a clear photo's haze level may lie from the study's
+
+# Darker skin is also redder, so an underexposed photo would seem to lack red.
+# Surroundings beyond the range of people's own brightness are therefore read as if normally exposed.
+EXPOSURES = (0.6, 0.8, 1.25, 1.67)
+READ_AS = (1.0, 0.8, 1.25, 1.0)
+
+# More red and more blue light, each at constant luminance.
+CASTS = np.eye(3)[:, [0, 2]] - LUMINANCE[[0, 2]]
 
 
 class ColourReference(Strict):
@@ -52,40 +64,38 @@ class ColourReference(Strict):
             sectors=Variation.fit(np.array([photo.sectors for photo in clear]), SECTOR_NOISE),
         )
 
-    def haze(self, photo: Surroundings) -> tuple[float, float]:
-        """The veil and its gamma.
-
-        The dark channel says how far black was lifted. How far the mid-tones went with it depends on the
+    def veil(self, photo: Surroundings) -> Veil:
+        """The dark channel says how far haze has lifted black. How far the mid-tones went with it depends on the
         camera's tone curve, so each possibility is weighted by how ordinary it leaves the surroundings.
         """
         level = min(photo.haze_level, MOST_HAZE)
         strength = np.interp(level - self.clear_level, HAZE_GATE, (0, 1))
         if strength == 0:
-            return 0.0, 1.0
-        gamma, offset = (grid.reshape(-1, 1) for grid in np.meshgrid(GAMMAS, CLEAR_LEVELS))
-        clear = np.clip(self.clear_level + offset, 0, level)
-        veil, hazy = veil_between(clear, level, gamma), photo.swatches.ravel()
-        cleared = remove_veil(hazy, veil, gamma)
-        _, distance = self.swatches.explain(cleared, self._channel_effects())
-        stretch = (np.maximum(hazy, 0.02) / np.maximum(cleared, 0.02)) ** (gamma - 1) / (1 - veil)
-        log_likelihood = JACOBIAN * np.log(stretch).sum(axis=1) - distance / 2
-        weights = np.exp((log_likelihood - log_likelihood.max()) / 2)
-        best_gamma, best_clear = np.average(np.hstack([gamma, clear]), axis=0, weights=weights)
-        return float(strength * veil_between(best_clear, level, best_gamma)), float(best_gamma)
+            return Veil()
+        candidates = list(product(np.clip(np.add(self.clear_level, CLEAR_LEVELS), 0, level), GAMMAS))
+        scores = np.array([self._score(photo, Veil.between(clear, level, gamma)) for clear, gamma in candidates])
+        clear, gamma = np.average(candidates, axis=0, weights=np.exp(scores - scores.max()))
+        return Veil(strength * Veil.between(clear, level, gamma).share, gamma)
 
-    def gains(self, swatches: Float[np.ndarray, "swatch 3"]) -> Float[np.ndarray, "3"]:
+    def gains(self, photo: Surroundings, veil: Veil) -> Float[np.ndarray, "3"]:
         """Red, green and blue factors that undo a cast. Brightness stays: it may be the person's own."""
-        amounts, _ = self.swatches.explain(swatches.reshape(1, -1), self._channel_effects())
-        cast = np.log(np.maximum(1 + amounts[0], 0.01))
-        cast = (cast - cast @ LUMINANCE) * np.interp(np.ptp(cast), CAST_GATE, (0, 1))
-        return np.clip(np.exp(-cast), 1 / MOST_GAIN, MOST_GAIN)
+        hazy, typical = photo.swatches.ravel(), np.array(self.swatches.mean)
+        cleared = veil.remove(hazy)
+        exposure = max(cleared.mean() / typical.mean(), 0.01)
+        cleared *= np.interp(exposure, EXPOSURES, READ_AS) / exposure
+        effects = np.tile(CASTS, (SWATCHES, 1)) * typical[:, None]
+        excess = CASTS @ self.swatches.explain(cleared, effects, veil.doubt(hazy, CAST_PATCHINESS))
+        cast = np.log(np.maximum(1 + excess, 0.01))
+        strength = np.interp(np.ptp(cast), HAZY_CAST_GATE if veil.share > 0.03 else CAST_GATE, (0, 1))
+        return np.clip(np.exp(-strength * cast), 1 / MOST_GAIN, MOST_GAIN)
 
     def slope(self, photo: Surroundings) -> Float[np.ndarray, "2"]:
         """How much log brightness rises from the tongue's centre to its right edge, and to its lower edge."""
-        effects = np.column_stack([np.ones(SECTORS), SECTOR_DIRECTIONS])
-        slope = self.sectors.explain(photo.sectors[None], effects)[0][0, 1:]
+        slope = self.sectors.explain(photo.sectors, np.column_stack([SECTOR_DIRECTIONS, np.ones(SECTORS)]))[:2]
         return np.clip(slope * np.interp(np.linalg.norm(slope), SHADING_GATE, (0, 1)), -MOST_SLOPE, MOST_SLOPE)
 
-    def _channel_effects(self) -> Float[np.ndarray, "measurement 3"]:
-        """What more red, green or blue light adds to the typical swatches."""
-        return np.tile(np.eye(3), (SWATCHES, 1)) * np.array(self.swatches.mean)[:, None]
+    def _score(self, photo: Surroundings, veil: Veil) -> float:
+        """The log likelihood of the swatches as seen. The second term is the Jacobian of removing the veil."""
+        hazy = photo.swatches.ravel()
+        cleared = self.swatches.log_likelihood(veil.remove(hazy), veil.doubt(hazy, VEIL_PATCHINESS))
+        return cleared + float(np.log(veil.stretch(hazy)).sum())

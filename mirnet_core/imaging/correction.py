@@ -1,7 +1,7 @@
 """Haze removal and colour correction: estimate a few bounded numbers for a photo, then apply them."""
 
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
@@ -14,7 +14,7 @@ from mirnet_core.imaging.colour_reference import MOST_GAIN, ColourReference
 from mirnet_core.imaging.correct_settings import CorrectSettings
 from mirnet_core.imaging.light import to_bytes
 from mirnet_core.imaging.surroundings import survey
-from mirnet_core.imaging.veil import remove_veil
+from mirnet_core.imaging.veil import Veil
 from mirnet_core.settings import Strict
 
 FILE_NAME = "corrector.json"
@@ -26,7 +26,7 @@ class Correction:
     """All that is done to one photo, in this order. The defaults change nothing."""
 
     veil: float = 0.0  # the share of haze
-    gamma: float = 1.0  # see remove_veil
+    gamma: float = 1.0  # see Veil
     red: float = 1.0  # factors on sRGB values
     green: float = 1.0
     blue: float = 1.0
@@ -57,27 +57,22 @@ class Corrector(Strict):
         return cls.parse(read_json(folder / FILE_NAME), folder / FILE_NAME)
 
     def estimate(self, photo: Photo, mask: Mask) -> Correction:
-        correction = Correction()
         if self.reference is None or (around := survey(photo, mask)) is None:
-            return correction
-        if self.settings.dehaze:
-            correction = Correction(*self.reference.haze(around))
-        if self.settings.illuminant:
-            red, green, blue = self.reference.gains(remove_veil(around.swatches, correction.veil, correction.gamma))
-            correction = replace(correction, red=red, green=green, blue=blue)
+            return Correction()
+        veil = self.reference.veil(around) if self.settings.dehaze else Veil()
+        numbers = [*veil, *(self.reference.gains(around, veil) if self.settings.illuminant else np.ones(3))]
         if self.settings.shading and (slope := self.reference.slope(around)).any():
             box, size = around.tongue, np.array(mask.shape[::-1])
-            slope_x, slope_y = slope * 2 * size / (box.width, box.height)
-            centre_x, centre_y = (box.left + box.right, box.top + box.bottom) / (2 * size)
-            correction = replace(correction, slope_x=slope_x, slope_y=slope_y, centre_x=centre_x, centre_y=centre_y)
+            centre = (box.left + box.right, box.top + box.bottom) / (2 * size)
+            numbers += [*(slope * 2 * size / (box.width, box.height)), *centre]
         # Rounded here, so that the recorded table gives exactly the pixels that prediction gives.
-        return Correction(*(round(float(number), 4) + 0.0 for number in astuple(correction)))
+        return Correction(*(round(float(number), 4) + 0.0 for number in numbers))
 
     @staticmethod
     def apply(photo: Photo, correction: Correction) -> Photo:
         if correction == Correction():
             return photo
-        levels = remove_veil(np.arange(256) / 255, correction.veil, correction.gamma)
+        levels = Veil(correction.veil, correction.gamma).remove(np.arange(256) / 255)
         table = to_bytes(np.outer(levels, (correction.red, correction.green, correction.blue)))
         corrected = cv2.LUT(photo, table[None])
         if correction.slope_x or correction.slope_y:

@@ -52,7 +52,7 @@ def measure_quality(photo: Photo, mask: Mask) -> Quality:
     return Quality(
         sharpness=_sharpness(grey, inside),
         brightness=float(np.median(grey[inside])),
-        clipped=float(np.mean(cv2.inRange(rgb, np.zeros(3), np.full(3, 252))[inside] == 0)),
+        clipped=float(np.mean((rgb[inside] > 252).any(axis=1))),
         at_edge=_edge_contact(mask, box),
         pixels_across=float(np.sqrt(np.count_nonzero(mask))),
     )

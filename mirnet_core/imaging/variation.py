@@ -1,13 +1,15 @@
 """How a list of measurements varies between a study's photos, as a Gaussian."""
 
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 from jaxtyping import Float
 from pydantic import model_validator
 
 from mirnet_core.settings import Strict
+
+Measurements: TypeAlias = Float[np.ndarray, " measurement"]
 
 STEADY_SAMPLE = 300  # with fewer photos, a sample's correlations are trusted less
 
@@ -30,19 +32,21 @@ class Variation(Strict):
         return cls(mean=samples.mean(axis=0).round(8).tolist(), covariance=covariance.round(8).tolist())
 
     @cached_property
-    def _precision(self) -> np.ndarray:
-        return np.linalg.inv(self.covariance)
+    def _covariance(self) -> np.ndarray:
+        return np.array(self.covariance)
+
+    def log_likelihood(self, observed: Measurements, doubt: Measurements) -> float:
+        """Up to a constant. `doubt` is the standard deviation of further noise in `observed`."""
+        covariance, deviation = self._covariance + np.diag(doubt**2), observed - self.mean
+        return float(-(deviation @ np.linalg.solve(covariance, deviation) + np.linalg.slogdet(covariance)[1]) / 2)
 
     def explain(
-        self, observed: Float[np.ndarray, "case measurement"], effects: Float[np.ndarray, "measurement effect"]
-    ) -> tuple[Float[np.ndarray, "case effect"], Float[np.ndarray, " case"]]:
-        """How much of each effect was added to a typical photo, and the squared Mahalanobis distance left over.
+        self, observed: Measurements, effects: Float[np.ndarray, "measurement effect"], doubt: Measurements | float = 0
+    ) -> Float[np.ndarray, " effect"]:
+        """How much of each effect was added to a typical photo.
 
-        This is generalised least squares: what varies most between people counts least. The answer
-        is the same whether or not the study's own photos differ by these effects.
+        This is generalised least squares: what varies most between people counts least. The answer is the
+        same whether or not the study's own photos differ by these effects.
         """
-        weighted = self._precision @ effects
-        deviation = observed - self.mean
-        amounts = deviation @ weighted @ np.linalg.pinv(effects.T @ weighted)
-        residual = deviation - amounts @ effects.T
-        return amounts, (residual @ self._precision * residual).sum(axis=1)
+        weighted = np.linalg.solve(self._covariance + np.eye(len(observed)) * doubt**2, effects)
+        return np.linalg.lstsq(weighted.T @ effects, weighted.T @ (observed - self.mean))[0]
