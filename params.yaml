@@ -1,1 +1,168 @@
-sources: {}
+# Every setting of the study. `mirnet use RECIPE` rewrites them, and `dvc exp run -S KEY=VALUE` tries a change.
+loss: asl  # asl, bce or focal
+
+schema: mirnet_core/labels/schemas/tongueatlas.yaml  # the labels and their rules
+sources:  # `mirnet add` writes these. The demo set is synthetic.
+  demo:
+    path: data/demo/labelled
+    layout: mirnet_core/datasets/layouts/demo.yaml
+    role: train
+  demo_unlabelled:
+    path: data/demo/unlabelled
+    layout: mirnet_core/datasets/layouts/demo_unlabelled.yaml
+    role: unlabelled
+
+# The synthetic demo set of drawn tongues. Set both counts to 0 to switch it off.
+demo:
+  photos: 600  # photos with masks and labels
+  unlabelled: 150  # photos with neither
+  size: 192  # a photo's longer side, in pixels
+  seed: 0  # another seed draws other subjects
+
+# Working copies of the photos.
+ingest:
+  max_side: 1024  # larger photos are shrunk to this many pixels
+
+# The test set. A source's own split wins.
+holdout:
+  test_share: 0.1  # share of subjects held out for testing
+  seed: 42  # another seed holds out other subjects
+
+# Training and validation photos.
+split:
+  folds: 1  # 1: one validation set; more: cross-validation
+  validation_share: 0.111  # share of the training photos set aside to choose epochs and thresholds
+  seed: 42  # another seed gives other folds
+
+# The network that finds the tongue, trained on the photos that have masks.
+segmenter:
+  model: deeplab  # deeplab, yolo, or none for photos that are already cut out
+  from_bundle: null  # train nothing, and use that of a bundle in data/imported/
+  encoder: resnet10t  # deeplab's encoder, a timm name
+  pretrained: false  # download the encoder's weights
+  channels: 32  # width of deeplab's decoder
+  yolo_weights: null  # start yolo from this .pt file in data/imported/
+  size: 64  # side of the network's input, a multiple of 32
+  photos: 2000  # train on at most this many, manual masks first
+  steps: 300  # training steps
+  batch_size: 16  # scenes per step
+  learning_rate: 0.004  # peak rate of AdamW
+  seed: 0  # of the weights and the scenes
+  min_certainty: 0.5  # below this a photo has no tongue; 0 refuses none
+
+# The mask of every photo that is fitted on.
+masks:
+  review: 24  # how many of the least certain to export for correction
+
+# Colour correction, judged from the tongue's surroundings against the study's typical photo.
+correct:
+  dehaze: true  # remove haze from the photos that have it
+  illuminant: true  # remove colour casts
+  shading: false  # even out light that falls from one side
+
+# The square picture of the tongue, on black, that the networks see.
+crop:
+  size: 64  # side in pixels
+  margin: 0.02  # black border, as a share of the tongue's longer side
+
+# The graph of labels that appear together in the training rows.
+graph:
+  percentile: 25  # join two labels if their count reaches this percentile
+
+# Masked-autoencoder pretraining on the crops, for `backbone.name: mae`.
+pretrain:
+  enabled: true  # false: the mae backbone starts from random weights
+  photos: all  # all but the test photos, or the unlabelled sources alone
+  weights: random  # random, or facebook/vit-mae-base to continue from it
+  patch: 8  # patch side in pixels; it must divide crop.size
+  width: 96  # encoder width
+  depth: 3  # encoder blocks
+  heads: 3  # encoder attention heads
+  decoder_width: 64  # decoder width
+  decoder_depth: 1  # decoder blocks
+  decoder_heads: 2  # decoder attention heads
+  mask_ratio: 0.75  # share of the patches that is hidden
+  normalise_patches: false  # predict each patch's normalised pixels, which discards colour
+  epochs: 30  # passes over the crops
+  batch_size: 32  # crops per step
+  learning_rate: 0.002  # AdamW's peak rate
+  warmup: 0.08  # share of the steps in which the rate rises
+  weight_decay: 0.05  # AdamW's weight decay
+  seed: 0  # for the weights, the order and the hidden patches
+
+# The network that turns a crop into features.
+backbone:
+  name: mae  # mae (the pretrain stage's encoder), or any timm model
+  weights: default  # default, random, or a hub repository such as facebook/dinov2-small
+  frozen: false  # train no backbone weight, and compute its features once
+
+# The network that turns features into a score per label.
+head:
+  kind: graph  # graph (two GATv2 layers over the labels) or mlp
+  colour_statistics: false  # join the tongue's colour percentiles to the features
+  nodes: queries  # graph: a learned query per label pools the patches, or all share one image vector
+  heads: 4  # graph: attention heads
+  width: 16  # graph: channels per attention head
+  rare_boost: true  # graph: strengthen messages from rare labels
+  confidence: true  # graph: weight each edge by how often its labels meet
+  dropout: 0.1  # on the graph's attention, or the mlp's hidden layer
+
+# The terms added to the loss, and the loss's own constants.
+objective:
+  rules: 0.1  # weight of the penalty for breaking the schema's rules
+  related: 0.0  # weight of the pull between related labels
+  prior: 0.05  # weight of the pull of mean predictions towards the prevalences
+  prior_form: bernoulli  # the whole divergence, or the one term that the paper prints
+  asl_rare_below: 0.1  # asl: exponents (0, 4) under this prevalence, else (1, 1)
+  asl_margin: 0.05  # asl: negatives scored below this cost nothing
+  focal_gamma: 2.0  # focal: the exponent
+
+# Random changes to training crops. Zero switches one off.
+augment:
+  mirror: true  # flip left and right
+  rotate: 0.0  # largest turn, in degrees
+  zoom: 0.0  # largest share by which a crop shrinks
+  hue: 0.0  # largest shift, as a share of the colour wheel
+  saturation: 0.0  # largest relative change
+  value: 0.0  # largest relative change of brightness
+  randaugment: 0  # RandAugment operations per crop
+  magnitude: 5.0  # RandAugment's strength
+  geometric_only: true  # keep RandAugment away from colours
+  erasing: 0.0  # chance of filling a rectangle with noise
+
+# Fine-tuning. Each fold is trained once per seed.
+train:
+  seeds: [0]  # for example [0, 1, 2]
+  epochs: 30  # the epoch with the best validation PR-AUC is kept
+  batch_size: 32  # crops per step
+  learning_rate: 0.002  # AdamW's peak rate, for the head and the top layer
+  layer_decay: 0.75  # each lower layer's rate is this share of the next
+  warmup: 0.1  # share of the steps in which the rate rises
+  weight_decay: 0.05  # AdamW's weight decay
+  drop_path: 0.0  # stochastic depth in the backbone
+  frozen_stages: 0  # keep the stem and this many stages (or blocks) as they are
+
+# Extra models for what the base model does worst on validation.
+specialists:
+  count: 2  # how many weak groups (or labels); 0 trains none
+  by: group  # a model for each weak group, or MIRNet's one model for the weak labels
+  below_f1: 1.0  # only what scores under this counts as weak
+  retrain: whole  # the base model's head, the whole base model, or a whole model from the start
+  epochs: 8  # passes over the training crops
+  learning_rate: 0.001  # AdamW's peak rate
+  strong_augment: false  # add RandAugment (2 operations) and random erasing (0.25)
+  force: false  # use a specialist even where validation does not improve, as the papers do
+
+# From a classifier's scores to probabilities and labels, fitted on validation photos.
+decide:
+  calibrate: true  # make probabilities mean what they say
+  thresholds: expected  # expected (best expected F1), search (best F1 seen in .35-.55) or half
+  rules: true  # decode to the best label set that keeps every rule
+
+# What goes into models/bundle.
+bundle:
+  runs: first  # the first fold and seed, or the average of all
+
+# metrics/report.html and its figures.
+report:
+  photos: true  # false leaves out every patient photo and file name, for sharing

@@ -8,9 +8,9 @@ class MirnetError(Exception):
     """A problem that the user can fix. The message says where, what, and what to do."""
 
 
-def suggest(word: str, choices: Iterable[str]) -> str:
+def suggest(word: str, choices: Iterable[str], otherwise: str = "") -> str:
     """A sentence naming the choice nearest to a misspelt word, or else all choices."""
     choices = list(choices)
     if nearest := get_close_matches(word, choices, n=1):
         return f'Did you mean "{nearest[0]}"?'
-    return f"Choose from: {', '.join(choices)}."
+    return otherwise or f"Choose from: {', '.join(choices)}."

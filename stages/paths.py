@@ -15,9 +15,11 @@ FIT_SCHEMA = Path("data/fit/schema.json")
 TEST_PHOTOS = Path("data/test/photos.zip")
 TEST_LABELS = Path("data/test/labels.npz")
 TEST_RECORDS = Path("data/test/records.csv")
+TEST_SUMMARY = Path("data/test/summary.json")
 AUDIT = Path("metrics/audit.json")
 FOLDS = Path("data/folds.json")
 
+MODELS = Path("models")
 SEGMENTER = Path("models/segmenter")
 MASKS = Path("data/masks.zip")
 MASK_REVIEW = Path("metrics/mask_review")
@@ -32,9 +34,12 @@ COLOUR_STATISTICS = Path("data/crops/colour_statistics.npy")
 GRAPHS = Path("models/graphs")  # fold0.npz, ...
 ENCODER = Path("models/encoder")
 RECONSTRUCTIONS = Path("metrics/reconstructions")
-FEATURES = Path("data/features")
+FEATURES = Path("data/features/features.npy")
+FROZEN_BACKBONE = Path("models/backbone")
 CLASSIFIERS = Path("models/classifiers")  # a folder per run: fold0-seed0, ...
+RUNS = Path("models/classifiers/runs.json")
 SPECIALISTS = Path("models/specialists")  # a folder per run
+VALIDATION = Path("data/validation")  # each run's outcome on its own fold
 BUNDLE = Path("models/bundle")
 
 OUTCOMES = Path("data/outcomes")

@@ -1,0 +1,31 @@
+"""The `mirnet` command. Each command imports its libraries when it runs, so that --help is quick."""
+
+import sys
+
+import typer
+
+from mirnet_core.cli.check import check
+from mirnet_core.cli.predict import predict
+from mirnet_core.cli.study_commands import add, init, update, use
+from mirnet_core.errors import MirnetError
+
+app = typer.Typer(
+    help="Tongue-image analysis with DVC. For research, not diagnosis.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (init, use, add, update, check, predict):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app()
+    except (MirnetError, OSError) as error:
+        sys.exit(f"Error: {error}")
+
+
+if __name__ == "__main__":
+    main()

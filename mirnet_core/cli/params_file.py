@@ -1,0 +1,105 @@
+"""Editing params.yaml with its comments intact, and the recipes that are written into it."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedSeq
+
+from mirnet_core.cli.params import Params
+from mirnet_core.cli.template import TEMPLATE
+from mirnet_core.errors import MirnetError, suggest
+from mirnet_core.files import replacing
+from mirnet_core.settings import read_yaml
+
+RECIPES = Path(__file__).parent / "recipes"
+# These say which photos there are and how they are split, so that recipes are compared on the same ones.
+DATA_SECTIONS = ("schema", "sources", "demo", "ingest", "holdout", "split")
+
+
+def load_recipe(name: str) -> dict[str, Any]:
+    """A recipe's differences from the defaults, checked."""
+    built_in = {path.stem: path for path in sorted(RECIPES.glob("*.yaml"))}
+    path = built_in.get(name, Path(name))
+    if not path.is_file():
+        raise MirnetError(f'There is no recipe or file "{name}". {suggest(name, built_in)}')
+    recipe = read_yaml(path) or {}
+    Params.parse(_merged(read_yaml(TEMPLATE / "params.yaml"), recipe), path)
+    return dict(recipe)
+
+
+@dataclass(frozen=True)
+class ParamsFile:
+    path: Path
+
+    def read(self) -> dict[str, Any]:
+        values = read_yaml(self.path)
+        if not isinstance(values, dict):
+            raise MirnetError(f"{self.path}: expected `key: value` lines. `git checkout params.yaml` restores it.")
+        return values
+
+    @contextmanager
+    def editing(self) -> Iterator[Any]:
+        self.read()  # for its error messages
+        yaml = round_trip_yaml()
+        document = yaml.load(self.path)
+        yield document
+        with replacing(self.path) as partial:
+            yaml.dump(document, partial)
+
+    def use(self, recipe: Mapping[str, Any]) -> list[str]:
+        """Set all but the data sections to the recipe's values. Returns a line for each value that changed."""
+        defaults = {
+            key: value for key, value in read_yaml(TEMPLATE / "params.yaml").items() if key not in DATA_SECTIONS
+        }
+        with self.editing() as document:
+            return list(assign(document, _merged(defaults, recipe)))
+
+    def add_new_keys(self) -> None:
+        """Give settings that an older pipeline lacked their defaults."""
+        defaults = round_trip_yaml().load(TEMPLATE / "params.yaml")
+        with self.editing() as document:
+            _add_missing(document, defaults)
+            for section, keys in defaults.items():
+                if section != "sources" and isinstance(keys, Mapping) and isinstance(document[section], Mapping):
+                    _add_missing(document[section], keys)
+
+
+def round_trip_yaml() -> YAML:
+    yaml = YAML()
+    yaml.width, yaml.preserve_quotes = 4096, True
+    return yaml
+
+
+def assign(document: Any, values: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    """Write nested `values` into a document, yielding a line per change."""
+    for key, value in values.items():
+        old = document.get(key)
+        if isinstance(value, Mapping) and isinstance(old, Mapping):
+            yield from assign(old, value, f"{prefix}{key}.")
+        elif key not in document or old != value:
+            document[key] = _one_line(value) if isinstance(value, list) else value
+            yield f"{prefix}{key}: {old} → {value}"
+
+
+def _one_line(items: list[Any]) -> CommentedSeq:
+    sequence = CommentedSeq(items)
+    sequence.fa.set_flow_style()
+    return sequence
+
+
+def _add_missing(document: Any, defaults: Any) -> None:
+    for key in defaults:
+        if key not in document:
+            document[key] = defaults[key]
+            if key in defaults.ca.items:
+                document.ca.items[key] = defaults.ca.items[key]
+
+
+def _merged(base: Any, changes: Any) -> Any:
+    if not (isinstance(base, Mapping) and isinstance(changes, Mapping)):
+        return changes
+    return {**base, **{key: _merged(base.get(key), value) for key, value in changes.items()}}

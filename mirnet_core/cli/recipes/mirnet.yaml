@@ -1,0 +1,18 @@
+# MIRNet as published (arXiv 2511.10013), for a GPU. Rates are the base rates times batch / 256.
+crop: {size: 224}
+pretrain:
+  patch: 16
+  width: 768
+  depth: 12
+  heads: 12
+  decoder_width: 512
+  decoder_depth: 8
+  decoder_heads: 16
+  epochs: 500
+  batch_size: 512
+  learning_rate: 0.001
+  warmup: 0.08
+head: {nodes: shared, heads: 8, width: 64}
+augment: {randaugment: 2, magnitude: 9.0, geometric_only: false, erasing: 0.25}
+train: {seeds: [0, 1, 2, 3, 4], epochs: 200, batch_size: 200, learning_rate: 0.00078125, warmup: 0.025, drop_path: 0.1}
+specialists: {by: label, count: 5, below_f1: 0.5, retrain: fresh, epochs: 200, learning_rate: 0.00078125, strong_augment: true}

@@ -1,0 +1,1 @@
+# The defaults: a little ViT through every stage, with no download.

@@ -1,0 +1,82 @@
+"""The bundle: one folder of safetensors and JSON that holds all that prediction needs.
+
+Its parts lie as they do in a study's models/ folder:
+
+    bundle.json         format version, schema, photo and crop settings, runs, provenance, checksums
+    segmenter/  colour/
+    backbone/           only if frozen, when all runs share it
+    classifiers/RUN/    the base model
+    specialists/RUN/    specialists, calibration and thresholds
+"""
+
+import hashlib
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field
+
+from mirnet_core.errors import MirnetError
+from mirnet_core.files import read_json, write_json
+from mirnet_core.imaging.crop_settings import CropSettings
+from mirnet_core.labels.schema import Schema
+from mirnet_core.settings import Settings, Strict
+
+FORMAT = 1
+MANIFEST = "bundle.json"
+SEGMENTER, COLOUR, BACKBONE, CLASSIFIERS, SPECIALISTS = "segmenter", "colour", "backbone", "classifiers", "specialists"
+
+
+class BundleSettings(Settings):
+    """What goes into models/bundle."""
+
+    section = "bundle"
+
+    runs: Literal["first", "all"] = Field("first", description="the first fold and seed, or the average of all")
+
+
+class Manifest(Strict):
+    format: int = FORMAT
+    label_schema: Schema
+    max_side: int = Field(gt=0)
+    crop: CropSettings
+    runs: tuple[str, ...] = Field(min_length=1)
+    synthetic: bool  # trained on the drawn demo set
+    provenance: dict[str, str]
+    checksums: dict[str, str] = {}
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        """Read a bundle's manifest, and check that every file is as it was written."""
+        path = folder / MANIFEST
+        if not path.is_file():
+            raise MirnetError(f"{folder}: not a bundle, since it has no {MANIFEST}. A study's is in models/bundle.")
+        content: Any = read_json(path)
+        if isinstance(content, dict) and isinstance(content.get("format"), int) and content["format"] > FORMAT:
+            raise MirnetError(
+                f"{folder}: this bundle has format {content['format']}, and this MIRNet reads up to {FORMAT}. "
+                "Install a newer MIRNet."
+            )
+        manifest = cls.parse(content, path)
+        for name, checksum in manifest.checksums.items():
+            if not (folder / name).is_file() or _checksum(folder / name) != checksum:
+                raise MirnetError(f"{folder / name}: missing or damaged. Copy the bundle again.")
+        return manifest
+
+
+def write_bundle(models: Path, folder: Path, manifest: Manifest) -> None:
+    for part in _parts(manifest.runs):
+        shutil.copytree(models / part, folder / part, copy_function=shutil.copyfile)
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    checksums = {path.relative_to(folder).as_posix(): _checksum(path) for path in files}
+    write_json(folder / MANIFEST, manifest.model_copy(update={"checksums": checksums}).model_dump(mode="json"))
+
+
+def _parts(runs: Sequence[str]) -> list[str]:
+    return [SEGMENTER, COLOUR, BACKBONE, *(f"{part}/{run}" for part in (CLASSIFIERS, SPECIALISTS) for run in runs)]
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

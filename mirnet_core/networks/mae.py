@@ -1,0 +1,83 @@
+"""The masked autoencoder of He et al. (2022): hide most patches, and predict their pixels from the rest."""
+
+from functools import partial
+
+import torch
+from jaxtyping import Bool, Float, Int
+from timm.layers import resample_abs_pos_embed
+from timm.models.vision_transformer import Block
+from torch import Tensor, nn
+
+from mirnet_core.networks.architecture import VitShape
+from mirnet_core.networks.vit import build_vit, load_published, position_codes
+
+LayerNorm = partial(nn.LayerNorm, eps=1e-6)
+
+
+class Decoder(nn.Module):
+    pos_embed: Tensor
+
+    def __init__(self, encoder_width: int, shape: VitShape, grid: int) -> None:
+        super().__init__()
+        self.embed = nn.Linear(encoder_width, shape.width)
+        self.mask_token = nn.Parameter(0.02 * torch.randn(1, 1, shape.width))
+        self.register_buffer("pos_embed", position_codes(grid, shape.width))
+        self.blocks = nn.Sequential(
+            *(Block(shape.width, shape.heads, qkv_bias=True, norm_layer=LayerNorm) for _ in range(shape.depth))
+        )
+        self.norm = LayerNorm(shape.width)
+        self.pred = nn.Linear(shape.width, 3 * shape.patch**2)
+
+    def forward(
+        self, tokens: Float[Tensor, "batch seen width"], positions: Int[Tensor, "batch seen"]
+    ) -> Float[Tensor, "batch patch pixel"]:
+        tokens = self.embed(tokens)
+        blank = self.mask_token.to(tokens.dtype).expand(len(tokens), self.pos_embed.shape[1], -1)
+        tokens = blank.scatter(1, positions[..., None].expand_as(tokens), tokens) + self.pos_embed
+        return self.pred(self.norm(self.blocks(tokens))[:, 1:])
+
+
+class MaskedAutoencoder(nn.Module):
+    def __init__(self, encoder: VitShape, decoder: VitShape, size: int, mask_ratio: float) -> None:
+        super().__init__()
+        self.patch, self.grid = encoder.patch, size // encoder.patch
+        self.seen = max(1, min(int(self.grid**2 * (1 - mask_ratio)), self.grid**2 - 1))
+        self.encoder = build_vit(encoder, size)
+        self.encoder.pos_embed.requires_grad_(False)
+        self.decoder = Decoder(encoder.width, decoder, self.grid)
+        # As in the original: timm's smaller default slows the first epochs badly.
+        for layer in self.modules():
+            if isinstance(layer, nn.Linear | nn.Conv2d):
+                nn.init.xavier_uniform_(layer.weight.view(len(layer.weight), -1))
+
+    def forward(
+        self, images: Float[Tensor, "batch 3 size size"]
+    ) -> tuple[Float[Tensor, "batch patch pixel"], Bool[Tensor, "batch patch"]]:
+        """Hide a random set of patches. Returns every patch's predicted pixels, and which were hidden."""
+        noise = torch.rand(len(images), self.grid**2, device=images.device)
+        seen = noise.argsort(1)[:, : self.seen]
+        positions = nn.functional.pad(seen + 1, (1, 0))  # the class token is at position 0
+        hidden = torch.ones_like(noise, dtype=torch.bool).scatter(1, seen, False)
+        return self.decoder(self.encode(images, positions), positions), hidden
+
+    def encode(
+        self, images: Float[Tensor, "batch 3 size size"], positions: Int[Tensor, "batch seen"]
+    ) -> Float[Tensor, "batch seen width"]:
+        vit = self.encoder
+        tokens = torch.cat([vit.cls_token.expand(len(images), -1, -1), vit.patch_embed(images)], 1) + vit.pos_embed
+        return vit.norm(vit.blocks(tokens.take_along_dim(positions[..., None], 1)))
+
+    def to_patches(self, images: Float[Tensor, "batch 3 size size"]) -> Float[Tensor, "batch patch pixel"]:
+        blocks = images.reshape(len(images), 3, self.grid, self.patch, self.grid, self.patch)
+        return blocks.permute(0, 2, 4, 3, 5, 1).reshape(len(images), self.grid**2, -1)
+
+    def to_images(self, patches: Float[Tensor, "batch patch pixel"]) -> Float[Tensor, "batch 3 size size"]:
+        blocks = patches.reshape(len(patches), self.grid, self.grid, self.patch, self.patch, 3)
+        return blocks.permute(0, 5, 1, 3, 2, 4).reshape(len(patches), 3, self.grid * self.patch, -1)
+
+    def load_published(self, weights: dict[str, Tensor]) -> None:
+        load_published(self.encoder, weights)
+        decoder = {name.removeprefix("decoder."): value for name, value in weights.items() if "decoder." in name}
+        if decoder["pos_embed"].shape != self.decoder.pos_embed.shape:
+            decoder["pos_embed"] = resample_abs_pos_embed(decoder["pos_embed"], [self.grid, self.grid])
+        self.decoder.load_state_dict(decoder)

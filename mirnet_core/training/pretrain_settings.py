@@ -1,0 +1,50 @@
+"""Settings of the masked autoencoder."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from mirnet_core.networks.architecture import VitShape
+from mirnet_core.settings import Settings
+
+
+class PretrainSettings(Settings):
+    """Masked-autoencoder pretraining on the crops, for `backbone.name: mae`."""
+
+    section = "pretrain"
+
+    enabled: bool = Field(True, description="false: the mae backbone starts from random weights")
+    photos: Literal["all", "unlabelled"] = Field(
+        "all", description="all but the test photos, or the unlabelled sources alone"
+    )
+    weights: str = Field("random", min_length=1, description="random, or facebook/vit-mae-base to continue from it")
+    patch: int = Field(8, ge=2, description="patch side in pixels; it must divide crop.size")
+    width: int = Field(96, ge=4, multiple_of=4, description="encoder width")
+    depth: int = Field(3, ge=1, description="encoder blocks")
+    heads: int = Field(3, ge=1, description="encoder attention heads")
+    decoder_width: int = Field(64, ge=4, multiple_of=4, description="decoder width")
+    decoder_depth: int = Field(1, ge=1, description="decoder blocks")
+    decoder_heads: int = Field(2, ge=1, description="decoder attention heads")
+    mask_ratio: float = Field(0.75, gt=0, lt=1, description="share of the patches that is hidden")
+    normalise_patches: bool = Field(False, description="predict each patch's normalised pixels, which discards colour")
+    epochs: int = Field(30, ge=1, description="passes over the crops")
+    batch_size: int = Field(32, ge=1, description="crops per step")
+    learning_rate: float = Field(0.002, gt=0, description="AdamW's peak rate")
+    warmup: float = Field(0.08, ge=0, lt=1, description="share of the steps in which the rate rises")
+    weight_decay: float = Field(0.05, ge=0, description="AdamW's weight decay")
+    seed: int = Field(0, ge=0, description="for the weights, the order and the hidden patches")
+
+    @model_validator(mode="after")
+    def _heads_divide_width(self) -> Self:
+        for prefix, shape in (("", self.encoder), ("decoder_", self.decoder)):
+            if shape.width % shape.heads:
+                raise ValueError(f"{prefix}heads ({shape.heads}) must divide {prefix}width ({shape.width}).")
+        return self
+
+    @property
+    def encoder(self) -> VitShape:
+        return VitShape(patch=self.patch, width=self.width, depth=self.depth, heads=self.heads)
+
+    @property
+    def decoder(self) -> VitShape:
+        return VitShape(patch=self.patch, width=self.decoder_width, depth=self.decoder_depth, heads=self.decoder_heads)

@@ -1,0 +1,76 @@
+"""Pretraining the masked autoencoder on tongue crops."""
+
+import numpy as np
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from mirnet_core.errors import MirnetError
+from mirnet_core.imaging.arrays import Crops
+from mirnet_core.networks.batches import Batch, PackedData
+from mirnet_core.networks.hub_checkpoints import download_vit
+from mirnet_core.networks.mae import MaskedAutoencoder
+from mirnet_core.networks.pixels import denormalise, normalise, to_unit
+from mirnet_core.networks.pretrained import downloading
+from mirnet_core.training.geometry import mirror
+from mirnet_core.training.loop import Curve, Schedule, fit
+from mirnet_core.training.pretrain_settings import PretrainSettings
+
+
+class Reconstruction(nn.Module):
+    """The mean squared error on hidden patches."""
+
+    def __init__(self, autoencoder: MaskedAutoencoder, normalise_patches: bool) -> None:
+        super().__init__()
+        self.autoencoder, self.normalise_patches = autoencoder, normalise_patches
+
+    def forward(self, batch: Batch) -> Float[Tensor, ""]:
+        images = normalise(mirror(to_unit(batch["pixels"])))
+        predicted, hidden = self.autoencoder(images)
+        target = self.autoencoder.to_patches(images)
+        mean, sd = self._scale(target)
+        error = (predicted.float() - (target - mean) / sd).square().mean(2)
+        return (error * hidden).sum() / hidden.sum()
+
+    @torch.no_grad()
+    def examples(self, crops: Crops) -> list[Crops]:
+        """The crops, what the encoder saw of them, and the same with the hidden patches filled in."""
+        images = normalise(to_unit(PackedData(pixels=crops)[np.arange(len(crops))]["pixels"]))
+        predicted, hidden = self.autoencoder(images)
+        patches = self.autoencoder.to_patches(images)
+        mean, sd = self._scale(patches)
+        views = (torch.where(hidden[..., None], fill, patches) for fill in (patches, 0.0, predicted * sd + mean))
+        unit = (denormalise(self.autoencoder.to_images(view)).clamp(0, 1) for view in views)
+        return [(255 * view).round().byte().permute(0, 2, 3, 1).contiguous().cpu().numpy() for view in unit]
+
+    def _scale(self, patches: Float[Tensor, "batch patch pixel"]) -> tuple[Tensor | float, Tensor | float]:
+        if not self.normalise_patches:
+            return 0.0, 1.0
+        return patches.mean(2, keepdim=True), (patches.var(2, keepdim=True) + 1e-6).sqrt()
+
+
+def pretrain(crops: Crops, rows: np.ndarray, settings: PretrainSettings) -> tuple[Reconstruction, Curve]:
+    torch.manual_seed(settings.seed)
+    autoencoder = MaskedAutoencoder(settings.encoder, settings.decoder, crops.shape[1], settings.mask_ratio)
+    if settings.weights != "random":
+        with downloading(settings.weights, "pretrain.weights"):
+            weights = download_vit(settings.weights)
+        try:
+            autoencoder.load_published(weights)
+        except (RuntimeError, KeyError) as error:
+            raise MirnetError(
+                f'params.yaml, pretrain.weights: "{settings.weights}" does not fit this section\'s patch, widths and '
+                "depths. `mirnet use mirnet` sets those of facebook/vit-mae-base."
+            ) from error
+    objective = Reconstruction(autoencoder, settings.normalise_patches)
+    schedule = Schedule(
+        settings.section,
+        settings.epochs,
+        settings.batch_size,
+        settings.learning_rate,
+        settings.weight_decay,
+        settings.warmup,
+        settings.seed,
+        beta2=0.95,
+    )
+    return objective, fit(objective, PackedData(pixels=crops), rows, schedule)

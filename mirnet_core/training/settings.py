@@ -1,0 +1,71 @@
+"""Settings of fine-tuning."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from mirnet_core.settings import Settings
+
+LossName = Literal["asl", "bce", "focal"]
+
+
+class TrainSettings(Settings):
+    """Fine-tuning. Each fold is trained once per seed."""
+
+    section = "train"
+
+    seeds: tuple[Annotated[int, Field(ge=0)], ...] = Field((0,), min_length=1, description="for example [0, 1, 2]")
+    epochs: int = Field(30, ge=1, description="the epoch with the best validation PR-AUC is kept")
+    batch_size: int = Field(32, ge=2, description="crops per step")
+    learning_rate: float = Field(0.002, gt=0, description="AdamW's peak rate, for the head and the top layer")
+    layer_decay: float = Field(0.75, gt=0, le=1, description="each lower layer's rate is this share of the next")
+    warmup: float = Field(0.1, ge=0, lt=1, description="share of the steps in which the rate rises")
+    weight_decay: float = Field(0.05, ge=0, description="AdamW's weight decay")
+    drop_path: float = Field(0.0, ge=0, lt=1, description="stochastic depth in the backbone")
+    frozen_stages: int = Field(0, ge=0, description="keep the stem and this many stages (or blocks) as they are")
+
+    @model_validator(mode="after")
+    def _seeds_differ(self) -> Self:
+        if len(set(self.seeds)) < len(self.seeds):
+            raise ValueError("seeds lists a seed twice.")
+        return self
+
+
+class ObjectiveSettings(Settings):
+    """The terms added to the loss, and the loss's own constants."""
+
+    section = "objective"
+
+    rules: float = Field(0.1, ge=0, description="weight of the penalty for breaking the schema's rules")
+    related: float = Field(0.0, ge=0, description="weight of the pull between related labels")
+    prior: float = Field(0.05, ge=0, description="weight of the pull of mean predictions towards the prevalences")
+    prior_form: Literal["bernoulli", "printed"] = Field(
+        "bernoulli", description="the whole divergence, or the one term that the paper prints"
+    )
+    asl_rare_below: float = Field(
+        0.1, ge=0, le=1, description="asl: exponents (0, 4) under this prevalence, else (1, 1)"
+    )
+    asl_margin: float = Field(0.05, ge=0, lt=1, description="asl: negatives scored below this cost nothing")
+    focal_gamma: float = Field(2.0, ge=0, description="focal: the exponent")
+
+
+class AugmentSettings(Settings):
+    """Random changes to training crops. Zero switches one off."""
+
+    section = "augment"
+
+    mirror: bool = Field(True, description="flip left and right")
+    rotate: float = Field(0.0, ge=0, le=180, description="largest turn, in degrees")
+    zoom: float = Field(0.0, ge=0, lt=1, description="largest share by which a crop shrinks")
+    hue: float = Field(0.0, ge=0, le=0.5, description="largest shift, as a share of the colour wheel")
+    saturation: float = Field(0.0, ge=0, le=1, description="largest relative change")
+    value: float = Field(0.0, ge=0, le=1, description="largest relative change of brightness")
+    randaugment: int = Field(0, ge=0, le=8, description="RandAugment operations per crop")
+    magnitude: float = Field(5.0, ge=0, le=10, description="RandAugment's strength")
+    geometric_only: bool = Field(True, description="keep RandAugment away from colours")
+    erasing: float = Field(0.0, ge=0, le=1, description="chance of filling a rectangle with noise")
+
+    @property
+    def active(self) -> list[str]:
+        """The keys that switch an augmentation on."""
+        return [key for key, value in self if value and key not in ("magnitude", "geometric_only")]

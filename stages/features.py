@@ -1,0 +1,36 @@
+"""Compute a frozen backbone's features once, for every fold, seed, loss and specialist."""
+
+import numpy as np
+
+from mirnet_core.files import write_json
+from mirnet_core.networks.architecture import BackboneSettings
+from stages import paths
+from stages.running import read_params, run
+
+
+def main() -> None:
+    settings = read_params(BackboneSettings)
+    if settings.frozen:
+        cache_features(settings)
+        return
+    for folder in (paths.FEATURES.parent, paths.FROZEN_BACKBONE):
+        write_json(folder / "off.json", {"frozen": False})
+
+
+def cache_features(settings: BackboneSettings) -> None:
+    import torch  # imported only if the stage is on
+
+    from mirnet_core.networks.backbone import starting_backbone
+    from mirnet_core.networks.features import extract_features
+    from mirnet_core.networks.hardware import autocast
+
+    crops = np.load(paths.CROPS, mmap_mode="r")
+    torch.manual_seed(0)  # for a backbone with random weights
+    backbone = starting_backbone(settings, crops.shape[1], paths.ENCODER)
+    with autocast():
+        np.save(paths.FEATURES, extract_features(backbone, crops))
+    backbone.save(paths.FROZEN_BACKBONE)
+
+
+if __name__ == "__main__":
+    run(main)

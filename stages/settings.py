@@ -1,0 +1,35 @@
+"""Check all of params.yaml, before any slow stage starts."""
+
+from pathlib import Path
+
+from mirnet_core.cli.idle_settings import idle_settings
+from mirnet_core.cli.params import Params
+from mirnet_core.errors import MirnetError
+from mirnet_core.files import write_json
+from mirnet_core.labels.schema import Schema
+from mirnet_core.progress import warn
+from mirnet_core.settings import read_yaml
+from stages import paths
+from stages.running import PARAMS, run
+
+
+def main() -> None:
+    params = Params.parse(read_yaml(PARAMS), PARAMS)
+    Schema.load(Path(params.label_schema))
+    for name, source in params.sources.items():
+        drawn_later = Path(source.path).is_relative_to(paths.DEMO)
+        if not drawn_later and not Path(source.path).is_dir():
+            raise MirnetError(
+                f"{PARAMS}, sources.{name}.path: there is no folder {source.path}. "
+                "Fetch it with `dvc pull`, or correct the path (DVC does not expand ~)."
+            )
+        if not Path(source.layout).is_file():
+            raise MirnetError(f"{PARAMS}, sources.{name}.layout: there is no file {source.layout}.")
+    for message in idle_settings(params):
+        warn(f"{PARAMS}: {message}")
+    # Constant, so that a change of settings reruns only the stages that read it.
+    write_json(paths.SETTINGS_CHECKED, {"valid": True})
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,66 @@
+"""Rewrite what follows from the code: each stage's code deps in dvc.yaml, and the defaults in params.yaml."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import grimp
+from pydantic.fields import FieldInfo
+
+from mirnet_core.cli.params import Params
+from mirnet_core.cli.params_file import round_trip_yaml
+from mirnet_core.settings import Settings
+
+ROOT = Path(__file__).parents[1]
+PARAMS_HEAD = """\
+# Every setting of the study. `mirnet use RECIPE` rewrites them, and `dvc exp run -S KEY=VALUE` tries a change.
+loss: asl  # asl, bce or focal
+
+schema: mirnet_core/labels/schemas/tongueatlas.yaml  # the labels and their rules
+sources:  # `mirnet add` writes these. The demo set is synthetic.
+  demo:
+    path: data/demo/labelled
+    layout: mirnet_core/datasets/layouts/demo.yaml
+    role: train
+  demo_unlabelled:
+    path: data/demo/unlabelled
+    layout: mirnet_core/datasets/layouts/demo_unlabelled.yaml
+    role: unlabelled
+"""
+
+
+def default_params() -> str:
+    parts = [PARAMS_HEAD]
+    for name, field in Params.model_fields.items():
+        model = field.annotation
+        if isinstance(model, type) and issubclass(model, Settings):
+            lines = [_line(key, setting) for key, setting in model.model_fields.items()]
+            parts.append("\n".join([f"# {(model.__doc__ or name).splitlines()[0]}", f"{name}:", *lines, ""]))
+    return "\n".join(parts)
+
+
+def _line(key: str, field: FieldInfo) -> str:
+    value = field.default if isinstance(field.default, str) and field.default else json.dumps(field.default)
+    return f"  {key}: {value}  # {field.description}"
+
+
+def sync_code_deps(pipeline: Any) -> None:
+    graph = grimp.build_graph("mirnet_core", "stages", exclude_type_checking_imports=True, cache_dir=None)
+    for name, stage in pipeline["stages"].items():
+        modules = graph.find_upstream_modules(f"stages.{name}") | {f"stages.{name}", "mirnet_core.__init__"}
+        files = {module.replace(".", "/") + ".py" for module in modules}
+        deps = stage.get("do", stage)["deps"]
+        deps[:] = [dep for dep in deps if not dep.endswith(".py")] + sorted(f for f in files if (ROOT / f).exists())
+
+
+def main() -> None:
+    (ROOT / "params.yaml").write_text(default_params(), encoding="utf-8", newline="\n")
+    yaml = round_trip_yaml()
+    yaml.indent(sequence=4, offset=2)
+    pipeline = yaml.load(ROOT / "dvc.yaml")
+    sync_code_deps(pipeline)
+    yaml.dump(pipeline, ROOT / "dvc.yaml")
+
+
+if __name__ == "__main__":
+    main()
