@@ -58,9 +58,8 @@ class Scored:
         if trait == "age":
             ages = pd.to_numeric(values, errors="coerce").astype(float)
             values = pd.cut(ages, [*AGE_BANDS.values(), np.inf], right=False, labels=list(AGE_BANDS))
-        return {
-            str(value): self.where(values == value) for value in values.dropna().sort_values().unique() if value != ""
-        }
+        given = values[values != ""].dropna().sort_values().unique()
+        return {str(value): self.where(values == value) for value in given}
 
 
 def pooled(outcomes: Sequence[Outcome]) -> Outcome:

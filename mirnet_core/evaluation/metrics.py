@@ -160,3 +160,9 @@ def by_group(truth: Truth, outcome: Outcome, schema: Schema) -> dict[str, dict[s
             "missed_detections": int((present & ~outcome.decisions[:, columns].any(1)).sum()),
         }
     return groups
+
+
+def confusion(truth: Truth, decisions: Decisions) -> Int[np.ndarray, "label label+1"]:
+    """For one exclusive group: photos by true label and by answer. The last column is no answer, or several."""
+    single = decisions.sum(1, keepdims=True) == 1
+    return (truth == YES).T.astype(int) @ np.hstack([decisions & single, ~single])

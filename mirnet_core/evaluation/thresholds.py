@@ -12,7 +12,7 @@ from mirnet_core.labels.table import UNKNOWN, YES, Truth
 STUDY_GRID = np.arange(35, 56) / 100
 WIDE_GRID = np.arange(15, 71) / 100
 BLUR = 0.3  # in log odds
-SWEEPS = 3
+SWEEPS = 2
 
 
 def expected_thresholds(probabilities: Scores, beliefs: Scores, rivals: Sequence[list[int]]) -> PerLabel:
@@ -28,25 +28,27 @@ def searched_thresholds(probabilities: Scores, truth: Truth, rivals: Sequence[li
 def _ascend(
     scores: Scores, target: Scores, known: np.ndarray, rivals: Sequence[list[int]], grid: np.ndarray, blur: float
 ) -> PerLabel:
-    """Move one threshold at a time, the rarest label's first. A tie goes to the value nearest to one half."""
+    """Move one threshold at a time, the rarest label's first. A tie goes to the value nearest to one half.
+
+    Only differences matter among rivals. The first sweep treats each label alone, so that thresholds stay of use alone.
+    """
     grid = grid[np.argsort(np.abs(grid - 0.5), kind="stable")]
     thresholds = np.full(scores.shape[1], 0.5)
+    rarest_first = np.argsort(target.sum(0), kind="stable").tolist()
     group_of = {label: group for group in rivals for label in group}
-    for sweep in range(SWEEPS):
-        for label in np.argsort(target.sum(0), kind="stable").tolist():
-            if sweep and label not in group_of:
-                continue
-            columns = group_of.get(label, [label])
-            trials = np.where(np.equal(columns, label), grid[:, None], thresholds[columns])
-            margins = (scores[:, columns] - log_odds(trials)[:, None]) / blur
-            said = _chance_of_yes(margins, label in group_of) * known[:, columns]
-            f1 = ratio(2 * (said * target[:, columns]).sum(1), said.sum(1) + target[:, columns].sum(0))
-            thresholds[label] = grid[np.nansum(f1, 1).round(9).argmax()]
+    steps = [(label, [label]) for label in rarest_first]
+    steps += SWEEPS * [(label, group_of[label]) for label in rarest_first if label in group_of]
+    for label, columns in steps:
+        trials = np.where(np.equal(columns, label), grid[:, None], thresholds[columns])
+        margins = (scores[:, columns] - log_odds(trials)[:, None]) / blur
+        said = _chance_of_yes(margins) * known[:, columns]
+        f1 = ratio(2 * (said * target[:, columns]).sum(1), said.sum(1) + target[:, columns].sum(0))
+        thresholds[label] = grid[np.nansum(f1, 1).round(9).argmax()]
     return thresholds
 
 
-def _chance_of_yes(margins: Float[np.ndarray, "trial photo label"], exclusive: bool) -> np.ndarray:
-    if not exclusive:
+def _chance_of_yes(margins: Float[np.ndarray, "trial photo label"]) -> np.ndarray:
+    if margins.shape[-1] == 1:
         return (1 + np.tanh(margins / 2)) / 2
     odds = np.exp(margins - margins.max(-1, keepdims=True))
     return odds / odds.sum(-1, keepdims=True)

@@ -10,10 +10,10 @@ from mirnet_core.imaging.box import Box
 
 SIDE = 192  # sharpness is judged with the tongue at most this large, near the size that the networks see
 
-LEAST_SHARPNESS = 0.2
-LEAST_BRIGHTNESS = 0.25
-MOST_CLIPPED = 0.35
-MOST_AT_EDGE = 0.25
+LEAST_SHARPNESS = 0.4
+LEAST_BRIGHTNESS = 0.22
+MOST_CLIPPED = 0.5
+MOST_AT_EDGE = 0.15
 FEWEST_PIXELS_ACROSS = 64
 
 
@@ -59,8 +59,12 @@ def measure_quality(photo: Photo, mask: Mask) -> Quality:
 
 
 def _sharpness(grey: np.ndarray, inside: np.ndarray) -> float:
-    soft, softer = cv2.GaussianBlur(grey, (0, 0), 1), cv2.GaussianBlur(grey, (0, 0), 3)
-    return float(np.std((grey - soft)[inside]) / (np.std((soft - softer)[inside]) + 1e-4))
+    """The finest detail is left out, because a blurred photo still has sharp noise."""
+
+    def detail(sigma: float) -> float:
+        return float(np.std((cv2.GaussianBlur(grey, (0, 0), sigma) - cv2.GaussianBlur(grey, (0, 0), 2 * sigma))[inside]))
+
+    return detail(1) / (detail(3) + 1e-4)
 
 
 def _edge_contact(mask: Mask, box: Box) -> float:

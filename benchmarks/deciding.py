@@ -1,0 +1,77 @@
+"""Compare the `decide` settings on simulated logits: `python -m benchmarks.deciding`."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from mirnet_core.evaluation.calibration import log_odds
+from mirnet_core.evaluation.decide_settings import DecideSettings
+from mirnet_core.evaluation.decider import Decider
+from mirnet_core.evaluation.metrics import Tally, macro
+from mirnet_core.evaluation.reliability import calibration_error
+from mirnet_core.labels.schema import BUILT_IN, Schema
+from mirnet_core.labels.table import Truth
+
+SCHEMA = Schema.load(BUILT_IN / "tonguexpert.yaml")
+# Each group's label counts in 4,000 TonguExpert photos, and the distance between its classes in sd of the evidence.
+GROUPS = [
+    ([81, 3558, 361], 2.8),
+    ([2226, 1535, 239], 3.0),
+    ([912, 2027, 1061], 2.8),
+    ([2708, 804, 488], 2.9),
+    ([2261, 1277, 462], 2.0),
+]
+SHARES = np.concatenate([np.divide(counts, sum(counts)) for counts, _ in GROUPS])
+CHOOSE, FRESH, REPEATS = 400, 5000, 20
+
+
+def simulate(photos: int, generator: np.random.Generator) -> tuple[Truth, np.ndarray]:
+    """Labels, and their exact log odds given noisy evidence of each group's severity."""
+    truth, chances = [], []
+    for counts, distance in GROUPS:
+        shares, centres = np.divide(counts, sum(counts)), distance * np.arange(len(counts))
+        classes = generator.choice(len(counts), photos, p=shares)
+        evidence = generator.normal(centres[classes])
+        truth.append(np.eye(len(counts), dtype=np.int8)[classes])
+        chances.append(softmax(np.log(shares) - (evidence[:, None] - centres) ** 2 / 2, axis=1))
+    return np.hstack(truth), log_odds(np.hstack(chances))
+
+
+def weighted_bce(exact: np.ndarray) -> np.ndarray:
+    """The logits that minimise BCE with the weight N⁻/N⁺, made overconfident as by long training."""
+    return 1.3 * (exact - log_odds(SHARES))
+
+
+def asymmetric(exact: np.ndarray) -> np.ndarray:
+    """The logits that minimise ASL with exponents (0, 4) below 10% prevalence and (1, 1) above."""
+    logits = np.linspace(-12, 25, 500)
+    p, distorted = expit(logits), np.empty_like(exact)
+    for label, share in enumerate(SHARES):
+        plus, minus = (0, 4) if share < 0.1 else (1, 1)
+        gain, cost = np.gradient((1 - p) ** plus * np.log(p)), -np.gradient(p**minus * np.log1p(-p))
+        distorted[:, label] = np.interp(exact[:, label], np.log(cost / gain), logits)
+    return distorted
+
+
+def trial(distort: Callable[[np.ndarray], np.ndarray], settings: DecideSettings, seed: int) -> list[np.ndarray]:
+    truth, exact = simulate(CHOOSE + FRESH, np.random.default_rng(seed))
+    logits = distort(exact)
+    decider = Decider.fit(logits[:CHOOSE], truth[:CHOOSE], SCHEMA, settings)
+    probabilities = decider.probabilities(logits[CHOOSE:])
+    tally = Tally.count(truth[CHOOSE:], decider.decide(probabilities, SCHEMA))
+    return [macro(tally.f1), tally.weighted_f1, macro(calibration_error(truth[CHOOSE:], probabilities))]
+
+
+def main() -> None:
+    print("logits, calibrate, thresholds: macro F1, weighted F1, calibration error")
+    for distort in (weighted_bce, asymmetric):
+        for calibrate in (False, True):
+            for thresholds in ("half", "search", "expected"):
+                settings = DecideSettings(calibrate=calibrate, thresholds=thresholds)
+                means = np.mean([trial(distort, settings, seed) for seed in range(REPEATS)], 0)
+                print(f"{distort.__name__}, {calibrate}, {thresholds}:", *(f"{mean:.4f}" for mean in means))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,60 @@
+"""Problems that show only in a dataset as a whole."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from mirnet_core.datasets.clusters import subject_pairs
+from mirnet_core.datasets.duplicates import Pairs, connected
+from mirnet_core.datasets.problems import Problem
+from mirnet_core.labels.table import NO, YES, LabelTable
+
+FEW_POSITIVES = 50
+NEARLY_CONSTANT = 0.95
+
+
+def label_problems(labels: LabelTable) -> Iterator[Problem]:
+    """Labels too rare or too common to learn, or to score with confidence."""
+    counts = zip(labels.ids, (labels.values == YES).sum(0), (labels.values == NO).sum(0), strict=True)
+    for label, yes, no in counts:
+        if yes < FEW_POSITIVES:
+            message = f"{label}: {yes} of {yes + no} known values are yes. Under {FEW_POSITIVES} positives, scores are unsteady."
+            yield Problem("rare_label", message)
+        if yes + no and max(yes, no) >= NEARLY_CONSTANT * (yes + no) and yes >= min(no, FEW_POSITIVES):
+            message = f"{label}: nearly constant, with {yes / (yes + no):.1%} yes. Compare its score with the baseline's."
+            yield Problem("constant_label", message)
+
+
+def duplicate_problems(records: pd.DataFrame, labels: LabelTable, copies: Pairs) -> Iterator[tuple[int, Problem]]:
+    """One for each later copy of a photo, with its row."""
+    digests, names = records["digest"].tolist(), _names(records)
+    for row, first in enumerate(_first_rows(connected(len(records), copies))):
+        if row != first:
+            exact = digests[row] == digests[first]
+            message = f"{names[row]}: {'an exact' if exact else 'a near'} duplicate of {names[first]}."
+            differing = np.flatnonzero(labels.values[row] + labels.values[first] == YES + NO)
+            if len(differing):
+                message += f" Their labels differ: {', '.join(labels.ids[label] for label in differing)}."
+            yield row, Problem("duplicate" if exact else "near_duplicate", message)
+
+
+def leak_problems(records: pd.DataFrame, copies: Pairs) -> Iterator[tuple[int, Problem]]:
+    """One for each cluster that the user's own split or folds put on two sides."""
+    clusters = connected(len(records), np.concatenate([copies, subject_pairs(records)]))
+    sides = records["split"].where((records["fold"] == "") | (records["split"] == "test"), "fold " + records["fold"])
+    placed = pd.DataFrame({"cluster": clusters, "side": sides, "name": _names(records)})
+    placed = placed[(sides != "") & (records["role"] == "train")].drop_duplicates(["cluster", "side"])
+    for _, members in placed[placed.duplicated("cluster", keep=False)].groupby("cluster"):
+        listed = " and ".join(members["name"] + " (" + members["side"] + ")")
+        message = f"Your split leaks: {listed} are duplicates or of one subject. Only one side will have them."
+        yield int(members.index[0]), Problem("split_leak", message)
+
+
+def _first_rows(groups: np.ndarray) -> np.ndarray:
+    return np.unique(groups, return_index=True)[1][groups]
+
+
+def _names(records: pd.DataFrame) -> list[str]:
+    several = records["source"].nunique() > 1
+    return list(records["source"] + "/" + records["name"] if several else records["name"])

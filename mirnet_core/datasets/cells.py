@@ -1,0 +1,49 @@
+"""What a cell means, however it was typed."""
+
+import math
+import re
+import unicodedata
+from functools import lru_cache
+
+from mirnet_core.labels.table import NO, YES
+
+
+def _meanings(**words: str) -> dict[str, str]:
+    return {word: meaning for meaning, listed in words.items() for word in listed.split()}
+
+
+YES_NO = dict.fromkeys(["1", "yes", "y", "true", "t", "present", "positive", "是", "有", "真", "阳性", "√", "✓"], YES)
+YES_NO |= dict.fromkeys(["0", "no", "n", "false", "f", "absent", "negative", "否", "无", "假", "阴性"], NO)
+SPLITS = _meanings(
+    train="train training 训练 训练集", validation="val valid validation dev 验证 验证集", test="test testing 测试 测试集"
+)
+_SEXES = _meanings(female="f female woman 女 女性", male="m male man 男 男性")
+# Often "not assessed", but TonguExpert's NaN means "absent". A layout says which, under `unknown` or `values`.
+PLACEHOLDERS = frozenset({"na", "n/a", "#n/a", "nan", "null", "?", "_", "unknown", "未知", "不详"})
+
+
+@lru_cache(maxsize=65536)
+def plain(text: str) -> str:
+    """The form in which names and values are compared: case, width, spaces and a number's spelling do not count."""
+    text = unicodedata.normalize("NFKC", text).strip().casefold()
+    if number := re.fullmatch(r"(-?)0*(\d+)(?:[.,]0+)?", text):
+        return number[1] + number[2]
+    return re.sub(r"[\s_-]+", "_", text)
+
+
+def identifier(text: str) -> str:
+    """A subject's id as written, or empty if the cell only says that it is unknown."""
+    return "" if plain(text) in PLACEHOLDERS else re.sub(r"^(\d+)\.0+$", r"\1", text)
+
+
+def sex(text: str) -> str:
+    return _SEXES.get(plain(text), plain(identifier(text)))
+
+
+def age(text: str) -> str:
+    """Years, or empty if the cell holds anything else."""
+    try:
+        years = float(re.sub(r"_?(岁|y|years?)$", "", plain(text) if text[:1] != "-" else "").replace(",", "."))
+    except ValueError:
+        return ""
+    return f"{years:g}" if math.isfinite(years) and years < 150 else ""

@@ -1,0 +1,87 @@
+"""Exact and near duplicates, found in about linear time.
+
+A photo's signature is its fine structure: the low block of its cosine transform, weighted towards the higher
+frequencies. Shape and lighting, which different tongues photographed alike share, then count for little.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import cv2
+import numpy as np
+from jaxtyping import Int, Int8
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from mirnet_core.imaging.arrays import Photo
+
+SIMILARITY = 0.95  # the least cosine between copies
+COLOUR_TOLERANCE = 12  # the most that their colour may differ in any region, in Lab's a or b
+_SIDE, _FREQUENCIES, _REGIONS = 64, 32, 4
+_STRUCTURE = _FREQUENCIES**2
+SIGNATURE_LENGTH = _STRUCTURE + 2 * _REGIONS**2
+# Copies share one table's key with a chance of at least 0.895 ** 20, so 80 tables miss one pair in 10,000.
+_TABLES, _BITS = 80, 20
+
+Signatures = Int8[np.ndarray, "photo value"]
+Pairs = Int[np.ndarray, "pair 2"]
+
+
+def signature(photo: Photo) -> Int8[np.ndarray, " value"]:
+    small = cv2.resize(photo, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
+    spectrum = cv2.dct(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY).astype(np.float64))[:_FREQUENCIES, :_FREQUENCIES]
+    structure = (spectrum * np.hypot(*np.indices(spectrum.shape)) ** 1.5).ravel()
+    regions = cv2.resize(small, (_REGIONS, _REGIONS), interpolation=cv2.INTER_AREA)
+    colour = cv2.cvtColor(regions, cv2.COLOR_RGB2Lab)[..., 1:].ravel().astype(int) - 128
+    return np.concatenate([np.round(structure * 127 / max(np.abs(structure).max(), 1)), colour]).astype(np.int8)
+
+
+def duplicate_pairs(digests: Sequence[str], signatures: Signatures) -> Pairs:
+    """Pairs of rows, the earlier first, that join every set of copies. Other photos have no say in a pair."""
+    first = first_equal(digests)
+    rows = np.arange(len(first))
+    exact = np.column_stack([first, rows])[first != rows]
+    distinct = rows[(first == rows) & signatures[:, :_STRUCTURE].any(1)]  # a blank photo has no structure to compare
+    near = distinct[_near_pairs(signatures[distinct])]
+    return np.unique(np.concatenate([exact, near]), axis=0)
+
+
+def first_equal(keys: Sequence[str]) -> Int[np.ndarray, " row"]:
+    """For each key, the first row that has it. An empty key equals no other."""
+    first: dict[str, int] = {}
+    return np.array([first.setdefault(key, row) if key else row for row, key in enumerate(keys)], dtype=np.int64)
+
+
+def connected(count: int, pairs: Pairs) -> Int[np.ndarray, " row"]:
+    """A number for each row, shared by the rows that the pairs join, counting from 0 in order of appearance."""
+    graph = coo_array((np.ones(len(pairs), dtype=bool), pairs.T), shape=(count, count))
+    return np.asarray(connected_components(graph, directed=False)[1], dtype=np.int64)
+
+
+def _near_pairs(signatures: Signatures) -> Pairs:
+    structure = signatures[:, :_STRUCTURE].astype(np.float32)  # whole numbers, so every machine gets the same sums
+    colour = signatures[:, _STRUCTURE:].astype(np.int16)
+    lengths = np.linalg.norm(structure, axis=1)
+    found = [np.empty((0, 2), dtype=np.int64)]
+    for pairs in _candidates(structure):
+        a, b = pairs.T
+        alike = np.einsum("ij,ij->i", structure[a], structure[b]) >= SIMILARITY * lengths[a] * lengths[b]
+        found.append(pairs[alike & (np.abs(colour[a] - colour[b]).max(1) <= COLOUR_TOLERANCE)])
+    return np.concatenate(found)
+
+
+def _candidates(structure: np.ndarray) -> Iterator[Pairs]:
+    """Batches of the pairs that lie on the same side of a table's random planes (SimHash)."""
+    count = len(structure)
+    generator = np.random.default_rng(0)
+    codes = np.empty(0, dtype=np.int64)
+    for _ in range(_TABLES):
+        planes = generator.choice(np.float32([-1, 1]), (_STRUCTURE, _BITS))
+        keys = (structure @ planes > 0) @ (1 << np.arange(_BITS))
+        order = np.argsort(keys, kind="stable")
+        keys, parts, gap = keys[order], [codes], 1
+        while len(same := np.flatnonzero(keys[gap:] == keys[:-gap])):
+            parts.append(order[same] * count + order[same + gap])
+            gap += 1
+        codes = np.unique(np.concatenate(parts))
+    for start in range(0, len(codes), 4096):
+        yield np.column_stack(np.divmod(codes[start : start + 4096], count))

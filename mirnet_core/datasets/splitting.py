@@ -1,0 +1,89 @@
+"""Folds that keep each cluster together and each label's share even."""
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Int
+
+from mirnet_core.datasets.folds import Fold
+from mirnet_core.datasets.settings import SplitSettings
+from mirnet_core.errors import MirnetError
+from mirnet_core.labels.table import NO, UNKNOWN, YES, Truth
+from mirnet_core.progress import warn
+
+Numbers = Int[np.ndarray, " photo"]
+
+
+def make_folds(records: pd.DataFrame, truth: Truth, settings: SplitSettings) -> list[Fold]:
+    """Photos with no known label are in no fold. The user's own validation rows or folds win where they can."""
+    rows = np.flatnonzero((truth != UNKNOWN).any(1))
+    records, truth = records.iloc[rows], truth[rows]
+    clusters = records["cluster"].to_numpy()
+    needed = 2 if settings.folds == 1 else max(3, settings.folds)
+    if not len(rows):
+        raise MirnetError("No training photo has a label. Add a labelled source with `mirnet add NAME PATH`.")
+    if (count := len(set(clusters))) < needed:
+        raise MirnetError(
+            f"params.yaml, split.folds: {settings.folds} needs {needed} labelled subjects outside the test set, "
+            f"and there are {count}. Add photos, or use fewer folds."
+        )
+    generator = np.random.default_rng(settings.seed)
+    shares = np.array([1 - settings.validation_share, settings.validation_share])
+    own = _own_parts(records, settings.folds)
+
+    if settings.folds == 1:
+        validates = stratify(truth, clusters, shares, generator, own) == 1
+        return [Fold(0, rows[~validates], rows[validates], rows[validates])]
+    parts = stratify(truth, clusters, np.ones(settings.folds), generator, own)
+    folds = []
+    for number in range(settings.folds):
+        rest = np.flatnonzero(parts != number)
+        chooses = stratify(truth[rest], clusters[rest], shares, generator) == 1
+        folds.append(Fold(number, rows[rest[~chooses]], rows[rest[chooses]], rows[parts == number]))
+    return folds
+
+
+def stratify(
+    truth: Truth, clusters: Numbers, shares: np.ndarray, generator: np.random.Generator, fixed: Numbers | None = None
+) -> Numbers:
+    """Each row's part, by iterative stratification (Sechidis, Tsoumakas and Vlahavas, 2011) of whole clusters.
+
+    Clusters with the rarest values go first, each to the part that lacks most of them. `fixed` places rows in advance,
+    with -1 for the others; a cluster placed in several parts goes to the last.
+    """
+    members = np.unique(clusters, return_inverse=True)[1]
+    counts = np.zeros((members.max() + 1, 2 * truth.shape[1] + 1))
+    np.add.at(counts, members, np.column_stack([truth == YES, truth == NO, np.ones(len(truth))]))
+    totals = np.maximum(counts.sum(0), 1)
+    targets = np.outer(shares / shares.sum(), totals)
+    parts = np.full(len(counts), -1)
+    if fixed is not None:
+        np.maximum.at(parts, members, fixed)
+    held = np.array([counts[parts == part].sum(0) for part in range(len(shares))])
+
+    rarest = np.where(counts > 0, totals, np.inf).min(1)
+    for cluster in np.lexsort((generator.random(len(counts)), rarest, -counts[:, -1])):
+        if parts[cluster] < 0:
+            lacking = 1 - (held + counts[cluster] / 2) / targets
+            parts[cluster] = np.argmax(lacking @ (counts[cluster] / totals))
+            held[parts[cluster]] += counts[cluster]
+    for empty in np.setdiff1d(np.arange(len(shares)), parts):  # happens in a tiny set
+        donors = np.flatnonzero(parts == np.bincount(parts).argmax())
+        parts[donors[counts[donors, -1].argmin()]] = empty
+    return np.asarray(parts[members])
+
+
+def _own_parts(records: pd.DataFrame, folds: int) -> Numbers:
+    """The part in which the user put each row, or -1."""
+    names = sorted(set(records["fold"]) - {""}, key=lambda name: (len(name), name))
+    own = np.array([names.index(name) if name else -1 for name in records["fold"]])
+    validates = (records["split"] == "validation").to_numpy()
+    if folds == 1:
+        validates = validates if validates.any() else own == 0
+        placed = validates.any() & ((records["split"] != "").to_numpy() | (own >= 0))
+        return np.where(placed, validates, -1)
+    if len(names) == folds:
+        return own
+    if names or validates.any():
+        yours = f"{len(names)} folds" if names else "validation rows"
+        warn(f"split.folds is {folds}, so your own {yours} are not used. Set it to {len(names) or 1} to use them.")
+    return np.full(len(records), -1)

@@ -1,0 +1,142 @@
+"""Spreadsheets and delimited text, as rows of text cells."""
+
+import csv
+import datetime
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from io import StringIO
+from itertools import islice
+from pathlib import Path
+from zipfile import ZipFile
+
+from charset_normalizer import from_bytes
+
+from mirnet_core.datasets.cells import plain
+from mirnet_core.errors import MirnetError, suggest
+
+WORKBOOK_SUFFIXES = frozenset({".xlsx", ".xlsm"})
+TABLE_SUFFIXES = WORKBOOK_SUFFIXES | {".csv", ".tsv", ".txt", ".xls"}
+MAX_BYTES = 50_000_000
+MAX_UNPACKED_BYTES = 4 * MAX_BYTES
+MAX_ROWS = 200_000
+MAX_COLUMNS = 2_000
+HEADER_ROWS = 50  # the header lies among so many first rows that are not empty
+_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\x1a"))
+_END = "end of the table"
+
+Row = tuple[int, list[str]]  # its number as a spreadsheet shows it, and its cells
+
+
+@dataclass(frozen=True)
+class Sheet:
+    name: str  # empty for a text file
+    rows: list[Row]  # without the empty ones
+
+
+@dataclass(frozen=True)
+class Table:
+    origin: str
+    header: list[str]
+    rows: list[Row]
+
+    def position(self, column: str) -> int | None:
+        found = [index for index, name in enumerate(self.header) if plain(name) == plain(column)]
+        if len(found) > 1:
+            raise MirnetError(f'{self.origin}: {len(found)} columns are called "{column}". Rename all but one.')
+        return found[0] if found else None
+
+
+def read_table(path: Path, origin: str, photo_column: str, sheet: str = "", encoding: str = "") -> Table:
+    """The rows below the header, which is the first row to name `photo_column`."""
+    sheets = read_sheets(path, origin, encoding)
+    if sheet:
+        names = [each.name for each in sheets if each.name]
+        sheets = [each for each in sheets if plain(each.name) == plain(sheet)]
+        if not sheets:
+            hint = suggest(sheet, names) if names else "Only a workbook has sheets."
+            raise MirnetError(f'{origin}: no sheet is called "{sheet}". {hint}')
+    for each in sheets:
+        top = each.rows[:HEADER_ROWS]
+        headers = [index for index, (_, cells) in enumerate(top) if plain(photo_column) in map(plain, cells)]
+        if headers:  # a title may repeat the column's name, but is shorter
+            return table_below(each, max(headers, key=lambda index: sum(map(bool, top[index][1]))), origin)
+    seen = [cell for each in sheets for _, cells in each.rows[:2] for cell in cells if cell]
+    hint = suggest(photo_column, seen[:30]) if seen else "The table is empty."
+    raise MirnetError(f'{origin}: no column is called "{photo_column}". {hint}')
+
+
+def table_below(sheet: Sheet, header_row: int, origin: str) -> Table:
+    header = sheet.rows[header_row][1]
+    rows = [(number, cells + [""] * (len(header) - len(cells))) for number, cells in sheet.rows[header_row + 1 :]]
+    return Table(origin, header, [row for row in rows if row[1] != header])  # joined files repeat their header
+
+
+def read_sheets(path: Path, origin: str, encoding: str = "") -> list[Sheet]:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise MirnetError(f"{origin}: over the limit of {MAX_BYTES // 10**6} MB. Keep only the columns in use.")
+        data = path.read_bytes()
+    except OSError as error:
+        raise MirnetError(f"{origin}: {error.strerror}. Check the layout's tables.") from error
+    if data.startswith(b"version https://git-lfs"):
+        raise MirnetError(f"{origin}: this is a Git LFS pointer. Fetch the real file with `git lfs pull`.")
+    if data.startswith(b"\xd0\xcf\x11\xe0"):
+        raise MirnetError(f"{origin}: an old or password-protected Excel file. Save it as plain .xlsx or .csv.")
+    if data.startswith(b"PK\x03\x04"):
+        return _read_workbook(path, origin)
+    decoded = from_bytes(data, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=1.0).best()
+    if decoded is None:
+        raise MirnetError(f"{origin}: not text in {encoding or 'UTF-8, UTF-16 or GBK'}. Save it as CSV UTF-8.")
+    return [Sheet("", _split_text(str(decoded), origin))]
+
+
+def _split_text(text: str, origin: str) -> list[Row]:
+    def lines(delimiter: str) -> Iterator[list[str]]:
+        # The added line ends up in a cell if a quote is never closed.
+        return csv.reader(StringIO(f"{text}\n{_END}", newline=None), delimiter=delimiter, skipinitialspace=True)
+
+    def rows_split(delimiter: str) -> int:
+        return sum(len(cells) > 1 for cells in islice(lines(delimiter), 200))
+
+    try:
+        # A comma loses ties, since it also stands within the cells of the other kinds.
+        *rows, (number, last) = _filled(lines(max("\t;,|", key=rows_split)), origin)
+    except csv.Error as error:
+        raise MirnetError(f"{origin}: not a readable table ({error}). Look for a quote that is not closed.") from error
+    if last != [_END]:
+        raise MirnetError(f"{origin}, row {number}: a quote is never closed. Close or remove it.")
+    return rows
+
+
+def _read_workbook(path: Path, origin: str) -> list[Sheet]:
+    from mirnet_core.datasets.workbook import workbook_cells  # openpyxl is slow to import
+
+    try:
+        with ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+                raise MirnetError(f"{origin}: unpacks to over the limit of {MAX_UNPACKED_BYTES // 10**6} MB.")
+        return [Sheet(name, _filled(rows, origin)) for name, rows in workbook_cells(path)]
+    except MirnetError:
+        raise
+    except Exception as error:  # openpyxl passes on the errors of zip and XML readers
+        raise MirnetError(f"{origin}: not a readable workbook ({error}). Save it again as .xlsx or .csv.") from error
+
+
+def _filled(lines: Iterable[Iterable[object]], origin: str) -> list[Row]:
+    rows: list[Row] = []
+    for number, line in enumerate(lines, 1):
+        cells = [_text(cell) for cell in line]
+        if any(cells):
+            rows.append((number, cells))
+        if len(rows) > MAX_ROWS + HEADER_ROWS or any(cells[MAX_COLUMNS:]):
+            raise MirnetError(f"{origin}: over the limit of {MAX_ROWS:,} rows or {MAX_COLUMNS:,} columns. Divide it.")
+    return rows
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, float) and cell.is_integer():
+        cell = int(cell)
+    elif isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
+        cell = cell.date()
+    return "" if cell is None else str(cell).translate(_INVISIBLE).strip()

@@ -1,0 +1,72 @@
+"""The report: one HTML file that needs no other, and no network."""
+
+from base64 import b64encode
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from PIL import Image
+
+from mirnet_core.files import replacing
+from mirnet_core.imaging.arrays import Photo
+from mirnet_core.labels.table import YES
+from mirnet_core.report import terms
+from mirnet_core.report.figures import draw_figures
+from mirnet_core.report.group_figures import FEWEST_IN_BIN
+from mirnet_core.report.mistakes import surest_mistakes
+from mirnet_core.report.study import Study
+
+TEMPLATES = Path(__file__).parent / "templates"
+MISTAKES = 15
+FEW_POSITIVES = 10
+
+
+def write_report(study: Study, page: Path, figure_folder: Path) -> None:
+    figures = draw_figures(study)
+    files = {figure_folder / f"{name}.svg": svg for name, svg in figures.items()} | {page: _html(study, figures)}
+    for path, text in files.items():
+        with replacing(path) as partial:
+            partial.write_text(text, encoding="utf-8", newline="\n")
+
+
+def _html(study: Study, figures: dict[str, str]) -> str:
+    environment = Environment(
+        loader=FileSystemLoader(TEMPLATES),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"score": _score, "count": _count, "embedded": _embedded, "jpeg": _jpeg}
+    return environment.get_template("report.html").render(
+        study=study,
+        schema=study.schema,
+        test=study.detail["test"],
+        validation=study.detail["validation"],
+        figures={name: svg.encode() for name, svg in figures.items()},
+        fit_positives=dict(zip(study.schema.ids, (study.fit_truth == YES).sum(0).tolist(), strict=True)),
+        mistakes=surest_mistakes(study.test, study.schema, MISTAKES),
+        terms=terms,
+        few_positives=FEW_POSITIVES,
+        fewest_in_bin=FEWEST_IN_BIN,
+    )
+
+
+def _score(value: float | None, digits: int = 3) -> str:
+    return "–" if value is None else f"{value:.{digits}f}"
+
+
+def _count(value: Any) -> str:
+    """A mean of counts may have a fraction."""
+    return "–" if value is None else f"{value:,.1f}".removesuffix(".0")
+
+
+def _embedded(content: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{b64encode(content).decode()}"
+
+
+def _jpeg(photo: Photo) -> bytes:
+    encoded = BytesIO()
+    Image.fromarray(photo).save(encoded, "JPEG", quality=90, subsampling=0)
+    return encoded.getvalue()

@@ -1,0 +1,78 @@
+"""All that the report is made from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jaxtyping import UInt8
+
+from mirnet_core.datasets.folds import Fold
+from mirnet_core.evaluation.cohort import Scored
+from mirnet_core.labels.graph import LabelGraph
+from mirnet_core.labels.schema import Schema
+from mirnet_core.labels.table import Truth
+
+
+@dataclass(frozen=True)
+class Pictures:
+    """Everything that shows a patient. Sheets are JPEG files' contents, by what they show."""
+
+    test_crops: UInt8[np.ndarray, "photo height width 3"]
+    worst_masks: list[bytes]
+    mask_review: list[bytes]
+    colour_review: list[bytes]
+    reconstructions: list[bytes]
+
+
+@dataclass(frozen=True)
+class Study:
+    schema: Schema
+    audit: dict[str, Any]
+    fit_truth: Truth
+    folds: list[Fold]
+    graph: LabelGraph  # the first fold's
+    test: Scored  # the whole test pack, external sources included
+    fingerprint: str
+    detail: dict[str, Any]  # the scoresheet's files, by stem
+    segmentation: dict[str, dict[str, Any]]  # by source
+    specialists: dict[str, list[dict[str, Any]]]  # by run
+    curves: dict[str, pd.DataFrame]  # by stage
+    provenance: dict[str, str]
+    pictures: Pictures | None
+
+    @cached_property
+    def held_out(self) -> Scored:
+        """The photos that the headline figures score."""
+        return self.test.internal()
+
+    @cached_property
+    def synthetic_sources(self) -> list[str]:
+        return [name for name, source in self.audit["sources"].items() if source["synthetic"]]
+
+    @cached_property
+    def notes(self) -> dict[str, str]:
+        """What a reader must know about a source's labels."""
+        return {name: source["note"] for name, source in self.audit["sources"].items() if source.get("note")}
+
+    @cached_property
+    def group_names(self) -> dict[str, str]:
+        return {key: _bilingual(group.name or key, group.zh) for key, group in self.schema.groups.items()}
+
+    @cached_property
+    def label_names(self) -> list[str]:
+        """Without the group, for places that show it already."""
+        groups = self.schema.groups.values()
+        return [_bilingual(label.name or key, label.zh) for group in groups for key, label in group.labels.items()]
+
+    @cached_property
+    def full_names(self) -> dict[str, str]:
+        """By id."""
+        groups = [group.name or key for key, group in self.schema.groups.items() for _ in group.labels]
+        parts = zip(self.schema.ids, groups, self.label_names, strict=True)
+        return {label: f"{group}: {name}" for label, group, name in parts}
+
+
+def _bilingual(name: str, chinese: str) -> str:
+    return name if chinese in ("", name) else f"{name} {chinese}"

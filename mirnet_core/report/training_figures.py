@@ -1,0 +1,46 @@
+"""Figures of what was learnt from the training photos."""
+
+import numpy as np
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from mirnet_core.report.drawing import GREY, PALETTE, panels, single
+from mirnet_core.report.study import Study
+
+
+def label_graph(figure: Figure, study: Study) -> None:
+    """Labels on a circle, a colour to a group. A node's area is its prevalence; an edge's width, its count."""
+    graph, groups = study.graph, study.schema.columns.values()
+    angles = np.pi / 2 - 2 * np.pi * (np.arange(len(study.schema.ids)) + 0.5) / len(study.schema.ids)
+    places = np.stack([np.cos(angles), np.sin(angles)], 1)
+    side = max(3.4, 0.1 * len(places))
+    plot = single(figure, side, side)
+    plot.set(xlim=(-1.1, 1.1), ylim=(-1.1, 1.1))
+    plot.set_axis_off()
+
+    pairs = np.argwhere(np.triu(graph.edges))
+    strength = graph.confidence[*pairs.T]
+    plot.add_collection(LineCollection(list(places[pairs]), linewidths=0.3 + 3 * strength, colors=GREY, alpha=0.45))
+    colours = [PALETTE[number % len(PALETTE)] for number, columns in enumerate(groups) for _ in columns]
+    plot.scatter(*places.T, 20 + 200 * graph.prevalence, colours, edgecolors="white", zorder=3)
+    for name, (x, y), angle in zip(study.full_names.values(), 1.1 * places, np.degrees(angles), strict=True):
+        # Halfway between level and radial: neighbours at the poles stay apart, and the figure stays low.
+        turn, side_of_text = (angle / 2, "left") if x >= 0 else ((angle + 180) / 2, "right")
+        plot.text(x, y, name, rotation=turn, rotation_mode="anchor", ha=side_of_text, va="center", size=7)
+
+
+def training_curves(figure: Figure, study: Study) -> None:
+    shown = [
+        (f"{stage}: {column}", curves, column)
+        for stage, curves in study.curves.items()
+        for column in ("loss", "validation")
+        if curves[column].notna().any()
+    ]
+    plots = panels(figure, [title for title, _, _ in shown], 1.5, (0.7, 0.8), across=4)
+    for plot, (_, curves, column) in zip(plots, shown, strict=True):
+        for _, curve in curves.dropna(subset=column).groupby("model", sort=False):
+            plot.plot(curve["epoch"], curve[column], marker=".")
+        plot.set_xlabel("epoch")
+        plot.xaxis.set_major_locator(MaxNLocator(3, integer=True, min_n_ticks=1))
+        plot.yaxis.set_major_locator(MaxNLocator(3))

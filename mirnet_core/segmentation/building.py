@@ -1,0 +1,59 @@
+"""Making, saving and loading the network that the settings name."""
+
+from pathlib import Path
+
+import timm
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+
+from mirnet_core.errors import MirnetError, suggest
+from mirnet_core.networks.hardware import best_device
+from mirnet_core.networks.pretrained import downloading
+from mirnet_core.segmentation.deeplab import DeepLab
+from mirnet_core.segmentation.network import TongueNetwork
+from mirnet_core.segmentation.settings import SegmenterSettings
+from mirnet_core.segmentation.yolo import Yolo
+
+
+def new_network(settings: SegmenterSettings, yolo_weights: Path | None) -> TongueNetwork:
+    """The network to train, with the starting weights that the settings name."""
+    network = _blank_network(settings)
+    if isinstance(network, Yolo) and yolo_weights:
+        network.start_from(yolo_weights)
+    if isinstance(network, DeepLab) and settings.pretrained:
+        with downloading(settings.encoder, "segmenter.encoder"):
+            return DeepLab(settings.encoder, settings.channels, pretrained=True)
+    return network
+
+
+def save_network(network: TongueNetwork, path: Path) -> None:
+    save_file({name: value.cpu().contiguous() for name, value in network.state_dict().items()}, path)
+
+
+def load_network(settings: SegmenterSettings, path: Path) -> TongueNetwork:
+    network = _blank_network(settings)
+    try:
+        network.load_state_dict(load_file(path))
+    except (OSError, SafetensorError, RuntimeError) as error:
+        raise MirnetError(f"{path}: missing, damaged, or the weights of another network. Copy it again.") from error
+    return network.to(best_device(), memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+
+
+def _blank_network(settings: SegmenterSettings) -> TongueNetwork:
+    if settings.model == "yolo":
+        return Yolo()
+    # Also refuses timm's "hf-hub:" names, with which loading a bundle would go online.
+    if (name := settings.encoder.partition(".")[0]) not in (known := timm.list_models()):
+        hint = suggest(name, known)
+        raise MirnetError(f'segmenter.encoder: timm has no "{name}". {hint if len(hint) < 200 else "Try resnet18."}')
+    try:
+        network = DeepLab(settings.encoder, settings.channels)
+        with torch.no_grad():
+            network.eval()(torch.zeros(1, 3, 64, 64))
+    except Exception as error:  # timm's models fail in many ways on arguments that they lack
+        raise MirnetError(
+            f'segmenter.encoder: "{settings.encoder}" cannot be the encoder of DeepLabV3+ ({error}). '
+            "Choose a convolutional network, such as resnet18.a1_in1k."
+        ) from error
+    return network

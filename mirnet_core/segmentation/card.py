@@ -1,0 +1,28 @@
+"""The files of a segmenter's folder."""
+
+from pathlib import Path
+from typing import Literal, Self
+
+from mirnet_core.errors import MirnetError
+from mirnet_core.files import read_json, write_json
+from mirnet_core.segmentation.settings import SegmenterSettings
+from mirnet_core.settings import Strict
+
+CARD = "segmenter.json"
+WEIGHTS = "weights.safetensors"
+
+
+class SegmenterCard(Strict):
+    """The settings that a segmenter was made with, from which its network is rebuilt."""
+
+    format: Literal[1] = 1
+    settings: SegmenterSettings
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / CARD, self.model_dump())
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        if not (folder / CARD).is_file():
+            raise MirnetError(f"{folder}: there is no segmenter here ({CARD} is missing). Copy the whole bundle.")
+        return cls.parse(read_json(folder / CARD), folder / CARD)

@@ -1,0 +1,118 @@
+"""Masks that the user has corrected, each named after its photo."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+from unicodedata import normalize
+
+import cv2
+import numpy as np
+
+from mirnet_core.datasets.mask_files import MASK_SUFFIXES, BadMask, read_mask
+from mirnet_core.datasets.pack import Entry
+from mirnet_core.errors import MirnetError
+from mirnet_core.files import read_json
+from mirnet_core.imaging.arrays import Mask, Photo
+from mirnet_core.imaging.reading import MAX_PIXELS, find_files, upright_size
+from mirnet_core.progress import warn
+
+NIFTI_SUFFIXES = (".nii", ".nii.gz")
+OTHER_ITK_SUFFIXES = frozenset({".mha", ".mhd", ".nrrd", ".gipl", ".vtk", ".hdr"})
+ASPECT_TOLERANCE = 0.01
+
+
+class ManualMasks:
+    """The files of a folder, matched to the rows of a pack by `SOURCE/NAME`, or by any unambiguous end of it."""
+
+    def __init__(self, folder: Path, entries: Sequence[Entry]) -> None:
+        self._entries = entries
+        self._rows: dict[str, set[int]] = defaultdict(set)
+        for row, entry in enumerate(entries):
+            for name in _full_names(entry):
+                parts = _key(name).split("/")
+                for start in range(len(parts)):
+                    self._rows["/".join(parts[start:])].add(row)
+        self.files: dict[int, Path] = {}
+        self.unmatched: list[Path] = []
+        for path in find_files(folder, {*MASK_SUFFIXES, *OTHER_ITK_SUFFIXES, ".nii", ".gz"}):
+            self._match(path, path.relative_to(folder).as_posix())
+
+    def name_for(self, row: int) -> str:
+        """What to call this photo's mask, before its suffix. `a.jpg` keeps its own suffix if there is an `a.png`."""
+        stem, whole = _full_names(self._entries[row])
+        return stem if len(self._rows[_key(stem)]) == 1 else whole
+
+    def mask(self, row: int, photo: Photo) -> Mask | None:
+        """The manual mask at the photo's size, if there is one. An empty one says that there is no tongue."""
+        return read_manual_mask(self.files[row], photo) if row in self.files else None
+
+    def warn_of_unmatched(self) -> None:
+        for path in self.unmatched:
+            warn(f"{path} is not used: no photo outside the test set has this name.")
+
+    def _match(self, path: Path, name: str) -> None:
+        if path.suffix.lower() in OTHER_ITK_SUFFIXES:
+            raise MirnetError(f"{path}: this format is not read. Save the segmentation as NIfTI (.nii.gz) or PNG.")
+        rows = sorted(self._rows.get(_key(name).removesuffix(".gz").rpartition(".")[0], ()))
+        if len(rows) > 1:
+            names = " or ".join(self.name_for(row) for row in rows[:3])
+            raise MirnetError(f"{path}: several photos have this name. Name it {names}, followed by its suffix.")
+        if not rows:
+            self.unmatched.append(path)
+        elif (first := self.files.setdefault(rows[0], path)) != path:
+            raise MirnetError(f"{first} and {path} are masks of the same photo. Keep one.")
+
+
+def read_manual_mask(path: Path, photo: Photo) -> Mask:
+    """A mask drawn on the working copy, or on the original photo, which may be larger."""
+    height, width = photo.shape[:2]
+    try:
+        mask = _read_nifti(path) if path.name.lower().endswith(NIFTI_SUFFIXES) else _read_flat(path, (width, height))
+    except BadMask as error:
+        if error.kind == "empty_mask":
+            return np.zeros((height, width), bool)
+        raise
+    if abs(mask.shape[1] / mask.shape[0] * height / width - 1) > ASPECT_TOLERANCE:
+        raise MirnetError(
+            f"{path}: the mask is {mask.shape[1]} × {mask.shape[0]}, but its photo is {width} × {height}, which has "
+            "other proportions. Draw it on the upright photo, uncropped."
+        )
+    return cv2.resize(mask.astype(np.uint8) * 255, (width, height), interpolation=cv2.INTER_AREA) > 127
+
+
+def _read_flat(path: Path, photo_size: tuple[int, int]) -> Mask:
+    match path.suffix.lower():
+        case ".txt":
+            size = photo_size
+        case ".json":
+            content = read_json(path)
+            try:
+                size = int(content["imageWidth"]), int(content["imageHeight"])
+            except (LookupError, TypeError, ValueError):
+                size = photo_size  # read_mask names what is missing
+        case _:
+            size = upright_size(path)
+    return read_mask(path, size)
+
+
+def _read_nifti(path: Path) -> Mask:
+    import nibabel
+
+    try:
+        image = nibabel.Nifti1Image.from_filename(path)
+        if len(image.shape) < 2 or max(image.shape[2:], default=1) > 1 or np.prod(image.shape) > MAX_PIXELS:
+            raise ValueError(f"its shape, {image.shape}, is not that of one photo")
+        # ITK stores x first, then y from the top, whatever orientation the header names.
+        return np.asarray(image.dataobj).reshape(image.shape[:2]).T > 0
+    except Exception as error:  # nibabel, gzip and zlib each raise their own types
+        raise MirnetError(f"{path}: unreadable as a NIfTI segmentation ({error}). Save it again.") from error
+
+
+def _full_names(entry: Entry) -> tuple[str, str]:
+    path = PurePosixPath(entry.source, entry.name)
+    return str(path.with_suffix("")), str(path)
+
+
+def _key(name: str) -> str:
+    """macOS and Windows change a name's case and accents freely."""
+    return normalize("NFC", name).casefold()

@@ -1,0 +1,40 @@
+"""What the search and the training ask of a segmentation network."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+import torch
+from jaxtyping import Float, UInt8
+from torch import Tensor, nn
+
+from mirnet_core.networks.pixels import to_unit
+
+BRIGHTNESS = 0.5
+MAX_GAIN = 8.0
+
+
+def expose(images: Float[Tensor, "batch 3 height width"]) -> Float[Tensor, "batch 3 height width"]:
+    """Scale each image to the same mean brightness, so that dim light hardly matters."""
+    gain = BRIGHTNESS / images.mean((1, 2, 3), keepdim=True).clamp(min=BRIGHTNESS / MAX_GAIN)
+    return (images * gain).clamp(max=1.5).contiguous(memory_format=torch.channels_last)
+
+
+class TongueNetwork(nn.Module, ABC):
+    @abstractmethod
+    def forward(
+        self, images: Float[Tensor, "batch 3 height width"]
+    ) -> tuple[Float[Tensor, "batch height width"], Float[Tensor, "batch"]]:
+        """Each pixel's logit of being tongue, and each image's likeness to the training tongues."""
+
+    @abstractmethod
+    def loss(
+        self, images: Float[Tensor, "batch 3 size size"], truth: Float[Tensor, "batch 1 size size"]
+    ) -> Float[Tensor, ""]: ...
+
+    @torch.inference_mode()
+    def look(
+        self, pictures: UInt8[np.ndarray, "picture height width 3"]
+    ) -> tuple[Float[np.ndarray, "picture height width"], Float[np.ndarray, "picture"]]:
+        """Always in float32, so that a mask is the same on processors with and without bf16."""
+        logits, likeness = self(to_unit(torch.tensor(pictures, device=next(self.parameters()).device)))
+        return logits.cpu().numpy(), likeness.cpu().numpy()

@@ -1,0 +1,49 @@
+"""The `segmenter` and `masks` sections of params.yaml."""
+
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from mirnet_core.settings import Settings
+
+_TRAINING = {"model", "size", "photos", "steps", "batch_size", "learning_rate", "seed", "min_certainty"}
+_USED_BY = {
+    "deeplab": _TRAINING | {"encoder", "pretrained", "channels"},
+    "yolo": _TRAINING | {"yolo_weights"},
+    "none": {"model"},
+}
+
+
+class SegmenterSettings(Settings):
+    """The network that finds the tongue, trained on the photos that have masks."""
+
+    section: ClassVar[str] = "segmenter"
+
+    model: Literal["deeplab", "yolo", "none"] = Field(
+        "deeplab", description="deeplab, yolo, or none for photos that are already cut out"
+    )
+    from_bundle: str | None = Field(None, description="train nothing, and use that of a bundle in data/imported/")
+    encoder: str = Field("resnet10t", min_length=1, description="deeplab's encoder, a timm name")
+    pretrained: bool = Field(False, description="download the encoder's weights")
+    channels: int = Field(32, ge=8, le=512, description="width of deeplab's decoder")
+    yolo_weights: str | None = Field(None, description="start yolo from this .pt file in data/imported/")
+    size: int = Field(64, ge=64, le=640, multiple_of=32, description="side of the network's input, a multiple of 32")
+    photos: int = Field(2000, ge=1, le=100_000, description="train on at most this many, manual masks first")
+    steps: int = Field(300, ge=1, le=1_000_000, description="training steps")
+    batch_size: int = Field(16, ge=2, le=1024, description="scenes per step")
+    learning_rate: float = Field(0.004, gt=0, le=1, description="peak rate of AdamW")
+    seed: int = Field(0, ge=0, lt=2**32, description="of the weights and the scenes")
+    min_certainty: float = Field(0.5, ge=0, le=1, description="below this a photo has no tongue; 0 refuses none")
+
+    def without_effect(self) -> list[str]:
+        """The keys that were changed from their defaults although this kind of segmenter never reads them."""
+        used = {"from_bundle"} if self.from_bundle else _USED_BY[self.model]
+        return [key for key in self.model_dump(exclude_defaults=True) if key not in used]
+
+
+class MasksSettings(Settings):
+    """The mask of every photo that is fitted on."""
+
+    section: ClassVar[str] = "masks"
+
+    review: int = Field(24, ge=0, le=500, description="how many of the least certain to export for correction")

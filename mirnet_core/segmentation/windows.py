@@ -1,0 +1,54 @@
+"""Rectangles around a tongue, and the views that the segmenter trains on."""
+
+from collections.abc import Iterable
+
+import cv2
+import numpy as np
+
+from mirnet_core.imaging.arrays import Mask, Photo
+from mirnet_core.imaging.box import Box
+
+TRAINING_MARGIN = 0.5
+
+
+def window_around(mask: Mask, margin: float) -> Box:
+    """The mask's box, grown on each side by `margin` of its extent but kept inside the frame."""
+    box = Box.around(mask)
+    down, across = round(margin * box.height), round(margin * box.width)
+    bottom, right = min(mask.shape[0], box.bottom + down), min(mask.shape[1], box.right + across)
+    return Box(max(0, box.top - down), max(0, box.left - across), bottom, right)
+
+
+def scaled(image: np.ndarray, width: int, height: int) -> np.ndarray:
+    """Resize without aliasing. Halving first is several times quicker than area resampling at an odd ratio."""
+    while image.shape[1] >= 2 * width and image.shape[0] >= 2 * height:
+        image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2), interpolation=cv2.INTER_LINEAR)
+    shrinking = image.shape[1] >= width and image.shape[0] >= height
+    return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
+
+
+def largest_region(mask: Mask) -> Mask:
+    """The largest connected part of a mask, with its holes filled."""
+    outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    region = np.zeros(mask.shape, np.uint8)
+    if outlines:
+        cv2.drawContours(region, [max(outlines, key=cv2.contourArea)], 0, 1, cv2.FILLED)
+    return region.view(bool)
+
+
+def training_views(examples: Iterable[tuple[Photo, Mask]], count: int, side: int) -> dict[str, np.ndarray]:
+    """Each photo whole and close up, as squares whose fourth channel is the mask, with the tongue's box in each.
+
+    A box is its centre's x and y and half its width and height, where the view spans -1..1.
+    """
+    views = {name: np.empty((count, side, side, 4), np.uint8) for name in ("whole", "close")}
+    boxes = {f"{name}_box": np.empty((count, 4), np.float32) for name in views}
+    for row, (photo, mask) in enumerate(examples):
+        layers = cv2.cvtColor(photo, cv2.COLOR_RGB2RGBA)
+        layers[..., 3] = mask.view(np.uint8) * 255
+        for name, window in (("whole", np.s_[:, :]), ("close", window_around(mask, TRAINING_MARGIN).slices)):
+            views[name][row] = scaled(layers[window], side, side)
+            left, top, width, height = cv2.boundingRect(mask[window].view(np.uint8))
+            box = np.array([2 * left + width, 2 * top + height, width, height]) / np.tile(mask[window].shape[::-1], 2)
+            boxes[f"{name}_box"][row] = box - (1, 1, 0, 0)
+    return views | boxes

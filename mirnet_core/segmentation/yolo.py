@@ -1,0 +1,92 @@
+"""YOLO11n-seg: ultralytics' network and loss, without its trainer, which writes caches and reaches the internet."""
+
+import os
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import ModuleType
+from unittest.mock import patch
+
+import cv2
+import torch
+import torch.nn.functional as F
+from jaxtyping import Float
+from PIL import Image
+from torch import Tensor
+from torchvision.ops import box_convert
+
+from mirnet_core.errors import MirnetError
+from mirnet_core.segmentation.network import TongueNetwork, expose
+
+ARCHITECTURE = "yolo11n-seg.yaml"
+OUTSIDE = -8.0  # the logit of pixels beyond the detected box
+BOX_SLACK = 0.03  # of the image's side; a tight box would shave the tongue's edge
+MIN_SCORE = 0.05
+
+
+class Yolo(TongueNetwork):
+    def __init__(self) -> None:
+        super().__init__()
+        ultralytics = _import_ultralytics()
+        self.yolo = ultralytics.nn.tasks.SegmentationModel(ARCHITECTURE, nc=1, verbose=False)
+        self.yolo.args = ultralytics.cfg.get_cfg()  # the loss's weights
+
+    def start_from(self, path: Path) -> None:
+        """Take every tensor of a YOLO11n checkpoint but the class scores, whose number differs."""
+        try:
+            weights = _import_ultralytics().nn.tasks.load_checkpoint(str(path))[0].state_dict()
+        except Exception as error:  # unpickling raises anything
+            raise MirnetError(f"{path}: not an ultralytics checkpoint. Download yolo11n-seg.pt again.") from error
+        own = self.yolo.state_dict()
+        fitting = {name: value for name, value in weights.items() if name in own and value.shape == own[name].shape}
+        if len(fitting) < 0.8 * len(own):
+            raise MirnetError(f"{path}: these are the weights of another network. Use those of YOLO11n-seg.")
+        self.yolo.load_state_dict(fitting, strict=False)
+
+    def forward(
+        self, images: Float[Tensor, "batch 3 height width"]
+    ) -> tuple[Float[Tensor, "batch height width"], Float[Tensor, "batch"]]:
+        """The mask and the score of the best detection. A photo has one tongue, so nothing needs suppressing."""
+        (detections, prototypes), _ = self.yolo(expose(images))
+        best = detections[torch.arange(len(images)), :, detections[:, 4].argmax(1)]
+        box, score, coefficients = best[:, :4, None, None], best[:, 4], best[:, 5:]
+        logits = torch.einsum("bk,bkhw->bhw", coefficients, prototypes)
+        logits = F.interpolate(logits[:, None], images.shape[2:], mode="bilinear")[:, 0]
+        y, x = (torch.arange(side, device=images.device) + 0.5 for side in images.shape[2:])
+        reach = box[:, 2:] / 2 + BOX_SLACK * max(images.shape[2:])
+        inside = ((x - box[:, 0]).abs() <= reach[:, 0]) & ((y[:, None] - box[:, 1]).abs() <= reach[:, 1])
+        return torch.where(inside & (score >= MIN_SCORE)[:, None, None], logits, OUTSIDE), score
+
+    def loss(
+        self, images: Float[Tensor, "batch 3 size size"], truth: Float[Tensor, "batch 1 size size"]
+    ) -> Float[Tensor, ""]:
+        masks = F.avg_pool2d(truth, 2)[:, 0] > 0.5
+        rows = masks.flatten(1).any(1).nonzero()[:, 0]
+        spans = torch.stack([masks[rows].any(1), masks[rows].any(2)], 1).float()  # columns, then rows, with tongue
+        corners = torch.cat([spans.argmax(2), masks.shape[-1] - spans.flip(2).argmax(2)], 1) / masks.shape[-1]
+        targets = {
+            "img": expose(images),
+            "batch_idx": rows.float(),
+            "cls": corners.new_zeros(len(rows), 1),
+            "bboxes": box_convert(corners, "xyxy", "cxcywh"),
+            "masks": masks,
+        }
+        return self.yolo.loss(targets)[0].sum() / len(images)
+
+
+@cache
+def _import_ultralytics() -> ModuleType:
+    """Import it offline, away from the user's settings, and undo what the import does to other libraries."""
+    threads, originals = cv2.getNumThreads(), (torch.save, Image.open)
+    with TemporaryDirectory() as folder, patch.dict(os.environ):
+        os.environ.update(YOLO_OFFLINE="1", YOLO_AUTOINSTALL="0", YOLO_VERBOSE="0", YOLO_CONFIG_DIR=folder)
+        try:
+            import ultralytics.cfg
+            import ultralytics.nn.tasks
+        except ImportError as error:
+            raise MirnetError(
+                'A YOLO segmenter needs ultralytics, which is licensed under the AGPL: pip install "mirnet[yolo]"'
+            ) from error
+    cv2.setNumThreads(threads)
+    torch.save, Image.open = originals
+    return ultralytics

@@ -1,0 +1,36 @@
+"""Divide all sources into the photos that may be fitted on and those that only test."""
+
+from pathlib import Path
+
+from mirnet_core.datasets.holdout import hold_out
+from mirnet_core.datasets.pool import Pool
+from mirnet_core.datasets.problems import summarise
+from mirnet_core.datasets.settings import HoldoutSettings
+from mirnet_core.files import write_json
+from mirnet_core.labels.schema import Schema
+from mirnet_core.progress import warn
+from stages import paths
+from stages.running import read_param, read_params, run
+
+
+def main() -> None:
+    schema = Schema.load(Path(read_param("schema")))
+    pool = Pool({str(name): paths.INGESTED / str(name) for name in read_param("sources")})
+    sides = hold_out(pool.records, pool.copies, read_params(HoldoutSettings))
+
+    pool.write(sides.fit, paths.FIT_PHOTOS, paths.FIT_LABELS, paths.FIT_RECORDS)
+    write_json(paths.FIT_SCHEMA, schema.without_names().model_dump(mode="json"))
+    pool.write(sides.test, paths.TEST_PHOTOS, paths.TEST_LABELS, paths.TEST_RECORDS)
+    write_json(paths.TEST_PHOTOS.with_name("summary.json"), pool.test_summary(sides))
+
+    problems = pool.problems(sides)
+    listed = [{"source": source, "kind": problem.kind, "message": problem.message} for source, problem in problems]
+    write_json(paths.AUDIT, {"sources": pool.counts(sides), "problems": listed})
+    about_sides = ("split_leak", "left_out", "small_test_set")
+    for line in summarise((problem for _, problem in problems if problem.kind in about_sides), shown=3):
+        warn(line)
+    print(f"{sides.fit.sum():,} photos to fit, {sides.test.sum():,} to test; {len(listed):,} notes in {paths.AUDIT}.")
+
+
+if __name__ == "__main__":
+    run(main)

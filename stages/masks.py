@@ -1,0 +1,38 @@
+"""Stage: a mask for every fit photo."""
+
+from collections.abc import Iterator
+
+from mirnet_core.datasets.pack import MaskPack, PhotoPack, write_masks
+from mirnet_core.imaging.arrays import Mask
+from mirnet_core.progress import progress
+from mirnet_core.segmentation.choosing import Choice, check_choices, choose_mask
+from mirnet_core.segmentation.manual import ManualMasks
+from mirnet_core.segmentation.review import write_review
+from mirnet_core.segmentation.segmenter import load_segmenter
+from mirnet_core.segmentation.settings import MasksSettings
+from stages import paths
+from stages.running import read_params, run
+
+
+def main() -> None:
+    """Segment the fit photos, and export the least certain for the user to correct."""
+    settings = read_params(MasksSettings)
+    pack = PhotoPack(paths.FIT_PHOTOS)
+    manual = ManualMasks(paths.MANUAL_MASKS, pack.entries)
+    manual.warn_of_unmatched()
+    segmenter = load_segmenter(paths.SEGMENTER)
+    choices: list[Choice] = []
+
+    def masks() -> Iterator[Mask]:
+        for row in progress(range(len(pack)), "masks"):
+            mask, choice = choose_mask(pack, row, manual, segmenter)
+            choices.append(choice)
+            yield mask
+
+    write_masks(paths.MASKS, masks())
+    check_choices(choices)
+    write_review(paths.MASK_REVIEW, pack, MaskPack(paths.MASKS), manual, choices, settings.review)
+
+
+if __name__ == "__main__":
+    run(main)

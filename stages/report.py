@@ -1,0 +1,60 @@
+"""Write the report and its figures."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mirnet_core.datasets.folds import load_folds
+from mirnet_core.datasets.records import load_records
+from mirnet_core.evaluation.cohort import Scored
+from mirnet_core.evaluation.outcome import Outcome
+from mirnet_core.files import read_json
+from mirnet_core.labels.graph import LabelGraph
+from mirnet_core.labels.schema import Schema
+from mirnet_core.labels.table import LabelTable
+from mirnet_core.report.page import write_report
+from mirnet_core.report.settings import ReportSettings
+from mirnet_core.report.study import Pictures, Study
+from stages import paths
+from stages.running import read_param, read_params, run
+
+
+def main() -> None:
+    settings = read_params(ReportSettings)
+    outcome = Outcome.load(paths.OUTCOMES / "test.npz")
+    curves = {path.stem: pd.read_csv(path) for path in sorted(paths.CURVES.glob("*.csv"))}
+    choices = sorted(paths.SPECIALISTS.glob("*/choice.json"))
+    study = Study(
+        schema=Schema.load(Path(read_param("schema"))),
+        audit=read_json(paths.AUDIT),
+        fit_truth=LabelTable.load(paths.FIT_LABELS).values,
+        folds=load_folds(paths.FOLDS),
+        graph=LabelGraph.load(paths.GRAPHS / "fold0.npz"),
+        test=Scored.align(LabelTable.load(paths.TEST_LABELS).values, load_records(paths.TEST_RECORDS), outcome),
+        fingerprint=read_json(paths.METRICS / "test.json")["fingerprint"],
+        detail={path.stem: read_json(path) for path in (paths.METRICS / "detail").glob("*.json")},
+        segmentation=read_json(paths.METRICS / "segmentation.json"),
+        specialists={path.parent.name: read_json(path)["specialists"] for path in choices},
+        curves={stage: curve for stage, curve in curves.items() if curve["loss"].notna().any()},
+        provenance=read_json(paths.BUNDLE / "bundle.json")["provenance"],
+        pictures=_pictures() if settings.photos else None,
+    )
+    write_report(study, paths.METRICS / "report.html", paths.METRICS / "figures")
+
+
+def _pictures() -> Pictures:
+    def sheets(folder: Path, pattern: str = "*.jpg") -> list[bytes]:
+        return [path.read_bytes() for path in sorted(folder.glob(pattern))]
+
+    return Pictures(
+        test_crops=np.load(paths.OUTCOMES / "crops.npy", mmap_mode="r"),
+        worst_masks=sheets(paths.OUTCOMES, "worst_masks.jpg"),
+        mask_review=sheets(paths.MASK_REVIEW),
+        colour_review=sheets(paths.COLOUR_REVIEW),
+        reconstructions=sheets(paths.RECONSTRUCTIONS),
+    )
+
+
+if __name__ == "__main__":
+    run(main)

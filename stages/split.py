@@ -1,0 +1,18 @@
+"""Divide the labelled fit photos into training and validation rows."""
+
+from mirnet_core.datasets.folds import save_folds
+from mirnet_core.datasets.records import load_records
+from mirnet_core.datasets.settings import SplitSettings
+from mirnet_core.datasets.splitting import make_folds
+from mirnet_core.labels.table import LabelTable
+from stages import paths
+from stages.running import read_params, run
+
+
+def main() -> None:
+    records, labels = load_records(paths.FIT_RECORDS), LabelTable.load(paths.FIT_LABELS)
+    save_folds(make_folds(records, labels.values, read_params(SplitSettings)), paths.FOLDS)
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,54 @@
+"""A study's evaluation, made from simulated photos with no network."""
+
+import numpy as np
+import pandas as pd
+
+from mirnet_core.evaluation.cohort import Cohort
+from mirnet_core.evaluation.decide_settings import DecideSettings
+from mirnet_core.evaluation.decider import Decider
+from mirnet_core.evaluation.outcome import Outcome
+from mirnet_core.labels.decoder import decode
+from mirnet_core.labels.schema import Schema
+
+SCHEMA = Schema.parse(
+    {
+        "groups": {
+            "body": {"zh": "舌色", "exclusive": True, "labels": {"pale": {"zh": "淡白舌"}, "pink": "", "red": ""}},
+            "shape": ["thin", "enlarged"],
+            "surface": ["cracks"],
+        },
+        "rules": {"excludes": [["shape.thin", "shape.enlarged"]]},
+    },
+    "the test's schema",
+)
+
+
+def cohort(photos, schema=SCHEMA, seed=0, external=0):
+    """Two photos a subject. The last `external` come from a clinic. Colour is noisy evidence of the first labels."""
+    generator = np.random.default_rng(seed)
+    labels = len(schema.ids)
+    truth = decode(generator.normal(np.linspace(0.3, -1.5, labels), size=(photos, labels)), schema).astype(np.int8)
+    outside = np.arange(photos) >= photos - external
+    records = pd.DataFrame(
+        {
+            "source": np.where(outside, "clinic", "main"),
+            "name": [f"patient-{row}.jpg" for row in range(photos)],
+            "role": np.where(outside, "external", "train"),
+            "subject": "",
+            "cluster": np.arange(photos) // 2,
+            "sex": generator.choice(["female", "male", ""], photos),
+            "age": generator.choice([19, 20, 45, np.nan], photos),
+        }
+    )
+    return Cohort(truth, records, generator.normal(truth[:, :3], 0.3), np.ones(photos, bool))
+
+
+def outcome(photos, rows=None, schema=SCHEMA, seed=0, noise=1.0):
+    """What a fair model says of `photos`, refusing those that are not usable."""
+    rows = np.arange(len(photos.truth)) if rows is None else rows
+    logits = np.random.default_rng(seed).normal(3.0 * photos.truth[rows] - 1.5, noise)
+    decider = Decider.fit(logits, photos.truth[rows], schema, DecideSettings())
+    answered = photos.usable[rows]
+    probabilities = decider.probabilities(logits) * answered[:, None]
+    decisions = decider.decide(probabilities, schema) & answered[:, None]
+    return Outcome(rows, answered, probabilities, decisions, decider.above_threshold(probabilities), decisions)

@@ -1,0 +1,72 @@
+"""Every file that the report stage reads, simulated."""
+
+from contextlib import chdir
+from pathlib import Path
+
+import numpy as np
+from ruamel.yaml import YAML
+
+from mirnet_core.datasets.folds import Fold, save_folds
+from mirnet_core.datasets.records import save_records
+from mirnet_core.evaluation.scoresheet import write_metrics
+from mirnet_core.files import write_json
+from mirnet_core.labels.graph import GraphSettings, build_graph
+from mirnet_core.labels.table import LabelTable
+from mirnet_core.report.sheets import contact_sheet, save_picture
+from mirnet_core.training.curves import write_curves
+from stages import paths
+from tests.evaluation.simulated import SCHEMA, cohort, outcome
+
+
+def write_study(folder, schema=SCHEMA, fit=120, test=60, external=20, folds=2, synthetic=True, text="Plain words."):
+    """`text` goes wherever a user's words reach the report."""
+    fitted, tested = cohort(fit, schema), cohort(test + external, schema, seed=1, external=external)
+    tested.usable[:1] = False
+    bundle = outcome(tested, schema=schema)
+    parts = np.array_split(np.arange(fit), max(folds, 3))
+    splits = [Fold(n, np.setdiff1d(np.arange(fit), parts[n]), parts[n], parts[n]) for n in range(folds)]
+    runs = {f"fold{fold.number}-seed0": outcome(fitted, fold.score, schema) for fold in splits}
+    counts = {"masks": 0, "synthetic": synthetic}
+    sources = {
+        "main": {"role": "train", "photos": fit + test + 1, "labelled": fit + test, "fit": fit, "test": test},
+        "clinic": {"role": "external", "photos": external, "labelled": external, "fit": 0, "test": external},
+    }
+    sources["main"]["note"] = text
+    crops = np.random.default_rng(0).integers(90, 200, (test + external, 1, 1, 3), np.uint8).repeat(8, 1).repeat(8, 2)
+    specialist = {"labels": schema.ids[:2], "name": "weakest", "base_f1": 0.41, "specialist_f1": None, "used": False}
+
+    with chdir(folder):
+        write_json(Path("schema.json"), schema.model_dump())
+        write_params(folder, photos=True)
+        YAML().dump({"stages": {"report": {"params": ["schema", "report"]}}}, Path("dvc.yaml"))
+        LabelTable(schema.ids, fitted.truth).save(paths.FIT_LABELS)
+        LabelTable(schema.ids, tested.truth).save(paths.TEST_LABELS)
+        save_records(tested.records, paths.TEST_RECORDS)
+        save_folds(splits, paths.FOLDS)
+        problems = [{"source": "main", "kind": "unreadable_photo", "message": f"patient-x.jpg: {text}"}]
+        write_json(paths.AUDIT, {"sources": {key: counts | sources[key] for key in sources}, "problems": problems})
+        build_graph(fitted.truth, schema, GraphSettings()).save(paths.GRAPHS / "fold0.npz")
+        write_metrics(
+            paths.METRICS,
+            schema,
+            fit=fitted,
+            test=tested,
+            bundle=bundle,
+            test_runs={name: outcome(tested, None, schema, seed) for seed, name in enumerate(runs)},
+            validation_runs=runs,
+            summary={"photos": test, "fingerprint": "0123abcd", "synthetic": synthetic},
+        )
+        write_json(paths.METRICS / "segmentation.json", {"main": {"photos": test, "dice": 0.987}})
+        bundle.save(paths.OUTCOMES / "test.npz")
+        np.save(paths.OUTCOMES / "crops.npy", crops)
+        for path in (paths.OUTCOMES / "worst_masks.jpg", paths.RECONSTRUCTIONS / "sheet.jpg"):
+            save_picture(path, contact_sheet(crops[:4], ["caption"] * len(crops[:4]), 4))
+        curve = [{"epoch": epoch, "loss": 1 / epoch, "validation": 1 - 0.5 / epoch} for epoch in (1, 2, 3)]
+        write_curves(paths.CURVES / "train.csv", dict.fromkeys(runs, curve))
+        write_curves(paths.CURVES / "pretrain.csv", {})
+        write_json(paths.SPECIALISTS / "fold0-seed0" / "choice.json", {"specialists": [specialist]})
+        write_json(paths.BUNDLE / "bundle.json", {"provenance": {"backbone": "resnet18", "remark": text}})
+
+
+def write_params(folder, photos):
+    YAML().dump({"schema": "schema.json", "report": {"photos": photos}}, folder / "params.yaml")
