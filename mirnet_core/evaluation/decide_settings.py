@@ -17,3 +17,6 @@ class DecideSettings(Settings):
         "expected", description="expected (best expected F1), search (best F1 seen in .35-.55) or half"
     )
     rules: bool = Field(True, description="decode to the best label set that keeps every rule")
+    error_rate: float = Field(
+        0.05, gt=0, le=1, description="mark a group uncertain until only this share of its other answers is wrong"
+    )

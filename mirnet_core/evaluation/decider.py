@@ -1,15 +1,17 @@
-"""From logits to calibrated probabilities, and from those to labels."""
+"""From logits to calibrated probabilities, and from those to labels and doubts."""
 
 from collections.abc import Sequence
 from typing import Annotated, Self
 
 import numpy as np
+from jaxtyping import Bool
 from pydantic import Field, model_validator
 
 from mirnet_core.evaluation.calibration import calibrated, fit_platt, log_odds
 from mirnet_core.evaluation.decide_settings import DecideSettings
 from mirnet_core.evaluation.metrics import Decisions, Scores
 from mirnet_core.evaluation.thresholds import expected_thresholds, searched_thresholds
+from mirnet_core.evaluation.uncertainty import confidence, lowest_cutoff, marked
 from mirnet_core.labels.decoder import decode
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import Truth
@@ -24,6 +26,8 @@ class Decider(Strict):
     sum_to_one: tuple[tuple[int, ...], ...]  # the columns of each calibrated exclusive group
     thresholds: tuple[Annotated[float, Field(gt=0, lt=1)], ...]
     rules: bool
+    error_rate: float = Field(gt=0, le=1)
+    cutoffs: tuple[float, ...]  # for each group, the confidence below which it is uncertain
 
     @model_validator(mode="after")
     def _check_sizes(self) -> Self:
@@ -49,21 +53,36 @@ class Decider(Strict):
             "search": lambda: searched_thresholds(probabilities, truth, rivals),
             "half": lambda: np.full(len(slopes), 0.5),
         }[settings.thresholds]()
-        return cls(
+        decider = cls(
             slopes=slopes.tolist(),
             intercepts=intercepts.tolist(),
             sum_to_one=sum_to_one,
             thresholds=thresholds.tolist(),
             rules=settings.rules,
+            error_rate=settings.error_rate,
+            cutoffs=(),
         )
+
+        decisions = decider.decide(probabilities, schema)
+        chances, (checked, wrong) = confidence(probabilities, decisions, schema), marked(truth, decisions, schema)
+        cutoffs = tuple(
+            lowest_cutoff(chances[rows, group], wrong[rows, group], settings.error_rate)
+            for group, rows in enumerate(checked.T)
+        )
+        return decider.model_copy(update={"cutoffs": cutoffs})
 
     @classmethod
     def merged(cls, deciders: Sequence[Self]) -> Self:
         """Decides on the mean of the runs' probabilities, which are calibrated already."""
-        thresholds = np.mean([decider.thresholds for decider in deciders], 0).tolist()
-        labels = len(thresholds)
+        first = deciders[0]
         return cls(
-            slopes=[1] * labels, intercepts=[0] * labels, sum_to_one=(), thresholds=thresholds, rules=deciders[0].rules
+            slopes=[1] * len(first.slopes),
+            intercepts=[0] * len(first.slopes),
+            sum_to_one=(),
+            thresholds=np.mean([decider.thresholds for decider in deciders], 0).tolist(),
+            rules=first.rules,
+            error_rate=first.error_rate,
+            cutoffs=np.median([decider.cutoffs for decider in deciders], 0).tolist(),  # one run's may be out of reach
         )
 
     def probabilities(self, logits: Scores) -> Scores:
@@ -76,3 +95,7 @@ class Decider(Strict):
         if not self.rules:
             return self.above_threshold(probabilities)
         return decode(log_odds(probabilities) - log_odds(np.array(self.thresholds)), schema)
+
+    def uncertain(self, probabilities: Scores, schema: Schema) -> Bool[np.ndarray, "photo group"]:
+        """The groups, in the schema's order, whose answer is too doubtful for the error rate."""
+        return confidence(probabilities, self.decide(probabilities, schema), schema) < np.array(self.cutoffs)

@@ -8,8 +8,9 @@ import numpy as np
 
 from mirnet_core.evaluation.bootstrap import intervals
 from mirnet_core.evaluation.cohort import Scored
-from mirnet_core.evaluation.metrics import by_group, by_label, label_f1, macro, summarise
+from mirnet_core.evaluation.metrics import by_group, by_label, label_f1, macro, ratio, summarise
 from mirnet_core.evaluation.reliability import calibration_error, calibration_floor
+from mirnet_core.evaluation.uncertainty import marked
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import UNKNOWN
 
@@ -44,6 +45,29 @@ def calibration(scored: Scored, schema: Schema) -> Figures:
         "floor": calibration_floor(truth, probabilities),
         "labels": dict(zip(schema.ids, errors.tolist(), strict=True)),
     }
+
+
+def coverage(scored: Scored, schema: Schema) -> Figures:
+    """For each group: the share of all photos answered and not marked uncertain, and how often answers are wrong."""
+    answered, uncertain = scored.outcome.answered[:, None], scored.outcome.uncertain
+    checked, wrong = marked(scored.truth, scored.outcome.decisions, schema)
+    trusted = answered & ~uncertain & np.ones_like(checked)
+
+    def error(chosen: np.ndarray) -> np.ndarray:
+        return ratio((wrong & chosen).sum(0), (checked & chosen).sum(0))
+
+    columns = {
+        "coverage": macro(trusted.T),
+        "trusted_and_labelled": (trusted & checked).sum(0),
+        "error_if_trusted": error(trusted),
+        "error_if_uncertain": error(answered & uncertain),
+        "error_of_all": error(answered),
+    }
+    return {key: {name: values[i].item() for name, values in columns.items()} for i, key in enumerate(schema.groups)}
+
+
+def diagnostics(scored: Scored, schema: Schema) -> Figures:
+    return {part.__name__: part(scored, schema) for part in (calibration, coverage, effects)}
 
 
 def effects(scored: Scored, schema: Schema) -> Figures:

@@ -10,9 +10,19 @@ from mirnet_core.evaluation.baselines import colour_alone, commonest_labels
 from mirnet_core.evaluation.cohort import Cohort, Scored, pooled
 from mirnet_core.evaluation.metrics import summarise
 from mirnet_core.evaluation.outcome import Outcome
-from mirnet_core.evaluation.scorecard import Figures, calibration, effects, mean_of, scorecard, spread, with_intervals
+from mirnet_core.evaluation.scorecard import (
+    Figures,
+    calibration,
+    coverage,
+    diagnostics,
+    mean_of,
+    scorecard,
+    spread,
+    with_intervals,
+)
 from mirnet_core.files import write_json
 from mirnet_core.labels.schema import Schema
+from mirnet_core.labels.table import UNKNOWN
 
 
 def write_metrics(
@@ -52,6 +62,7 @@ def _test_detail(schema: Schema, fit: Cohort, test: Cohort, bundle: Outcome) -> 
         parts = {name: rival.by(trait) for name, rival in rivals.items()}
         return {
             value: with_intervals(part, schema)
+            | {"calibration": calibration(part, schema), "coverage": coverage(part, schema)}
             | {"baselines": {name: _figures(parts[name][value], schema) for name in rivals}}
             for value, part in whole.by(trait).items()
         }
@@ -59,11 +70,8 @@ def _test_detail(schema: Schema, fit: Cohort, test: Cohort, bundle: Outcome) -> 
     internal_baselines = {name: scored.internal() for name, scored in baselines.items()}
     return {
         "test": with_intervals(internal, schema)
-        | {
-            "calibration": calibration(internal, schema),
-            "effects": effects(internal, schema),
-            "baselines": {name: with_intervals(scored, schema) for name, scored in internal_baselines.items()},
-        },
+        | diagnostics(internal, schema)
+        | {"baselines": {name: with_intervals(scored, schema) for name, scored in internal_baselines.items()}},
         "sources": beside_baselines("source", everything, baselines),
         "subgroups": {trait: beside_baselines(trait, internal, internal_baselines) for trait in ("sex", "age")},
     }
@@ -75,7 +83,7 @@ def _validation_detail(schema: Schema, fit: Cohort, runs: Mapping[str, Outcome])
     for name, outcome in runs.items():
         seeds.setdefault(name.partition("-")[2], []).append(outcome)
     out_of_fold = [fit.score(pooled(folds)) for folds in seeds.values()]
-    cards = [scorecard(scored, schema) | {"effects": effects(scored, schema)} for scored in out_of_fold]
+    cards = [scorecard(scored, schema) | diagnostics(scored, schema) for scored in out_of_fold]
 
     rows = np.arange(len(fit.truth))
     folds = [
@@ -87,7 +95,7 @@ def _validation_detail(schema: Schema, fit: Cohort, runs: Mapping[str, Outcome])
 
 def _baselines(schema: Schema, fit: Cohort, learn: np.ndarray, cohort: Cohort, rows: np.ndarray) -> dict[str, Outcome]:
     """Fit each baseline on the `learn` rows of `fit`, and apply it to the `rows` of `cohort`."""
-    seen = learn[fit.usable[learn]]
+    seen = learn[fit.usable[learn] & (fit.truth[learn] != UNKNOWN).any(1)]
     outcomes = {
         "commonest": commonest_labels(fit.truth[learn], len(rows), schema),
         "colour": colour_alone(fit.truth[seen], fit.colour[seen], cohort.colour[rows], cohort.usable[rows], schema),

@@ -51,4 +51,5 @@ def outcome(photos, rows=None, schema=SCHEMA, seed=0, noise=1.0):
     answered = photos.usable[rows]
     probabilities = decider.probabilities(logits) * answered[:, None]
     decisions = decider.decide(probabilities, schema) & answered[:, None]
-    return Outcome(rows, answered, probabilities, decisions, decider.above_threshold(probabilities), decisions)
+    without_rules, uncertain = decider.above_threshold(probabilities), decider.uncertain(probabilities, schema)
+    return Outcome(rows, answered, probabilities, decisions, without_rules, decisions, uncertain)
