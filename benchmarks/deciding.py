@@ -3,13 +3,15 @@
 from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit, softmax
 
 from mirnet_core.evaluation.calibration import log_odds
 from mirnet_core.evaluation.decide_settings import DecideSettings
 from mirnet_core.evaluation.decider import Decider
-from mirnet_core.evaluation.metrics import Tally, macro
+from mirnet_core.evaluation.metrics import Tally, macro, ratio
 from mirnet_core.evaluation.reliability import calibration_error
+from mirnet_core.evaluation.uncertainty import marked
 from mirnet_core.labels.schema import BUILT_IN, Schema
 from mirnet_core.labels.table import Truth
 
@@ -26,11 +28,11 @@ SHARES = np.concatenate([np.divide(counts, sum(counts)) for counts, _ in GROUPS]
 CHOOSE, FRESH, REPEATS = 400, 5000, 20
 
 
-def simulate(photos: int, generator: np.random.Generator) -> tuple[Truth, np.ndarray]:
-    """Labels, and their exact log odds given noisy evidence of each group's severity."""
+def simulate(photos: int, generator: np.random.Generator, clarity: float) -> tuple[Truth, np.ndarray]:
+    """Labels, and their exact log odds given noisy evidence of each group's severity. `clarity` scales distances."""
     truth, chances = [], []
     for counts, distance in GROUPS:
-        shares, centres = np.divide(counts, sum(counts)), distance * np.arange(len(counts))
+        shares, centres = np.divide(counts, sum(counts)), clarity * distance * np.arange(len(counts))
         classes = generator.choice(len(counts), photos, p=shares)
         evidence = generator.normal(centres[classes])
         truth.append(np.eye(len(counts), dtype=np.int8)[classes])
@@ -54,23 +56,41 @@ def asymmetric(exact: np.ndarray) -> np.ndarray:
     return distorted
 
 
-def trial(distort: Callable[[np.ndarray], np.ndarray], settings: DecideSettings, seed: int) -> list[np.ndarray]:
-    truth, exact = simulate(CHOOSE + FRESH, np.random.default_rng(seed))
-    logits = distort(exact)
-    decider = Decider.fit(logits[:CHOOSE], truth[:CHOOSE], SCHEMA, settings)
-    probabilities = decider.probabilities(logits[CHOOSE:])
-    tally = Tally.count(truth[CHOOSE:], decider.decide(probabilities, SCHEMA))
-    return [macro(tally.f1), tally.weighted_f1, macro(calibration_error(truth[CHOOSE:], probabilities))]
+def trial(
+    distort: Callable[[np.ndarray], np.ndarray],
+    settings: DecideSettings,
+    seed: int,
+    clarity: float,
+    choose: int = CHOOSE,
+) -> dict[str, float]:
+    """Fit on `choose` photos, and score on fresh ones, which the seed alone decides."""
+    generator = np.random.default_rng(seed)
+    truth, exact = simulate(FRESH, generator, clarity)
+    choose_truth, choose_exact = simulate(choose, generator, clarity)
+    decider = Decider.fit(distort(choose_exact), choose_truth, SCHEMA, settings)
+    probabilities = decider.probabilities(distort(exact))
+    decisions, trusted = decider.decide(probabilities, SCHEMA), ~decider.uncertain(probabilities, SCHEMA)
+    tally, wrong = Tally.count(truth, decisions), marked(truth, decisions, SCHEMA)[1]
+    return {
+        "macro_f1": float(macro(tally.f1)),
+        "weighted_f1": float(tally.weighted_f1),
+        "calibration_error": float(macro(calibration_error(truth, probabilities))),
+        "coverage": float(trusted.mean()),
+        "error_if_trusted": float(ratio(wrong[trusted].sum(), trusted.sum())),
+    }
 
 
 def main() -> None:
-    print("logits, calibrate, thresholds: macro F1, weighted F1, calibration error")
-    for distort in (weighted_bce, asymmetric):
-        for calibrate in (False, True):
-            for thresholds in ("half", "search", "expected"):
+    for clarity in (1.0, 0.55):
+        ideal = [trial(np.array, DecideSettings(), seed, clarity, choose=FRESH) for seed in range(REPEATS)]
+        rows = {"exact logits, fitted on 5,000": ideal}
+        for distort in (weighted_bce, asymmetric):
+            for calibrate, thresholds in ((False, "half"), (True, "half"), (True, "search"), (True, "expected")):
                 settings = DecideSettings(calibrate=calibrate, thresholds=thresholds)
-                means = np.mean([trial(distort, settings, seed) for seed in range(REPEATS)], 0)
-                print(f"{distort.__name__}, {calibrate}, {thresholds}:", *(f"{mean:.4f}" for mean in means))
+                name = f"{distort.__name__}, {'calibrated' if calibrate else 'raw'}, {thresholds}"
+                rows[name] = [trial(distort, settings, seed, clarity) for seed in range(REPEATS)]
+        means = pd.DataFrame({name: pd.DataFrame(trials).mean() for name, trials in rows.items()}).T
+        print(f"Clarity {clarity}\n{means.round(3).to_string()}\n")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import pandas as pd
 from mirnet_core.datasets.folds import load_folds
 from mirnet_core.datasets.records import load_records
 from mirnet_core.evaluation.cohort import Scored
+from mirnet_core.evaluation.decider import Decider
 from mirnet_core.evaluation.outcome import Outcome
 from mirnet_core.files import read_json
 from mirnet_core.labels.graph import LabelGraph
@@ -25,6 +26,8 @@ def main() -> None:
     outcome = Outcome.load(paths.OUTCOMES / "test.npz")
     curves = {path.stem: pd.read_csv(path) for path in sorted(paths.CURVES.glob("*.csv"))}
     choices = sorted(paths.SPECIALISTS.glob("*/choice.json"))
+    bundle = read_json(paths.BUNDLE / "bundle.json")
+    records = [paths.SPECIALISTS / name / "run.json" for name in bundle["runs"]]
     study = Study(
         schema=Schema.load(Path(read_param("schema"))),
         audit=read_json(paths.AUDIT),
@@ -33,11 +36,12 @@ def main() -> None:
         graph=LabelGraph.load(paths.GRAPHS / "fold0.npz"),
         test=Scored.align(LabelTable.load(paths.TEST_LABELS).values, load_records(paths.TEST_RECORDS), outcome),
         fingerprint=read_json(paths.METRICS / "test.json")["fingerprint"],
+        decider=Decider.merged([Decider.parse(read_json(path)["decider"], path) for path in records]),
         detail={path.stem: read_json(path) for path in (paths.METRICS / "detail").glob("*.json")},
         segmentation=read_json(paths.METRICS / "segmentation.json"),
         specialists={path.parent.name: read_json(path)["specialists"] for path in choices},
         curves={stage: curve for stage, curve in curves.items() if curve["loss"].notna().any()},
-        provenance=read_json(paths.BUNDLE / "bundle.json")["provenance"],
+        provenance=bundle["provenance"],
         pictures=_pictures() if settings.photos else None,
     )
     write_report(study, paths.METRICS / "report.html", paths.METRICS / "figures")

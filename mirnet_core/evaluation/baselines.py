@@ -1,6 +1,7 @@
 """The two trivial models that any result must beat."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -9,6 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from mirnet_core.evaluation.calibration import log_odds
+from mirnet_core.evaluation.cohort import Cohort
 from mirnet_core.evaluation.decide_settings import DecideSettings
 from mirnet_core.evaluation.decider import Decider
 from mirnet_core.evaluation.metrics import Decisions, Scores
@@ -18,11 +20,23 @@ from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import UNKNOWN, YES, Truth, prevalence
 
 
+def trivial_outcomes(
+    schema: Schema, fit: Cohort, learn: np.ndarray, cohort: Cohort, rows: np.ndarray
+) -> dict[str, Outcome]:
+    """Fit each baseline on the `learn` rows of `fit`, and apply it to the `rows` of `cohort`."""
+    seen = learn[fit.usable[learn] & (fit.truth[learn] != UNKNOWN).any(1)]
+    outcomes = {
+        "commonest": commonest_labels(fit.truth[learn], len(rows), schema),
+        "colour": colour_alone(fit.truth[seen], fit.colour[seen], cohort.colour[rows], cohort.usable[rows], schema),
+    }
+    return {name: replace(outcome, rows=rows) for name, outcome in outcomes.items()}
+
+
 def commonest_labels(truth: Truth, photos: int, schema: Schema) -> Outcome:
     """Give every photo the likeliest label set of `truth`, without looking at it."""
     shares = np.where((truth != UNKNOWN).any(0), prevalence(truth), 0)[None]
     decisions = decode(log_odds(shares), schema)
-    return _outcome(np.ones(photos, bool), shares.repeat(photos, 0), decisions.repeat(photos, 0))
+    return _outcome(np.ones(photos, bool), shares.repeat(photos, 0), decisions.repeat(photos, 0), schema)
 
 
 def colour_alone(
@@ -38,7 +52,7 @@ def colour_alone(
     decider = Decider.fit(logits[: len(truth)], truth, schema, DecideSettings())
     probabilities = np.zeros((len(colour), truth.shape[1]))
     probabilities[answered] = decider.probabilities(logits[len(truth) :])
-    return _outcome(answered, probabilities, decider.decide(probabilities, schema) & answered[:, None])
+    return _outcome(answered, probabilities, decider.decide(probabilities, schema) & answered[:, None], schema)
 
 
 def _regress(truth: Truth, features: Float[np.ndarray, "photo feature"], schema: Schema) -> Scores:
@@ -66,5 +80,8 @@ def _questions(truth: Truth, schema: Schema) -> Iterator[Int[np.ndarray, " photo
             yield from np.where(truth[:, columns] == UNKNOWN, UNKNOWN, np.where(yes, columns, truth.shape[1])).T
 
 
-def _outcome(answered: Bool[np.ndarray, " photo"], probabilities: Scores, decisions: Decisions) -> Outcome:
-    return Outcome(np.arange(len(answered)), answered, probabilities, decisions, decisions, decisions)
+def _outcome(
+    answered: Bool[np.ndarray, " photo"], probabilities: Scores, decisions: Decisions, schema: Schema
+) -> Outcome:
+    unmarked = np.zeros((len(answered), len(schema.groups)), bool)
+    return Outcome(np.arange(len(answered)), answered, probabilities, decisions, decisions, decisions, unmarked)

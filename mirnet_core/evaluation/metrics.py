@@ -142,6 +142,7 @@ def by_label(truth: Truth, outcome: Outcome, schema: Schema) -> dict[str, dict[s
         "f1": tally.f1,
         "precision": tally.precision,
         "recall": tally.recall,
+        "specificity": 1 - ratio(tally.false_alarms, (truth == NO).sum(0)),
         "pr_auc": label_pr_auc(truth, outcome.probabilities),
     }
     return {label: {name: values[i].item() for name, values in columns.items()} for i, label in enumerate(schema.ids)}

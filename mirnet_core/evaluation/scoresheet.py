@@ -1,12 +1,11 @@
 """Every figure of a study, as the JSON files in metrics/."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from mirnet_core.evaluation.baselines import colour_alone, commonest_labels
+from mirnet_core.evaluation.baselines import trivial_outcomes
 from mirnet_core.evaluation.cohort import Cohort, Scored, pooled
 from mirnet_core.evaluation.metrics import summarise
 from mirnet_core.evaluation.outcome import Outcome
@@ -22,7 +21,6 @@ from mirnet_core.evaluation.scorecard import (
 )
 from mirnet_core.files import write_json
 from mirnet_core.labels.schema import Schema
-from mirnet_core.labels.table import UNKNOWN
 
 
 def write_metrics(
@@ -54,7 +52,7 @@ def write_metrics(
 
 def _test_detail(schema: Schema, fit: Cohort, test: Cohort, bundle: Outcome) -> dict[str, Figures]:
     everything = test.score(bundle)
-    guesses = _baselines(schema, fit, np.arange(len(fit.truth)), test, bundle.rows)
+    guesses = trivial_outcomes(schema, fit, np.arange(len(fit.truth)), test, bundle.rows)
     baselines = {name: test.score(outcome) for name, outcome in guesses.items()}
     internal = everything.internal()
 
@@ -87,20 +85,11 @@ def _validation_detail(schema: Schema, fit: Cohort, runs: Mapping[str, Outcome])
 
     rows = np.arange(len(fit.truth))
     folds = [
-        _baselines(schema, fit, np.setdiff1d(rows, fold.rows), fit, fold.rows) for fold in next(iter(seeds.values()))
+        trivial_outcomes(schema, fit, np.setdiff1d(rows, fold.rows), fit, fold.rows)
+        for fold in next(iter(seeds.values()))
     ]
     baselines = {name: scorecard(fit.score(pooled([fold[name] for fold in folds])), schema) for name in folds[0]}
     return mean_of(cards) | {"baselines": baselines}
-
-
-def _baselines(schema: Schema, fit: Cohort, learn: np.ndarray, cohort: Cohort, rows: np.ndarray) -> dict[str, Outcome]:
-    """Fit each baseline on the `learn` rows of `fit`, and apply it to the `rows` of `cohort`."""
-    seen = learn[fit.usable[learn] & (fit.truth[learn] != UNKNOWN).any(1)]
-    outcomes = {
-        "commonest": commonest_labels(fit.truth[learn], len(rows), schema),
-        "colour": colour_alone(fit.truth[seen], fit.colour[seen], cohort.colour[rows], cohort.usable[rows], schema),
-    }
-    return {name: replace(outcome, rows=rows) for name, outcome in outcomes.items()}
 
 
 def _runs(schema: Schema, cohort: Cohort, runs: Mapping[str, Outcome]) -> Figures:

@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Float
 
 from mirnet_core.evaluation.calibration import log_odds
 from mirnet_core.evaluation.metrics import PerLabel, Scores, ratio
 from mirnet_core.labels.table import UNKNOWN, YES, Truth
 
 STUDY_GRID = np.arange(35, 56) / 100
-WIDE_GRID = np.arange(15, 71) / 100
-BLUR = 0.3  # in log odds
+WIDE_GRID = np.arange(10, 91) / 100  # any lower, and a rare label with no signal would be given to every photo
+BLUR = 0.15  # in log odds: a photo near a threshold counts on both sides, which steadies the choice
 SWEEPS = 2
 
 
@@ -22,7 +21,7 @@ def expected_thresholds(probabilities: Scores, beliefs: Scores, rivals: Sequence
 
 def searched_thresholds(probabilities: Scores, truth: Truth, rivals: Sequence[list[int]]) -> PerLabel:
     """The ablation study's search: score each threshold against the labels themselves."""
-    return _ascend(log_odds(probabilities), 1.0 * (truth == YES), truth != UNKNOWN, rivals, STUDY_GRID, 1e-9)
+    return _ascend(log_odds(probabilities), 1.0 * (truth == YES), truth != UNKNOWN, rivals, STUDY_GRID, 1e-6)
 
 
 def _ascend(
@@ -39,16 +38,16 @@ def _ascend(
     steps = [(label, [label]) for label in rarest_first]
     steps += SWEEPS * [(label, group_of[label]) for label in rarest_first if label in group_of]
     for label, columns in steps:
-        trials = np.where(np.equal(columns, label), grid[:, None], thresholds[columns])
-        margins = (scores[:, columns] - log_odds(trials)[:, None]) / blur
-        said = _chance_of_yes(margins) * known[:, columns]
-        f1 = ratio(2 * (said * target[:, columns]).sum(1), said.sum(1) + target[:, columns].sum(0))
+        margins = (scores[:, columns] - log_odds(thresholds[columns])) / blur
+        others = np.not_equal(columns, label)
+        # The label competes with its best rival, or with "no". The rivals share the photos that it loses.
+        to_beat = np.logaddexp.reduce(margins[:, others], axis=1) if others.any() else np.zeros(len(scores))
+        shares = np.exp(np.where(others, margins, -np.inf) - to_beat[:, None])
+        wins = (1 + np.tanh(((scores[:, label] - log_odds(grid)[:, None]) / blur - to_beat) / 2)) / 2  # [trial, photo]
+        hits, said = (
+            wins @ (counted * ~others) + (1 - wins) @ (counted * shares)
+            for counted in (target[:, columns], known[:, columns])
+        )
+        f1 = ratio(2 * hits, said + target[:, columns].sum(0))
         thresholds[label] = grid[np.nansum(f1, 1).round(9).argmax()]
     return thresholds
-
-
-def _chance_of_yes(margins: Float[np.ndarray, "trial photo label"]) -> np.ndarray:
-    if margins.shape[-1] == 1:
-        return (1 + np.tanh(margins / 2)) / 2
-    odds = np.exp(margins - margins.max(-1, keepdims=True))
-    return odds / odds.sum(-1, keepdims=True)

@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 PALETTE = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 GREY = "#8a8f98"
 MODEL_COLOURS = (PALETTE[0], PALETTE[4], GREY)  # the model, then the baselines
+MODEL_MARKERS = "os^"  # for print without colour
 
 STYLE = {
     "svg.fonttype": "none",  # text stays text, so the reader's fonts draw the Chinese
@@ -30,7 +31,7 @@ STYLE = {
     "lines.linewidth": 1.3,
     "lines.markersize": 3.5,
     "legend.frameon": False,
-    "legend.fontsize": 7,
+    "legend.fontsize": 8,
 }
 
 
@@ -42,11 +43,10 @@ def render(draw: Callable[[Figure], None], caveats: Sequence[str]) -> str:
         draw(figure)
         box = figure.get_tightbbox()
         if caveats:
-            lines = [line for caveat in caveats for line in textwrap.wrap(caveat, int(17 * box.width))]
-            figure.text(
-                box.x0, box.y0 - 0.08, "\n".join(lines), transform=figure.dpi_scale_trans, va="top", size=7, c="#9a3412"
-            )
-            box = box.union([box, figure.texts[-1].get_window_extent().transformed(figure.dpi_scale_trans.inverted())])
+            lines = [line for caveat in caveats for line in textwrap.wrap(caveat, int(16 * box.width))]
+            corner = np.array([box.x0, box.y0 - 0.08]) / figure.get_size_inches()
+            note = figure.text(*corner, "\n".join(lines), va="top", size=7, color="#9a3412")
+            box = box.union([box, note.get_window_extent().transformed(figure.dpi_scale_trans.inverted())])
         svg = StringIO()
         figure.savefig(svg, format="svg", bbox_inches=box.padded(0.1), metadata={"Date": None})
     return svg.getvalue()

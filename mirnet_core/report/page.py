@@ -8,6 +8,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from PIL import Image
 
+from mirnet_core.evaluation.bootstrap import DRAWS
 from mirnet_core.files import replacing
 from mirnet_core.imaging.arrays import Photo
 from mirnet_core.labels.table import YES
@@ -38,7 +39,7 @@ def _html(study: Study, figures: dict[str, str]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"score": _score, "count": _count, "embedded": _embedded, "jpeg": _jpeg}
+    environment.filters |= {"score": _score, "percent": _percent, "count": _count, "embedded": _embedded, "jpeg": _jpeg}
     return environment.get_template("report.html").render(
         study=study,
         schema=study.schema,
@@ -48,6 +49,7 @@ def _html(study: Study, figures: dict[str, str]) -> str:
         fit_positives=dict(zip(study.schema.ids, (study.fit_truth == YES).sum(0).tolist(), strict=True)),
         mistakes=surest_mistakes(study.test, study.schema, MISTAKES),
         terms=terms,
+        draws=DRAWS,
         few_positives=FEW_POSITIVES,
         fewest_in_bin=FEWEST_IN_BIN,
     )
@@ -55,6 +57,10 @@ def _html(study: Study, figures: dict[str, str]) -> str:
 
 def _score(value: float | None, digits: int = 3) -> str:
     return "–" if value is None else f"{value:.{digits}f}"
+
+
+def _percent(share: float | None) -> str:
+    return "–" if share is None else f"{share:.1%}"
 
 
 def _count(value: Any) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from mirnet_core.report.drawing import MODEL_COLOURS, heat_map, single
+from mirnet_core.report.drawing import MODEL_COLOURS, MODEL_MARKERS, heat_map, single
 from mirnet_core.report.study import Study
 from mirnet_core.report.terms import BASELINES, EFFECTS, METRICS
 
@@ -19,7 +19,10 @@ def headline(figure: Figure, study: Study) -> None:
         heights = np.arange(len(METRICS)) + 0.22 * (rank - 1)
         low, high = (_numbers([card["intervals"][key][end] for key in METRICS]) for end in ("low", "high"))
         plot.hlines(heights, low, high, colour)
-        plot.plot(_numbers([card["figures"][key] for key in METRICS]), heights, "o", color=colour, label=name)
+        scores = _numbers([card["figures"][key] for key in METRICS])
+        plot.plot(scores, heights, MODEL_MARKERS[rank], color=colour, label=name, clip_on=False)
+    for row in range(0, len(METRICS), 2):
+        plot.axhspan(row - 0.5, row + 0.5, color="#f3f5f7", zorder=0)
     plot.set_yticks(range(len(METRICS)), [name for name, _ in METRICS.values()])
     plot.set(xlim=(0, 1), ylim=(len(METRICS) - 0.5, -0.5), xlabel="score, with its 95% interval")
     plot.grid(axis="x", alpha=0.3)
@@ -55,9 +58,9 @@ def radar(figure: Figure, study: Study) -> None:
     angles = np.linspace(0, 2 * np.pi, len(names) + 1)
     plot = single(figure, 2.5, 2.5, polar=True)
     plot.set(theta_offset=np.pi / 2, theta_direction=-1, ylim=(0, 1), yticks=[0.25, 0.5, 0.75, 1])
-    for name, colour, card in _models(study):
+    for marker, (name, colour, card) in zip(MODEL_MARKERS, _models(study), strict=True):
         scores = [_at(card, path) for path in names]
-        plot.plot(angles, [*scores, scores[0]], "o-", color=colour, label=name)
+        plot.plot(angles, [*scores, scores[0]], f"{marker}-", color=colour, label=name, clip_on=False)
     plot.set_xticks(angles[:-1], names.values())
     for text, sideways in zip(plot.get_xticklabels(), np.sin(angles), strict=False):
         text.set_horizontalalignment("center" if abs(sideways) < 0.1 else "left" if sideways > 0 else "right")
@@ -75,11 +78,11 @@ def missed_detections(figure: Figure, study: Study) -> None:
         bars = plot.barh(np.arange(len(groups)) + 0.27 * (rank - 1), missed, 0.25, color=colour, label=name)
         plot.bar_label(bars, padding=2, size=7)
         most = max(most, *missed)
-    names = [f"{study.group_names[key]}\nof {group['photos_with_label']:,}" for key, group in groups.items()]
+    names = [f"{study.group_names[key]}\n{group['photos_with_label']:,} photos" for key, group in groups.items()]
     plot.set_yticks(range(len(groups)), names)
     plot.set(xlim=(0, 1.15 * most), ylim=(len(groups) - 0.5, -0.5), xlabel="photos with nothing found")
     plot.xaxis.set_major_locator(MaxNLocator(4, integer=True))
-    plot.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3)
+    plot.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, columnspacing=1, handlelength=1)
 
 
 def _models(study: Study) -> list[tuple[str, str, dict[str, Any]]]:

@@ -11,3 +11,13 @@ METRICS = {
 }
 BASELINES = {"colour": "Colour alone", "commonest": "Commonest labels"}
 EFFECTS = {"without_specialists": "Without specialists", "without_rules": "Without rules"}
+MASK_METRICS = {
+    "photos": "Photos",
+    "refused": "Refused",
+    "dice": "Dice",
+    "dice_p5": "Dice, 5th percentile",
+    "iou": "IoU",
+    "hd95": "HD95",
+    "tongue_lost": "Tongue outside the mask",
+    "tongue_outside_box": "Tongue outside its box",
+}

@@ -34,7 +34,7 @@ def cohort(photos, schema=SCHEMA, seed=0, external=0):
             "source": np.where(outside, "clinic", "main"),
             "name": [f"patient-{row}.jpg" for row in range(photos)],
             "role": np.where(outside, "external", "train"),
-            "subject": "",
+            "subject": [f"subject-{row // 2}" for row in range(photos)],
             "cluster": np.arange(photos) // 2,
             "sex": generator.choice(["female", "male", ""], photos),
             "age": generator.choice([19, 20, 45, np.nan], photos),
@@ -46,10 +46,19 @@ def cohort(photos, schema=SCHEMA, seed=0, external=0):
 def outcome(photos, rows=None, schema=SCHEMA, seed=0, noise=1.0):
     """What a fair model says of `photos`, refusing those that are not usable."""
     rows = np.arange(len(photos.truth)) if rows is None else rows
-    logits = np.random.default_rng(seed).normal(3.0 * photos.truth[rows] - 1.5, noise)
+    logits = np.random.default_rng([seed, 1]).normal(3.0 * photos.truth[rows] - 1.5, noise)
     decider = Decider.fit(logits, photos.truth[rows], schema, DecideSettings())
     answered = photos.usable[rows]
     probabilities = decider.probabilities(logits) * answered[:, None]
     decisions = decider.decide(probabilities, schema) & answered[:, None]
     without_rules, uncertain = decider.above_threshold(probabilities), decider.uncertain(probabilities, schema)
     return Outcome(rows, answered, probabilities, decisions, without_rules, decisions, uncertain)
+
+
+def said(decisions, probabilities=None, answered=None):
+    """An outcome with exactly these answers, and none marked uncertain."""
+    answered = np.ones(len(decisions), bool) if answered is None else np.array(answered)
+    decisions = np.array(decisions, bool) & answered[:, None]
+    probabilities = 1.0 * decisions if probabilities is None else probabilities
+    unmarked = np.zeros((len(decisions), len(SCHEMA.groups)), bool)
+    return Outcome(np.arange(len(decisions)), answered, probabilities, decisions, decisions, decisions, unmarked)

@@ -4,10 +4,11 @@ from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
-from ruamel.yaml import YAML
 
 from mirnet_core.datasets.folds import Fold, save_folds
 from mirnet_core.datasets.records import save_records
+from mirnet_core.evaluation.decide_settings import DecideSettings
+from mirnet_core.evaluation.decider import Decider
 from mirnet_core.evaluation.scoresheet import write_metrics
 from mirnet_core.files import write_json
 from mirnet_core.labels.graph import GraphSettings, build_graph
@@ -18,10 +19,14 @@ from stages import paths
 from tests.evaluation.simulated import SCHEMA, cohort, outcome
 
 
-def write_study(folder, schema=SCHEMA, fit=120, test=60, external=20, folds=2, synthetic=True, text="Plain words."):
+def write_study(
+    folder, schema=SCHEMA, fit=120, test=60, external=20, folds=2, synthetic=True, labelled=True, text="Plain."
+):
     """`text` goes wherever a user's words reach the report."""
     fitted, tested = cohort(fit, schema), cohort(test + external, schema, seed=1, external=external)
     tested.usable[:1] = False
+    if not labelled:
+        tested.truth[:] = -1
     bundle = outcome(tested, schema=schema)
     parts = np.array_split(np.arange(fit), max(folds, 3))
     splits = [Fold(n, np.setdiff1d(np.arange(fit), parts[n]), parts[n], parts[n]) for n in range(folds)]
@@ -32,13 +37,13 @@ def write_study(folder, schema=SCHEMA, fit=120, test=60, external=20, folds=2, s
         "clinic": {"role": "external", "photos": external, "labelled": external, "fit": 0, "test": external},
     }
     sources["main"]["note"] = text
+    if not external:
+        del sources["clinic"]
     crops = np.random.default_rng(0).integers(90, 200, (test + external, 1, 1, 3), np.uint8).repeat(8, 1).repeat(8, 2)
     specialist = {"labels": schema.ids[:2], "name": "weakest", "base_f1": 0.41, "specialist_f1": None, "used": False}
 
     with chdir(folder):
         write_json(Path("schema.json"), schema.model_dump())
-        write_params(folder, photos=True)
-        YAML().dump({"stages": {"report": {"params": ["schema", "report"]}}}, Path("dvc.yaml"))
         LabelTable(schema.ids, fitted.truth).save(paths.FIT_LABELS)
         LabelTable(schema.ids, tested.truth).save(paths.TEST_LABELS)
         save_records(tested.records, paths.TEST_RECORDS)
@@ -65,8 +70,6 @@ def write_study(folder, schema=SCHEMA, fit=120, test=60, external=20, folds=2, s
         write_curves(paths.CURVES / "train.csv", dict.fromkeys(runs, curve))
         write_curves(paths.CURVES / "pretrain.csv", {})
         write_json(paths.SPECIALISTS / "fold0-seed0" / "choice.json", {"specialists": [specialist]})
-        write_json(paths.BUNDLE / "bundle.json", {"provenance": {"backbone": "resnet18", "remark": text}})
-
-
-def write_params(folder, photos):
-    YAML().dump({"schema": "schema.json", "report": {"photos": photos}}, folder / "params.yaml")
+        write_json(paths.BUNDLE / "bundle.json", {"runs": ["fold0-seed0"], "provenance": {"remark": text}})
+        decider = Decider.fit(4.0 * fitted.truth - 2, fitted.truth, schema, DecideSettings(error_rate=0.07))
+        write_json(paths.SPECIALISTS / "fold0-seed0" / "run.json", {"decider": decider.model_dump()})
