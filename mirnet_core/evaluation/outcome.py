@@ -20,12 +20,7 @@ class Outcome:
     decisions: Bool[np.ndarray, "photo label"]
     without_rules: Bool[np.ndarray, "photo label"]  # thresholds alone
     without_specialists: Bool[np.ndarray, "photo label"]
-    uncertain: Bool[np.ndarray, "photo group"] = None  # type: ignore[assignment]
-
-    def __post_init__(self) -> None:
-        """A model that marks nothing stands by every answer."""
-        if self.uncertain is None:
-            object.__setattr__(self, "uncertain", np.zeros((len(self.rows), 1), bool))
+    uncertain: Bool[np.ndarray, "photo group"]
 
     def save(self, path: Path) -> None:
         with replacing(path) as partial:

@@ -51,7 +51,7 @@ def coverage(scored: Scored, schema: Schema) -> Figures:
     """For each group: the share of all photos answered and not marked uncertain, and how often answers are wrong."""
     answered, uncertain = scored.outcome.answered[:, None], scored.outcome.uncertain
     checked, wrong = marked(scored.truth, scored.outcome.decisions, schema)
-    trusted = answered & ~uncertain & np.ones_like(checked)
+    trusted = answered & ~uncertain
 
     def error(chosen: np.ndarray) -> np.ndarray:
         return ratio((wrong & chosen).sum(0), (checked & chosen).sum(0))
