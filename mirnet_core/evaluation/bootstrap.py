@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from jaxtyping import Shaped
 
-from mirnet_core.evaluation.metrics import Tally, Weights, headline
+from mirnet_core.evaluation.metrics import Decisions, Tally, Weights, headline, macro
 from mirnet_core.evaluation.outcome import Outcome
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import Truth
@@ -24,6 +24,17 @@ def intervals(
         for weights in resample(subjects)
     ]
     return {name: _middle_95(np.concatenate([batch[name] for batch in batches])) for name in batches[0]}
+
+
+def macro_f1_gain(
+    truth: Truth, decisions: Decisions, rival: Decisions, subjects: Shaped[np.ndarray, " photo"]
+) -> dict[str, float]:
+    """The lead over `rival`, with an interval from scoring both on the same draws."""
+
+    def gain(weights: Weights | None) -> np.ndarray:
+        return macro(Tally.count(truth, decisions, weights).f1 - Tally.count(truth, rival, weights).f1)
+
+    return {"gain": float(gain(None))} | _middle_95(np.concatenate([gain(weights) for weights in resample(subjects)]))
 
 
 def resample(subjects: Shaped[np.ndarray, " photo"]) -> Iterator[Weights]:

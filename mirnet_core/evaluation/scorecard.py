@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from mirnet_core.evaluation.bootstrap import intervals
+from mirnet_core.evaluation.bootstrap import intervals, macro_f1_gain
 from mirnet_core.evaluation.cohort import Scored
 from mirnet_core.evaluation.metrics import by_group, by_label, label_f1, macro, ratio, summarise
 from mirnet_core.evaluation.reliability import calibration_error, calibration_floor
@@ -36,6 +36,13 @@ def with_intervals(scored: Scored, schema: Schema) -> Figures:
     return scorecard(scored, schema) | {"intervals": intervals(scored.truth, scored.outcome, schema, subjects)}
 
 
+def against(scored: Scored, baseline: Scored, schema: Schema) -> Figures:
+    """A baseline's scorecard, with the model's gain over it on the same photos."""
+    subjects = scored.records["cluster"].to_numpy()
+    gain = macro_f1_gain(scored.truth, scored.outcome.decisions, baseline.outcome.decisions, subjects)
+    return with_intervals(baseline, schema) | {"macro_f1_gain": gain}
+
+
 def calibration(scored: Scored, schema: Schema) -> Figures:
     """Over answered photos: a refusal gives the user no probability."""
     truth, probabilities = scored.truth[scored.outcome.answered], scored.outcome.probabilities[scored.outcome.answered]
@@ -60,6 +67,7 @@ def coverage(scored: Scored, schema: Schema) -> Figures:
         "coverage": macro(trusted.T),
         "trusted_and_labelled": (trusted & checked).sum(0),
         "error_if_trusted": error(trusted),
+        "uncertain_and_labelled": (answered & uncertain & checked).sum(0),
         "error_if_uncertain": error(answered & uncertain),
         "error_of_all": error(answered),
     }

@@ -11,6 +11,7 @@ from mirnet_core.evaluation.metrics import summarise
 from mirnet_core.evaluation.outcome import Outcome
 from mirnet_core.evaluation.scorecard import (
     Figures,
+    against,
     calibration,
     coverage,
     diagnostics,
@@ -69,7 +70,7 @@ def _test_detail(schema: Schema, fit: Cohort, test: Cohort, bundle: Outcome) -> 
     return {
         "test": with_intervals(internal, schema)
         | diagnostics(internal, schema)
-        | {"baselines": {name: with_intervals(scored, schema) for name, scored in internal_baselines.items()}},
+        | {"baselines": {name: against(internal, scored, schema) for name, scored in internal_baselines.items()}},
         "sources": beside_baselines("source", everything, baselines),
         "subgroups": {trait: beside_baselines(trait, internal, internal_baselines) for trait in ("sex", "age")},
     }

@@ -12,6 +12,7 @@ STUDY_GRID = np.arange(35, 56) / 100
 WIDE_GRID = np.arange(10, 91) / 100  # any lower, and a rare label with no signal would be given to every photo
 BLUR = 0.15  # in log odds: a photo near a threshold counts on both sides, which steadies the choice
 SWEEPS = 2
+TIE = 1e-4  # in F1. Where no photo lies near a threshold, a smaller gain would push it to an end of the grid
 
 
 def expected_thresholds(probabilities: Scores, beliefs: Scores, rivals: Sequence[list[int]]) -> PerLabel:
@@ -48,6 +49,6 @@ def _ascend(
             wins @ (counted * ~others) + (1 - wins) @ (counted * shares)
             for counted in (target[:, columns], known[:, columns])
         )
-        f1 = ratio(2 * hits, said + target[:, columns].sum(0))
-        thresholds[label] = grid[np.nansum(f1, 1).round(9).argmax()]
+        f1 = np.nansum(ratio(2 * hits, said + target[:, columns].sum(0)), 1)
+        thresholds[label] = grid[np.argmax(f1 >= f1.max() - TIE)]
     return thresholds

@@ -21,6 +21,7 @@ from mirnet_core.report.study import Study
 TEMPLATES = Path(__file__).parent / "templates"
 MISTAKES = 15
 FEW_POSITIVES = 10
+FEW_PHOTOS = 30
 
 
 def write_report(study: Study, page: Path, figure_folder: Path) -> None:
@@ -51,6 +52,7 @@ def _html(study: Study, figures: dict[str, str]) -> str:
         terms=terms,
         draws=DRAWS,
         few_positives=FEW_POSITIVES,
+        few_photos=FEW_PHOTOS,
         fewest_in_bin=FEWEST_IN_BIN,
     )
 

@@ -11,6 +11,7 @@ METRICS = {
 }
 BASELINES = {"colour": "Colour alone", "commonest": "Commonest labels"}
 EFFECTS = {"without_specialists": "Without specialists", "without_rules": "Without rules"}
+STAGES = {"segmenter": "Segmenter", "pretrain": "Pretraining", "train": "Classifier", "specialists": "Specialists"}
 MASK_METRICS = {
     "photos": "Photos",
     "refused": "Refused",

@@ -5,8 +5,11 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from mirnet_core.report.drawing import GREY, PALETTE, panels, single
+from mirnet_core.report.drawing import PALETTE, panels, single
 from mirnet_core.report.study import Study
+from mirnet_core.report.terms import STAGES
+
+MOST_NAMED = 4  # lines in a panel
 
 
 def label_graph(figure: Figure, study: Study) -> None:
@@ -21,7 +24,9 @@ def label_graph(figure: Figure, study: Study) -> None:
 
     pairs = np.argwhere(np.triu(graph.edges))
     strength = graph.confidence[*pairs.T]
-    plot.add_collection(LineCollection(list(places[pairs]), linewidths=0.3 + 3 * strength, colors=GREY, alpha=0.45))
+    lines = LineCollection(list(places[pairs]), linewidths=0.3 + 3 * strength, colors="#3d444d")
+    lines.set_alpha(0.08 + 0.6 * strength)
+    plot.add_collection(lines)
     colours = [PALETTE[number % len(PALETTE)] for number, columns in enumerate(groups) for _ in columns]
     plot.scatter(*places.T, 20 + 200 * graph.prevalence, colours, edgecolors="white", zorder=3)
     for name, (x, y), angle in zip(study.full_names.values(), 1.1 * places, np.degrees(angles), strict=True):
@@ -32,15 +37,18 @@ def label_graph(figure: Figure, study: Study) -> None:
 
 def training_curves(figure: Figure, study: Study) -> None:
     shown = [
-        (f"{stage}: {column}", curves, column)
-        for stage, curves in study.curves.items()
+        (title, study.curves[stage], column)
+        for stage, title in STAGES.items()
+        if stage in study.curves
         for column in ("loss", "validation")
-        if curves[column].notna().any()
+        if study.curves[stage][column].notna().any()
     ]
-    plots = panels(figure, [title for title, _, _ in shown], 1.5, (0.7, 0.8), across=4)
+    plots = panels(figure, [title for title, _, _ in shown], 1.5, (0.8, 0.8), across=4)
     for plot, (_, curves, column) in zip(plots, shown, strict=True):
-        for _, curve in curves.dropna(subset=column).groupby("model", sort=False):
-            plot.plot(curve["epoch"], curve[column], marker=".")
-        plot.set_xlabel("epoch")
+        models = curves.dropna(subset=column).groupby("model", sort=False)
+        lines = {name: plot.plot(curve["epoch"], curve[column], marker=".")[0] for name, curve in models}
+        if 1 < len(lines) <= MOST_NAMED:
+            plot.legend(lines.values(), lines, fontsize=5.5, handlelength=1)
+        plot.set(xlabel="epoch", ylabel="training loss" if column == "loss" else "validation score")
         plot.xaxis.set_major_locator(MaxNLocator(3, integer=True, min_n_ticks=1))
         plot.yaxis.set_major_locator(MaxNLocator(3))

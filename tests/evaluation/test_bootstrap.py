@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import binom, bootstrap
 from sklearn.metrics import f1_score
 
-from mirnet_core.evaluation.bootstrap import intervals, resample
+from mirnet_core.evaluation.bootstrap import intervals, macro_f1_gain, resample
 from tests.evaluation.simulated import SCHEMA, said
 
 
@@ -33,6 +33,15 @@ def test_more_photos_of_the_same_subjects_do_not_narrow_an_interval():
     once = intervals(*found_in(hits), SCHEMA, np.arange(40))["macro_f1"]
     five_times = intervals(*found_in(np.tile(hits, 5)), SCHEMA, np.tile(np.arange(40), 5))["macro_f1"]
     assert five_times == pytest.approx(once)
+
+
+def test_a_small_steady_gain_shows_though_the_two_intervals_overlap():
+    (truth, better), (_, worse) = found_in(np.arange(100) < 60), found_in(np.arange(100) < 50)
+    spans = [intervals(truth, outcome, SCHEMA, np.arange(100))["macro_f1"] for outcome in (better, worse)]
+    gain = macro_f1_gain(truth, better.decisions, worse.decisions, np.arange(100))
+    assert spans[0]["low"] < spans[1]["high"]
+    assert gain["gain"] == pytest.approx(120 / 160 - 100 / 150)
+    assert 0 < gain["low"] < gain["gain"] < gain["high"]
 
 
 def test_a_draw_takes_as_many_subjects_as_there_are_with_all_their_photos():

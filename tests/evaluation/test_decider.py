@@ -37,6 +37,11 @@ def test_the_expected_threshold_is_half_the_best_f1():
     assert expected_thresholds(probabilities, probabilities, []) == pytest.approx([(3 - 5**0.5) / 2], abs=0.02)
 
 
+def test_a_rare_label_that_validation_separates_keeps_a_middling_threshold():
+    probabilities = np.r_[np.full(58, 0.08), 0.999, 0.999][:, None]
+    assert expected_thresholds(probabilities, probabilities, []) == pytest.approx([0.5])
+
+
 def test_rival_thresholds_reach_the_macro_f1_of_a_brute_force_search():
     chances = np.random.default_rng(0).dirichlet([0.2, 3, 0.7], 2000)
     odds = chances / (1 - chances)

@@ -51,6 +51,7 @@ def test_coverage_leaves_out_refused_photos_and_errors_leave_out_unknown_ones():
             "coverage": 4 / 6,
             "trusted_and_labelled": 3,
             "error_if_trusted": 1 / 3,
+            "uncertain_and_labelled": 1,
             "error_if_uncertain": 1,
             "error_of_all": 2 / 4,
         }

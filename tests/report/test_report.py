@@ -101,6 +101,7 @@ def test_the_page_gives_the_scored_figures(folder, page):
     assert " ".join("{:.3f} {:.3f}–{:.3f}".format(*cell) for cell in cells) in page.text
     assert f"calibration error, is {test['calibration']['mean_error']:.3f}" in page.text
     assert f"would score about {test['calibration']['floor']:.3f}" in page.text
+    assert "{gain:+.3f} (95% interval {low:+.3f} to {high:+.3f}).".format(**cards[1]["macro_f1_gain"]) in page.text
     assert "at most 7% wrong" in page.text
     assert "body 舌色 {coverage:.1%} {error_if_trusted:.1%}".format(**test["coverage"]["body"]) in page.text
     assert "On 60 held-out photos of 30 subjects" in page.text
@@ -175,4 +176,6 @@ def test_a_test_set_with_no_label_is_explained(tmp_path):
 
 def test_a_test_set_of_one_refused_photo_gets_a_report(tmp_path):
     write_study(tmp_path, test=1, external=0)
-    assert "the model's macro F1 is 0.000" in run_stage(tmp_path).text
+    text = run_stage(tmp_path).text
+    assert "the model's macro F1 is 0.000" in text
+    assert "does not show that it does better than colour alone" in text
