@@ -1,15 +1,14 @@
 """What each step of colour correction does to real photos, untouched and under simulated faults of lighting."""
 
 import argparse
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.lighting import FAULTS, LINEAR, Fault
+from benchmarks.lighting import FAULTS, LINEAR
 from mirnet_core.datasets import layout as layouts
 from mirnet_core.datasets.duplicates import duplicate_pairs
 from mirnet_core.datasets.holdout import hold_out
@@ -21,25 +20,25 @@ from mirnet_core.evaluation.baselines import colour_alone
 from mirnet_core.evaluation.colour_error import colour_error
 from mirnet_core.evaluation.metrics import macro_f1
 from mirnet_core.imaging.arrays import Crops, Mask, Photo
+from mirnet_core.imaging.colour_fitting import fit_corrector
 from mirnet_core.imaging.colour_statistics import colour_statistics
 from mirnet_core.imaging.correct_settings import CorrectSettings
 from mirnet_core.imaging.correction import Corrector
 from mirnet_core.imaging.crop import mask_crop
 from mirnet_core.imaging.crop_settings import CropSettings
 from mirnet_core.imaging.light import LUMINANCE, to_bytes, to_encoded
-from mirnet_core.imaging.prepare import corrected_crop
+from mirnet_core.imaging.surroundings import survey
 from mirnet_core.labels import schema as schemas
 from mirnet_core.labels.table import Truth
 from mirnet_core.progress import progress
 from mirnet_core.report.sheets import thumbnail
 
 Pair = tuple[Photo, Mask]
-Method = Callable[[Photo, Mask], Photo]
 
 CROP = CropSettings(size=64)
-REFERENCE_PHOTOS = 400
 STEPS = ("dehaze", "illuminant", "shading")
 VARIANTS = ((), *((step,) for step in STEPS), STEPS[:2], STEPS)
+METHODS = (*(" + ".join(steps) or "none" for steps in VARIANTS), "plain shades of grey")
 
 
 @dataclass(frozen=True)
@@ -54,17 +53,24 @@ def main() -> None:
     parser.add_argument("--layout", type=Path, default=layouts.BUILT_IN / "tonguexpert.yaml")
     parser.add_argument("--schema", type=Path, default=schemas.BUILT_IN / "tonguexpert.yaml")
     parser.add_argument("--other", type=Path, help="another camera's photos, in images/ and masks/")
-    parser.add_argument("--photos", type=int, default=500, help="how many to score")
+    parser.add_argument("--photos", type=int, default=600, help="how many to score")
     arguments = parser.parse_args()
     try:
         schema = schemas.Schema.load(arguments.schema)
         fit, scored = read_parts(arguments.data, layouts.Layout.load(arguments.layout), schema, arguments.photos)
-        compare(f"{arguments.data.name}, fitted on {len(fit.pairs)}", fit, scored, schema)
+        corrector = fitted(fit)
+        compare(f"{arguments.data.name}, fitted on {len(fit.pairs)}", corrector, fit, scored, schema)
         if arguments.other:
             layout = layouts.Layout(photos="images", masks="masks")
             own, other = read_parts(arguments.other, layout, schemas.Schema(), arguments.photos)
-            compare(f"{arguments.other.name}, fitted on {arguments.data.name}", fit, other, schemas.Schema())
-            compare(f"{arguments.other.name}, fitted on {len(own.pairs)} of its own", own, other, schemas.Schema())
+            compare(f"{arguments.other.name}, fitted on {arguments.data.name}", corrector, fit, other, schemas.Schema())
+            compare(
+                f"{arguments.other.name}, fitted on {len(own.pairs)} of its own",
+                fitted(own),
+                own,
+                other,
+                schemas.Schema(),
+            )
     except MirnetError as error:
         parser.exit(1, f"Error: {error}\n")
 
@@ -93,66 +99,69 @@ def small_pair(pack: PhotoPack, row: int) -> Pair:
     return thumbnail(photo), thumbnail(mask) > 127
 
 
-def compare(title: str, fit: Part, scored: Part, schema: schemas.Schema) -> None:
-    """Print Markdown tables with a row per method and a column per fault."""
-    original = crops(partial(mask_crop, settings=CROP), scored.pairs)
-    faulty = {name: spoil(scored.pairs, fault) for name, fault in FAULTS.items()}
-    errors, f1s = {}, {}
-    for name, method in progress(dict(methods(fit.pairs)).items(), title, unit="method"):
-        results = [crops(method, pairs) for pairs in faulty.values()]
-        errors[name] = [colour_error(result, original) for result in results]
-        if any(group.colour for group in schema.groups.values()):
-            f1s[name] = colour_f1(crops(method, fit.pairs), fit.truth, results, scored.truth, schema)
+def compare(title: str, corrector: Corrector, fit: Part, scored: Part, schema: schemas.Schema) -> None:
+    """Print Markdown tables with a row per fault and a column per method."""
+    errors: dict[str, list[str]] = {}
+    features: dict[str, list[np.ndarray]] = {name: [] for name in METHODS}
+    original = np.stack([mask_crop(*pair, CROP) for pair in scored.pairs])
+    for name, fault in progress(FAULTS.items(), title, unit="fault"):
+        rng = np.random.default_rng(0)
+        results = crops_by_method([(fault(photo, rng), mask) for photo, mask in scored.pairs], corrector)
+        before, *after = (colour_error(crops, original) for crops in results.values())
+        errors[name] = [describe(before), *(describe(error, before) for error in after)]
+        for method, crops in results.items() if schema.groups else ():
+            features[method].append(colour_statistics(crops))
 
     print(f"\n## {title}; {len(original)} scored")
-    print_table("CIEDE2000: median / mean (share of the mean removed)", describe_errors(errors))
-    if f1s:
-        print_table("Macro F1 of the colour groups", {name: [f"{f1:.3f}" for f1 in row] for name, row in f1s.items()})
+    print_table("CIEDE2000: median / mean (share of the mean removed)", errors.values())
+    if any(group.colour for group in schema.groups.values()):
+        f1s = [
+            colour_f1(crops, fit.truth, features[method], scored.truth, schema)
+            for method, crops in crops_by_method(fit.pairs, corrector).items()
+        ]
+        print_table("Macro F1 of the colour groups", ([f"{f1:.3f}" for f1 in row] for row in np.transpose(f1s)))
 
 
-def methods(pairs: list[Pair]) -> Iterator[tuple[str, Method]]:
-    reference = Corrector.fit(pairs[:REFERENCE_PHOTOS], CorrectSettings()).reference
+def fitted(part: Part) -> Corrector:
+    return fit_corrector((survey(*pair) for pair in part.pairs), CorrectSettings())
+
+
+def crops_by_method(pairs: list[Pair], corrector: Corrector) -> dict[str, Crops]:
+    surveys, results = [survey(*pair) for pair in pairs], []
     for steps in VARIANTS:
         settings = CorrectSettings(**{step: step in steps for step in STEPS})
-        corrector = Corrector(settings=settings, reference=reference if steps else None)
-        yield " + ".join(steps) or "none", partial(corrected_crop, corrector=corrector, settings=CROP)
-    yield "plain shades of grey", shades_of_grey
+        variant = Corrector(settings=settings, reference=corrector.reference if steps else None)
+        corrections = zip(pairs, map(variant.judge, surveys), strict=True)
+        results.append([mask_crop(variant.apply(photo, each), mask, CROP) for (photo, mask), each in corrections])
+    results.append([shades_of_grey(*pair) for pair in pairs])
+    return dict(zip(METHODS, map(np.stack, results), strict=True))
 
 
 def shades_of_grey(photo: Photo, mask: Mask) -> Photo:
     """For comparison, the textbook method: the 6-norm of the surroundings is taken to be grey."""
-    light = np.mean(LINEAR[photo[~mask]] ** 6, axis=0) ** (1 / 6)
+    light = np.mean(LINEAR[photo[::3, ::3][~mask[::3, ::3]]] ** 6, axis=0) ** (1 / 6)
     return to_bytes(to_encoded(LINEAR[mask_crop(photo, mask, CROP)] * (light @ LUMINANCE) / light))
 
 
-def spoil(pairs: list[Pair], fault: Fault) -> list[Pair]:
-    rng = np.random.default_rng(0)
-    return [(fault(photo, rng), mask) for photo, mask in pairs]
-
-
-def crops(method: Method, pairs: list[Pair]) -> Crops:
-    return np.stack([method(photo, mask) for photo, mask in pairs])
-
-
-def colour_f1(fit: Crops, fit_truth: Truth, results: list[Crops], truth: Truth, schema: schemas.Schema) -> list[float]:
-    """One logistic regression, trained on untouched photos that passed through the same method, scores each result."""
-    features = colour_statistics(np.concatenate(results))
+def colour_f1(
+    fit: Crops, fit_truth: Truth, parts: list[np.ndarray], truth: Truth, schema: schemas.Schema
+) -> list[float]:
+    """One logistic regression, trained on untouched photos that passed through the same method, scores each part."""
+    features = np.concatenate(parts)
     outcome = colour_alone(fit_truth, colour_statistics(fit), features, np.ones(len(features), bool), schema)
     columns = [column for key, group in schema.groups.items() if group.colour for column in schema.columns[key]]
-    return [macro_f1(truth[:, columns], part[:, columns]) for part in np.split(outcome.decisions, len(results))]
+    return [macro_f1(truth[:, columns], part[:, columns]) for part in np.split(outcome.decisions, len(parts))]
 
 
-def describe_errors(errors: dict[str, list[np.ndarray]]) -> dict[str, list[str]]:
-    def cell(after: np.ndarray, before: np.ndarray) -> str:
-        removed = f" ({1 - after.mean() / before.mean():.0%})" if before.any() and after is not before else ""
-        return f"{np.median(after):.1f} / {after.mean():.1f}{removed}"
-
-    return {name: list(map(cell, row, errors["none"])) for name, row in errors.items()}
+def describe(error: np.ndarray, before: np.ndarray | None = None) -> str:
+    removed = f" ({1 - error.mean() / before.mean():.0%})" if before is not None and before.any() else ""
+    return f"{np.median(error):.1f} / {error.mean():.1f}{removed}"
 
 
-def print_table(title: str, rows: dict[str, list[str]]) -> None:
+def print_table(title: str, rows: Iterable[list[str]]) -> None:
     print(f"\n{title}\n")
-    for cells in (["Steps", *FAULTS], ["---"] * (len(FAULTS) + 1), *([name, *row] for name, row in rows.items())):
+    body = ([fault, *row] for fault, row in zip(FAULTS, rows, strict=True))
+    for cells in (["Fault", *METHODS], ["---"] * (len(METHODS) + 1), *body):
         print(f"| {' | '.join(cells)} |")
 
 

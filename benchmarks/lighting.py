@@ -1,6 +1,7 @@
-"""Simulated faults of lighting. None is the exact inverse of a correction step."""
+"""Simulated faults of lighting. They act on whole photos, and share no code with the correction's own examples."""
 
 from collections.abc import Callable
+from functools import partial
 
 import cv2
 import numpy as np
@@ -16,17 +17,39 @@ BRADFORD = np.array([[0.8951, 0.2664, -0.1614], [-0.7502, 1.7135, 0.0367], [0.03
 DAYLIGHT = 1e6 / 6500  # in mired
 
 
-def haze(photo: Photo, rng: np.random.Generator) -> Photo:
+def fog(photo: Photo, rng: np.random.Generator) -> Photo:
     """A fogged lens: 5 to 25% of the light is replaced by a patchy, faintly tinted veil."""
     return _record(to_encoded(_veil(LINEAR[photo], rng.uniform(0.05, 0.25), rng.uniform(0.6, 0.9), rng)), rng)
 
 
-def wash(photo: Photo, rng: np.random.Generator) -> Photo:
+def patchy_veil(photo: Photo, rng: np.random.Generator) -> Photo:
     """Haze as dehazing benchmarks make it: a veil of 15 to 40%, mixed into the sRGB values."""
     return _record(_veil(photo / np.float32(255), rng.uniform(0.15, 0.4), rng.uniform(0.8, 0.95), rng), rng)
 
 
-def cast(photo: Photo, rng: np.random.Generator) -> Photo:
+def even_veil(photo: Photo, rng: np.random.Generator, shares: tuple[float, float] = (0.15, 0.45)) -> Photo:
+    """One share of a grey or white veil everywhere, mixed into the sRGB values."""
+    share = rng.uniform(*shares)
+    return _record(photo / np.float32(255) * (1 - share) + share * rng.uniform(0.75, 1), rng)
+
+
+def sloping_veil(photo: Photo, rng: np.random.Generator) -> Photo:
+    """A veil of 10 to 20% at the top or bottom, which thickens to 30 to 45% at the other end."""
+    share = np.linspace(*rng.permutation([rng.uniform(0.1, 0.2), rng.uniform(0.3, 0.45)]), len(photo), dtype=np.float32)
+    return _record(photo / np.float32(255) * (1 - share[:, None, None]) + 0.9 * share[:, None, None], rng)
+
+
+def srgb_gains(photo: Photo, rng: np.random.Generator) -> Photo:
+    """Each of the three sRGB values is scaled by up to 15% either way."""
+    return _record(photo * (rng.uniform(0.85, 1.15, 3) / 255).astype(np.float32), rng)
+
+
+def linear_gains(photo: Photo, rng: np.random.Generator) -> Photo:
+    """Each of the three colours of linear light is scaled by up to 25% either way."""
+    return _record(to_encoded(LINEAR[photo] * rng.uniform(0.75, 1.25, 3).astype(np.float32)), rng)
+
+
+def white_balance(photo: Photo, rng: np.random.Generator) -> Photo:
     """A white balance wrong by 30 to 80 mired either way, with a green or magenta tint, acting on cone responses."""
     to_cones = BRADFORD @ RGB_TO_XYZ
     light = _white(DAYLIGHT + rng.choice([-1, 1]) * rng.uniform(30, 80), tint=rng.uniform(-0.01, 0.01))
@@ -46,11 +69,17 @@ def shading(photo: Photo, rng: np.random.Generator) -> Photo:
 
 FAULTS: dict[str, Fault] = {
     "untouched": lambda photo, rng: photo,
-    "haze": haze,
-    "wash": wash,
-    "cast": cast,
+    "fog": fog,
+    "even veil": even_veil,
+    "thin veil": partial(even_veil, shares=(0.08, 0.15)),
+    "patchy veil": patchy_veil,
+    "sloping veil": sloping_veil,
+    "white balance": white_balance,
+    "sRGB gains": srgb_gains,
+    "linear gains": linear_gains,
+    "white balance + fog": lambda photo, rng: fog(white_balance(photo, rng), rng),
+    "sRGB gains + even veil": lambda photo, rng: even_veil(srgb_gains(photo, rng), rng),
     "shading": shading,
-    "haze + cast": lambda photo, rng: haze(cast(photo, rng), rng),
 }
 
 

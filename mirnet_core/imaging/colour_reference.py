@@ -1,101 +1,75 @@
-"""What the tongue's surroundings usually look like in a study, and how one photo's light differs from that."""
+"""How one photo's light differs from that of a study's usual photo."""
 
-from collections.abc import Sequence
-from itertools import product
-from typing import Self
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Float
-from pydantic import Field, model_validator
+from pydantic import Field, PositiveFloat, model_validator
 
-from mirnet_core.imaging.light import LUMINANCE
-from mirnet_core.imaging.surroundings import SECTOR_DIRECTIONS, SECTORS, SWATCHES, Surroundings
-from mirnet_core.imaging.variation import Variation
-from mirnet_core.imaging.veil import Veil
+from mirnet_core.imaging.surroundings import SWATCHES, Surroundings
 from mirnet_core.settings import Strict
 
-# A fault below the first value is left alone, as people differ by that much. From the second it is removed in full.
-HAZE_GATE = (0.10, 0.16)  # the haze level above that of the study's clear photos
-CAST_GATE = (0.10, 0.14)  # the log ratio of the largest gain to the smallest
-HAZY_CAST_GATE = (0.05, 0.11)  # a hazy photo has no untouched colours to protect
-SHADING_GATE = (0.04, 0.10)  # the slope of log brightness
+HAZE_LEVEL_GATE = (0.02, 0.06)  # how far above `clear_level` dehazing begins, and from where it is done in full
+FULL_STRENGTH = 1.35  # a fault this many times its tolerance is removed in full
 
 # No photo is corrected by more than this. All are on sRGB values.
 MOST_HAZE = 0.55
 MOST_GAIN = 1.4
-MOST_SLOPE = 0.25
+MOST_SLOPE = 0.3
 
-SWATCH_NOISE = 0.007
-SECTOR_NOISE = 0.05
-VEIL_PATCHINESS = 0.04  # doubt in dehazed swatches when choosing the veil
-CAST_PATCHINESS = 0.15  # and when reading a cast from them
 
-GAMMAS = (1.0, 1.4, 2.2)
-CLEAR_LEVELS = (-0.02, 0.02, 0.06, 0.11)  # how far a clear photo's haze level may lie from the study's
+class Faults(NamedTuple):
+    haze: Float[np.ndarray, "2"]  # the shares of veil and of glare
+    log_gains: Float[np.ndarray, "3"]  # what undoes the cast
+    slope: Float[np.ndarray, "2"]  # the rise in log brightness from the tongue's centre to its right and lower edges
 
-# Darker skin is also redder, so an underexposed photo would seem to lack red.
-# Surroundings beyond the range of people's own brightness are therefore read as if normally exposed.
-EXPOSURES = (0.6, 0.8, 1.25, 1.67)
-READ_AS = (1.0, 0.8, 1.25, 1.0)
+    @property
+    def sizes(self) -> Float[np.ndarray, "3"]:
+        """Of the haze, the cast and the shading. Gains that are all alike are exposure, and no cast."""
+        return np.array([self.haze @ (1, 1.5), np.ptp(self.log_gains), np.linalg.norm(self.slope)])
 
-# More red and more blue light, each at constant luminance.
-CASTS = np.eye(3)[:, [0, 2]] - LUMINANCE[[0, 2]]
+
+class Layer(Strict):
+    weights: tuple[tuple[float, ...], ...]  # a row for each input
+    biases: tuple[float, ...]
 
 
 class ColourReference(Strict):
-    clear_level: float = Field(ge=0, le=1)
-    swatches: Variation
-    sectors: Variation
+    """A small perceptron from swatches to faults, and how large a fault must be to count."""
+
+    layers: tuple[Layer, ...]
+    clear_level: float = Field(ge=0, le=1)  # the haze level of the study's clear photos
+    tolerances: tuple[PositiveFloat, PositiveFloat, PositiveFloat]  # as Faults.sizes; people differ by this much
 
     @model_validator(mode="after")
-    def _check_sizes(self) -> Self:
-        if (len(self.swatches.mean), len(self.sectors.mean)) != (3 * SWATCHES, SECTORS):
-            raise ValueError(f"expected {3 * SWATCHES} swatch values and {SECTORS} sectors.")
+    def _check_shapes(self) -> Self:
+        widths = [3 * SWATCHES, *(len(layer.biases) for layer in self.layers)]
+        shapes = [weights.shape for weights, _ in self._arrays]
+        if widths[-1] != 7 or shapes != list(pairwise(widths)):
+            raise ValueError(f"the layers must lead from {3 * SWATCHES} inputs to 7 outputs.")
         return self
 
-    @classmethod
-    def fit(cls, photos: Sequence[Surroundings]) -> Self:
-        """Learn from the clear photos, which need be only a quarter of them."""
-        clear_level = round(float(np.quantile([photo.haze_level for photo in photos], 0.25, method="lower")), 6)
-        clear = [photo for photo in photos if photo.haze_level < clear_level + HAZE_GATE[1]]
-        return cls(
-            clear_level=clear_level,
-            swatches=Variation.fit(np.array([photo.swatches.ravel() for photo in clear]), SWATCH_NOISE),
-            sectors=Variation.fit(np.array([photo.sectors for photo in clear]), SECTOR_NOISE),
+    @cached_property
+    def _arrays(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        return [(np.array(layer.weights), np.array(layer.biases)) for layer in self.layers]
+
+    def read(self, photo: Surroundings) -> Faults:
+        """The best guess, which is never exactly nothing."""
+        values = photo.swatches.ravel()
+        for weights, biases in self._arrays:
+            outputs = values @ weights + biases
+            values = np.maximum(outputs, 0)
+        return Faults(values[:2], outputs[2:5], outputs[5:])
+
+    def faults(self, photo: Surroundings) -> Faults:
+        """The faults that are clear enough to correct, bounded."""
+        guess = self.read(photo)
+        hazy, tinted, shaded = np.interp(guess.sizes / self.tolerances, (1, FULL_STRENGTH), (0, 1))
+        hazy *= np.interp(photo.haze_level - self.clear_level, HAZE_LEVEL_GATE, (0, 1))
+        return Faults(
+            hazy * guess.haze / max(1, guess.haze.sum() / MOST_HAZE),
+            np.clip(tinted * guess.log_gains, -np.log(MOST_GAIN), np.log(MOST_GAIN)),
+            np.clip(shaded * guess.slope, -MOST_SLOPE, MOST_SLOPE),
         )
-
-    def veil(self, photo: Surroundings) -> Veil:
-        """The dark channel says how far haze has lifted black. How far the mid-tones went with it depends on the
-        camera's tone curve, so each possibility is weighted by how ordinary it leaves the surroundings.
-        """
-        level = min(photo.haze_level, MOST_HAZE)
-        strength = np.interp(level - self.clear_level, HAZE_GATE, (0, 1))
-        if strength == 0:
-            return Veil()
-        candidates = list(product(np.clip(np.add(self.clear_level, CLEAR_LEVELS), 0, level), GAMMAS))
-        scores = np.array([self._score(photo, Veil.between(clear, level, gamma)) for clear, gamma in candidates])
-        clear, gamma = np.average(candidates, axis=0, weights=np.exp(scores - scores.max()))
-        return Veil(strength * Veil.between(clear, level, gamma).share, gamma)
-
-    def gains(self, photo: Surroundings, veil: Veil) -> Float[np.ndarray, "3"]:
-        """Red, green and blue factors that undo a cast. Brightness stays: it may be the person's own."""
-        hazy, typical = photo.swatches.ravel(), np.array(self.swatches.mean)
-        cleared = veil.remove(hazy)
-        exposure = max(cleared.mean() / typical.mean(), 0.01)
-        cleared *= np.interp(exposure, EXPOSURES, READ_AS) / exposure
-        effects = np.tile(CASTS, (SWATCHES, 1)) * typical[:, None]
-        excess = CASTS @ self.swatches.explain(cleared, effects, veil.doubt(hazy, CAST_PATCHINESS))
-        cast = np.log(np.maximum(1 + excess, 0.01))
-        strength = np.interp(np.ptp(cast), HAZY_CAST_GATE if veil.share > 0.03 else CAST_GATE, (0, 1))
-        return np.clip(np.exp(-strength * cast), 1 / MOST_GAIN, MOST_GAIN)
-
-    def slope(self, photo: Surroundings) -> Float[np.ndarray, "2"]:
-        """How much log brightness rises from the tongue's centre to its right edge, and to its lower edge."""
-        slope = self.sectors.explain(photo.sectors, np.column_stack([SECTOR_DIRECTIONS, np.ones(SECTORS)]))[:2]
-        return np.clip(slope * np.interp(np.linalg.norm(slope), SHADING_GATE, (0, 1)), -MOST_SLOPE, MOST_SLOPE)
-
-    def _score(self, photo: Surroundings, veil: Veil) -> float:
-        """The log likelihood of the swatches as seen. The second term is the Jacobian of removing the veil."""
-        hazy = photo.swatches.ravel()
-        cleared = self.swatches.log_likelihood(veil.remove(hazy), veil.doubt(hazy, VEIL_PATCHINESS))
-        return cleared + float(np.log(veil.stretch(hazy)).sum())

@@ -1,6 +1,5 @@
 """Haze removal and colour correction: estimate a few bounded numbers for a photo, then apply them."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
@@ -13,20 +12,19 @@ from mirnet_core.imaging.arrays import Mask, Photo
 from mirnet_core.imaging.colour_reference import MOST_GAIN, ColourReference
 from mirnet_core.imaging.correct_settings import CorrectSettings
 from mirnet_core.imaging.light import to_bytes
-from mirnet_core.imaging.surroundings import survey
-from mirnet_core.imaging.veil import Veil
+from mirnet_core.imaging.surroundings import Surroundings, survey
+from mirnet_core.imaging.veil import GLARE_GAMMA, VEIL_GAMMA, remove_haze
 from mirnet_core.settings import Strict
 
 FILE_NAME = "corrector.json"
-FEWEST_PHOTOS = 10
 
 
 @dataclass(frozen=True)
 class Correction:
     """All that is done to one photo, in this order. The defaults change nothing."""
 
-    veil: float = 0.0  # the share of haze
-    gamma: float = 1.0  # see Veil
+    veil: float = 0.0  # the share of haze that is mixed into the sRGB values
+    glare: float = 0.0  # the share of haze that is mixed into linear light
     red: float = 1.0  # factors on sRGB values
     green: float = 1.0
     blue: float = 1.0
@@ -43,12 +41,6 @@ class Corrector(Strict):
     settings: CorrectSettings
     reference: ColourReference | None = None
 
-    @classmethod
-    def fit(cls, pairs: Iterable[tuple[Photo, Mask]], settings: CorrectSettings) -> Self:
-        """A few hundred photos are enough. Those with no surroundings are skipped."""
-        photos = [photo for pair in pairs if (photo := survey(*pair))] if settings.any_step else []
-        return cls(settings=settings, reference=ColourReference.fit(photos) if len(photos) >= FEWEST_PHOTOS else None)
-
     def save(self, folder: Path) -> None:
         write_json(folder / FILE_NAME, self.model_dump())
 
@@ -57,14 +49,15 @@ class Corrector(Strict):
         return cls.parse(read_json(folder / FILE_NAME), folder / FILE_NAME)
 
     def estimate(self, photo: Photo, mask: Mask) -> Correction:
-        if self.reference is None or (around := survey(photo, mask)) is None:
+        return self.judge(survey(photo, mask) if self.reference else None)
+
+    def judge(self, around: Surroundings | None) -> Correction:
+        if self.reference is None or around is None:
             return Correction()
-        veil = self.reference.veil(around) if self.settings.dehaze else Veil()
-        numbers = [*veil, *(self.reference.gains(around, veil) if self.settings.illuminant else np.ones(3))]
-        if self.settings.shading and (slope := self.reference.slope(around)).any():
-            box, size = around.tongue, np.array(mask.shape[::-1])
-            centre = (box.left + box.right, box.top + box.bottom) / (2 * size)
-            numbers += [*(slope * 2 * size / (box.width, box.height)), *centre]
+        haze, log_gains, slope = self.reference.faults(around)
+        numbers = [*(haze * self.settings.dehaze), *np.exp(log_gains * self.settings.illuminant)]
+        if self.settings.shading and slope.any():
+            numbers += [*(2 * slope / around.extent), *around.centre]
         # Rounded here, so that the recorded table gives exactly the pixels that prediction gives.
         return Correction(*(round(float(number), 4) + 0.0 for number in numbers))
 
@@ -72,7 +65,8 @@ class Corrector(Strict):
     def apply(photo: Photo, correction: Correction) -> Photo:
         if correction == Correction():
             return photo
-        levels = Veil(correction.veil, correction.gamma).remove(np.arange(256) / 255)
+        levels = remove_haze(np.arange(256) / 255, correction.veil, VEIL_GAMMA)
+        levels = remove_haze(levels, correction.glare, GLARE_GAMMA)
         table = to_bytes(np.outer(levels, (correction.red, correction.green, correction.blue)))
         corrected = cv2.LUT(photo, table[None])
         if correction.slope_x or correction.slope_y:

@@ -1,52 +1,60 @@
-"""How a list of measurements varies between a study's photos, as a Gaussian."""
+"""Examples to learn from: a study's own surroundings, varied by known faults of lighting."""
 
-from functools import cached_property
-from typing import Self, TypeAlias
+from collections.abc import Sequence
 
 import numpy as np
 from jaxtyping import Float
-from pydantic import model_validator
 
-from mirnet_core.settings import Strict
+from mirnet_core.imaging.surroundings import SWATCHES, Surroundings
+from mirnet_core.imaging.veil import GLARE_GAMMA, VEIL_GAMMA, add_haze, remove_haze
 
-Measurements: TypeAlias = Float[np.ndarray, " measurement"]
+# The share of examples with each fault. Exposure is varied so that it is not mistaken for a fault.
+HAZY, TINTED, SHADED, EXPOSED = 0.45, 0.5, 0.2, 0.12
 
-STEADY_SAMPLE = 300  # with fewer photos, a sample's correlations are trusted less
+WIDENING = 3.5
+WARMTH = np.array([0.08, 0, -0.09])  # log gains along the line from cool to warm light
+TONGUE = np.array([0.75, 0.55, 0.58])  # the colour that the right gains restore exactly
 
 
-class Variation(Strict):
-    mean: tuple[float, ...]
-    covariance: tuple[tuple[float, ...], ...]
+def vary(
+    photos: Sequence[Surroundings], count: int, rng: np.random.Generator
+) -> tuple[Float[np.ndarray, "example swatch 3"], Float[np.ndarray, "example 7"]]:
+    """Faulty swatches, and what undoes each: veil, glare, three log gains and two slopes."""
 
-    @model_validator(mode="after")
-    def _check_covariance(self) -> Self:
-        if np.shape(self.covariance) != (len(self.mean),) * 2 or np.linalg.eigvalsh(self.covariance).min() <= 0:
-            raise ValueError("the covariance must be positive definite, with a row and a column for each mean.")
-        return self
+    def uniform(low: float = 0, high: float = 1) -> np.ndarray:
+        return rng.uniform(low, high, (count, 1, 1))
 
-    @classmethod
-    def fit(cls, samples: Float[np.ndarray, "photo measurement"], noise: float) -> Self:
-        """`noise` is the standard deviation below which no measurement is believed."""
-        ridge = noise**2 * (1 + STEADY_SAMPLE / len(samples)) * np.eye(samples.shape[1])
-        covariance = np.cov(samples, rowvar=False, bias=True) + ridge
-        return cls(mean=samples.mean(axis=0).round(8).tolist(), covariance=covariance.round(8).tolist())
+    def normal(deviation: float, swatches: int = 1, channels: int = 1) -> np.ndarray:
+        return rng.normal(0, deviation, (count, swatches, channels))
 
-    @cached_property
-    def _covariance(self) -> np.ndarray:
-        return np.array(self.covariance)
+    swatches, places = _blend(photos, count, rng)
+    exposure = np.where(uniform() < EXPOSED, uniform(0.45, 1.15), 1)
+    gains = np.exp((uniform() < TINTED) * uniform(0.6, 1.4) * (normal(1) * WARMTH + normal(0.07, channels=3)))
+    slope = (uniform() < SHADED) * normal(0.12, channels=2)
+    light = exposure * gains * np.exp(places @ slope.swapaxes(1, 2))
+    lit = np.clip(light * (swatches + normal(0.005, SWATCHES)), 0, 1)
 
-    def log_likelihood(self, observed: Measurements, doubt: Measurements) -> float:
-        """Up to a constant. `doubt` is the standard deviation of further noise in `observed`."""
-        covariance, deviation = self._covariance + np.diag(doubt**2), observed - self.mean
-        return float(-(deviation @ np.linalg.solve(covariance, deviation) + np.linalg.slogdet(covariance)[1]) / 2)
+    linear = uniform() < 0.5
+    gamma = np.where(linear, GLARE_GAMMA, VEIL_GAMMA)
+    share = (uniform() < HAZY) * np.where(linear, 0.03 + 0.39 * uniform() ** 1.6, uniform(0.07, 0.5))
+    airlight = uniform(0.72, 1) * (1 + normal(0.015, channels=3))
+    patches = 1 + uniform() * (places @ normal(0.2, 2) + normal(0.05, SWATCHES))
+    seen = add_haze(lit, np.clip(share * patches, 0, 0.9), gamma, airlight) + normal(0.003, SWATCHES, 3)
 
-    def explain(
-        self, observed: Measurements, effects: Float[np.ndarray, "measurement effect"], doubt: Measurements | float = 0
-    ) -> Float[np.ndarray, " effect"]:
-        """How much of each effect was added to a typical photo.
+    # Dehazing assumes one airlight, so the gains also make up for the true one.
+    cleared = remove_haze(add_haze(TONGUE * exposure * gains, share, gamma, airlight), share, gamma)
+    log_gains = np.log(TONGUE * exposure / np.maximum(cleared, 0.05))
+    return seen.clip(0, 1), np.concatenate([share * ~linear, share * linear, log_gains, slope], axis=2)[:, 0]
 
-        This is generalised least squares: what varies most between people counts least. The answer is the
-        same whether or not the study's own photos differ by these effects.
-        """
-        weighted = np.linalg.solve(self._covariance + np.eye(len(observed)) * doubt**2, effects)
-        return np.linalg.lstsq(weighted.T @ effects, weighted.T @ (observed - self.mean))[0]
+
+def _blend(photos: Sequence[Surroundings], count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """New people, each made from two with the study's own mean and covariance, so that none is learnt by heart."""
+    swatches = np.array([photo.swatches for photo in photos])
+    first, second = rng.integers(len(photos), size=(2, count))
+    mean, angle = swatches.mean(axis=0), rng.uniform(-0.7, 0.7, (count, 1, 1))
+    blended = mean + np.cos(angle) * (swatches[first] - mean) + np.sin(angle) * (swatches[second] - mean)
+    # A small study shows few of the ways in which people differ, so it is widened by more.
+    brightness = swatches.mean(axis=2, keepdims=True)
+    for part in (brightness, swatches - brightness):
+        blended += rng.normal(size=(count, *part.shape[1:])) * part.std(axis=0) * WIDENING / np.sqrt(len(photos))
+    return blended, np.array([photo.places for photo in photos])[first]

@@ -1,31 +1,21 @@
 """The haze model: photo = (1 − share) · scene + share · airlight."""
 
-from typing import NamedTuple, Self
+from typing import TypeAlias
 
 import numpy as np
 
+Values: TypeAlias = np.ndarray | float
+
 AIRLIGHT = 0.88  # as an sRGB value
 
+# The mixing holds for sRGB values raised to a power.
+VEIL_GAMMA = 1.0  # the values themselves, as in the dehazing literature
+GLARE_GAMMA = 2.2  # linear light, as in a fogged lens: shadows are lifted far more than mid-tones
 
-class Veil(NamedTuple):
-    """The mixing holds for sRGB values raised to `gamma`: 2.2 is linear light, and 1 the values themselves."""
 
-    share: float = 0.0
-    gamma: float = 1.0
+def add_haze(scene: np.ndarray, share: Values, gamma: Values, airlight: Values = AIRLIGHT) -> np.ndarray:
+    return ((1 - share) * scene**gamma + share * airlight**gamma) ** (1 / gamma)
 
-    @classmethod
-    def between(cls, clear: float, hazy: float, gamma: float) -> Self:
-        """The veil that lifts the value `clear` to `hazy`."""
-        return cls((hazy**gamma - clear**gamma) / (AIRLIGHT**gamma - clear**gamma), gamma)
 
-    def remove(self, hazy: np.ndarray) -> np.ndarray:
-        share, gamma = self
-        return np.maximum((hazy**gamma - share * AIRLIGHT**gamma) / (1 - share), 0) ** (1 / gamma)
-
-    def stretch(self, hazy: np.ndarray) -> np.ndarray:
-        """The slope of `remove`, kept finite at black."""
-        return (np.maximum(hazy, 0.02) / np.maximum(self.remove(hazy), 0.02)) ** (self.gamma - 1) / (1 - self.share)
-
-    def doubt(self, hazy: np.ndarray, patchiness: float) -> np.ndarray:
-        """About how far `remove` errs where the veil is thicker or thinner by the share `patchiness`."""
-        return patchiness * (hazy - self.remove(hazy)) * self.stretch(hazy)
+def remove_haze(hazy: np.ndarray, share: Values, gamma: Values) -> np.ndarray:
+    return np.maximum((hazy**gamma - share * AIRLIGHT**gamma) / (1 - share), 0) ** (1 / gamma)

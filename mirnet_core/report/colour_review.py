@@ -29,8 +29,9 @@ def before_after(photos: PhotoPack, corrections: Sequence[Correction]) -> Photo:
 
 def _describe(correction: Correction) -> str:
     gains = correction.red, correction.green, correction.blue
+    haze = correction.veil + correction.glare
     steps = {
-        f"haze {correction.veil:.0%}": correction.veil > 0,
+        f"haze {haze:.0%}": haze > 0,
         "RGB " + " ".join(f"{gain:.2f}" for gain in gains): gains != (1, 1, 1),
         "shading": correction.slope_x or correction.slope_y,
     }
