@@ -25,9 +25,15 @@ stages:
       - mirnet_core/report/settings.py
       - mirnet_core/segmentation/settings.py
       - mirnet_core/settings.py
+      - mirnet_core/training/distributed_settings.py
       - mirnet_core/training/pretrain_settings.py
       - mirnet_core/training/settings.py
       - mirnet_core/training/specialist_settings.py
+      - mirnet_core/training/strategy_settings.py
+      - stages/__init__.py
+      - stages/definition.py
+      - stages/imported.py
+      - stages/inputs.py
       - stages/paths.py
       - stages/running.py
       - stages/settings.py
@@ -54,7 +60,10 @@ stages:
       - mirnet_core/labels/schema.py
       - mirnet_core/progress.py
       - mirnet_core/settings.py
+      - stages/__init__.py
+      - stages/definition.py
       - stages/demo.py
+      - stages/inputs.py
       - stages/paths.py
       - stages/running.py
     outs:
@@ -99,7 +108,10 @@ stages:
         - mirnet_core/labels/table.py
         - mirnet_core/progress.py
         - mirnet_core/settings.py
+        - stages/__init__.py
+        - stages/definition.py
         - stages/ingest.py
+        - stages/inputs.py
         - stages/paths.py
         - stages/running.py
       outs:
@@ -133,7 +145,10 @@ stages:
       - mirnet_core/labels/table.py
       - mirnet_core/progress.py
       - mirnet_core/settings.py
+      - stages/__init__.py
+      - stages/definition.py
       - stages/holdout.py
+      - stages/inputs.py
       - stages/paths.py
       - stages/running.py
     outs:
@@ -159,6 +174,9 @@ stages:
       - mirnet_core/labels/table.py
       - mirnet_core/progress.py
       - mirnet_core/settings.py
+      - stages/__init__.py
+      - stages/definition.py
+      - stages/inputs.py
       - stages/paths.py
       - stages/running.py
       - stages/split.py
@@ -172,8 +190,12 @@ stages:
       - data/manual_masks
       - data/imported
       - mirnet_core/__init__.py
+      - mirnet_core/datasets/cells.py
+      - mirnet_core/datasets/layout.py
       - mirnet_core/datasets/mask_files.py
       - mirnet_core/datasets/pack.py
+      - mirnet_core/datasets/tables.py
+      - mirnet_core/datasets/workbook.py
       - mirnet_core/errors.py
       - mirnet_core/files.py
       - mirnet_core/imaging/arrays.py
@@ -181,6 +203,7 @@ stages:
       - mirnet_core/imaging/mask_codec.py
       - mirnet_core/imaging/reading.py
       - mirnet_core/imaging/srgb.py
+      - mirnet_core/labels/table.py
       - mirnet_core/networks/batches.py
       - mirnet_core/networks/hardware.py
       - mirnet_core/networks/pixels.py
@@ -203,9 +226,17 @@ stages:
       - mirnet_core/segmentation/windows.py
       - mirnet_core/segmentation/yolo.py
       - mirnet_core/settings.py
+      - mirnet_core/training/checkpoints.py
       - mirnet_core/training/curves.py
       - mirnet_core/training/loop.py
+      - mirnet_core/training/processes.py
+      - mirnet_core/training/schedule.py
+      - stages/__init__.py
+      - stages/definition.py
+      - stages/imported.py
+      - stages/inputs.py
       - stages/paths.py
+      - stages/resuming.py
       - stages/running.py
       - stages/segmenter.py
     outs:
@@ -219,8 +250,12 @@ stages:
       - data/manual_masks
       - models/segmenter
       - mirnet_core/__init__.py
+      - mirnet_core/datasets/cells.py
+      - mirnet_core/datasets/layout.py
       - mirnet_core/datasets/mask_files.py
       - mirnet_core/datasets/pack.py
+      - mirnet_core/datasets/tables.py
+      - mirnet_core/datasets/workbook.py
       - mirnet_core/errors.py
       - mirnet_core/evaluation/segmentation.py
       - mirnet_core/files.py
@@ -229,6 +264,7 @@ stages:
       - mirnet_core/imaging/mask_codec.py
       - mirnet_core/imaging/reading.py
       - mirnet_core/imaging/srgb.py
+      - mirnet_core/labels/table.py
       - mirnet_core/networks/hardware.py
       - mirnet_core/networks/pixels.py
       - mirnet_core/networks/pretrained.py
@@ -249,6 +285,9 @@ stages:
       - mirnet_core/segmentation/windows.py
       - mirnet_core/segmentation/yolo.py
       - mirnet_core/settings.py
+      - stages/__init__.py
+      - stages/definition.py
+      - stages/inputs.py
       - stages/masks.py
       - stages/paths.py
       - stages/running.py
@@ -283,7 +322,10 @@ stages:
       - mirnet_core/report/colour_review.py
       - mirnet_core/report/sheets.py
       - mirnet_core/settings.py
+      - stages/__init__.py
       - stages/correct.py
+      - stages/definition.py
+      - stages/inputs.py
       - stages/paths.py
       - stages/running.py
     outs:
@@ -320,7 +362,10 @@ stages:
       - mirnet_core/imaging/veil.py
       - mirnet_core/progress.py
       - mirnet_core/settings.py
+      - stages/__init__.py
       - stages/crop.py
+      - stages/definition.py
+      - stages/inputs.py
       - stages/paths.py
       - stages/running.py
     outs:
@@ -341,14 +386,17 @@ stages:
       - mirnet_core/labels/schema.py
       - mirnet_core/labels/table.py
       - mirnet_core/settings.py
+      - stages/__init__.py
+      - stages/definition.py
       - stages/graph.py
+      - stages/inputs.py
       - stages/paths.py
       - stages/running.py
     outs:
       - models/graphs
   pretrain:
     cmd: python -m stages.pretrain
-    params: [pretrain]
+    params: [pretrain, distributed]
     deps:
       - data/fit/photos.zip
       - data/crops
@@ -362,6 +410,7 @@ stages:
       - mirnet_core/imaging/srgb.py
       - mirnet_core/networks/architecture.py
       - mirnet_core/networks/batches.py
+      - mirnet_core/networks/geometry.py
       - mirnet_core/networks/hardware.py
       - mirnet_core/networks/hub_checkpoints.py
       - mirnet_core/networks/mae.py
@@ -372,13 +421,21 @@ stages:
       - mirnet_core/progress.py
       - mirnet_core/report/sheets.py
       - mirnet_core/settings.py
+      - mirnet_core/training/checkpoints.py
       - mirnet_core/training/curves.py
-      - mirnet_core/training/geometry.py
+      - mirnet_core/training/distributed_settings.py
       - mirnet_core/training/loop.py
       - mirnet_core/training/pretrain_settings.py
       - mirnet_core/training/pretraining.py
+      - mirnet_core/training/processes.py
+      - mirnet_core/training/schedule.py
+      - stages/__init__.py
+      - stages/definition.py
+      - stages/inputs.py
+      - stages/launching.py
       - stages/paths.py
       - stages/pretrain.py
+      - stages/resuming.py
       - stages/running.py
     outs:
       - models/encoder
@@ -405,33 +462,60 @@ stages:
       - mirnet_core/networks/running.py
       - mirnet_core/networks/vit.py
       - mirnet_core/networks/weights.py
+      - mirnet_core/networks/zones.py
       - mirnet_core/progress.py
       - mirnet_core/settings.py
+      - stages/__init__.py
+      - stages/definition.py
       - stages/features.py
+      - stages/inputs.py
       - stages/paths.py
       - stages/running.py
     outs:
       - data/features
       - models/backbone
-  train:
-    cmd: python -m stages.train
-    params: [loss, backbone, head, objective, augment, train]
+  teacher:
+    cmd: python -m stages.teacher
+    params: [strategies.teacher]
     deps:
-      - data/fit/labels.npz
+      - data/fit/photos.zip
       - data/fit/schema.json
-      - data/folds.json
-      - data/crops
-      - data/features
-      - models/graphs
-      - models/encoder
+      - data/imported
       - mirnet_core/__init__.py
-      - mirnet_core/datasets/folds.py
-      - mirnet_core/datasets/runs.py
+      - mirnet_core/datasets/pack.py
       - mirnet_core/errors.py
+      - mirnet_core/evaluation/calibration.py
+      - mirnet_core/evaluation/decide_settings.py
+      - mirnet_core/evaluation/decider.py
       - mirnet_core/evaluation/metrics.py
       - mirnet_core/evaluation/outcome.py
+      - mirnet_core/evaluation/thresholds.py
+      - mirnet_core/evaluation/uncertainty.py
       - mirnet_core/files.py
       - mirnet_core/imaging/arrays.py
+      - mirnet_core/imaging/box.py
+      - mirnet_core/imaging/colour_reference.py
+      - mirnet_core/imaging/colour_statistics.py
+      - mirnet_core/imaging/correct_settings.py
+      - mirnet_core/imaging/correction.py
+      - mirnet_core/imaging/crop.py
+      - mirnet_core/imaging/crop_settings.py
+      - mirnet_core/imaging/light.py
+      - mirnet_core/imaging/mask_codec.py
+      - mirnet_core/imaging/prepare.py
+      - mirnet_core/imaging/quality.py
+      - mirnet_core/imaging/reading.py
+      - mirnet_core/imaging/srgb.py
+      - mirnet_core/imaging/surroundings.py
+      - mirnet_core/imaging/variation.py
+      - mirnet_core/imaging/veil.py
+      - mirnet_core/inference/bundle.py
+      - mirnet_core/inference/models.py
+      - mirnet_core/inference/prediction.py
+      - mirnet_core/inference/predictor.py
+      - mirnet_core/inference/preparation.py
+      - mirnet_core/inference/teaching.py
+      - mirnet_core/labels/decoder.py
       - mirnet_core/labels/graph.py
       - mirnet_core/labels/logic.py
       - mirnet_core/labels/rules.py
@@ -441,6 +525,8 @@ stages:
       - mirnet_core/networks/backbone.py
       - mirnet_core/networks/batches.py
       - mirnet_core/networks/classifier.py
+      - mirnet_core/networks/features.py
+      - mirnet_core/networks/geometry.py
       - mirnet_core/networks/graph_attention.py
       - mirnet_core/networks/graph_head.py
       - mirnet_core/networks/hardware.py
@@ -449,40 +535,47 @@ stages:
       - mirnet_core/networks/pair_scores.py
       - mirnet_core/networks/pixels.py
       - mirnet_core/networks/pretrained.py
-      - mirnet_core/networks/provenance.py
+      - mirnet_core/networks/run_model.py
       - mirnet_core/networks/running.py
+      - mirnet_core/networks/team.py
+      - mirnet_core/networks/views.py
       - mirnet_core/networks/vit.py
       - mirnet_core/networks/weights.py
+      - mirnet_core/networks/zones.py
       - mirnet_core/progress.py
+      - mirnet_core/segmentation/building.py
+      - mirnet_core/segmentation/card.py
+      - mirnet_core/segmentation/cut_out.py
+      - mirnet_core/segmentation/deeplab.py
+      - mirnet_core/segmentation/interface.py
+      - mirnet_core/segmentation/network.py
+      - mirnet_core/segmentation/search.py
+      - mirnet_core/segmentation/segmenter.py
+      - mirnet_core/segmentation/settings.py
+      - mirnet_core/segmentation/windows.py
+      - mirnet_core/segmentation/yolo.py
       - mirnet_core/settings.py
-      - mirnet_core/training/augmentation.py
-      - mirnet_core/training/criterion.py
-      - mirnet_core/training/curves.py
-      - mirnet_core/training/finetuning.py
-      - mirnet_core/training/geometry.py
-      - mirnet_core/training/loop.py
-      - mirnet_core/training/losses.py
-      - mirnet_core/training/randaugment.py
-      - mirnet_core/training/settings.py
-      - stages/fitting.py
+      - stages/__init__.py
+      - stages/definition.py
+      - stages/imported.py
+      - stages/inputs.py
       - stages/paths.py
       - stages/running.py
-      - stages/train.py
+      - stages/teacher.py
     outs:
-      - models/classifiers
-      - metrics/curves/train.csv
-  specialists:
-    cmd: python -m stages.specialists
-    params: [loss, backbone, head, objective, augment, train, specialists, decide]
+      - data/teacher
+  train:
+    cmd: python -m stages.train
+    params: [loss, backbone, head, objective, augment, train, strategies, distributed]
     deps:
       - data/fit/labels.npz
       - data/fit/schema.json
       - data/folds.json
       - data/crops
       - data/features
+      - data/teacher
       - models/graphs
       - models/encoder
-      - models/classifiers
       - mirnet_core/__init__.py
       - mirnet_core/datasets/folds.py
       - mirnet_core/datasets/runs.py
@@ -493,6 +586,7 @@ stages:
       - mirnet_core/evaluation/metrics.py
       - mirnet_core/evaluation/outcome.py
       - mirnet_core/evaluation/thresholds.py
+      - mirnet_core/evaluation/uncertainty.py
       - mirnet_core/files.py
       - mirnet_core/imaging/arrays.py
       - mirnet_core/labels/decoder.py
@@ -506,6 +600,93 @@ stages:
       - mirnet_core/networks/batches.py
       - mirnet_core/networks/classifier.py
       - mirnet_core/networks/features.py
+      - mirnet_core/networks/geometry.py
+      - mirnet_core/networks/graph_attention.py
+      - mirnet_core/networks/graph_head.py
+      - mirnet_core/networks/hardware.py
+      - mirnet_core/networks/head.py
+      - mirnet_core/networks/hub_checkpoints.py
+      - mirnet_core/networks/pair_scores.py
+      - mirnet_core/networks/pixels.py
+      - mirnet_core/networks/pretrained.py
+      - mirnet_core/networks/provenance.py
+      - mirnet_core/networks/running.py
+      - mirnet_core/networks/vit.py
+      - mirnet_core/networks/weights.py
+      - mirnet_core/networks/zones.py
+      - mirnet_core/progress.py
+      - mirnet_core/settings.py
+      - mirnet_core/training/augmentation.py
+      - mirnet_core/training/checkpoints.py
+      - mirnet_core/training/criterion.py
+      - mirnet_core/training/curves.py
+      - mirnet_core/training/distillation.py
+      - mirnet_core/training/distributed_settings.py
+      - mirnet_core/training/finetuning.py
+      - mirnet_core/training/loop.py
+      - mirnet_core/training/losses.py
+      - mirnet_core/training/low_rank.py
+      - mirnet_core/training/mixing.py
+      - mirnet_core/training/processes.py
+      - mirnet_core/training/randaugment.py
+      - mirnet_core/training/recipe.py
+      - mirnet_core/training/schedule.py
+      - mirnet_core/training/settings.py
+      - mirnet_core/training/softmax_loss.py
+      - mirnet_core/training/strategies.py
+      - mirnet_core/training/strategy_settings.py
+      - mirnet_core/training/supcon.py
+      - mirnet_core/training/weakness.py
+      - stages/__init__.py
+      - stages/definition.py
+      - stages/fitting.py
+      - stages/inputs.py
+      - stages/launching.py
+      - stages/paths.py
+      - stages/resuming.py
+      - stages/running.py
+      - stages/train.py
+    outs:
+      - models/classifiers
+      - metrics/curves/train.csv
+  specialists:
+    cmd: python -m stages.specialists
+    params: [loss, backbone, head, objective, augment, train, strategies, specialists, tta, decide]
+    deps:
+      - data/fit/labels.npz
+      - data/fit/schema.json
+      - data/folds.json
+      - data/crops
+      - data/features
+      - data/teacher
+      - models/graphs
+      - models/encoder
+      - models/classifiers
+      - mirnet_core/__init__.py
+      - mirnet_core/datasets/folds.py
+      - mirnet_core/datasets/runs.py
+      - mirnet_core/errors.py
+      - mirnet_core/evaluation/calibration.py
+      - mirnet_core/evaluation/decide_settings.py
+      - mirnet_core/evaluation/decider.py
+      - mirnet_core/evaluation/metrics.py
+      - mirnet_core/evaluation/outcome.py
+      - mirnet_core/evaluation/thresholds.py
+      - mirnet_core/evaluation/uncertainty.py
+      - mirnet_core/files.py
+      - mirnet_core/imaging/arrays.py
+      - mirnet_core/labels/decoder.py
+      - mirnet_core/labels/graph.py
+      - mirnet_core/labels/logic.py
+      - mirnet_core/labels/rules.py
+      - mirnet_core/labels/schema.py
+      - mirnet_core/labels/table.py
+      - mirnet_core/networks/architecture.py
+      - mirnet_core/networks/backbone.py
+      - mirnet_core/networks/batches.py
+      - mirnet_core/networks/classifier.py
+      - mirnet_core/networks/features.py
+      - mirnet_core/networks/geometry.py
       - mirnet_core/networks/graph_attention.py
       - mirnet_core/networks/graph_head.py
       - mirnet_core/networks/hardware.py
@@ -516,24 +697,39 @@ stages:
       - mirnet_core/networks/pretrained.py
       - mirnet_core/networks/run_model.py
       - mirnet_core/networks/running.py
+      - mirnet_core/networks/team.py
+      - mirnet_core/networks/views.py
       - mirnet_core/networks/vit.py
       - mirnet_core/networks/weights.py
+      - mirnet_core/networks/zones.py
       - mirnet_core/progress.py
       - mirnet_core/settings.py
       - mirnet_core/training/augmentation.py
+      - mirnet_core/training/checkpoints.py
       - mirnet_core/training/criterion.py
       - mirnet_core/training/curves.py
+      - mirnet_core/training/distillation.py
       - mirnet_core/training/finetuning.py
-      - mirnet_core/training/geometry.py
       - mirnet_core/training/loop.py
       - mirnet_core/training/losses.py
+      - mirnet_core/training/low_rank.py
+      - mirnet_core/training/mixing.py
+      - mirnet_core/training/processes.py
       - mirnet_core/training/randaugment.py
+      - mirnet_core/training/recipe.py
+      - mirnet_core/training/schedule.py
       - mirnet_core/training/settings.py
+      - mirnet_core/training/softmax_loss.py
       - mirnet_core/training/specialist_settings.py
       - mirnet_core/training/specialists.py
+      - mirnet_core/training/strategy_settings.py
       - mirnet_core/training/weakness.py
+      - stages/__init__.py
+      - stages/definition.py
       - stages/fitting.py
+      - stages/inputs.py
       - stages/paths.py
+      - stages/resuming.py
       - stages/running.py
       - stages/specialists.py
     outs:
@@ -566,7 +762,10 @@ stages:
       - mirnet_core/labels/logic.py
       - mirnet_core/labels/schema.py
       - mirnet_core/settings.py
+      - stages/__init__.py
       - stages/bundle.py
+      - stages/definition.py
+      - stages/inputs.py
       - stages/paths.py
       - stages/running.py
     outs:
@@ -600,6 +799,7 @@ stages:
       - mirnet_core/evaluation/scoresheet.py
       - mirnet_core/evaluation/segmentation.py
       - mirnet_core/evaluation/thresholds.py
+      - mirnet_core/evaluation/uncertainty.py
       - mirnet_core/files.py
       - mirnet_core/imaging/arrays.py
       - mirnet_core/imaging/box.py
@@ -632,6 +832,7 @@ stages:
       - mirnet_core/networks/batches.py
       - mirnet_core/networks/classifier.py
       - mirnet_core/networks/features.py
+      - mirnet_core/networks/geometry.py
       - mirnet_core/networks/graph_attention.py
       - mirnet_core/networks/graph_head.py
       - mirnet_core/networks/hardware.py
@@ -642,8 +843,11 @@ stages:
       - mirnet_core/networks/pretrained.py
       - mirnet_core/networks/run_model.py
       - mirnet_core/networks/running.py
+      - mirnet_core/networks/team.py
+      - mirnet_core/networks/views.py
       - mirnet_core/networks/vit.py
       - mirnet_core/networks/weights.py
+      - mirnet_core/networks/zones.py
       - mirnet_core/progress.py
       - mirnet_core/report/mask_sheets.py
       - mirnet_core/report/sheets.py
@@ -659,7 +863,10 @@ stages:
       - mirnet_core/segmentation/windows.py
       - mirnet_core/segmentation/yolo.py
       - mirnet_core/settings.py
+      - stages/__init__.py
+      - stages/definition.py
       - stages/evaluate.py
+      - stages/inputs.py
       - stages/paths.py
       - stages/running.py
     outs:
@@ -697,12 +904,19 @@ stages:
       - mirnet_core/datasets/folds.py
       - mirnet_core/datasets/records.py
       - mirnet_core/errors.py
+      - mirnet_core/evaluation/bootstrap.py
+      - mirnet_core/evaluation/calibration.py
       - mirnet_core/evaluation/cohort.py
+      - mirnet_core/evaluation/decide_settings.py
+      - mirnet_core/evaluation/decider.py
       - mirnet_core/evaluation/metrics.py
       - mirnet_core/evaluation/outcome.py
       - mirnet_core/evaluation/reliability.py
+      - mirnet_core/evaluation/thresholds.py
+      - mirnet_core/evaluation/uncertainty.py
       - mirnet_core/files.py
       - mirnet_core/imaging/arrays.py
+      - mirnet_core/labels/decoder.py
       - mirnet_core/labels/graph.py
       - mirnet_core/labels/logic.py
       - mirnet_core/labels/rules.py
@@ -719,6 +933,9 @@ stages:
       - mirnet_core/report/terms.py
       - mirnet_core/report/training_figures.py
       - mirnet_core/settings.py
+      - stages/__init__.py
+      - stages/definition.py
+      - stages/inputs.py
       - stages/paths.py
       - stages/report.py
       - stages/running.py

@@ -85,6 +85,7 @@ pretrain:
   normalise_patches: false  # predict each patch's normalised pixels, which discards colour
   epochs: 30  # passes over the crops
   batch_size: 32  # crops per step
+  accumulate: 1  # pass a batch through in this many parts, to save memory
   learning_rate: 0.002  # AdamW's peak rate
   warmup: 0.08  # share of the steps in which the rate rises
   weight_decay: 0.05  # AdamW's weight decay
@@ -95,10 +96,13 @@ backbone:
   name: mae  # mae (the pretrain stage's encoder), or any timm model
   weights: default  # default, random, or a hub repository such as facebook/dinov2-small
   frozen: false  # train no backbone weight, and compute its features once
+  branches: null  # a timm model, of which five more look at the tongue's zones
 
 # The network that turns features into a score per label.
 head:
-  kind: graph  # graph (two GATv2 layers over the labels) or mlp
+  kind: graph  # graph (two GATv2 layers over the labels), mlp, or regions (an mlp that weighs five zones)
+  softmax: false  # each exclusive group shares a softmax, in place of `loss`
+  cosine: false  # mlp and regions: score softmax groups by 30 × a cosine, as LDAM expects
   colour_statistics: false  # join the tongue's colour percentiles to the features
   nodes: queries  # graph: a learned query per label pools the patches, or all share one image vector
   heads: 4  # graph: attention heads
@@ -116,6 +120,10 @@ objective:
   asl_rare_below: 0.1  # asl: exponents (0, 4) under this prevalence, else (1, 1)
   asl_margin: 0.05  # asl: negatives scored below this cost nothing
   focal_gamma: 2.0  # focal: the exponent
+  smoothing: 0.0  # label smoothing
+  ldam: 0.0  # softmax: the rarest class's margin, in cosine units
+  class_weights: 0.0  # softmax: weight a class by its count to minus this power
+  reweight_after: 0.0  # softmax: share of the epochs before those weights apply
 
 # Random changes to training crops. Zero switches one off.
 augment:
@@ -129,23 +137,50 @@ augment:
   magnitude: 5.0  # RandAugment's strength
   geometric_only: true  # keep RandAugment away from colours
   erasing: 0.0  # chance of filling a rectangle with noise
+  mix: 0.0  # chance that a batch's crops are mixed in pairs
+  cutmix: 0.7  # share of the mixing that is CutMix; the rest is MixUp
+  mix_alpha: 0.2  # a crop's own share is drawn from Beta(alpha, alpha)
+  mix_keeps: 0.7  # and is at least this
 
 # Fine-tuning. Each fold is trained once per seed.
 train:
   seeds: [0]  # for example [0, 1, 2]
   epochs: 30  # the epoch with the best validation PR-AUC is kept
   batch_size: 32  # crops per step
+  accumulate: 1  # pass a batch through in this many parts, to save memory
   learning_rate: 0.002  # AdamW's peak rate, for the head and the top layer
   layer_decay: 0.75  # each lower layer's rate is this share of the next
   warmup: 0.1  # share of the steps in which the rate rises
+  restarts: 0  # times that the cosine decay starts again
+  ema: 0.0  # decay of a moving average of the weights; 0 keeps none
   weight_decay: 0.05  # AdamW's weight decay
   drop_path: 0.0  # stochastic depth in the backbone
   frozen_stages: 0  # keep the stem and this many stages (or blocks) as they are
+  lora_rank: 0  # above 0, train only low-rank updates of a transformer backbone
+  lora_alpha: 32.0  # the updates are scaled by lora_alpha / lora_rank
+
+# Further ways to train. None helped in the ablation study; try them on your own data.
+strategies:
+  teacher: null  # distil from this bundle in data/imported/
+  teacher_weight: 0.15  # weight of the divergence from the teacher
+  temperature: 4.0  # softens the teacher's and the student's probabilities
+  pseudo_labels: false  # train again, with the model's own labels on unlabelled photos
+  pseudo_confidence: 0.85  # less certain pseudo-labels stay unknown
+  supcon_epochs: 0  # contrastive epochs before fine-tuning
+  curriculum_epochs: 0  # afterwards, epochs for the weak groups' own weights alone
+  curriculum_groups: 4  # how many groups count as weak there
+
+# Pretraining and fine-tuning on several GPUs or machines. They share each batch, whose size stays as set.
+distributed:
+  processes: 1  # on each machine; one for each GPU
+  machines: 1  # the others join by hand: see the manual's page on training
+  address: 127.0.0.1  # of the machine that runs DVC
+  port: 29500  # a free port there
 
 # Extra models for what the base model does worst on validation.
 specialists:
   count: 2  # how many weak groups (or labels); 0 trains none
-  by: group  # a model for each weak group, or MIRNet's one model for the weak labels
+  by: group  # group: a model per weak group; label: one for the weak labels; average: whole models
   below_f1: 1.0  # only what scores under this counts as weak
   retrain: whole  # the base model's head, the whole base model, or a whole model from the start
   epochs: 8  # passes over the training crops
@@ -153,11 +188,16 @@ specialists:
   strong_augment: false  # add RandAugment (2 operations) and random erasing (0.25)
   force: false  # use a specialist even where validation does not improve, as the papers do
 
+# Test-time augmentation: each prediction is the mean over several views of the crop.
+tta:
+  views: 1  # 1; 2 adds the mirror image; 3 and 5 are the ablation study's
+
 # From a classifier's scores to probabilities and labels, fitted on validation photos.
 decide:
   calibrate: true  # make probabilities mean what they say
   thresholds: expected  # expected (best expected F1), search (best F1 seen in .35-.55) or half
   rules: true  # decode to the best label set that keeps every rule
+  error_rate: 0.05  # mark a group uncertain until only this share of its other answers is wrong
 
 # What goes into models/bundle.
 bundle:

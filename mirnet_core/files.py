@@ -24,6 +24,13 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def mapped_array(path: Path, shape: tuple[int, ...]) -> np.ndarray:
+    """A new .npy file of bytes, to be filled in place."""
+    # Written out first: a sparse file would meet a full disk as a crash, not as an error.
+    np.save(path, np.broadcast_to(np.uint8(0), shape))
+    return np.load(path, mmap_mode="r+")
+
+
 def write_json(path: Path, content: Any) -> None:
     """Write NumPy values as plain ones, and NaN as null: DVC would show NaN as always changed."""
     text = json.dumps(_plain(content), indent=2, ensure_ascii=False, allow_nan=False)

@@ -1,14 +1,13 @@
 """Score the bundle and every run on the test pack, and every run on its validation photos."""
 
 import numpy as np
-from numpy.lib.format import open_memmap
 
 from mirnet_core.datasets.pack import PhotoPack
 from mirnet_core.datasets.records import load_records
 from mirnet_core.evaluation.cohort import Cohort
 from mirnet_core.evaluation.outcome import Outcome
 from mirnet_core.evaluation.scoresheet import write_metrics
-from mirnet_core.files import read_json, write_json
+from mirnet_core.files import mapped_array, read_json, write_json
 from mirnet_core.imaging.colour_statistics import colour_statistics
 from mirnet_core.inference.bundle import Manifest
 from mirnet_core.inference.models import Models
@@ -23,7 +22,7 @@ from stages.running import run
 def main() -> None:
     manifest, pack, names = Manifest.load(paths.BUNDLE), PhotoPack(paths.TEST_PHOTOS), read_json(paths.RUNS)["runs"]
     schema, size, rows = manifest.label_schema, manifest.crop.size, np.arange(len(pack))
-    crops = open_memmap(paths.OUTCOMES / "crops.npy", "w+", np.uint8, (len(pack), size, size, 3))
+    crops = mapped_array(paths.OUTCOMES / "crops.npy", (len(pack), size, size, 3))
     found, audit = prepare_pack(pack, Preparer(paths.BUNDLE, manifest.crop), crops)
     write_json(paths.METRICS / "segmentation.json", audit.summary())
     if audit.summary():

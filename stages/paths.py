@@ -35,6 +35,7 @@ GRAPHS = Path("models/graphs")  # fold0.npz, ...
 ENCODER = Path("models/encoder")
 RECONSTRUCTIONS = Path("metrics/reconstructions")
 FEATURES = Path("data/features/features.npy")
+TEACHER = Path("data/teacher/logits.npy")
 FROZEN_BACKBONE = Path("models/backbone")
 CLASSIFIERS = Path("models/classifiers")  # a folder per run: fold0-seed0, ...
 RUNS = Path("models/classifiers/runs.json")

@@ -1,5 +1,7 @@
 """Pretrain the masked autoencoder on the fit pack's crops, and keep its encoder."""
 
+from pathlib import Path
+
 import numpy as np
 
 from mirnet_core.datasets.pack import PhotoPack
@@ -9,6 +11,7 @@ from mirnet_core.report.sheets import contact_sheet, save_picture
 from mirnet_core.training.curves import write_curves
 from mirnet_core.training.pretrain_settings import PretrainSettings
 from stages import paths
+from stages.launching import launch
 from stages.running import read_params, run
 
 EXAMPLES = 8
@@ -18,23 +21,25 @@ CURVE = paths.CURVES / "pretrain.csv"
 def main() -> None:
     settings = read_params(PretrainSettings)
     if settings.enabled:
-        train_encoder(settings)
+        launch(train_encoder)
         return
     write_json(paths.ENCODER / "encoder.json", settings.encoder.model_dump())
     write_json(paths.RECONSTRUCTIONS / "off.json", {"enabled": False})
     write_curves(CURVE, {})
 
 
-def train_encoder(settings: PretrainSettings) -> None:
+def train_encoder(checkpoints: Path, writing: bool) -> None:
     from mirnet_core.networks.weights import save_network  # torch is imported only if the stage is on
     from mirnet_core.training.pretraining import pretrain
 
-    crops = np.load(paths.CROPS, mmap_mode="r")
+    settings, crops = read_params(PretrainSettings), np.load(paths.CROPS, mmap_mode="r")
     wanted = [settings.photos in ("all", entry.role) for entry in PhotoPack(paths.FIT_PHOTOS).entries]
     rows = np.flatnonzero(np.load(paths.USABLE) & wanted)
     if not len(rows):
         raise MirnetError(f"params.yaml, pretrain.photos: among {settings.photos} photos, none shows a tongue.")
-    model, curve = pretrain(crops, rows, settings)
+    model, curve = pretrain(crops, rows, settings, checkpoints / "mae.pt")
+    if not writing:
+        return
     save_network(model.autoencoder.encoder, settings.encoder, paths.ENCODER / "encoder")
     write_curves(CURVE, {"mae": curve})
 

@@ -1,25 +1,30 @@
 """What every stage shares: reading its own settings, and failing cleanly."""
 
+import errno
+import os
 import shutil
 import sys
+import time
 from collections.abc import Callable
-from functools import cache, reduce
-from pathlib import Path
+from threading import Thread
 from typing import Any, TypeVar
 
 from mirnet_core.errors import MirnetError
-from mirnet_core.settings import Settings, read_yaml
+from mirnet_core.settings import Settings
+from stages import definition
+from stages.definition import PARAMS
+from stages.inputs import Watch
 
-PARAMS = Path("params.yaml")
+__all__ = ["PARAMS", "read_param", "read_params", "run"]
 
 S = TypeVar("S", bound=Settings)
 
 
 def read_param(key: str) -> Any:
     """One value of params.yaml. DVC must know that the stage reads it, or a change would go unnoticed."""
-    if key not in map(_expand, _definition().get("params", [])):
+    if key not in (listed := definition.params()):
         raise RuntimeError(f"dvc.yaml does not list {key} among this stage's params.")
-    return reduce(lambda values, part: values.get(part, {}), key.split("."), read_yaml(PARAMS))
+    return listed[key]
 
 
 def read_params(model: type[S]) -> S:
@@ -28,34 +33,30 @@ def read_params(model: type[S]) -> S:
 
 def run(main: Callable[[], None]) -> None:
     """Run a stage with its output folders in place. If it fails, leave none of its outputs."""
-    outputs = _outputs()
+    if "DVC_STAGE" in os.environ:
+        Thread(target=_end_with_parent, args=[os.getppid()], daemon=True).start()
+    outputs = definition.outputs()
     try:
+        watch = Watch()
         for path in outputs:
             (path.parent if path.suffix else path).mkdir(parents=True, exist_ok=True)
         main()
+        watch.check()
     except BaseException as error:
         for path in outputs:
             if path.is_dir():
-                shutil.rmtree(path)
+                shutil.rmtree(path, ignore_errors=True)
             else:
                 path.unlink(missing_ok=True)
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            sys.exit("Error: the disk is full. Free some space (`dvc gc` can), and run the same command again.")
         if isinstance(error, MirnetError | OSError):
             sys.exit(f"Error: {error}")
         raise
 
 
-@cache
-def _definition() -> dict[str, Any]:
-    stage = read_yaml(Path("dvc.yaml"))["stages"][Path(sys.argv[0]).stem]
-    return dict(stage.get("do", stage))
-
-
-def _outputs() -> list[Path]:
-    entries = [entry for kind in ("outs", "metrics", "plots") for entry in _definition().get(kind, [])]
-    names = [entry if isinstance(entry, str) else next(iter(entry)) for entry in entries]
-    return [Path(_expand(name)) for name in names]
-
-
-def _expand(template: str) -> str:
-    """A foreach stage gets its key as its only argument."""
-    return template.replace("${key}", "".join(sys.argv[1:]))
+def _end_with_parent(parent: int) -> None:
+    """A stage that outlived a killed DVC would write over the outputs of the next run."""
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)

@@ -1,40 +1,39 @@
 """Stage: make the segmenter."""
 
 from mirnet_core.datasets.pack import PhotoPack
-from mirnet_core.progress import warn
 from mirnet_core.segmentation.card import SegmenterCard
-from mirnet_core.segmentation.examples import copy_segmenter, examples, imported, training_rows
+from mirnet_core.segmentation.examples import copy_segmenter, examples, training_rows
 from mirnet_core.segmentation.manual import ManualMasks
 from mirnet_core.segmentation.settings import SegmenterSettings
 from mirnet_core.training.curves import write_curves
 from stages import paths
+from stages.imported import imported
+from stages.resuming import checkpoints
 from stages.running import read_params, run
 
 
 def main() -> None:
     """Train on the fit photos' manual and given masks, unless the segmenter comes from a bundle or is `none`."""
     settings = read_params(SegmenterSettings)
-    if keys := settings.without_effect():
-        cause = "from_bundle is set" if settings.from_bundle else f"model is {settings.model}"
-        warn(f"params.yaml, segmenter: {cause}, so these have no effect: {', '.join(keys)}.")
     curves = {}
     if settings.from_bundle:
-        copy_segmenter(imported(settings.from_bundle, "from_bundle", paths.IMPORTED), paths.SEGMENTER)
+        copy_segmenter(imported(settings.from_bundle, "segmenter.from_bundle"), paths.SEGMENTER)
     elif settings.model == "none":
         SegmenterCard(settings=settings).save(paths.SEGMENTER)
     else:
         weights = None
         if settings.model == "yolo" and settings.yolo_weights:
-            weights = imported(settings.yolo_weights, "yolo_weights", paths.IMPORTED)
+            weights = imported(settings.yolo_weights, "segmenter.yolo_weights")
         pack = PhotoPack(paths.FIT_PHOTOS)
         manual = ManualMasks(paths.MANUAL_MASKS, pack.entries)
         rows = training_rows(pack, manual, settings)
 
         from mirnet_core.segmentation.training import train_segmenter  # imports torch
 
-        curves[settings.model] = train_segmenter(
-            examples(pack, manual, rows), len(rows), settings, paths.SEGMENTER, weights
-        )
+        with checkpoints() as folder:
+            curves[settings.model] = train_segmenter(
+                examples(pack, manual, rows), len(rows), settings, paths.SEGMENTER, weights, folder / "segmenter.pt"
+            )
     write_curves(paths.CURVES / "segmenter.csv", curves)
 
 

@@ -10,12 +10,13 @@ from mirnet_core.labels.schema import Schema
 from mirnet_core.progress import warn
 from mirnet_core.settings import read_yaml
 from stages import paths
+from stages.imported import imported
 from stages.running import PARAMS, run
 
 
 def main() -> None:
     params = Params.parse(read_yaml(PARAMS), PARAMS)
-    Schema.load(Path(params.label_schema))
+    schema = Schema.load(Path(params.label_schema))
     for name, source in params.sources.items():
         drawn_later = Path(source.path).is_relative_to(paths.DEMO)
         if not drawn_later and not Path(source.path).is_dir():
@@ -25,7 +26,9 @@ def main() -> None:
             )
         if not Path(source.layout).is_file():
             raise MirnetError(f"{PARAMS}, sources.{name}.layout: there is no file {source.layout}.")
-    for message in idle_settings(params):
+    for key, name in params.imported_files.items():
+        imported(name, key)
+    for message in idle_settings(params, schema):
         warn(f"{PARAMS}: {message}")
     # Constant, so that a change of settings reruns only the stages that read it.
     write_json(paths.SETTINGS_CHECKED, {"valid": True})

@@ -1,30 +1,36 @@
 """Give each run its specialists, calibration and thresholds, and predict its validation photos."""
 
-import numpy as np
+from pathlib import Path
 
 from mirnet_core.evaluation.decide_settings import DecideSettings
 from mirnet_core.files import write_json
 from mirnet_core.networks.run_model import predict_outcome
 from mirnet_core.training.curves import write_curves
-from mirnet_core.training.specialist_settings import SpecialistSettings
+from mirnet_core.training.specialist_settings import SpecialistSettings, TtaSettings
 from mirnet_core.training.specialists import specialise
 from stages import paths
 from stages.fitting import load_inputs
+from stages.resuming import checkpoints
 from stages.running import read_params, run
 
 
 def main() -> None:
-    settings, decide = read_params(SpecialistSettings), read_params(DecideSettings)
-    recipe, examples, runs = load_inputs()
-    usable, curves = np.load(paths.USABLE), {}
+    with checkpoints() as folder:
+        finish_runs(folder)
+
+
+def finish_runs(folder: Path) -> None:
+    settings, decide, tta = read_params(SpecialistSettings), read_params(DecideSettings), read_params(TtaSettings)
+    recipe, examples, runs = load_inputs(folder)
+    curves = {}
     for number, each in enumerate(runs, 1):
         print(f"Run {number} of {len(runs)}: {each.name}", flush=True)
-        result = specialise(paths.CLASSIFIERS / each.name, recipe, examples, each, settings, decide)
+        result = specialise(paths.CLASSIFIERS / each.name, recipe, examples, each, settings, decide, tta.views)
         result.model.save(paths.SPECIALISTS / each.name)
         write_json(paths.SPECIALISTS / each.name / "choice.json", {"specialists": result.choices})
         curves |= {f"{each.name} {name}": curve for name, curve in result.curves.items()}
         rows = each.fold.score
-        outcome = predict_outcome([result.model], examples.schema, examples.packed(), rows, usable[rows])
+        outcome = predict_outcome([result.model], examples.schema, examples.packed(), rows, examples.usable[rows])
         outcome.save(paths.VALIDATION / f"{each.name}.npz")
     write_curves(paths.CURVES / "specialists.csv", curves)
 

@@ -1,23 +1,26 @@
 """Fine-tune a classifier for each fold and seed."""
 
+from pathlib import Path
+
 from mirnet_core.files import write_json
 from mirnet_core.networks.provenance import training_environment
 from mirnet_core.training.curves import write_curves
-from mirnet_core.training.finetuning import finetune, new_classifier
+from mirnet_core.training.strategies import train_classifier
 from stages import paths
 from stages.fitting import load_inputs
+from stages.launching import launch
 from stages.running import run
 
 
-def main() -> None:
-    recipe, examples, runs = load_inputs()
+def train(checkpoints: Path, writing: bool) -> None:
+    recipe, examples, runs = load_inputs(checkpoints)
     curves = {}
     for number, each in enumerate(runs, 1):
-        print(f"Run {number} of {len(runs)}: {each.name}", flush=True)
-        classifier = new_classifier(recipe, examples, each)
-        curves[each.name] = finetune(classifier, recipe, examples, each)
-        classifier.save(paths.CLASSIFIERS / each.name)
-    write_curves(paths.CURVES / "train.csv", curves)
+        classifier, own_curves = train_classifier(recipe, examples, each)
+        curves |= own_curves
+        if writing:
+            classifier.save(paths.CLASSIFIERS / each.name)
+            print(f"Trained {each.name}, run {number} of {len(runs)}.", flush=True)
     provenance = {
         "backbone": recipe.backbone.name,
         "head": recipe.head.kind,
@@ -25,8 +28,12 @@ def main() -> None:
         "training photos": str(len(runs[0].fold.train)),
         "seeds": ", ".join(map(str, recipe.train.seeds)),
     }
-    write_json(paths.RUNS, {"runs": [each.name for each in runs], "provenance": provenance | training_environment()})
+    if writing:
+        write_curves(paths.CURVES / "train.csv", curves)
+        write_json(
+            paths.RUNS, {"runs": [each.name for each in runs], "provenance": provenance | training_environment()}
+        )
 
 
 if __name__ == "__main__":
-    run(main)
+    run(lambda: launch(train))

@@ -47,7 +47,11 @@ def _line(key: str, field: FieldInfo) -> str:
 def sync_code_deps(pipeline: Any) -> None:
     graph = grimp.build_graph("mirnet_core", "stages", exclude_type_checking_imports=True, cache_dir=None)
     for name, stage in pipeline["stages"].items():
-        modules = graph.find_upstream_modules(f"stages.{name}") | {f"stages.{name}", "mirnet_core.__init__"}
+        modules = graph.find_upstream_modules(f"stages.{name}") | {
+            f"stages.{name}",
+            "stages.__init__",
+            "mirnet_core.__init__",
+        }
         files = {module.replace(".", "/") + ".py" for module in modules}
         deps = stage.get("do", stage)["deps"]
         deps[:] = [dep for dep in deps if not dep.endswith(".py")] + sorted(f for f in files if (ROOT / f).exists())

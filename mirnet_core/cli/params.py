@@ -15,9 +15,11 @@ from mirnet_core.networks.architecture import MAE, BackboneSettings, HeadSetting
 from mirnet_core.report.settings import ReportSettings
 from mirnet_core.segmentation.settings import MasksSettings, SegmenterSettings
 from mirnet_core.settings import Strict
+from mirnet_core.training.distributed_settings import DistributedSettings
 from mirnet_core.training.pretrain_settings import PretrainSettings
 from mirnet_core.training.settings import AugmentSettings, LossName, ObjectiveSettings, TrainSettings
-from mirnet_core.training.specialist_settings import SpecialistSettings
+from mirnet_core.training.specialist_settings import SpecialistSettings, TtaSettings
+from mirnet_core.training.strategy_settings import StrategySettings
 
 SOURCE_NAME = r"[A-Za-z][A-Za-z0-9_-]*"
 
@@ -43,10 +45,23 @@ class Params(Strict):
     objective: ObjectiveSettings
     augment: AugmentSettings
     train: TrainSettings
+    strategies: StrategySettings
+    distributed: DistributedSettings
     specialists: SpecialistSettings
+    tta: TtaSettings
     decide: DecideSettings
     bundle: BundleSettings
     report: ReportSettings
+
+    @property
+    def imported_files(self) -> dict[str, str]:
+        """By key, the bundles and weights that the user must have put in data/imported/."""
+        names = {
+            "segmenter.from_bundle": self.segmenter.from_bundle,
+            "segmenter.yolo_weights": self.segmenter.yolo_weights,
+            "strategies.teacher": self.strategies.teacher,
+        }
+        return {key: name for key, name in names.items() if name}
 
     @model_validator(mode="after")
     def _check_sources(self) -> Self:
@@ -77,10 +92,32 @@ class Params(Strict):
         if self.backbone.frozen and self.augment.active:
             keys = ", ".join(f"augment.{key}" for key in self.augment.active)
             raise ValueError(f"backbone.frozen caches features, which cannot be augmented. Switch off {keys}.")
+        needs_pixels = {
+            "tta.views": self.tta.views > 1,
+            "train.lora_rank": self.train.lora_rank,
+            "strategies.supcon_epochs": self.strategies.supcon_epochs,
+        }
+        if self.backbone.frozen and (key := next((key for key, on in needs_pixels.items() if on), None)):
+            raise ValueError(f"backbone.frozen caches features, but {key} needs the backbone itself. Change one.")
         cached = self.backbone.frozen or self.specialists.retrain == "head"
         if self.specialists.count and self.specialists.strong_augment and cached:
             raise ValueError(
                 "these specialists learn from cached features, which cannot be augmented. "
                 "Switch off specialists.strong_augment."
             )
+        return self
+
+    @model_validator(mode="after")
+    def _check_training(self) -> Self:
+        if self.objective.ldam and not (self.head.softmax and self.head.cosine and self.head.kind != "graph"):
+            raise ValueError("objective.ldam needs head.softmax and head.cosine, with head.kind mlp or regions.")
+        if self.train.lora_rank and self.backbone.branches:
+            raise ValueError("train.lora_rank would leave backbone.branches to train whole. Switch off one.")
+        for settings in (self.train, self.pretrain) if self.pretrain.enabled else (self.train,):
+            if settings.batch_size < 2 * settings.accumulate * self.distributed.total:
+                section = settings.section
+                raise ValueError(
+                    f"{section}.batch_size ({settings.batch_size}) must give two crops to each part and process. "
+                    f"Raise it, or lower {section}.accumulate or distributed.processes."
+                )
         return self

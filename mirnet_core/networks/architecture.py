@@ -28,6 +28,7 @@ class BackboneSettings(Settings):
         "default", min_length=1, description="default, random, or a hub repository such as facebook/dinov2-small"
     )
     frozen: bool = Field(False, description="train no backbone weight, and compute its features once")
+    branches: str | None = Field(None, description="a timm model, of which five more look at the tongue's zones")
 
     @model_validator(mode="after")
     def _mae_has_its_own_weights(self) -> Self:
@@ -42,6 +43,7 @@ class BackboneSpec(Strict):
     name: str
     size: int
     vit: VitShape | None = None
+    branches: str | None = None
     max_grid: int | None = None  # cached features are pooled to this many patches a side
 
 
@@ -50,7 +52,11 @@ class HeadSettings(Settings):
 
     section = "head"
 
-    kind: Literal["graph", "mlp"] = Field("graph", description="graph (two GATv2 layers over the labels) or mlp")
+    kind: Literal["graph", "mlp", "regions"] = Field(
+        "graph", description="graph (two GATv2 layers over the labels), mlp, or regions (an mlp that weighs five zones)"
+    )
+    softmax: bool = Field(False, description="each exclusive group shares a softmax, in place of `loss`")
+    cosine: bool = Field(False, description="mlp and regions: score softmax groups by 30 × a cosine, as LDAM expects")
     colour_statistics: bool = Field(False, description="join the tongue's colour percentiles to the features")
     nodes: Literal["queries", "shared"] = Field(
         "queries", description="graph: a learned query per label pools the patches, or all share one image vector"
@@ -69,3 +75,4 @@ class HeadSpec(Strict):
     labels: int
     features: int
     colour_statistics: int
+    softmax_groups: tuple[tuple[int, ...], ...] = ()  # each one's columns

@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import timm
 import torch
@@ -18,6 +18,7 @@ from mirnet_core.networks.pixels import normalise
 from mirnet_core.networks.pretrained import downloading
 from mirnet_core.networks.vit import build_vit, load_published
 from mirnet_core.networks.weights import load_weights, save_network
+from mirnet_core.networks.zones import BRANCH_SIZE, ZONES, ZoneBranches
 
 CACHED_GRID = 4
 
@@ -29,19 +30,27 @@ class Backbone(nn.Module):
         super().__init__()
         self.spec = spec
         self.network = build_vit(spec.vit, spec.size, drop_path) if spec.vit else _timm(spec, drop_path, pretrained)
-        self.width: int = self.network.num_features
+        branch = spec.branches and BackboneSpec(name=spec.branches, size=BRANCH_SIZE)
+        branches = [_timm(branch, 0.0, pretrained, "branches") for _ in ZONES] if branch else []
+        self.branches = ZoneBranches(branches)
+        self.width: int = self.network.num_features + sum(branch.head_hidden_size for branch in branches)
 
     def forward(self, images: Float[Tensor, "batch 3 size size"]) -> Float[Tensor, "batch token width"]:
         """`images` holds values in 0..1."""
-        output = self.network.forward_features(normalise(images))
+        output = self.network.forward_features(images := normalise(images))
         prefix = getattr(self.network, "num_prefix_tokens", 0) if output.ndim == 3 else 0
         if output.ndim == 4:
-            channels_last = getattr(self.network, "output_fmt", None) == "NHWC" or output.shape[1] != self.width
+            channels_last = (
+                getattr(self.network, "output_fmt", None) == "NHWC" or output.shape[1] != self.network.num_features
+            )
             output = (output if channels_last else output.permute(0, 2, 3, 1)).flatten(1, 2)
         patches = output[:, prefix:]
         # The autoencoder's loss never trains its class token to sum anything up.
         summary = output[:, :1] if prefix and not self.spec.vit else patches.mean(1, keepdim=True)
-        return torch.cat([summary, self._pooled(patches)], 1)
+        tokens = torch.cat([summary, self._pooled(patches)], 1)
+        if not self.branches:
+            return tokens
+        return torch.cat([tokens, self.branches(images)[:, None].expand(-1, tokens.shape[1], -1)], 2)
 
     def _pooled(self, patches: Float[Tensor, "batch patch width"]) -> Float[Tensor, "batch fewer width"]:
         side = math.isqrt(patches.shape[1])
@@ -52,7 +61,7 @@ class Backbone(nn.Module):
 
     def freeze_stages(self, count: int) -> None:
         """Stop training the stem and the first `count` stages (a transformer's blocks)."""
-        stages = group_parameters(self.network, self.network.group_matcher(coarse=True), values=True)
+        stages = group_parameters(self.network, self.network.group_matcher(coarse=True), return_values=True)
         if count >= len(stages) - 1:
             raise MirnetError(
                 f"params.yaml, train.frozen_stages: {count} would freeze all of {self.spec.name}. "
@@ -80,7 +89,8 @@ class Backbone(nn.Module):
 def starting_backbone(settings: BackboneSettings, size: int, encoder: Path, drop_path: float = 0.0) -> Backbone:
     """The backbone as fine-tuning finds it. `encoder` is the pretrain stage's folder."""
     vit = VitShape.parse(read_json(encoder / "encoder.json"), encoder) if settings.name == MAE else None
-    spec = BackboneSpec(name=settings.name, size=size, vit=vit, max_grid=CACHED_GRID if settings.frozen else None)
+    grid = CACHED_GRID if settings.frozen else None
+    spec = BackboneSpec(name=settings.name, size=size, vit=vit, branches=settings.branches, max_grid=grid)
     backbone = Backbone(spec, drop_path, pretrained=settings.weights == "default")
     if vit and (encoder / "encoder.safetensors").exists():
         load_weights(backbone.network, encoder / "encoder")
@@ -90,21 +100,21 @@ def starting_backbone(settings: BackboneSettings, size: int, encoder: Path, drop
     return backbone
 
 
-def _timm(spec: BackboneSpec, drop_path: float, pretrained: bool) -> nn.Module:
+def _timm(spec: BackboneSpec, drop_path: float, pretrained: bool, key: str = "name") -> Any:
     if not timm.is_model(spec.name):
         hint = suggest(spec.name.split(".")[0], timm.list_models(), otherwise="See timm.list_models().")
-        raise MirnetError(f'params.yaml, backbone.name: timm has no model "{spec.name}". {hint}')
+        raise MirnetError(f'params.yaml, backbone.{key}: timm has no model "{spec.name}". {hint}')
     options: dict[str, float] = {"drop_path_rate": drop_path} if drop_path else {}
-    if timm.get_pretrained_cfg(spec.name.split(".")[0]).fixed_input_size:
+    if getattr(timm.get_pretrained_cfg(spec.name.split(".")[0]), "fixed_input_size", False):
         options["img_size"] = spec.size
     try:
         network = timm.create_model(spec.name, num_classes=0, **options)
     except (TypeError, RuntimeError, AssertionError) as error:
         raise MirnetError(
-            f'params.yaml, backbone.name: timm cannot build "{spec.name}" with this crop.size and train.drop_path '
+            f'params.yaml, backbone.{key}: timm cannot build "{spec.name}" with this crop.size and train.drop_path '
             f"({error})."
         ) from error
     if pretrained:
-        with downloading(spec.name, "backbone.name"):
+        with downloading(spec.name, f"backbone.{key}"):
             network = timm.create_model(spec.name, pretrained=True, num_classes=0, **options)
     return network

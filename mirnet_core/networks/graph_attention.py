@@ -1,13 +1,16 @@
 """torch-geometric's GATv2 layer, run on a whole batch of images that share one graph."""
 
+import warnings
 from collections.abc import Sequence
 
 import torch
 from jaxtyping import Bool, Float
 from torch import Tensor, nn
-from torch_geometric.nn import GATv2Conv
 
 from mirnet_core.networks.pair_scores import RectifiedPairs
+
+with warnings.catch_warnings(action="ignore", category=FutureWarning):  # of its own use of torch.jit
+    from torch_geometric.nn import GATv2Conv
 
 
 class BatchedGATv2(nn.Module):

@@ -72,6 +72,9 @@ class GraphHead(nn.Module):
         self.register_buffer("weights", torch.zeros(labels, labels))
         self.register_buffer("multiplier", torch.ones(labels, labels))
 
+    def label_parameters(self) -> list[nn.Parameter]:
+        return list(self.nodes.parameters(recurse=False))
+
     def use_graph(self, graph: LabelGraph) -> None:
         self.edges.copy_(torch.tensor(graph.edges))
         self.weights.copy_(torch.tensor(graph.weights))

@@ -50,14 +50,16 @@ class MaskedAutoencoder(nn.Module):
             if isinstance(layer, nn.Linear | nn.Conv2d):
                 nn.init.xavier_uniform_(layer.weight.view(len(layer.weight), -1))
 
+    def draw(self, images: Float[Tensor, "batch 3 size size"]) -> Int[Tensor, "batch seen"]:
+        """The patches that stay visible, at random."""
+        return torch.rand(len(images), self.grid**2, device=images.device).argsort(1)[:, : self.seen]
+
     def forward(
-        self, images: Float[Tensor, "batch 3 size size"]
+        self, images: Float[Tensor, "batch 3 size size"], seen: Int[Tensor, "batch seen"]
     ) -> tuple[Float[Tensor, "batch patch pixel"], Bool[Tensor, "batch patch"]]:
-        """Hide a random set of patches. Returns every patch's predicted pixels, and which were hidden."""
-        noise = torch.rand(len(images), self.grid**2, device=images.device)
-        seen = noise.argsort(1)[:, : self.seen]
+        """Every patch's predicted pixels, and which patches were hidden."""
         positions = nn.functional.pad(seen + 1, (1, 0))  # the class token is at position 0
-        hidden = torch.ones_like(noise, dtype=torch.bool).scatter(1, seen, False)
+        hidden = seen.new_ones(len(seen), self.grid**2, dtype=torch.bool).scatter(1, seen, False)
         return self.decoder(self.encode(images, positions), positions), hidden
 
     def encode(

@@ -36,18 +36,6 @@ def examples(pack: PhotoPack, manual: ManualMasks, rows: list[int]) -> Iterator[
         yield photo, _truth(pack, manual, row, photo)
 
 
-def imported(name: str, key: str, folder: Path) -> Path:
-    """The path that a setting names, which must lie in the folder that DVC watches."""
-    path = Path(name)
-    if not path.exists() and (folder / name).exists():
-        path = folder / name
-    if not path.resolve().is_relative_to(folder.resolve()):
-        raise MirnetError(f'params.yaml, segmenter.{key}: copy "{name}" into {folder}/ and name the copy.')
-    if not path.exists():
-        raise MirnetError(f'params.yaml, segmenter.{key}: "{name}" does not exist.')
-    return path
-
-
 def copy_segmenter(bundle: Path, destination: Path) -> None:
     """Copy a bundle's segmenter, or a segmenter's own folder, once it has proved to load."""
     source = bundle if (bundle / CARD).exists() else bundle / "segmenter"

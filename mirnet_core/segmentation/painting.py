@@ -93,7 +93,9 @@ def clutter(photos: Images, size: int, dice: Dice) -> Images:
     places = spread(dice.uniform(-1, 1, 2 * LEAVES)) + torch.cat([x, y], 1) * dice.factor(0.3, 1.2)
     scraps = sample(photos.flip(2), *places.split(1, 1), padding="reflection")
     grain = scraps / photos.mean((2, 3), keepdim=True).clamp(min=0.05)
-    leaves = torch.lerp(colour * rounding * torch.lerp(torch.ones_like(grain), grain, dice.uniform(0, 1)), scraps, dice.chance(0.2))
+    leaves = torch.lerp(
+        colour * rounding * torch.lerp(torch.ones_like(grain), grain, dice.uniform(0, 1)), scraps, dice.chance(0.2)
+    )
     plain = dice.uniform(0, 1) ** 2 * dice.factor(0.7, 1.4, 3)
     return resize(torch.lerp(leaves, plain.expand_as(leaves), dice.chance(0.2)), size) * texture(size, dice, 0.12)
 

@@ -26,7 +26,9 @@ EMPTY_SHARE = 0.22
 SMALLEST = 0.13  # the tongue's width, as a share of the frame's
 
 
-def compose(batch: Batch, size: int, near_share: float = NEAR_SHARE, empty_share: float = EMPTY_SHARE) -> tuple[Images, Layers]:
+def compose(
+    batch: Batch, size: int, near_share: float = NEAR_SHARE, empty_share: float = EMPTY_SHARE
+) -> tuple[Images, Layers]:
     """A scene and its true mask for each row of `training_views`."""
     dice = Dice(len(batch["close"]), batch["close"].device)
     u, v, width = _place(size, dice.chance(near_share), dice)
@@ -51,7 +53,9 @@ def compose(batch: Batch, size: int, near_share: float = NEAR_SHARE, empty_share
     # Tight crops seldom show an upper lip, so the painted one often stays in view.
     opacity = opacity * (1 - dice.chance(0.3) * ((-0.6 - v) * 4).clamp(0, 1))
     cut_out = dice.chance(0.06)
-    scene = torch.lerp(torch.lerp(face, photo, opacity * (1 - closed)), background, torch.maximum(bare, cut_out * (1 - empty)))
+    scene = torch.lerp(
+        torch.lerp(face, photo, opacity * (1 - closed)), background, torch.maximum(bare, cut_out * (1 - empty))
+    )
     filling = torch.lerp(photo, background * dice.uniform(0.05, 0.4), covered)
     scene = torch.lerp(scene, filling, tongue * (1 - bare - closed))
     return relight(scene, dice), tongue * (1 - empty)

@@ -16,7 +16,8 @@ from mirnet_core.segmentation.network import TongueNetwork
 from mirnet_core.segmentation.scenes import compose
 from mirnet_core.segmentation.settings import SegmenterSettings
 from mirnet_core.segmentation.windows import training_views
-from mirnet_core.training.loop import Curve, Schedule, fit
+from mirnet_core.training.loop import Curve, fit
+from mirnet_core.training.schedule import Schedule
 
 VIEW_SCALE = 1.25  # stored views are larger than the network's input, so that a close look stays sharp
 CURVE_POINTS = 20
@@ -38,7 +39,12 @@ class SceneObjective(nn.Module):
 
 
 def train_segmenter(
-    examples: Iterable[tuple[Photo, Mask]], count: int, settings: SegmenterSettings, folder: Path, yolo_weights: Path | None = None
+    examples: Iterable[tuple[Photo, Mask]],
+    count: int,
+    settings: SegmenterSettings,
+    folder: Path,
+    yolo_weights: Path | None = None,
+    checkpoint: Path | None = None,
 ) -> Curve:
     """Train on `count` photos with masks, and write the folder that `load_segmenter` reads."""
     torch.manual_seed(settings.seed)
@@ -54,6 +60,7 @@ def train_segmenter(
         WARMUP,
         settings.seed,
         steps_per_epoch=settings.steps // epochs,
+        checkpoint=checkpoint,
     )
     # Every use of a photo is a new scene, so a batch may repeat photos when there are few.
     rows = np.arange(max(count, settings.batch_size)) % count

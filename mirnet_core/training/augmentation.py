@@ -6,7 +6,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from mirnet_core.training.geometry import mirror, rotation, scaling, warp
+from mirnet_core.networks.geometry import mirror, rotation, scaling, warp
 from mirnet_core.training.randaugment import randaugment
 from mirnet_core.training.settings import AugmentSettings
 

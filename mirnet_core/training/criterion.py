@@ -1,6 +1,6 @@
 """MIRNet's whole loss: the label loss, the rule penalty and the prior term. Unknown labels are in none of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import UNKNOWN, YES
 from mirnet_core.training.losses import LOSSES
 from mirnet_core.training.settings import LossName, ObjectiveSettings
+from mirnet_core.training.softmax_loss import SoftmaxLoss
 
 PENALTIES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "excludes": lambda a, b: a * b,
@@ -23,9 +24,17 @@ PENALTIES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
 class Criterion(nn.Module):
     prior: Tensor
 
-    def __init__(self, loss: LossName, settings: ObjectiveSettings, schema: Schema, prevalence: np.ndarray) -> None:
+    def __init__(
+        self,
+        loss: LossName,
+        settings: ObjectiveSettings,
+        schema: Schema,
+        prevalence: np.ndarray,
+        softmax_groups: Sequence[Sequence[int]] = (),
+    ) -> None:
         super().__init__()
         self.loss, self.settings = LOSSES[loss], settings
+        self.softmax = SoftmaxLoss(settings, [list(group) for group in softmax_groups], prevalence)
         self.register_buffer("prior", torch.tensor(prevalence, dtype=torch.float32))
         for kind in PENALTIES:
             pairs = schema.exclusions if kind == "excludes" else schema.positions(getattr(schema.rules, kind))
@@ -34,7 +43,10 @@ class Criterion(nn.Module):
     def forward(self, logits: Float[Tensor, "batch label"], truth: Int[Tensor, "batch label"]) -> Float[Tensor, ""]:
         known, p = truth != UNKNOWN, logits.sigmoid()
         if_yes, if_no = self.loss(logits, self.prior, self.settings)
-        total = (torch.where(truth == YES, if_yes, if_no) * known).sum(1).mean()
+        target = (truth == YES) * (1 - self.settings.smoothing) + self.settings.smoothing / 2
+        total = (torch.lerp(if_no, if_yes, target) * (known & ~self.softmax.members.any(1))).sum(1).mean()
+        if self.softmax.members.numel():
+            total = total + self.softmax(logits, truth)
         for kind, penalty in PENALTIES.items():
             weight = self.settings.related if kind == "related" else self.settings.rules
             a, b = self.get_buffer(kind).unbind(1)

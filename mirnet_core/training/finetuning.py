@@ -1,11 +1,8 @@
 """Fine-tuning a classifier on one fold."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
+from contextlib import ExitStack
 from typing import Any
 
-import numpy as np
 import torch
 from jaxtyping import Float
 from timm.optim import param_groups_layer_decay, param_groups_weight_decay
@@ -13,13 +10,8 @@ from torch import Tensor, nn
 
 from mirnet_core.datasets.runs import Run
 from mirnet_core.evaluation.metrics import macro_pr_auc
-from mirnet_core.imaging.arrays import Crops
-from mirnet_core.labels.graph import LabelGraph
-from mirnet_core.labels.schema import Schema
-from mirnet_core.labels.table import Truth
-from mirnet_core.networks.architecture import BackboneSettings, HeadSettings
 from mirnet_core.networks.backbone import starting_backbone
-from mirnet_core.networks.batches import Batch, PackedData
+from mirnet_core.networks.batches import Batch
 from mirnet_core.networks.classifier import Classifier
 from mirnet_core.networks.hardware import autocast
 from mirnet_core.networks.head import Head
@@ -27,49 +19,38 @@ from mirnet_core.networks.pixels import to_unit
 from mirnet_core.networks.running import map_rows
 from mirnet_core.training.augmentation import augment
 from mirnet_core.training.criterion import Criterion
-from mirnet_core.training.loop import Curve, Schedule, fit
-from mirnet_core.training.settings import AugmentSettings, LossName, ObjectiveSettings, TrainSettings
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """How a classifier is made."""
-
-    loss: LossName
-    backbone: BackboneSettings
-    head: HeadSettings
-    objective: ObjectiveSettings
-    augment: AugmentSettings
-    train: TrainSettings
-    encoder: Path  # the pretrained encoder's folder
-    section: str = TrainSettings.section  # where the user sets the learning rate
-
-
-@dataclass(frozen=True)
-class Examples:
-    """What a classifier learns from, a row per photo of the fit pack."""
-
-    schema: Schema
-    truth: Truth
-    graphs: Mapping[int, LabelGraph]  # by fold number
-    crops: Crops
-    colours: Float[np.ndarray, "photo statistic"]
-    features: Float[np.ndarray, "photo token width"] | None  # if the backbone is frozen
-
-    def packed(self) -> PackedData:
-        images = {"pixels": self.crops} if self.features is None else {"features": self.features}
-        return PackedData(truth=self.truth, colours=self.colours, **images)
+from mirnet_core.training.distillation import distillation_loss
+from mirnet_core.training.loop import Curve, fit
+from mirnet_core.training.low_rank import low_rank
+from mirnet_core.training.mixing import mix
+from mirnet_core.training.processes import shared, shared_rows
+from mirnet_core.training.recipe import Examples, Recipe
+from mirnet_core.training.settings import TrainSettings
 
 
 class Classification(nn.Module):
-    def __init__(self, classifier: Classifier, criterion: Criterion, settings: AugmentSettings) -> None:
+    def __init__(self, classifier: Classifier, criterion: Criterion, recipe: Recipe) -> None:
         super().__init__()
-        self.classifier, self.criterion, self.settings = classifier, criterion, settings
+        self.classifier, self.criterion, self.recipe = classifier, criterion, recipe
 
     def forward(self, batch: Batch) -> Float[Tensor, ""]:
-        backbone, head = self.classifier.backbone, self.classifier.head
-        features = backbone(augment(to_unit(batch["pixels"]), self.settings)) if backbone else batch["features"]
-        return self.criterion(head(features, batch["colours"]), batch["truth"])
+        backbone, settings = self.classifier.backbone, self.recipe.augment
+        if backbone:
+            images, own = mix(augment(to_unit(batch["pixels"]), settings), settings)
+            features = shared(backbone, images)
+        else:
+            features, own = batch["features"], 1.0
+        logits = self.classifier.head(features, torch.lerp(batch["colours"].roll(1, 0), batch["colours"], own))
+        if own == 1:
+            return self._loss(logits, batch)
+        # Each answer is also judged as its partner's, by the partner's labels and teacher.
+        return own * self._loss(logits, batch) + (1 - own) * self._loss(logits.roll(-1, 0), batch)
+
+    def _loss(self, logits: Float[Tensor, "batch label"], batch: Batch) -> Float[Tensor, ""]:
+        loss, settings = self.criterion(logits, batch["truth"]), self.recipe.strategies
+        if "teacher" in batch:
+            loss = loss + settings.teacher_weight * distillation_loss(logits, batch["teacher"], settings.temperature)
+        return loss
 
 
 def new_classifier(recipe: Recipe, examples: Examples, run: Run) -> Classifier:
@@ -79,42 +60,46 @@ def new_classifier(recipe: Recipe, examples: Examples, run: Run) -> Classifier:
         width = backbone.width
     else:
         backbone, width = None, examples.features.shape[2]
-    return Classifier(
-        backbone, Head.start(recipe.head, width, examples.graphs[run.fold.number], examples.colours[run.fold.train])
-    )
+    graph, colours = examples.graphs[run.fold.number], examples.colours[run.fold.train]
+    return Classifier(backbone, Head.start(recipe.head, width, examples.schema, graph, colours))
 
 
 def finetune(classifier: Classifier, recipe: Recipe, examples: Examples, run: Run) -> Curve:
     """Train on the fold's training rows, and keep the epoch that does best on its choosing rows."""
     settings, data, choose = recipe.train, examples.packed(), run.fold.choose
-    if classifier.backbone and settings.frozen_stages:
-        classifier.backbone.freeze_stages(settings.frozen_stages)
+    prevalence, softmax_groups = examples.graphs[run.fold.number].prevalence, classifier.head.spec.softmax_groups
+    criterion = Criterion(recipe.loss, recipe.objective, examples.schema, prevalence, softmax_groups)
 
     def validate() -> float:
-        # PR-AUC needs no threshold, so it compares epochs more steadily than F1 does.
         with autocast():
-            return macro_pr_auc(examples.truth[choose], map_rows(classifier, data, choose, "validation"))
+            logits = shared_rows(lambda rows: map_rows(classifier, data, rows, "validation"), choose)
+        # PR-AUC needs no threshold, so it compares epochs more steadily than F1 does.
+        return macro_pr_auc(examples.truth[choose], logits)
 
-    criterion = Criterion(recipe.loss, recipe.objective, examples.schema, examples.graphs[run.fold.number].prevalence)
-    schedule = Schedule(
-        recipe.section,
-        settings.epochs,
-        settings.batch_size,
-        settings.learning_rate,
-        settings.weight_decay,
-        settings.warmup,
-        run.seed,
-    )
-    objective = Classification(classifier, criterion, recipe.augment)
-    groups = parameter_groups(classifier, settings)
-    return fit(objective, data, run.fold.train, schedule, groups=groups, validate=validate)
+    def before_epoch(epoch: int) -> None:
+        criterion.softmax.reweighting = epoch >= recipe.objective.reweight_after * settings.epochs
+
+    with ExitStack() as stack:
+        if classifier.backbone and settings.lora_rank:
+            torch.manual_seed(run.seed)
+            stack.enter_context(low_rank(classifier.backbone.network, settings.lora_rank, settings.lora_alpha))
+        if classifier.backbone and settings.frozen_stages:
+            classifier.backbone.freeze_stages(settings.frozen_stages)
+        return fit(
+            Classification(classifier, criterion, recipe),
+            data,
+            run.fold.train,
+            recipe.schedule(run),
+            groups=parameter_groups(classifier, settings),
+            validate=validate,
+            before_epoch=before_epoch,
+        )
 
 
 def parameter_groups(classifier: Classifier, settings: TrainSettings) -> list[dict[str, Any]]:
     """The head learns at the full rate, and each backbone layer more slowly than the one above it."""
     groups = param_groups_weight_decay(classifier.head, settings.weight_decay)
-    if classifier.backbone:
-        network = classifier.backbone.network
+    for network in (classifier.backbone.network, *classifier.backbone.branches) if classifier.backbone else ():
         exempt = getattr(network, "no_weight_decay", set)()
         groups += param_groups_layer_decay(network, settings.weight_decay, exempt, layer_decay=settings.layer_decay)
     return list(groups)

@@ -1,46 +1,29 @@
 """The one training loop, for the autoencoder, the classifiers and the segmenter."""
 
-import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
 import torch
-from accelerate import Accelerator
+from accelerate import Accelerator, DistributedDataParallelKwargs
+from accelerate.utils.memory import should_reduce_batch_size
 from timm.optim import param_groups_weight_decay
-from torch import nn
+from torch import Tensor, nn
 
 from mirnet_core.errors import MirnetError
 from mirnet_core.networks.batches import PackedData
 from mirnet_core.networks.hardware import mixed_precision
 from mirnet_core.progress import progress
+from mirnet_core.training import processes
+from mirnet_core.training.checkpoints import load_checkpoint, save_checkpoint
+from mirnet_core.training.schedule import Schedule
 
 Curve = list[dict[str, float]]
+Weights = dict[str, Tensor]
 
 CHECK_EVERY = 10  # steps between looks at the loss, each of which makes a GPU wait
 MAX_GRADIENT_NORM = 5.0
-
-
-@dataclass(frozen=True)
-class Schedule:
-    """AdamW with a linear warm-up and a cosine decay."""
-
-    section: str  # of params.yaml, for progress and messages
-    epochs: int
-    batch_size: int
-    learning_rate: float
-    weight_decay: float
-    warmup: float  # the share of all steps
-    seed: int
-    steps_per_epoch: int | None = None  # default: one pass over the rows
-    beta2: float = 0.999
-
-    def rate_factor(self, step: int, steps: int) -> float:
-        warm = self.warmup * steps
-        if step < warm:
-            return min(1.0, (step + 1) / warm)
-        return 0.5 * (1 + math.cos(math.pi * (step - warm) / (steps - warm)))
 
 
 def fit(
@@ -51,64 +34,131 @@ def fit(
     *,
     groups: list[dict[str, Any]] | None = None,
     validate: Callable[[], float] | None = None,
+    before_epoch: Callable[[int], None] = lambda epoch: None,
 ) -> Curve:
     """Train `objective`, whose forward pass takes a batch of `data` and returns the loss.
 
     `groups` are the optimiser's parameter groups, each with an optional `lr_scale`. With `validate`, the weights
     of the epoch that scores highest are the ones left in place. Returns a row of figures per epoch.
     """
-    accelerator = Accelerator(mixed_precision=mixed_precision(), cpu=data.device.type == "cpu")
-    objective.to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    groups = groups or param_groups_weight_decay(objective, schedule.weight_decay)
-    optimiser = torch.optim.AdamW(groups, betas=(0.9, schedule.beta2), fused=True)
-    model, optimiser = accelerator.prepare(objective, optimiser)
+    with _explaining_memory(schedule):
+        trainer = _Trainer(objective, data, schedule, groups)
+        per_epoch = schedule.steps_for(rows)
+        steps = schedule.epochs * per_epoch
+        for step in progress(range(trainer.resume() * per_epoch, steps), schedule.section, unit="step"):
+            epoch, position = divmod(step, per_epoch)
+            if position == 0:
+                batches, seed = schedule.draw_epoch(rows, epoch)
+                torch.manual_seed(seed)
+                before_epoch(epoch)
+                objective.train()
+                total = torch.zeros((), device=data.device)
+            total += trainer.step(batches[position], step, rate := schedule.rate(step, steps))
 
-    batch_size = min(schedule.batch_size, len(rows))
-    per_epoch = schedule.steps_per_epoch or len(rows) // batch_size
-    steps = schedule.epochs * per_epoch
-    curve: Curve = []
-    best_score, best_weights = -math.inf, None
-    for step in progress(range(steps), schedule.section, unit="step"):
-        epoch, position = divmod(step, per_epoch)
-        if position == 0:
-            batches = _start_epoch(rows, per_epoch, batch_size, schedule.seed, epoch)
-            total = torch.zeros((), device=accelerator.device)
-            model.train()
-        rate = schedule.learning_rate * schedule.rate_factor(step, steps)
-        for group in optimiser.param_groups:
+            last = position == per_epoch - 1
+            if (last or step % CHECK_EVERY == 0) and not total.isfinite():
+                raise MirnetError(
+                    f"The {schedule.section} loss turned NaN in epoch {epoch + 1}. "
+                    f"Lower {schedule.section}.learning_rate in params.yaml."
+                )
+            if last:
+                figures = {"epoch": epoch + 1, "loss": total.item() / per_epoch, "learning_rate": rate}
+                trainer.end_epoch(figures, validate)
+        return trainer.finish()
+
+
+class _Trainer:
+    """The state that changes during training."""
+
+    def __init__(
+        self, objective: nn.Module, data: PackedData, schedule: Schedule, groups: list[dict[str, Any]] | None
+    ) -> None:
+        self.objective, self.data, self.schedule = objective, data, schedule
+        self.accelerator = Accelerator(
+            mixed_precision=mixed_precision(),
+            cpu=data.device.type == "cpu",
+            kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
+        )
+        processes.synchronise_batch_norm(objective)
+        objective.to(data.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        groups = groups or param_groups_weight_decay(objective, schedule.weight_decay)
+        optimiser = torch.optim.AdamW(groups, betas=(0.9, schedule.beta2), fused=True)
+        self.model, self.optimiser = self.accelerator.prepare(objective, optimiser)
+        self.live = {name: value for name, value in objective.state_dict().items() if value.is_floating_point()}
+        self.average = _copied(self.live) if schedule.ema else {}
+        self.best: Weights = {}
+        self.curve: Curve = []
+
+    def step(self, rows: np.ndarray, step: int, rate: float) -> Tensor:
+        for group in self.optimiser.param_groups:
             group["lr"] = rate * group.get("lr_scale", 1.0)
-        loss = model(data[batches[position]])
-        accelerator.backward(loss)
-        accelerator.clip_grad_norm_(model.parameters(), MAX_GRADIENT_NORM)
-        optimiser.step()
-        optimiser.zero_grad()
-        total += loss.detach()
+        # Batch normalisation needs two rows, in every process.
+        parts = np.array_split(rows, max(1, min(self.schedule.accumulate, len(rows) // (2 * processes.count()))))
+        total = torch.zeros((), device=self.data.device)
+        for part in parts:
+            with nullcontext() if part is parts[-1] else self.accelerator.no_sync(self.model):
+                loss = self.model(self.data[part]) * (len(part) / len(rows))
+                self.accelerator.backward(loss)
+            total += loss.detach()
+        self.accelerator.clip_grad_norm_(self.model.parameters(), MAX_GRADIENT_NORM)
+        self.optimiser.step()
+        self.optimiser.zero_grad()
+        if self.average:
+            torch._foreach_lerp_([*self.average.values()], [*self.live.values()], 1 - self.schedule.ema_decay(step))
+        return total
 
-        last = position == per_epoch - 1
-        if (last or step % CHECK_EVERY == 0) and not total.isfinite():
-            raise MirnetError(
-                f"The {schedule.section} loss turned NaN in epoch {epoch + 1}. "
-                f"Lower {schedule.section}.learning_rate in params.yaml."
-            )
-        if last:
-            curve.append({"epoch": epoch + 1, "loss": total.item() / per_epoch, "learning_rate": rate})
-        if last and validate:
-            model.eval()
-            curve[-1]["validation"] = score = validate()
-            if score >= best_score:
-                best_score = score
-                best_weights = {name: value.clone() for name, value in objective.state_dict().items()}
+    def end_epoch(self, figures: dict[str, float], validate: Callable[[], float] | None) -> None:
+        with self._averaged():
+            self.objective.eval()
+            if validate:
+                figures["validation"] = float(validate())
+            # Not `>=`: a score is NaN if no validation photo has a label, and the last epoch is then the best guess.
+            if not any(figures.get("validation", 0) < row.get("validation", 0) for row in self.curve):
+                self.best = _copied(self.objective.state_dict())
+        self.curve.append(figures)
+        state: dict[str, Any] = {"curve": self.curve, "best": self.best}
+        if len(self.curve) < self.schedule.epochs:
+            scaler = self.accelerator.scaler
+            state |= {"weights": self.objective.state_dict(), "average": self.average}
+            state |= {"optimiser": self.optimiser.state_dict(), "scaler": scaler and scaler.state_dict()}
+        save_checkpoint(self.schedule.checkpoint, state)
 
-    accelerator.unwrap_model(model, keep_fp32_wrapper=False).eval()
-    if best_weights:
-        objective.load_state_dict(best_weights)
-    return curve
+    def resume(self) -> int:
+        """Take up the checkpoint, if there is one. Returns the number of epochs that are done."""
+        if state := load_checkpoint(self.schedule.checkpoint):
+            self.curve, self.best = state["curve"], state["best"]
+            print(f"{self.schedule.section}: resuming after epoch {len(self.curve)} of {self.schedule.epochs}.")
+        if state and "weights" in state:
+            self.objective.load_state_dict(state["weights"])
+            self.average = {name: value.to(self.data.device) for name, value in state["average"].items()}
+            self.optimiser.load_state_dict(state["optimiser"])
+            if state["scaler"]:
+                self.accelerator.scaler.load_state_dict(state["scaler"])
+        return len(self.curve)
+
+    def finish(self) -> Curve:
+        self.accelerator.unwrap_model(self.model, keep_fp32_wrapper=False).eval()
+        self.objective.load_state_dict(self.best)
+        return self.curve
+
+    @contextmanager
+    def _averaged(self) -> Iterator[None]:
+        own = _copied(self.live) if self.average else {}
+        self.objective.load_state_dict(self.average, strict=False)
+        yield
+        self.objective.load_state_dict(own, strict=False)
 
 
-def _start_epoch(rows: np.ndarray, steps: int, batch_size: int, seed: int, epoch: int) -> np.ndarray:
-    """Seed all randomness from the seed and the epoch alone, and return the epoch's rows, a line per step."""
-    random = np.random.default_rng([seed, epoch])
-    torch.manual_seed(int(random.integers(2**63)))
-    passes = math.ceil(steps * batch_size / len(rows))
-    order = np.concatenate([random.permutation(rows) for _ in range(passes)])
-    return order[: steps * batch_size].reshape(steps, batch_size)
+def _copied(weights: Weights) -> Weights:
+    return {name: value.clone() for name, value in weights.items()}
+
+
+@contextmanager
+def _explaining_memory(schedule: Schedule) -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, MemoryError) as error:
+        if not (isinstance(error, torch.OutOfMemoryError | MemoryError) or should_reduce_batch_size(error)):
+            raise
+        advice = schedule.memory_advice or f"lower {schedule.section}.batch_size"
+        raise MirnetError(f"The {schedule.section} stage ran out of memory. In params.yaml, {advice}.") from error

@@ -1,5 +1,7 @@
 """Pretraining the masked autoencoder on tongue crops."""
 
+from pathlib import Path
+
 import numpy as np
 import torch
 from jaxtyping import Float
@@ -8,13 +10,15 @@ from torch import Tensor, nn
 from mirnet_core.errors import MirnetError
 from mirnet_core.imaging.arrays import Crops
 from mirnet_core.networks.batches import Batch, PackedData
+from mirnet_core.networks.geometry import mirror
 from mirnet_core.networks.hub_checkpoints import download_vit
 from mirnet_core.networks.mae import MaskedAutoencoder
 from mirnet_core.networks.pixels import denormalise, normalise, to_unit
 from mirnet_core.networks.pretrained import downloading
-from mirnet_core.training.geometry import mirror
-from mirnet_core.training.loop import Curve, Schedule, fit
+from mirnet_core.training.loop import Curve, fit
 from mirnet_core.training.pretrain_settings import PretrainSettings
+from mirnet_core.training.processes import shared
+from mirnet_core.training.schedule import Schedule
 
 
 class Reconstruction(nn.Module):
@@ -26,17 +30,21 @@ class Reconstruction(nn.Module):
 
     def forward(self, batch: Batch) -> Float[Tensor, ""]:
         images = normalise(mirror(to_unit(batch["pixels"])))
-        predicted, hidden = self.autoencoder(images)
+        return shared(self._errors, images, self.autoencoder.draw(images)).mean()
+
+    def _errors(self, images: Float[Tensor, "batch 3 size size"], seen: Tensor) -> Float[Tensor, " batch"]:
+        predicted, hidden = self.autoencoder(images, seen)
         target = self.autoencoder.to_patches(images)
         mean, sd = self._scale(target)
         error = (predicted.float() - (target - mean) / sd).square().mean(2)
-        return (error * hidden).sum() / hidden.sum()
+        return (error * hidden).sum(1) / hidden.sum(1)
 
     @torch.no_grad()
     def examples(self, crops: Crops) -> list[Crops]:
         """The crops, what the encoder saw of them, and the same with the hidden patches filled in."""
+        torch.manual_seed(0)
         images = normalise(to_unit(PackedData(pixels=crops)[np.arange(len(crops))]["pixels"]))
-        predicted, hidden = self.autoencoder(images)
+        predicted, hidden = self.autoencoder(images, self.autoencoder.draw(images))
         patches = self.autoencoder.to_patches(images)
         mean, sd = self._scale(patches)
         views = (torch.where(hidden[..., None], fill, patches) for fill in (patches, 0.0, predicted * sd + mean))
@@ -49,7 +57,9 @@ class Reconstruction(nn.Module):
         return patches.mean(2, keepdim=True), (patches.var(2, keepdim=True) + 1e-6).sqrt()
 
 
-def pretrain(crops: Crops, rows: np.ndarray, settings: PretrainSettings) -> tuple[Reconstruction, Curve]:
+def pretrain(
+    crops: Crops, rows: np.ndarray, settings: PretrainSettings, checkpoint: Path | None = None
+) -> tuple[Reconstruction, Curve]:
     torch.manual_seed(settings.seed)
     autoencoder = MaskedAutoencoder(settings.encoder, settings.decoder, crops.shape[1], settings.mask_ratio)
     if settings.weights != "random":
@@ -72,5 +82,8 @@ def pretrain(crops: Crops, rows: np.ndarray, settings: PretrainSettings) -> tupl
         settings.warmup,
         settings.seed,
         beta2=0.95,
+        accumulate=settings.accumulate,
+        checkpoint=checkpoint,
+        memory_advice="raise pretrain.accumulate, which keeps the batch, or lower pretrain.batch_size",
     )
     return objective, fit(objective, PackedData(pixels=crops), rows, schedule)

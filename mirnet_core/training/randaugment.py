@@ -7,7 +7,7 @@ from jaxtyping import Float
 from torch import Tensor
 from torchvision.transforms.v2 import functional as tv
 
-from mirnet_core.training.geometry import identity, rotation, warp
+from mirnet_core.networks.geometry import identity, rotation, warp
 
 
 def _blend(images: Tensor, plain: Tensor, level: Tensor) -> Tensor:

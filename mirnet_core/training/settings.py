@@ -17,12 +17,17 @@ class TrainSettings(Settings):
     seeds: tuple[Annotated[int, Field(ge=0)], ...] = Field((0,), min_length=1, description="for example [0, 1, 2]")
     epochs: int = Field(30, ge=1, description="the epoch with the best validation PR-AUC is kept")
     batch_size: int = Field(32, ge=2, description="crops per step")
+    accumulate: int = Field(1, ge=1, description="pass a batch through in this many parts, to save memory")
     learning_rate: float = Field(0.002, gt=0, description="AdamW's peak rate, for the head and the top layer")
     layer_decay: float = Field(0.75, gt=0, le=1, description="each lower layer's rate is this share of the next")
     warmup: float = Field(0.1, ge=0, lt=1, description="share of the steps in which the rate rises")
+    restarts: int = Field(0, ge=0, description="times that the cosine decay starts again")
+    ema: float = Field(0.0, ge=0, lt=1, description="decay of a moving average of the weights; 0 keeps none")
     weight_decay: float = Field(0.05, ge=0, description="AdamW's weight decay")
     drop_path: float = Field(0.0, ge=0, lt=1, description="stochastic depth in the backbone")
     frozen_stages: int = Field(0, ge=0, description="keep the stem and this many stages (or blocks) as they are")
+    lora_rank: int = Field(0, ge=0, description="above 0, train only low-rank updates of a transformer backbone")
+    lora_alpha: float = Field(32.0, gt=0, description="the updates are scaled by lora_alpha / lora_rank")
 
     @model_validator(mode="after")
     def _seeds_differ(self) -> Self:
@@ -47,6 +52,14 @@ class ObjectiveSettings(Settings):
     )
     asl_margin: float = Field(0.05, ge=0, lt=1, description="asl: negatives scored below this cost nothing")
     focal_gamma: float = Field(2.0, ge=0, description="focal: the exponent")
+    smoothing: float = Field(0.0, ge=0, lt=1, description="label smoothing")
+    ldam: float = Field(0.0, ge=0, le=1, description="softmax: the rarest class's margin, in cosine units")
+    class_weights: float = Field(
+        0.0, ge=0, le=1, description="softmax: weight a class by its count to minus this power"
+    )
+    reweight_after: float = Field(
+        0.0, ge=0, lt=1, description="softmax: share of the epochs before those weights apply"
+    )
 
 
 class AugmentSettings(Settings):
@@ -64,8 +77,13 @@ class AugmentSettings(Settings):
     magnitude: float = Field(5.0, ge=0, le=10, description="RandAugment's strength")
     geometric_only: bool = Field(True, description="keep RandAugment away from colours")
     erasing: float = Field(0.0, ge=0, le=1, description="chance of filling a rectangle with noise")
+    mix: float = Field(0.0, ge=0, le=1, description="chance that a batch's crops are mixed in pairs")
+    cutmix: float = Field(0.7, ge=0, le=1, description="share of the mixing that is CutMix; the rest is MixUp")
+    mix_alpha: float = Field(0.2, gt=0, description="a crop's own share is drawn from Beta(alpha, alpha)")
+    mix_keeps: float = Field(0.7, ge=0.5, lt=1, description="and is at least this")
 
     @property
     def active(self) -> list[str]:
         """The keys that switch an augmentation on."""
-        return [key for key, value in self if value and key not in ("magnitude", "geometric_only")]
+        details = "magnitude", "geometric_only", "cutmix", "mix_alpha", "mix_keeps"
+        return [key for key, value in self if value and key not in details]

@@ -13,8 +13,8 @@ class SpecialistSettings(Settings):
     section = "specialists"
 
     count: int = Field(2, ge=0, description="how many weak groups (or labels); 0 trains none")
-    by: Literal["group", "label"] = Field(
-        "group", description="a model for each weak group, or MIRNet's one model for the weak labels"
+    by: Literal["group", "label", "average"] = Field(
+        "group", description="group: a model per weak group; label: one for the weak labels; average: whole models"
     )
     below_f1: float = Field(1.0, gt=0, le=1, description="only what scores under this counts as weak")
     retrain: Literal["head", "whole", "fresh"] = Field(
@@ -24,3 +24,11 @@ class SpecialistSettings(Settings):
     learning_rate: float = Field(0.001, gt=0, description="AdamW's peak rate")
     strong_augment: bool = Field(False, description="add RandAugment (2 operations) and random erasing (0.25)")
     force: bool = Field(False, description="use a specialist even where validation does not improve, as the papers do")
+
+
+class TtaSettings(Settings):
+    """Test-time augmentation: each prediction is the mean over several views of the crop."""
+
+    section = "tta"
+
+    views: Literal[1, 2, 3, 5] = Field(1, description="1; 2 adds the mirror image; 3 and 5 are the ablation study's")

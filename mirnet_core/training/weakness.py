@@ -7,7 +7,6 @@ import numpy as np
 from jaxtyping import Float
 
 from mirnet_core.labels.schema import Schema
-from mirnet_core.training.specialist_settings import SpecialistSettings
 
 
 @dataclass(frozen=True)
@@ -23,20 +22,27 @@ def mean_f1(f1: Float[np.ndarray, " label"], columns: tuple[int, ...]) -> float:
     return float(np.nanmean(scores)) if np.isfinite(scores).any() else np.nan
 
 
-def weakest_groups(f1: Float[np.ndarray, " label"], schema: Schema, settings: SpecialistSettings) -> list[Assignment]:
+def weakest_groups(f1: Float[np.ndarray, " label"], schema: Schema, count: int, below: float) -> list[Assignment]:
     """The ablation study's way: a model for each of the weakest groups."""
     groups = [Assignment(key, tuple(columns), tuple(columns)) for key, columns in schema.columns.items()]
-    weak = [group for group in groups if mean_f1(f1, group.answers) < settings.below_f1]
-    return sorted(weak, key=lambda group: mean_f1(f1, group.answers))[: settings.count]
+    weak = [group for group in groups if mean_f1(f1, group.answers) < below]
+    return sorted(weak, key=lambda group: mean_f1(f1, group.answers))[:count]
 
 
-def weakest_labels(f1: Float[np.ndarray, " label"], schema: Schema, settings: SpecialistSettings) -> list[Assignment]:
+def weakest_labels(f1: Float[np.ndarray, " label"], schema: Schema, count: int, below: float) -> list[Assignment]:
     """MIRNet's boosting: one model learns every weak label, and answers for the worst of them."""
-    weak = tuple(int(column) for column in np.argsort(f1, kind="stable") if f1[column] < settings.below_f1)
-    return [Assignment("weak labels", weak, weak[: settings.count])] if weak and settings.count else []
+    weak = tuple(int(column) for column in np.argsort(f1, kind="stable") if f1[column] < below)
+    return [Assignment("weak labels", weak, weak[:count])] if weak and count else []
 
 
-ASSIGN: dict[str, Callable[[np.ndarray, Schema, SpecialistSettings], list[Assignment]]] = {
+def all_labels(f1: Float[np.ndarray, " label"], schema: Schema, count: int, below: float) -> list[Assignment]:
+    """Whole models, for averaging."""
+    columns = tuple(range(len(f1)))
+    return [Assignment(f"model {number + 2}", columns, columns) for number in range(count)]
+
+
+ASSIGN: dict[str, Callable[[np.ndarray, Schema, int, float], list[Assignment]]] = {
     "group": weakest_groups,
     "label": weakest_labels,
+    "average": all_labels,
 }

@@ -1,4 +1,5 @@
 # The best model for a laptop: ImageNet ResNet-18s for the segmenter and the classifier.
+segmenter: {encoder: resnet18.a1_in1k, pretrained: true, channels: 64, size: 128, photos: 3000, steps: 1000, learning_rate: 0.003}
 crop: {size: 192}
 pretrain: {enabled: false}
 backbone: {name: resnet18.a1_in1k}

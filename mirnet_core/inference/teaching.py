@@ -1,0 +1,25 @@
+"""A finished bundle as the teacher of another model."""
+
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float32
+from scipy.special import logit
+
+from mirnet_core.datasets.pack import PhotoPack
+from mirnet_core.errors import MirnetError
+from mirnet_core.inference.predictor import Predictor
+from mirnet_core.labels.schema import Schema
+from mirnet_core.progress import progress
+
+
+def soft_labels(bundle: Path, pack: PhotoPack, schema: Schema) -> Float32[np.ndarray, "photo label"]:
+    """Logits, which are NaN for a label that the teacher lacks and a photo that it refuses."""
+    teacher = Predictor.load(bundle)
+    if not set(teacher.labels) & set(schema.ids):
+        raise MirnetError(f"params.yaml, strategies.teacher: {bundle} knows none of this study's labels.")
+    results = progress(teacher.predict_many(pack), "teacher", len(pack))
+    probabilities = np.array([[result.probabilities.get(label, np.nan) for label in schema.ids] for result in results])
+    if np.isnan(probabilities).all():
+        raise MirnetError(f"params.yaml, strategies.teacher: {bundle} finds a tongue in none of this study's photos.")
+    return logit(probabilities.clip(1e-6, 1 - 1e-6)).astype(np.float32)

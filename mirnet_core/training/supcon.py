@@ -1,0 +1,47 @@
+"""Supervised contrastive training of the backbone (Khosla et al., 2020), before fine-tuning."""
+
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor, nn
+
+from mirnet_core.datasets.runs import Run
+from mirnet_core.labels.table import YES
+from mirnet_core.networks.backbone import Backbone
+from mirnet_core.networks.batches import Batch
+from mirnet_core.networks.pixels import to_unit
+from mirnet_core.training.augmentation import augment
+from mirnet_core.training.loop import Curve, fit
+from mirnet_core.training.processes import shared
+from mirnet_core.training.recipe import Examples, Recipe
+from mirnet_core.training.settings import AugmentSettings
+
+TEMPERATURE = 0.07
+PROJECTION = 128
+
+
+def supcon_loss(embeddings: Float[Tensor, "view width"], truth: Int[Tensor, "view label"]) -> Float[Tensor, ""]:
+    """Few photos share all their labels, so a pair counts as positive by the overlap (Jaccard) of its labels."""
+    unit, yes = nn.functional.normalize(embeddings.float(), dim=1), (truth == YES).float()
+    itself = torch.eye(len(unit), dtype=torch.bool, device=unit.device)
+    log_chances = (unit @ unit.T / TEMPERATURE).masked_fill(itself, -1e4).log_softmax(1)
+    both = yes @ yes.T
+    overlap = (both / (yes.sum(1) + yes.sum(1, keepdim=True) - both).clamp(min=1)).masked_fill(itself, 0)
+    return -((overlap * log_chances).sum(1) / overlap.sum(1).clamp(min=1e-6)).mean()
+
+
+class Contrast(nn.Module):
+    def __init__(self, backbone: Backbone, settings: AugmentSettings) -> None:
+        super().__init__()
+        self.backbone, self.settings, width = backbone, settings, backbone.width
+        self.projection = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, PROJECTION))
+
+    def forward(self, batch: Batch) -> Float[Tensor, ""]:
+        views = augment(to_unit(batch["pixels"].repeat(2, 1, 1, 1)), self.settings)
+        embeddings = shared(lambda images: self.projection(self.backbone(images)[:, 0]), views)
+        with torch.autocast(views.device.type, enabled=False):
+            return supcon_loss(embeddings, batch["truth"].repeat(2, 1))
+
+
+def contrast(backbone: Backbone, recipe: Recipe, examples: Examples, run: Run) -> Curve:
+    schedule = recipe.phase("supcon", epochs=recipe.strategies.supcon_epochs).schedule(run)
+    return fit(Contrast(backbone, recipe.augment), examples.packed(), run.fold.train, schedule)

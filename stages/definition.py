@@ -1,0 +1,48 @@
+"""What dvc.yaml says of the stage that is running."""
+
+import re
+import sys
+from functools import cache, reduce
+from pathlib import Path
+from typing import Any
+
+from mirnet_core.settings import read_yaml
+
+PARAMS = Path("params.yaml")
+
+
+def name() -> str:
+    return Path(sys.argv[0]).stem
+
+
+def deps() -> list[Path]:
+    return [Path(_expand(dep)) for dep in _definition().get("deps", [])]
+
+
+def outputs() -> list[Path]:
+    entries = [entry for kind in ("outs", "metrics", "plots") for entry in _definition().get(kind, [])]
+    return [Path(_expand(entry if isinstance(entry, str) else next(iter(entry)))) for entry in entries]
+
+
+def params() -> dict[str, Any]:
+    """The present value of each key that the stage lists."""
+    values = read_yaml(PARAMS)
+    return {key: _look_up(values, key) for key in map(_expand, _definition().get("params", []))}
+
+
+@cache
+def _definition() -> dict[str, Any]:
+    stage = read_yaml(Path("dvc.yaml"))["stages"][name()]
+    return dict(stage.get("do", stage))
+
+
+@cache
+def _expand(template: str) -> str:
+    """Fill in DVC's `${…}`. The one foreach stage gets its source's name as its only argument."""
+    template = template.replace("${key}", source := "".join(sys.argv[1:]))
+    template = template.replace("${item.", f"${{sources.{source}.")
+    return re.sub(r"\$\{(.+?)\}", lambda match: str(_look_up(read_yaml(PARAMS), match[1])), template)
+
+
+def _look_up(values: Any, key: str) -> Any:
+    return reduce(lambda inner, part: inner.get(part, {}) if isinstance(inner, dict) else {}, key.split("."), values)

@@ -1,0 +1,25 @@
+"""A teacher's soft labels for the fit photos, for distillation."""
+
+import numpy as np
+
+from mirnet_core.datasets.pack import PhotoPack
+from mirnet_core.files import write_json
+from mirnet_core.labels.schema import Schema
+from stages import paths
+from stages.imported import imported
+from stages.running import read_param, run
+
+
+def main() -> None:
+    if not (name := read_param("strategies.teacher")):
+        write_json(paths.TEACHER.with_name("off.json"), {"teacher": None})
+        return
+    bundle = imported(name, "strategies.teacher")
+
+    from mirnet_core.inference.teaching import soft_labels  # imports torch
+
+    np.save(paths.TEACHER, soft_labels(bundle, PhotoPack(paths.FIT_PHOTOS), Schema.load(paths.FIT_SCHEMA)))
+
+
+if __name__ == "__main__":
+    run(main)

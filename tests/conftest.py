@@ -1,0 +1,42 @@
+import os
+import socket
+
+# Tests run side by side, so each keeps to one core. None may download anything.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", HF_HUB_OFFLINE="1", DVC_NO_ANALYTICS="1")
+
+import pytest
+from filelock import FileLock
+
+from tests.studies import Study, build_tiny_study
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory, worker_id):
+    """A tiny study after `dvc repro`, built once for all workers. Read it, or change a copy."""
+    shared = tmp_path_factory.getbasetemp() if worker_id == "master" else tmp_path_factory.getbasetemp().parent
+    with FileLock(shared / "finished.lock"):
+        if not (shared / "finished").exists():
+            build_tiny_study(shared / "finished")
+    study = Study(shared / "finished/study")
+    assert (study.root / "metrics/report.html").exists(), "the tiny study failed to build: see the first error"
+    return study
+
+
+@pytest.fixture
+def study(finished, tmp_path):
+    return finished.copy(tmp_path / "study")
+
+
+@pytest.fixture
+def float32(monkeypatch):
+    """For comparisons finer than bf16, on processors that have it."""
+    for module in ("networks.hardware", "training.loop"):
+        monkeypatch.setattr(f"mirnet_core.{module}.mixed_precision", lambda: "no")
+    monkeypatch.setattr("accelerate.state.AcceleratorState._shared_state", {})
+
+
+@pytest.fixture
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]

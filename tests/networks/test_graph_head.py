@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+import torch
+from torch.testing import assert_close
+
+from mirnet_core.labels.graph import LabelGraph
+from mirnet_core.networks import pair_scores
+from mirnet_core.networks.architecture import HeadSettings
+from mirnet_core.networks.graph_attention import BatchedGATv2
+from mirnet_core.networks.graph_head import GraphHead
+
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
+
+
+def random_graph(labels, seed):
+    """The last label is isolated."""
+    random = np.random.default_rng(seed)
+    edges = np.triu(random.random((labels, labels)) < 0.7, 1)
+    edges[:, -1] = False
+    edges |= edges.T
+    weights, confidence = random.random((2, labels, labels), np.float32) * edges
+    return LabelGraph(edges.astype(int), edges, weights, confidence, random.uniform(0.1, 0.9, labels))
+
+
+def image_by_image(head, tokens, extra):
+    """torch-geometric's own forward pass, called once per image."""
+    target, source = head.edges.nonzero().T
+    graph = torch.stack([source, target]), head.weights[target, source, None]
+    parts, visual = head.nodes(tokens, extra)
+    nodes = torch.cat([part.expand(*visual.shape[:2], -1) for part in parts], 2)
+    states = []
+    for image in nodes:
+        state = head.first.conv(image, *graph).relu()
+        states.append((state + head.second.conv(state, *graph)).relu())
+    return head.mlp(torch.cat([torch.stack(states), visual], 2)).squeeze(2)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("nodes", ["shared", "queries"])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_head_and_its_gradients_match_gatv2conv_on_each_image(nodes, seed, device):
+    torch.manual_seed(seed)
+    settings = HeadSettings(nodes=nodes, heads=2, width=5, rare_boost=False, confidence=False, dropout=0)
+    head = GraphHead(settings, features=7, extra=2, labels=4 + seed).double().to(device)
+    head.use_graph(random_graph(4 + seed, seed))
+    inputs = torch.randn(3, 5, 7).double().to(device), torch.randn(3, 2).double().to(device)
+    ours, theirs = head(*inputs), image_by_image(head, *inputs)
+    assert_close(ours, theirs)
+    assert_close(*(torch.autograd.grad(side.square().sum(), list(head.parameters())) for side in (ours, theirs)))
+
+
+def test_the_multipliers_match_a_case_worked_by_hand():
+    edges = np.array([[0, 1, 1], [1, 0, 0], [1, 0, 0]], bool)
+    confidence = np.array([[0, 1, 0.25], [1, 0, 0], [0.25, 0, 0]])
+    graph = LabelGraph(edges, edges, 0.5 * edges, confidence, np.exp([0.0, -1, -3]))  # boosts of 1, 2 and 4
+
+    def messages(**switches):
+        head = GraphHead(HeadSettings(**switches), 4, 0, 3)
+        head.use_graph(graph)
+        layer = BatchedGATv2(1, heads=1, width=1, dropout=0)
+        for parameter in layer.parameters():
+            parameter.data.zero_()  # so attention is even
+        layer.conv.lin_l.weight.data.fill_(1)  # and a message is its source's value
+        return (
+            layer([torch.tensor([[[1.0], [10], [100]]])], head.edges, head.weights, head.multiplier).flatten().tolist()
+        )
+
+    assert messages(rare_boost=False, confidence=False) == pytest.approx([(10 + 100) / 2, 1, 1])
+    assert messages(rare_boost=True, confidence=False) == pytest.approx([(2 * 10 + 4 * 100) / 2, 1, 1])
+    assert messages(rare_boost=False, confidence=True) == pytest.approx([(10 + 100 / 4) / 2, 1, 1 / 4])
+    assert messages(rare_boost=True, confidence=True) == pytest.approx([(2 * 10 + 100) / 2, 1, 1 / 4])
+
+
+def test_pair_scores_have_the_numerical_gradient_across_blocks(monkeypatch):
+    monkeypatch.setattr(pair_scores, "CACHE_VALUES", 80)
+    torch.manual_seed(0)
+    shapes = (2, 5, 3, 2), (2, 5, 3, 2), (2, 5, 3, 3), (2, 5)
+    inputs = [torch.randn(shape, dtype=torch.double, requires_grad=True) for shape in shapes]
+    assert torch.autograd.gradcheck(pair_scores.RectifiedPairs.apply, inputs)

@@ -1,0 +1,77 @@
+"""dvc.yaml and params.yaml agree with the code. `python -m tools.sync` makes them so."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+from mirnet_core.cli.idle_settings import idle_settings
+from mirnet_core.cli.params import Params
+from mirnet_core.cli.params_file import RECIPES, ParamsFile, load_recipe
+from mirnet_core.errors import MirnetError
+from mirnet_core.labels.schema import Schema
+from mirnet_core.settings import read_yaml
+from tools.sync import ROOT, default_params
+
+STAGES = {name: stage.get("do", stage) for name, stage in read_yaml(ROOT / "dvc.yaml")["stages"].items()}
+
+
+def imported_files(file, found):
+    """By reading the source, apart from the import graph that tools.sync uses."""
+    found.add(file)
+    tree = ast.parse((ROOT / file).read_bytes())
+    tree.body = [node for node in tree.body if not (isinstance(node, ast.If) and "TYPE_CH" in ast.unparse(node.test))]
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ImportFrom):
+            for module in (node.module, *(f"{node.module}.{alias.name}" for alias in node.names)):
+                if (other := module.replace(".", "/") + ".py") not in found and (ROOT / other).exists():
+                    imported_files(other, found)
+    return found
+
+
+@pytest.mark.parametrize("name", STAGES)
+def test_a_stage_lists_exactly_the_code_that_it_imports(name):
+    listed = {dep for dep in STAGES[name]["deps"] if dep.endswith(".py") and "__init__" not in dep}
+    assert listed == imported_files(f"stages/{name}.py", set())
+
+
+def test_only_evaluate_and_report_depend_on_the_test_pack():
+    readers = {name for name, stage in STAGES.items() if any(dep.startswith("data/test") for dep in stage["deps"])}
+    assert readers == {"evaluate", "report"}
+
+
+def test_params_yaml_holds_the_defaults_with_their_comments():
+    assert (ROOT / "params.yaml").read_text(encoding="utf-8") == default_params()
+
+
+def params_with(recipe, folder):
+    (folder / "params.yaml").write_text(default_params(), encoding="utf-8")
+    (file := ParamsFile(folder / "params.yaml")).use(recipe)
+    params = Params.parse(file.read(), "params.yaml")
+    return params, Schema.load(ROOT / Path(params.label_schema))
+
+
+@pytest.mark.parametrize("name", [path.stem for path in sorted(RECIPES.glob("*.yaml"))])
+def test_a_recipe_sets_nothing_that_has_no_effect(name, tmp_path):
+    assert [line for line in idle_settings(*params_with(load_recipe(name), tmp_path)) if "exclusive" not in line] == []
+
+
+def test_a_setting_without_effect_is_named(tmp_path):
+    (message,) = idle_settings(*params_with({"strategies": {"temperature": 2}}, tmp_path))
+    assert message == "strategies.temperature has no effect, because strategies.teacher is not set."
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"backbone": {"frozen": True}}, "cannot be augmented. Switch off augment.mirror"),
+        ({"backbone": {"frozen": True}, "augment": {"mirror": False}, "tta": {"views": 3}}, "tta.views needs"),
+        ({"backbone": {"name": "resnet18"}}, "never reads the pretrained encoder"),
+        ({"crop": {"size": 60}}, "must be a multiple of pretrain.patch"),
+        ({"objective": {"ldam": 0.5}}, "needs head.softmax and head.cosine"),
+        ({"train": {"accumulate": 20}}, "must give two crops to each part"),
+    ],
+)
+def test_settings_that_conflict_are_refused(change, message, tmp_path):
+    with pytest.raises(MirnetError, match=message):
+        params_with(change, tmp_path)

@@ -1,0 +1,86 @@
+"""Only the stages whose result can change run again."""
+
+import csv
+
+import pytest
+from PIL import Image, ImageOps
+
+from mirnet_core.datasets.demo.settings import DemoSettings
+from mirnet_core.datasets.demo.writing import write_demo
+from mirnet_core.datasets.pack import PhotoPack
+
+FITTING = {"segmenter", "masks", "correct", "crop", "graph", "pretrain", "features", "teacher", "train", "specialists"}
+
+
+def edit_labels(study, names):
+    """Flip the label "cracks" of these photos."""
+    (path,) = (study.root / "data/raw/mine").glob("*.csv")
+    with path.open(newline="", encoding="utf-8") as file:
+        header, *rows = csv.reader(file)
+    column = next(number for number, name in enumerate(header) if "cracks" in name)
+    edited = [row for row in rows if set(row) & set(names)]
+    assert len(edited) == len(names)
+    for row in edited:
+        row[column] = "0" if row[column] == "1" else "1"
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([header, *rows])
+
+
+def names(study, side):
+    return [entry.name for entry in PhotoPack(study.root / f"data/{side}/photos.zip").entries]
+
+
+# DVC checks every stage before the target, so a target loses nothing of "must not rerun". `loss` is in test_sharing.
+@pytest.mark.parametrize(
+    ("change", "target", "expected"),
+    [
+        ({"train": {"epochs": 1}}, "train", {"train"}),
+        ({"graph": {"percentile": 60}}, "train", {"graph", "train"}),
+        ({"specialists": {"count": 0}}, "specialists", {"specialists"}),
+        ({"pretrain": {"mask_ratio": 0.5}}, "train", {"pretrain", "features", "train"}),
+    ],
+    ids=["train", "graph", "specialists", "pretrain"],
+)
+def test_a_setting_reruns_its_own_stage_and_none_before(study, change, target, expected):
+    study.set(**change)
+    assert study.repro(target) == expected
+
+
+def test_a_colour_setting_keeps_the_segmenter_and_the_masks(study):
+    study.set(correct={"dehaze": False})
+    assert study.repro("correct") == {"correct"}
+
+
+def test_a_corrected_label_reruns_nothing_that_only_sees_photos(study):
+    edit_labels(study, names(study, "fit")[:1])
+    assert study.repro("train") == {"ingest@mine", "holdout", "split", "graph", "train"}
+
+
+def test_a_new_external_source_is_only_evaluated(study, tmp_path):
+    write_demo(tmp_path / "other", DemoSettings(photos=8, unlabelled=0, size=96, seed=5))
+    before = study.json("metrics/segmentation.json")
+    study.run("mirnet", "add", "other", tmp_path / "other/labelled", "--role", "external")
+    assert study.repro() == {"ingest@other", "holdout", "evaluate", "report"}
+    after = study.json("metrics/segmentation.json")
+    assert after["mine"] == before["mine"]
+    assert after["other"]["photos"] == 8
+
+
+def test_a_comment_in_the_reports_code_reruns_the_report_alone(study):
+    for path in (study.root / "mirnet_core/report").glob("*.py"):
+        path.write_bytes(path.read_bytes() + b"# A comment.\n")
+    assert study.repro() == {"report"}
+
+
+def test_other_test_photos_and_labels_change_no_trained_weight(study, finished):
+    """Every stage is forced to run again, so this also shows that two runs give the same bytes."""
+    tested = names(study, "test")
+    edit_labels(study, tested)
+    for name in tested:
+        (path,) = (path for path in (study.root / "data/raw/mine").rglob(name) if "mask" not in path.parent.name)
+        ImageOps.solarize(Image.open(path), 200).save(path)
+    assert study.repro("--force", "evaluate") >= FITTING
+    assert study.files("data/test") != finished.files("data/test")
+    assert study.files("models") == finished.files("models")
+    assert study.json("metrics/validation.json") == finished.json("metrics/validation.json")
+    assert study.json("metrics/test.json") != finished.json("metrics/test.json")

@@ -1,0 +1,72 @@
+"""Driving a study as its user would, through the real `mirnet`, `dvc` and `git`."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from mirnet_core.cli.params_file import ParamsFile, assign
+from mirnet_core.datasets.demo.settings import DemoSettings
+from mirnet_core.datasets.demo.writing import write_demo
+
+TINY = Path(__file__).with_name("tiny.yaml")
+IDENTITY = {f"GIT_{who}_{what}": "test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
+
+
+@dataclass(frozen=True)
+class Study:
+    root: Path
+
+    @property
+    def bundle(self):
+        return self.root / "models/bundle"
+
+    @property
+    def environment(self):
+        own = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
+        return own | IDENTITY | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+
+    def run(self, *command, fails=False):
+        done = subprocess.run(
+            list(map(str, command)), cwd=self.root, env=self.environment, stdout=-1, stderr=subprocess.STDOUT, text=True
+        )
+        assert bool(done.returncode) == fails, done.stdout
+        return done.stdout
+
+    def repro(self, *targets):
+        """The stages that ran, but for `settings`, which runs after any change to params.yaml."""
+        return set(re.findall(r"Running stage '(.+)'", self.run("dvc", "repro", *targets))) - {"settings"}
+
+    def set(self, **sections):
+        with ParamsFile(self.root / "params.yaml").editing() as document:
+            list(assign(document, sections))
+
+    def commit(self):
+        self.run("git", "add", "--all")
+        self.run("git", "commit", "--quiet", "--message", "Results")
+
+    def json(self, name):
+        return json.loads((self.root / name).read_bytes())
+
+    def files(self, folder):
+        paths = (self.root / folder).rglob("*")
+        return {path.relative_to(self.root).as_posix(): path.read_bytes() for path in paths if path.is_file()}
+
+    def copy(self, root):
+        shutil.copytree(self.root, root, symlinks=True)
+        return Study(root)
+
+
+def build_tiny_study(folder):
+    """Made from a user's own folder, which is deleted afterwards: the study must not need it."""
+    write_demo(folder / "drawn", DemoSettings(photos=70, unlabelled=0, size=96))
+    (folder / "drawn/labelled").rename(folder / "mine")
+    Study(folder).run("mirnet", "init", "study", "--data", "mine", "--recipe", TINY)
+    shutil.rmtree(folder / "mine")
+    study = Study(folder / "study")
+    study.repro()
+    study.commit()

@@ -1,0 +1,90 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+from torch.testing import assert_close
+
+from mirnet_core.errors import MirnetError
+from mirnet_core.networks.batches import PackedData
+from mirnet_core.training.loop import fit
+from mirnet_core.training.schedule import Schedule
+
+pytestmark = pytest.mark.usefixtures("float32")
+
+ROWS = np.arange(24)
+SCHEDULE = Schedule("train", epochs=4, batch_size=12, learning_rate=0.1, weight_decay=0, warmup=0, seed=0)
+
+
+class Regression(nn.Module):
+    def __init__(self, dropout=0.0):
+        super().__init__()
+        self.weight, self.dropout, self.seen = nn.Parameter(torch.zeros(3)), nn.Dropout(dropout), []
+
+    def forward(self, batch):
+        self.seen.append(self.weight.detach().clone())
+        return (self.dropout(batch["x"]) @ self.weight - batch["x"].sum(1)).square().mean()
+
+
+def trained(model=None, validate=None, **changes):
+    model, data = model or Regression(), PackedData(x=np.random.default_rng(0).normal(size=(24, 3)).astype("f"))
+    return model, fit(model, data, ROWS, replace(SCHEDULE, **changes), validate=validate)
+
+
+def test_the_rate_follows_torchs_cosine_with_warm_restarts():
+    optimiser = torch.optim.SGD([torch.zeros(1)], lr=0.1)
+    theirs = torch.optim.lr_scheduler.CosineAnnealingWarmRestarts(optimiser, T_0=10)
+    ours = replace(SCHEDULE, restarts=2, warmup=0.25)
+    assert [ours.rate(step, 40) for step in (0, 4, 9)] == pytest.approx([0.01, 0.05, 0.1])
+    for step in range(10, 40):
+        assert ours.rate(step, 40) == pytest.approx(theirs.get_last_lr()[0])
+        optimiser.step()
+        theirs.step()
+
+
+def test_an_epoch_shows_each_row_once_in_a_new_order():
+    first, second = (SCHEDULE.draw_epoch(ROWS, epoch)[0] for epoch in (0, 1))
+    assert sorted(first.ravel()) == sorted(second.ravel()) == list(ROWS)
+    assert (first != second).any()
+
+
+def test_accumulating_uneven_parts_equals_the_whole_batch():
+    assert_close(trained(accumulate=5)[0].weight, trained()[0].weight)
+
+
+def test_the_epoch_that_validates_best_is_kept():
+    scores = iter([0.1, 0.7, 0.3, 0.2])
+    model, curve = trained(validate=lambda: next(scores))
+    assert [row["validation"] for row in curve] == [0.1, 0.7, 0.3, 0.2]
+    assert_close(model.weight, model.seen[4])  # as the third epoch found it
+
+
+def test_the_moving_average_warms_up_and_is_what_training_leaves():
+    plain, _ = trained()
+    average = torch.zeros(3)
+    for step, weight in enumerate([*plain.seen[1:], plain.weight.detach()]):
+        decay = min(0.4, (1 + step) / (10 + step))
+        average = decay * average + (1 - decay) * weight.cpu()
+    assert_close(trained(ema=0.4)[0].weight.detach().cpu(), average)
+
+
+@pytest.mark.parametrize("epochs_done", [1, 3, 4])
+def test_resuming_gives_exactly_the_unbroken_result(epochs_done, tmp_path):
+    def run(stop_after, **changes):
+        model, calls = Regression(dropout=0.3), iter(range(stop_after))
+        return trained(model, lambda: next(calls) * 0 + model.weight.sum().item(), ema=0.5, **changes)
+
+    unbroken, curve = run(4)
+    with pytest.raises(StopIteration) if epochs_done < 4 else np.errstate():
+        run(epochs_done, checkpoint=tmp_path / "state.pt")
+    resumed, resumed_curve = run(4 - epochs_done, checkpoint=tmp_path / "state.pt")
+    assert resumed.weight.equal(unbroken.weight)
+    assert resumed_curve == curve
+
+
+def test_running_out_of_memory_names_the_key_to_lower():
+    model = Regression()
+    model.forward = lambda batch: torch.empty(2**60, dtype=torch.uint8, device=batch["x"].device)
+    with pytest.raises(MirnetError, match=r"ran out of memory. In params.yaml, lower train.batch_size"):
+        trained(model)

@@ -1,0 +1,125 @@
+from math import log, sqrt
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from torch.testing import assert_close
+from torchvision.ops import sigmoid_focal_loss
+
+from mirnet_core.labels.schema import Schema
+from mirnet_core.training.criterion import Criterion
+from mirnet_core.training.distillation import distillation_loss
+from mirnet_core.training.settings import ObjectiveSettings
+from mirnet_core.training.supcon import supcon_loss
+
+PRIOR = np.array([0.05, 0.25, 0.7])
+
+
+def criterion(loss="asl", schema_rules=None, groups=(), **settings):
+    schema = Schema(groups={"g": ["a", "b", "c"]}, rules=schema_rules or {})
+    return Criterion(loss, ObjectiveSettings(**{"prior": 0} | settings), schema, PRIOR, groups)
+
+
+def cost(criterion, probabilities, truth):
+    return criterion(torch.tensor(probabilities).logit(), torch.tensor(truth)).item()
+
+
+def sample():
+    torch.manual_seed(0)
+    return 3 * torch.randn(20, 3), torch.randint(2, (20, 3))
+
+
+def test_asl_matches_a_case_worked_by_hand():
+    rare, common = sqrt(1 / 3 / 0.05), sqrt(1 / 3 / 0.25)
+    p = [[0.6, 0.3, 0.04]]
+    assert cost(criterion(), p, [[1, 0, 0]]) == pytest.approx(-rare * log(0.6) - common * 0.25 * log(0.75))
+    assert cost(criterion(), p, [[0, 1, 0]]) == pytest.approx(-rare * 0.55**4 * log(0.45) - common * 0.7 * log(0.3))
+
+
+@pytest.mark.parametrize("smoothing", [0, 0.1])
+def test_bce_matches_torch(smoothing):
+    logits, truth = sample()
+    target, weight = truth * (1 - smoothing) + smoothing / 2, torch.tensor([19, 3, 3 / 7])
+    expected = F.binary_cross_entropy_with_logits(logits, target, pos_weight=weight, reduction="sum") / 20
+    assert_close(criterion("bce", smoothing=smoothing)(logits, truth), expected)
+
+
+def test_focal_matches_torchvision():
+    logits, truth = sample()
+    assert_close(criterion("focal")(logits, truth), sigmoid_focal_loss(logits, truth.float(), -1, 2, "sum") / 20)
+
+
+@pytest.mark.parametrize(
+    ("kind", "penalty"),
+    [("excludes", 0.6 * 0.2), ("together", 0.6 - 0.2), ("implies", 0.6 * 0.8), ("related", 0.4**2)],
+)
+def test_each_rule_penalty_matches_a_case_worked_by_hand(kind, penalty):
+    case = [[0.6, 0.2, 0.5]], [[0, 0, 0]]
+    with_rule = criterion(schema_rules={kind: [["g.a", "g.b"]]}, related=0.1)
+    assert cost(with_rule, *case) - cost(criterion(), *case) == pytest.approx(0.1 * penalty, rel=1e-4)
+
+
+def test_the_prior_term_matches_a_case_worked_by_hand():
+    case = [[0.4, 0.25, 0.7], [0.6, 0.25, 0.7]], [[0, 0, 0]] * 2  # only the first label's mean is off its prevalence
+    printed, rest = 0.05 * log(0.05 / 0.5), 0.95 * log(0.95 / 0.5)
+    for form, expected in (("printed", printed), ("bernoulli", printed + rest)):
+        added = cost(criterion(prior=1, prior_form=form), *case) - cost(criterion(), *case)
+        assert added == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("groups", [(), [[0, 1]]])
+@pytest.mark.parametrize("loss", ["asl", "bce", "focal"])
+def test_unknown_labels_get_no_gradient_and_extreme_logits_a_finite_one(loss, groups):
+    logits, truth = sample()
+    logits[:2], truth[5:12], truth[::2, 2] = torch.tensor([[200.0], [-200]]), -1, -1
+    logits.requires_grad_()
+    criterion(loss, {"implies": [["g.a", "g.c"]]}, groups, prior=0.05, smoothing=0.1)(logits, truth).backward()
+    assert logits.grad.isfinite().all()
+    assert (logits.grad[truth == -1] == 0).all()
+    assert (logits.grad[2:][truth[2:] == 1] != 0).all()
+
+
+def log_odds(scores):
+    return scores.double().softmax(1).logit().float()
+
+
+def test_the_softmax_loss_matches_torch_with_smoothing():
+    scores, classes = sample()[0], torch.arange(20) % 3
+    ours = criterion(groups=[[0, 1, 2]], smoothing=0.1)(log_odds(scores), F.one_hot(classes))
+    assert_close(ours, F.cross_entropy(scores, classes, label_smoothing=0.1))
+
+
+def test_ldam_takes_the_published_margins_and_defers_its_weights():
+    scores, classes = sample()[0], torch.arange(20) % 3
+    margins = torch.tensor(0.5 * PRIOR**-0.25 / 0.05**-0.25).float()
+    each = F.cross_entropy(scores - 30 * margins * F.one_hot(classes), classes, reduction="none")
+    ldam = criterion(groups=[[0, 1, 2]], ldam=0.5, class_weights=1)
+    assert_close(ldam(log_odds(scores), F.one_hot(classes)), each.mean())
+    ldam.softmax.reweighting = True
+    weights = torch.tensor(1 / 3 / PRIOR).float()
+    assert_close(ldam(log_odds(scores), F.one_hot(classes)), (each * weights[classes]).mean())
+
+
+def test_a_class_that_is_only_ruled_out_costs_its_probability():
+    assert cost(criterion(groups=[[0, 1, 2]]), [[0.2, 0.3, 0.5]], [[0, -1, -1]]) == pytest.approx(-log(0.8))
+
+
+def test_distillation_is_the_softened_divergence_where_the_teacher_answers():
+    logits, teacher = torch.tensor([[2.0, 1.0]], requires_grad=True), torch.tensor([[-4.0, torch.nan]])
+    sides = (torch.distributions.Bernoulli(logits=torch.tensor(value / 4)) for value in (-4.0, 2.0))
+    loss = distillation_loss(logits, teacher, 4)
+    assert_close(loss, 16 * torch.distributions.kl_divergence(*sides))
+    assert torch.autograd.grad(loss, logits)[0][0, 1] == 0
+
+
+def test_supcon_matches_the_published_formula_on_single_labels():
+    embeddings, classes = F.normalize(sample()[0][:6]), [0, 0, 0, 1, 1, 1]
+    similar = (embeddings @ embeddings.T / 0.07).double().exp()
+    terms = [
+        -log(similar[i, p] / sum(similar[i, a] for a in range(6) if a != i)) / 2
+        for i in range(6)
+        for p in range(6)
+        if p != i and classes[p] == classes[i]
+    ]
+    assert supcon_loss(embeddings, F.one_hot(torch.tensor(classes))).item() == pytest.approx(sum(terms) / 6, rel=1e-4)

@@ -1,0 +1,49 @@
+"""A small learning task: a crop's colour is one exclusive group, and two marks are labels of their own."""
+
+import numpy as np
+
+from mirnet_core.datasets.folds import Fold
+from mirnet_core.datasets.runs import Run
+from mirnet_core.files import write_json
+from mirnet_core.labels.graph import GraphSettings, build_graph
+from mirnet_core.labels.schema import Schema
+from mirnet_core.networks.architecture import BackboneSettings, HeadSettings
+from mirnet_core.training.recipe import Examples, Recipe
+from mirnet_core.training.settings import AugmentSettings, ObjectiveSettings, TrainSettings
+from mirnet_core.training.strategy_settings import StrategySettings
+
+SCHEMA = Schema(
+    groups={"hue": {"exclusive": True, "colour": True, "labels": ["r", "g", "b"]}, "mark": ["top", "bottom"]}
+)
+RUN = Run(Fold(0, np.arange(48), np.arange(48, 72), np.arange(48, 72)), seed=0)
+
+
+def examples(size=16, photos=80):
+    """The last eight photos are unlabelled."""
+    random = np.random.default_rng(0)
+    hues, marks = random.integers(3, size=photos), random.random((photos, 2)) < 0.4
+    crops = random.integers(0, 60, (photos, size, size, 3), np.uint8)
+    crops[np.arange(photos), :, :, hues] += 100
+    crops[marks[:, 0], : size // 4] = 255
+    crops[marks[:, 1], -size // 4 :] = 0
+    truth = np.hstack([np.eye(3)[hues], marks]).astype(np.int8)
+    truth[-8:] = -1
+    graph = build_graph(truth[RUN.fold.train], SCHEMA, GraphSettings())
+    return Examples(SCHEMA, truth, {0: graph}, crops, crops.mean((1, 2), np.float32) / 255, np.ones(photos, bool))
+
+
+def recipe(folder, loss="asl", checkpoints=None, **sections):
+    write_json(folder / "encoder.json", {"patch": 4, "width": 16, "depth": 2, "heads": 2})
+    sections["train"] = {"epochs": 2, "batch_size": 16, "learning_rate": 0.01} | sections.get("train", {})
+    sections["head"] = {"kind": "mlp"} | sections.get("head", {})
+    models = BackboneSettings, HeadSettings, ObjectiveSettings, AugmentSettings, TrainSettings, StrategySettings
+    settings = {model.section: model(**sections.get(model.section, {})) for model in models}
+    return Recipe(loss, **settings, encoder=folder, checkpoints=checkpoints)
+
+
+def weights(network):
+    return {name: value.clone() for name, value in network.state_dict().items()}
+
+
+def changed(before, after):
+    return {name for name in before if not before[name].equal(after[name])}
