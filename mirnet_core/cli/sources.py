@@ -1,18 +1,28 @@
 """Adding a folder of photos to a study."""
 
-import os
 import re
 import shutil
+from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from mirnet_core.cli.params import SOURCE_NAME
+from mirnet_core.cli.params_file import assign, round_trip_yaml
 from mirnet_core.cli.study import Study
-from mirnet_core.datasets.recognise import recognise
+from mirnet_core.datasets.annotations import Annotations
+from mirnet_core.datasets.drafting.crosswalk import as_signs
+from mirnet_core.datasets.drafting.writing import labels_yaml
+from mirnet_core.datasets.layout import Layout
+from mirnet_core.datasets.listing import list_photos
+from mirnet_core.datasets.problems import summarise
+from mirnet_core.datasets.recognise import Draft, recognise, written_down
 from mirnet_core.errors import MirnetError
-from mirnet_core.imaging.reading import is_junk
+from mirnet_core.files import replacing
+from mirnet_core.imaging.reading import find_files
 from mirnet_core.labels.schema import Schema
 from mirnet_core.progress import progress, warn
+from mirnet_core.segmentation.settings import SegmenterSettings
 
 SCHEMA = "schema.yaml"
 DEMO = "data/demo/"
@@ -31,28 +41,78 @@ def add_source(study: Study, name: str, folder: Path, role: str | None, in_place
     role = role or known.get("role", "train")
     demo = [key for key, source in params["sources"].items() if source["path"].startswith(DEMO)]
     replaces_demo = role == "train" and bool(demo)
+    schema = None if replaces_demo else Schema.load(study.root / params["schema"])
 
-    layout, drafted = known.get("layout"), {}
-    if not layout or name in demo:
-        draft = recognise(folder, None if replaces_demo else Schema.load(study.root / params["schema"]))
-        layout = f"layouts/{name}.yaml"
-        drafted[layout] = draft.layout_yaml
-        if role == "train":  # other sources train no label, so they add none
-            drafted[SCHEMA] = draft.schema_yaml
-        print(f"{draft.summary}\nThis is written down in {' and '.join(drafted)}. Correct it there if it is wrong.")
+    layout = known["layout"] if "layout" in known and name not in demo else f"layouts/{name}.yaml"
+    if (study.root / layout).is_file():
+        own_schema = study.root / SCHEMA
+        draft = written_down(study.root / layout, schema or (own_schema if own_schema.is_file() else Schema()))
+        texts = {}
+    else:
+        draft = recognise(folder, schema, extend=role == "train")  # other sources train no label, so they add none
+        texts = {layout: draft.layout_yaml}
+    if draft.schema != schema and (texts or not (study.root / SCHEMA).is_file()):
+        texts[SCHEMA] = draft.schema_yaml
+    _show(folder, draft, role, list(texts))
 
     path = folder.as_posix() if in_place else _copy_in(study, name, folder)
-    for file, text in drafted.items():
-        (study.root / file).parent.mkdir(exist_ok=True)
-        (study.root / file).write_text(text, encoding="utf-8", newline="\n")
     with study.params.editing() as document:
         if replaces_demo:
-            for key in demo:
-                del document["sources"][key]
-            document["demo"].update(photos=0, unlabelled=0)
-        if SCHEMA in drafted:
+            _replace_demo(document, demo, has_masks=bool(draft.layout.masks))
+        if draft.grades_became_signs:
+            texts |= _layouts_with_signs(study, document["sources"])
+        for file, text in texts.items():
+            with replacing(study.root / file) as partial:
+                partial.write_text(text, encoding="utf-8", newline="\n")
+        if SCHEMA in texts or replaces_demo:
             document["schema"] = SCHEMA
         document["sources"][name] = {"path": path, "layout": layout, "role": role}
+        if draft.layout.masks and role != "external" and document["segmenter"]["model"] == "none":
+            print(
+                "segmenter.model is none, so these masks train nothing. Set it to deeplab in params.yaml to use them."
+            )
+
+
+def _show(folder: Path, draft: Draft, role: str, written: list[str]) -> None:
+    """Say what was understood, and what is wrong short of opening the photos. She may fix it in the study."""
+    layout = draft.layout.model_copy(update={"labels": {}}) if role == "unlabelled" else draft.layout
+    files, problems = list_photos(folder, layout)
+    problems += [*draft.problems, *Annotations(folder, [file.name for file in files], layout, draft.schema).problems]
+    print(f"{draft.summary}\nFound {len(files):,} photos, {sum(bool(file.mask) for file in files):,} with a mask.")
+    if written:
+        print(f"This is written down in {' and '.join(written)}. Correct it there if it is wrong.")
+    for line in summarise(problems, shown=3):
+        warn(line)
+    if any(problem.fatal for problem in problems):
+        warn("`dvc repro` will stop at this source until that is fixed. `mirnet check` on it lists every problem.")
+    elif role == "train" and not draft.schema.ids:
+        warn("The study has no labels yet, so no classifier can train. Add a labelled source with `mirnet add`.")
+
+
+def _replace_demo(document: Any, demo: list[str], has_masks: bool) -> None:
+    for key in demo:
+        del document["sources"][key]
+    document["demo"].update(photos=0, unlabelled=0)
+    if not has_masks and not document["segmenter"]["from_bundle"]:
+        list(assign(document["segmenter"], SegmenterSettings(model="none").model_dump()))
+        print("With no masks to train a segmenter on, segmenter.model is now none: the model sees whole photos.")
+
+
+def _layouts_with_signs(study: Study, sources: Any) -> dict[str, str]:
+    """The layouts that fed TonguExpert's graded groups, feeding the yes/no signs that replace them."""
+    texts = {}
+    for name, source in sources.items():
+        file = study.root / source["layout"]
+        labels = Layout.load(file).labels
+        if as_signs(labels) != labels:
+            yaml, text = round_trip_yaml(), StringIO()
+            document = yaml.load(file)
+            document["labels"] = labels_yaml(as_signs(labels))
+            yaml.dump(document, text)
+            source["layout"] = f"layouts/{name}.yaml"  # a built-in layout stays as it is
+            texts[source["layout"]] = text.getvalue()
+            print(f"{source['layout']} now maps its grades to yes/no signs: {', '.join(as_signs(labels))}.")
+    return texts
 
 
 def _check(study: Study, name: str, folder: Path, in_place: bool) -> None:
@@ -75,7 +135,9 @@ def _copy_in(study: Study, name: str, folder: Path) -> str:
         if target.exists():
             study.dvc("add", "--quiet", path)  # so that the cache keeps any edit made in the copy
         with TemporaryDirectory(dir=target.parent, prefix=".") as scratch:
-            for file in progress(_files(folder), "copying", unit="file"):
+            # DVC refuses to track another project's DVC files.
+            files = [file for file in find_files(folder) if not file.name.endswith((".dvc", "dvc.yaml"))]
+            for file in progress(files, "copying", unit="file"):
                 copy = Path(scratch, "new", file.relative_to(folder))
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(file, copy)
@@ -85,13 +147,3 @@ def _copy_in(study: Study, name: str, folder: Path) -> str:
     study.dvc("add", "--quiet", path)
     warn(f"{path} is tracked by DVC. `dvc push` shares these photos, and any faces in them.")
     return path
-
-
-def _files(folder: Path) -> list[Path]:
-    """Without hidden files and another project's DVC files, which DVC refuses to track."""
-    files, seen = [], set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        seen.add(Path(parent).resolve())
-        folders[:] = [name for name in folders if not is_junk(name) and Path(parent, name).resolve() not in seen]
-        files += [Path(parent, name) for name in names if not is_junk(name) and not name.endswith((".dvc", "dvc.yaml"))]
-    return files

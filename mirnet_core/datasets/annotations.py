@@ -9,28 +9,17 @@ import numpy as np
 from mirnet_core.datasets import cells
 from mirnet_core.datasets.label_reader import LabelReader
 from mirnet_core.datasets.layout import Layout, TableFile
-from mirnet_core.datasets.names import NameIndex
+from mirnet_core.datasets.names import Name, PhotoFinder
 from mirnet_core.datasets.problems import Problem
 from mirnet_core.datasets.tables import Table, read_table
 from mirnet_core.errors import MirnetError, suggest
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import NO, UNKNOWN, YES
 
-
-def _split(cell: str) -> str:
-    if cell and cells.plain(cell) not in cells.SPLITS:
-        raise ValueError("Use train, validation or test, or leave the cell empty.")
-    return cells.SPLITS.get(cells.plain(cell), "")
-
-
-def _fold(cell: str) -> str:
-    return cells.plain(cell).removeprefix("fold").removeprefix("_") if cells.identifier(cell) else ""
-
-
-FACTS: dict[str, Callable[[str], str]] = {
+FACTS = ("subject", "split", "fold", "sex", "age")
+_PARSERS: dict[str, Callable[[str], str]] = {
     "subject": cells.identifier,
-    "split": _split,
-    "fold": _fold,
+    "fold": cells.fold,
     "sex": cells.sex,
     "age": cells.age,
 }
@@ -46,52 +35,79 @@ class Annotations:
         self.problems: list[Problem] = []
         self._names, self._layout = names, layout
         self._rows: list[list[str]] = [[] for _ in names]
+        self._splits = cells.SPLITS | {cells.plain(word): split for word, split in layout.splits.items()} | {"": ""}
+        self._unknown = set(map(cells.plain, layout.unknown))
+        self._leaks: set[int] = set()
         self._readers = []
         for target, spec in layout.labels.items():
             with self._noting("layout"):
                 self._readers.append(LabelReader(target, spec, layout.unknown, schema))
         self._read_all(folder)
         self._complete_exclusive_groups(schema)
+        self.problems = list(dict.fromkeys(self.problems))
 
     def _read_all(self, folder: Path) -> None:
-        layout = self._layout
-        tables = []
+        layout, finder = self._layout, PhotoFinder(self._names)
+        tables, listed = [], set()
         for file in layout.tables:
             with self._noting("table"):
-                tables.append((read_table(folder / file.file, file.file, layout.columns.photo, file.sheet, file.encoding), file))
-        index, listed = NameIndex(self._names), set()
-        for table, file in tables:
-            with self._noting("table"):
-                listed |= self._read_table(table, file, index)
+                table = read_table(folder, file, file.photo or layout.columns.photo)
+                listed |= self._read_table(table, file, finder)
+                tables.append(table)
         if layout.folder_columns:
             self._read_folders()
         if len(tables) < len(layout.tables):
             return
-        self._check_columns([table for table, _ in tables])
-        if any(problem.kind == "table" for problem in self.problems) or not tables:
-            return
-        if not listed:
-            self._note("table", f'No cell in the column "{layout.columns.photo}" names a photo, such as {self._names[0]}.')
-        for row in sorted(set(range(len(self._names))) - listed):
-            self._note("photo_without_row", f"{self._names[row]}: no row names this photo.", fatal=False)
+        self._check_columns(tables)
+        if tables and not listed:
+            column = layout.tables[0].photo or layout.columns.photo
+            self._note(
+                "table",
+                f'{tables[0].origin}: no cell in the column "{column}" names a photo, such as {self._names[0]}.',
+            )
+        elif tables:
+            for row in sorted(set(range(len(self._names))) - listed):
+                self._note("photo_without_row", f"{self._names[row]}: no row names this photo.", fatal=False)
 
-    def _read_table(self, table: Table, file: TableFile, index: NameIndex) -> set[int]:
-        photo_column = table.position(self._layout.columns.photo) or 0
-        positions = self._positions(table)
-        matches = index.match([row[photo_column] for _, row in table.rows])
+    def _read_table(self, table: Table, file: TableFile, finder: PhotoFinder) -> set[int]:
+        photo_column = table.position(file.photo or self._layout.columns.photo) or 0
+        positions, listed = self._positions(table), set()
+        matches = finder.find([row[photo_column] for _, row in table.rows], file.match)
         for (number, row), found in zip(table.rows, matches, strict=True):
             where, name = f"{table.origin}, row {number}", row[photo_column]
+            if len(found) > 1 and file.match == "name":
+                found = self._in_named_folders(found, file, {column: row[at] for column, at in positions.items()})
+            listed.update(found)
             if any(row[len(table.header) :]):
-                self._note("value", f"{where}: has more cells than the header. Put quotes round a cell with a separator.")
-            elif len(found) > 1:
-                self._note("ambiguous_row", f'{where}: "{name}" fits {" and ".join(self._names[photo] for photo in found[:2])}. Write its folder and extension.')
-            elif found:
-                self._read_row(found[0], where, {column: row[position] for column, position in positions.items()})
-                self._set_fact(found[0], "split", file.split, where)
-                self._set_fact(found[0], "fold", "" if file.fold is None else str(file.fold), where)
-            else:
+                self._note(
+                    "value", f"{where}: has more cells than the header. Put quotes round a cell with a separator."
+                )
+            elif len(found) > 1 and file.match == "name":
+                both = " and ".join(self._names[photo] for photo in found[:2])
+                self._note("ambiguous_row", f'{where}: "{name}" fits {both}. Write its folder and extension.')
+            elif not found:
                 self._note("row_without_photo", f'{where}: no photo is called "{name}".', fatal=False)
-        return {photo for found in matches for photo in found}
+            else:
+                for photo in found:
+                    self._read_row(photo, where, {column: row[at] for column, at in positions.items()})
+                    self._set_fact(photo, "split", file.split, where)
+                    self._set_fact(photo, "fold", "" if file.fold is None else str(file.fold), where)
+        return listed
+
+    def _in_named_folders(self, photos: list[int], file: TableFile, row: dict[str, str]) -> list[int]:
+        """Of namesakes, those in the table's own folder, or in one named after the row's split, subject or class."""
+        words = [cell for column, cell in row.items() if column == self._layout.columns.subject or not cell.isdigit()]
+        named = {
+            self._splits.get(word, word) for word in map(cells.plain, [*file.file.split("/")[:-1], file.split, *words])
+        }
+        fits = [
+            sum(
+                self._splits.get(folder, folder) in named
+                for folder in map(cells.plain, Name.parse(self._names[photo]).folders)
+            )
+            for photo in photos
+        ]
+        return [photo for photo, fit in zip(photos, fits, strict=True) if fit == max(fits)]
 
     def _read_folders(self) -> None:
         columns = self._layout.folder_columns
@@ -118,23 +134,35 @@ class Annotations:
                     self._disagree(photo, place, cell)
                 for label, value in values.items():
                     self.truth[photo, label] = value
-        for fact, parse in FACTS.items():
-            if (column := getattr(self._layout.columns, fact)) in row:
-                place, cell = f'{where}, column "{column}"', row[column]
-                try:
-                    self._set_fact(photo, fact, "" if cell in self._layout.unknown else parse(cell), place)
-                except ValueError as advice:
-                    self._note("value", f'{place}: found "{cell[:80]}". {advice}')
+        for fact in FACTS:
+            column = getattr(self._layout.columns, fact)
+            if column in row and cells.plain(row[column]) not in self._unknown:
+                self._read_fact(photo, fact, row[column], f'{where}, column "{column}"')
         self._rows[photo].append(where)
+
+    def _read_fact(self, photo: int, fact: str, cell: str, place: str) -> None:
+        word = cells.plain(cell)
+        if fact == "split" and word not in self._splits:
+            self._note(
+                "value", f'{place}: found "{cell[:80]}". Use train, validation or test, or leave the cell empty.'
+            )
+        elif fact == "split" or (fact == "fold" and word in self._splits):  # a fold column may say "test"
+            self._set_fact(photo, "split", self._splits[word], place)
+        else:
+            self._set_fact(photo, fact, _PARSERS[fact](cell), place)
 
     def _set_fact(self, photo: int, fact: str, value: str, place: str) -> None:
         earlier = self.facts[fact][photo]
         if not earlier or not value or cells.plain(earlier) == cells.plain(value):
             self.facts[fact][photo] = earlier or value
-        elif fact == "split":  # the side that is harder to leak from wins
-            self.facts[fact][photo] = side = "test" if "test" in (earlier, value) else "validation"
-            message = f"{place}: your split lists {self._names[photo]} under {earlier} and {value}. It goes to {side}."
-            self._note("split_leak", message, fatal=False)
+        elif fact in ("split", "fold"):  # the side that is harder to leak from wins
+            self.facts[fact][photo] = side = max(earlier, value, key=lambda side: (side == "test", side))
+            if photo not in self._leaks:
+                self._leaks.add(photo)
+                message = (
+                    f"{place}: your {fact} leaks: {self._names[photo]} is in {earlier} and {value}. It goes to {side}."
+                )
+                self._note("split_leak", message, fatal=False)
         else:
             self._disagree(photo, place, value)
 
@@ -154,11 +182,21 @@ class Annotations:
         in_folders = set(map(cells.plain, self._layout.folder_columns))
         for column in self._columns():
             lacking = [table for table in tables if cells.plain(column) not in map(cells.plain, table.header)]
-            if (lacking or not tables) and cells.plain(column) not in in_folders:
+            if len(lacking) == len(tables) and cells.plain(column) not in in_folders:
                 header = lacking[0].header if lacking else self._layout.folder_columns
                 origin = ", ".join(table.origin for table in lacking) or "The layout's folder_columns"
                 message = f'{origin}: no column is called "{column}". {suggest(column, filter(None, header))}'
-                self._note("missing_column", message, fatal=len(lacking) == len(tables))
+                self._note("missing_column", message)
+        for reader in self._readers:
+            having = [table for table in tables if table.position(reader.column) is not None]
+            for table in tables if having else []:
+                # Tables that add columns to each other have none in common; parts of one table have most.
+                if table not in having and any(self._shares_labels(table, other) for other in having):
+                    message = f'{table.origin}: no column is called "{reader.column}", so its rows leave it unknown.'
+                    self._note("missing_column", message, fatal=False)
+
+    def _shares_labels(self, table: Table, other: Table) -> bool:
+        return any(None not in (table.position(each.column), other.position(each.column)) for each in self._readers)
 
     def _complete_exclusive_groups(self, schema: Schema) -> None:
         """One yes in an exclusive group says no to the rest."""

@@ -22,7 +22,9 @@ def label_problems(labels: LabelTable) -> Iterator[Problem]:
             message = f"{label}: {yes} of {yes + no} known values are yes. Under {FEW_POSITIVES} positives, scores are unsteady."
             yield Problem("rare_label", message)
         if yes + no and max(yes, no) >= NEARLY_CONSTANT * (yes + no) and yes >= min(no, FEW_POSITIVES):
-            message = f"{label}: nearly constant, with {yes / (yes + no):.1%} yes. Compare its score with the baseline's."
+            message = (
+                f"{label}: nearly constant, with {yes / (yes + no):.1%} yes. Compare its score with the baseline's."
+            )
             yield Problem("constant_label", message)
 
 

@@ -21,18 +21,21 @@ class Catalogue:
     labels: LabelTable
     signatures: np.ndarray
     problems: list[Problem]
+    note: str = ""
 
     def save(self, folder: Path) -> None:
         save_records(self.records, folder / "records.csv")
         self.labels.save(folder / "labels.npz")
         np.save(folder / "signatures.npy", self.signatures)
-        write_json(folder / "problems.json", [asdict(problem) for problem in self.problems])
+        write_json(folder / "notes.json", {"note": self.note, "problems": [asdict(each) for each in self.problems]})
 
     @classmethod
     def load(cls, folder: Path) -> Self:
+        notes = read_json(folder / "notes.json")
         return cls(
             load_records(folder / "records.csv"),
             LabelTable.load(folder / "labels.npz"),
             np.load(folder / "signatures.npy"),
-            [Problem(**problem) for problem in read_json(folder / "problems.json")],
+            [Problem(**problem) for problem in notes["problems"]],
+            notes["note"],
         )

@@ -12,14 +12,21 @@ def _meanings(**words: str) -> dict[str, str]:
     return {word: meaning for meaning, listed in words.items() for word in listed.split()}
 
 
-YES_NO = dict.fromkeys(["1", "yes", "y", "true", "t", "present", "positive", "是", "有", "真", "阳性", "√", "✓"], YES)
-YES_NO |= dict.fromkeys(["0", "no", "n", "false", "f", "absent", "negative", "否", "无", "假", "阴性"], NO)
+YES_NO = dict.fromkeys(
+    ["1", "yes", "y", "true", "t", "present", "positive", "是", "有", "真", "阳性", "√", "✓", "✔"], YES
+)
+YES_NO |= dict.fromkeys(["0", "no", "n", "false", "f", "absent", "negative", "否", "无", "假", "阴性", "×", "✗"], NO)
 SPLITS = _meanings(
-    train="train training 训练 训练集", validation="val valid validation dev 验证 验证集", test="test testing 测试 测试集"
+    train="train training trainval 训练 训练集",
+    validation="val valid validate validation dev 验证 验证集",
+    test="test testing holdout 测试 测试集",
 )
 _SEXES = _meanings(female="f female woman 女 女性", male="m male man 男 男性")
 # Often "not assessed", but TonguExpert's NaN means "absent". A layout says which, under `unknown` or `values`.
-PLACEHOLDERS = frozenset({"na", "n/a", "#n/a", "nan", "null", "?", "_", "unknown", "未知", "不详"})
+PLACEHOLDERS = frozenset(
+    {"na", "n/a", "#n/a", "n.a.", "<na>", "nan", "null", "\\n", "?", "_", "—", "/", ".", "unknown", "missing"}
+)
+PLACEHOLDERS |= {"unlabeled", "unlabelled", "未知", "不详", "缺失", "未标注"}
 
 
 @lru_cache(maxsize=65536)
@@ -34,6 +41,12 @@ def plain(text: str) -> str:
 def identifier(text: str) -> str:
     """A subject's id as written, or empty if the cell only says that it is unknown."""
     return "" if plain(text) in PLACEHOLDERS else re.sub(r"^(\d+)\.0+$", r"\1", text)
+
+
+def fold(text: str) -> str:
+    """A fold's name without the word "fold". Empty for -1, which scripts give to the rows in no fold."""
+    name = plain(re.sub(r"^k?fold_?", "", plain(identifier(text))))
+    return "" if name == "-1" else name
 
 
 def sex(text: str) -> str:

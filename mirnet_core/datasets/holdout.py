@@ -31,10 +31,15 @@ def hold_out(records: pd.DataFrame, copies: Pairs, settings: HoldoutSettings) ->
         raise MirnetError("params.yaml, sources: none has the role train. Add one with `mirnet add NAME PATH`.")
     subjects = connected(len(records), subject_pairs(records))
     test = trains & (records["split"] == "test").to_numpy()
-    # Where the user held nothing out, her training rows are all there is to draw from.
-    placed = (records["split"] != "") | (records["fold"] != "") if test.any() else records["split"] == "validation"
+    # A source with a test set of its own gives no more. In any other, only its validation rows stay where they are.
+    placed = records["source"].isin(records["source"][test]) | (records["split"] == "validation")
     free = trains & ~test & ~np.isin(subjects, subjects[trains & ~test & placed.to_numpy()])
-    draws = np.array([_draw(plain(subject) or key, settings.seed) for subject, key in zip(records["subject"], records["key"], strict=True)])
+    draws = np.array(
+        [
+            _draw(plain(subject) or key, settings.seed)
+            for subject, key in zip(records["subject"], records["key"], strict=True)
+        ]
+    )
     test |= free & ((draws < settings.test_share) | np.isin(subjects, subjects[test]))
 
     problems = []
@@ -56,7 +61,9 @@ def hold_out(records: pd.DataFrame, copies: Pairs, settings: HoldoutSettings) ->
             )
             problems.append((int(row), Problem("left_out", message)))
     if not (fit & trains).any():
-        raise MirnetError("Every photo is held out, or duplicates a test photo, so none is left to train on. Add subjects.")
+        raise MirnetError(
+            "Every photo is held out, or duplicates a test photo, so none is left to train on. Add subjects."
+        )
     return Sides(fit, test, problems)
 
 

@@ -27,18 +27,25 @@ class LabelReader:
                 for spelling, chosen in spellings(group).items()
             }
             choices = list(group.labels)
+            if spec.negate:
+                raise MirnetError(f"The layout's labels.{target} is a group, which cannot be negated. Name one label.")
         elif target in schema.ids:
             self._positions = [schema.ids.index(target)]
-            self._meanings = {word: {self._positions[0]: value} for word, value in YES_NO.items()}
+            self._meanings = {
+                word: {self._positions[0]: YES if (value == YES) != spec.negate else NO}
+                for word, value in YES_NO.items()
+            }
             choices = ["1", "0"]
         else:
             known = [*schema.groups, *schema.ids]
-            hint = suggest(target, known) if known else "The schema has no labels yet."
+            hint = suggest(target, known) if known else "There is no schema. Put a schema.yaml beside the layout."
             raise MirnetError(f'The layout\'s labels name "{target}", which the schema lacks. {hint}')
         own = {}
         for cell, meaning in spec.values.items():
             if meaning is not None and plain(meaning) not in self._meanings:
-                raise MirnetError(f'The layout\'s labels.{target} maps "{cell}" to "{meaning}". {suggest(meaning, choices)}')
+                raise MirnetError(
+                    f'The layout\'s labels.{target} maps "{cell}" to "{meaning}". {suggest(meaning, choices)}'
+                )
             own[plain(cell)] = {} if meaning is None else self._meanings[plain(meaning)]
         self._meanings |= {plain(cell): {} for cell in ("", *unknown)} | own
         *others, last = dict.fromkeys([*choices, *filter(None, spec.values)])
@@ -51,6 +58,8 @@ class LabelReader:
         words = [plain(word) for word in re.split(LIST_SEPARATOR, cell) if word.strip()]
         if self._many and words and all(self._meanings.get(word) for word in words):
             return {position: max(self._meanings[word][position] for word in words) for position in self._positions}
+        if cell.startswith("="):
+            raise ValueError("This formula was never calculated. Open the file in a spreadsheet, and save it again.")
         raise ValueError(f"Use {self._allowed}, or leave the cell empty for unknown.")
 
 

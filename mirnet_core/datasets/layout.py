@@ -1,5 +1,6 @@
 """A layout: where a source keeps its photos, masks and tables, and how columns map to labels."""
 
+from datetime import date
 from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any, Literal, Self
 
@@ -23,48 +24,77 @@ def _short_for(key: str) -> BeforeValidator:
 
 
 def _word(value: Any) -> Any:
-    return str(value).lower() if isinstance(value, bool) else value
+    """YAML reads `true` and `2024-01-31` as a boolean and a date, though here they are words."""
+    return str(value).lower() if isinstance(value, bool | date) else value
+
+
+def _one_star(pattern: str) -> str:
+    if pattern.count("*") != 1:
+        raise ValueError(f'"{pattern}" needs one *, for the part that a photo and its mask share: "*_mask".')
+    return pattern
 
 
 Place = Annotated[str, AfterValidator(_inside)]
 Word = Annotated[str, BeforeValidator(_word)]
-OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [] if value is None else [value])
+NamePattern = Annotated[str, AfterValidator(_one_star)]
+Split = Literal["", "train", "validation", "test"]
+OneOrMore = BeforeValidator(
+    lambda value: value if isinstance(value, list | tuple) else [] if value is None else [value]
+)
 
 
-class TableFile(Strict):
+class _Part(Strict):
+    @model_validator(mode="before")
+    @classmethod
+    def _skip_keys_left_empty(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        return {key: value for key, value in values.items() if value is not None or key not in cls.model_fields}
+
+
+class TableFile(_Part):
     file: Place
-    sheet: str = ""  # of a workbook; else the first that has the photo column
+    sheet: Word = ""  # of a workbook; else the first that has the photo column
     encoding: str = ""  # of a text file; else detected
-    split: Literal["", "train", "validation", "test"] = ""  # of every row
+    separator: str = Field("", max_length=1)  # of a text file; else detected
+    header: Annotated[tuple[Word, ...], OneOrMore] = ()  # the columns' names, if the file gives none
+    photo: Word = ""  # where this table's differs from columns.photo
+    match: Literal["name", "folder", "prefix"] = "name"  # what the photo column holds of each photo
+    split: Split = ""  # of every row
     fold: int | None = Field(None, ge=0)  # in which every row validates
 
 
-class Columns(Strict):
+class Columns(_Part):
     """The columns that describe a photo and are not labels."""
 
-    photo: str = ""
-    subject: str = ""
-    split: str = ""
-    fold: str = ""
-    sex: str = ""
-    age: str = ""
+    photo: Word = ""
+    subject: Word = ""
+    split: Word = ""
+    fold: Word = ""
+    sex: Word = ""
+    age: Word = ""
 
 
-class LabelColumn(Strict):
-    column: str = Field(min_length=1)
+class LabelColumn(_Part):
+    column: Word = Field(min_length=1)
     values: dict[Word, Word | None] = {}  # cell: a label of the group, yes or no, or null for unknown
+    negate: bool = False  # a yes/no column's yes is the label's no
 
 
-class Layout(Strict):
+class Layout(_Part):
     format: Literal[1] = 1
+    note: str = ""  # the report shows it with this source's figures
     synthetic: bool = False
-    photos: Place = "."  # a level written as * stands for every folder there
-    masks: Place | None = None
-    mask_suffix: str = ""  # what a mask's name adds to its photo's, such as _mask
+    photos: Place = "."  # * stands for any part of a folder's name
+    masks: Annotated[tuple[Place, ...], OneOrMore] = ()
+    ignore: Annotated[tuple[Place, ...], OneOrMore] = ()  # folders and files that are neither photos nor masks
+    photo_name: NamePattern = "*"
+    mask_name: NamePattern = "*"  # * is the same text in both
     mask_orientation: Literal["upright", "stored"] | None = None  # where the size cannot tell
     tables: Annotated[tuple[Annotated[TableFile, _short_for("file")], ...], OneOrMore] = ()
-    folder_columns: Annotated[tuple[str, ...], OneOrMore] = ()  # the levels of subfolders, read as columns
+    folder_columns: Annotated[tuple[Word, ...], OneOrMore] = ()  # the levels of subfolders, read as columns
     columns: Columns = Columns()
+    splits: dict[Word, Split] = {}  # the split column's own words
     unknown: Annotated[tuple[Word, ...], OneOrMore] = ()  # cells that mean the same as an empty one
     labels: dict[str, Annotated[LabelColumn, _short_for("column")]] = {}  # by group, or by group.label
 
@@ -72,12 +102,23 @@ class Layout(Strict):
     def load(cls, path: Path) -> Self:
         return cls.parse(read_yaml(path), path)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_newer_format(cls, values: Any) -> Any:
+        if isinstance(values, dict) and isinstance(values.get("format"), int) and values["format"] > 1:
+            raise ValueError(f"format {values['format']} is newer than this MIRNet, which reads 1. Update MIRNet.")
+        return values
+
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.tables and not self.columns.photo:
+        if not self.columns.photo and not all(table.photo for table in self.tables):
             raise ValueError("columns.photo is missing. Name the column that holds each photo's file name.")
         if not self.tables and not self.folder_columns and (self.labels or self.columns != Columns()):
             raise ValueError("columns and labels need something to read. Add tables or folder_columns.")
-        if self.masks is None and (self.mask_suffix or self.mask_orientation):
-            raise ValueError("mask_suffix and mask_orientation have no effect without masks. Name their folder.")
+        if not self.masks and (self.mask_name != "*" or self.photo_name != "*" or self.mask_orientation):
+            raise ValueError(
+                "mask_name, photo_name and mask_orientation have no effect without masks. Name their folder."
+            )
+        if self.splits and not self.columns.split:
+            raise ValueError("splits has no effect without columns.split. Name that column.")
         return self

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from mirnet_core.datasets.layout import Layout
 from mirnet_core.datasets.mask_files import MASK_SUFFIXES, OUTLINE_SUFFIXES
-from mirnet_core.datasets.names import NameIndex
+from mirnet_core.datasets.names import NameIndex, starred
 from mirnet_core.datasets.problems import Problem
 from mirnet_core.errors import MirnetError
 from mirnet_core.imaging.reading import PHOTO_SUFFIXES, find_files, is_junk
@@ -25,18 +25,17 @@ class PhotoFile:
 def list_photos(folder: Path, layout: Layout) -> tuple[list[PhotoFile], list[Problem]]:
     if not folder.is_dir():
         raise MirnetError(f"{folder}: no such folder. Check the source's path.")
-    photos = _files(folder, layout.photos, PHOTO_SUFFIXES)
+    photos = files_in(folder, layout.photos, PHOTO_SUFFIXES, layout.ignore)
     masks = _mask_files(folder, layout, photos)
     photos = {path: name for path, name in photos.items() if path not in masks}
     if not photos:
         raise MirnetError(f"{folder / layout.photos}: holds no JPEG, PNG, BMP, TIFF, WebP or HEIC photo.")
-    if len(photos) > MAX_PHOTOS:
-        raise MirnetError(f"{folder}: {len(photos):,} photos are over the limit of {MAX_PHOTOS:,} a source. Divide it.")
+    check_count(folder, len(photos))
 
     problems = []
     masks_of = defaultdict(list)
     for mask, found in zip(masks, NameIndex(list(photos.values())).match(list(masks.values())), strict=True):
-        where = mask.relative_to(folder).as_posix()
+        where = printable(mask.relative_to(folder).as_posix())
         if len(found) == 1:
             masks_of[found[0]].append(mask)
         elif found:
@@ -47,50 +46,58 @@ def list_photos(folder: Path, layout: Layout) -> tuple[list[PhotoFile], list[Pro
     for row, (path, name) in enumerate(photos.items()):
         choices = sorted(masks_of[row], key=lambda mask: mask.suffix.lower() in OUTLINE_SUFFIXES)
         if len(choices) > 1:
-            message = f"{name}: has {len(choices)} masks, of which {choices[0].name} is used. Remove the others."
+            used = printable(choices[0].relative_to(folder).as_posix())
+            message = f"{name}: has {len(choices)} masks, of which {used} is used. Remove the others."
             problems.append(Problem("ambiguous_mask", message))
         files.append(PhotoFile(name, path, choices[0] if choices else None))
     return files, problems
 
 
+def check_count(folder: Path, photos: int) -> None:
+    if photos > MAX_PHOTOS:
+        raise MirnetError(f"{folder}: holds over the limit of {MAX_PHOTOS:,} photos a source. Divide it.")
+
+
 def _mask_files(folder: Path, layout: Layout, photos: Collection[Path]) -> dict[Path, str]:
-    """Each mask file, with the name of its photo. Among the photos, an image is a mask only by its suffix."""
-    if layout.masks is None:
-        return {}
-    files = _files(folder, layout.masks, MASK_SUFFIXES)
-    among_photos = files.keys() >= set(photos)
+    """Each mask file, with the name of its photo. Among the photos, an image is a mask only by `mask_name`."""
     masks = {}
-    for path, name in files.items():
-        stem = name.removesuffix(path.suffix)
-        if layout.mask_suffix and stem.casefold().endswith(layout.mask_suffix.casefold()):
-            masks[path] = stem[: -len(layout.mask_suffix)]
-        elif not (among_photos and path in photos):
-            masks[path] = stem
+    for place in layout.masks:
+        files = files_in(folder, place, MASK_SUFFIXES, layout.ignore)
+        among_photos = files.keys() >= set(photos)
+        for path, name in files.items():
+            file = PurePosixPath(name)
+            shared = starred(layout.mask_name, file.stem)
+            shared = starred(layout.mask_name, file.name) if shared is None else shared
+            if among_photos and path in photos and (shared is None or layout.mask_name == "*"):
+                continue
+            masks[path] = f"{file.parent}/{file.stem if shared is None else layout.photo_name.replace('*', shared)}"
     return masks
 
 
-def _files(folder: Path, place: str, suffixes: Collection[str]) -> dict[Path, str]:
-    """The files in `place`, each with its name: the folders that * stood for, then its path below."""
+def files_in(folder: Path, place: str, suffixes: Collection[str], ignore: Collection[str] = ()) -> dict[Path, str]:
+    """The files in `place`, each with its name: what each * stood for, then its path below."""
     roots = {folder: PurePosixPath()}
     for part in PurePosixPath(place).parts:
-        if part == "*":
+        if "*" in part:
             roots = {
-                child: prefix / child.name
+                child: prefix / stood_for
                 for root, prefix in roots.items()
                 for child in sorted(root.iterdir())
-                if child.is_dir() and not is_junk(child.name)
+                if child.is_dir() and not is_junk(child.name) and (stood_for := starred(part, child.name))
             }
         else:
             roots = {root / part: prefix for root, prefix in roots.items() if (root / part).is_dir()}
     if not roots:
         raise MirnetError(f"{folder / place}: no such folder. Check the layout's photos and masks.")
+    ignored = {folder / each for each in ignore}
     return {
-        path: _printable((prefix / path.relative_to(root).as_posix()).as_posix())
+        path: printable((prefix / path.relative_to(root).as_posix()).as_posix())
         for root, prefix in roots.items()
         for path in find_files(root, suffixes)
+        if not ignored or ignored.isdisjoint([path, *path.parents])
     }
 
 
-def _printable(name: str) -> str:
+def printable(name: str) -> str:
     """Unzipping can leave names in another encoding, which no table or report could hold."""
     return name.encode(errors="surrogateescape").decode(errors="backslashreplace")

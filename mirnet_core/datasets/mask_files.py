@@ -1,5 +1,6 @@
 """Masks in the forms that people draw them: images, LabelMe JSON and YOLO polygons."""
 
+import json
 from base64 import b64decode
 from io import BytesIO
 from pathlib import Path
@@ -8,8 +9,8 @@ from typing import Any
 import numpy as np
 from PIL import ExifTags, Image, ImageDraw, ImageOps
 
+from mirnet_core.datasets.tables import decode_text
 from mirnet_core.errors import MirnetError
-from mirnet_core.files import read_json
 from mirnet_core.imaging.arrays import Mask
 from mirnet_core.imaging.reading import MAX_PIXELS, PHOTO_SUFFIXES, UnreadablePhoto, open_image
 
@@ -59,16 +60,19 @@ def _decode(path: Path, size: Size) -> tuple[Mask, bool]:
                 return _from_image(path, ImageOps.exif_transpose(image)), turned
         if path.stat().st_size > MAX_OUTLINE_BYTES:
             raise ValueError(f"it is over the limit of {MAX_OUTLINE_BYTES // 10**6} MB")
-        if path.suffix.lower() == ".json":
-            return _from_labelme(read_json(path)), False
-        return _from_yolo(path.read_text(encoding="utf-8-sig"), size), False
+        text = decode_text(path.read_bytes())
+        if text is None:
+            raise ValueError("it is not text")
+        if text.startswith("version https://git-lfs"):
+            raise ValueError("it is a Git LFS pointer. Fetch the real file with `git lfs pull`")
+        return _from_labelme(json.loads(text)) if path.suffix.lower() == ".json" else _from_yolo(text, size), False
     except BadMask:
         raise
     except UnreadablePhoto as error:
         raise BadMask(path, "unreadable_mask", f"unreadable. {error.reason}") from error
-    except (MirnetError, OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+    except (OSError, RecursionError, ValueError, LookupError, TypeError, AttributeError) as error:
         form = "LabelMe JSON" if path.suffix.lower() == ".json" else "YOLO polygons"
-        cause = f"{error} is missing" if isinstance(error, KeyError) else error.__cause__ or error
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise BadMask(path, "unreadable_mask", f"unreadable as {form}: {cause}.") from error
 
 
@@ -84,8 +88,8 @@ def _from_image(path: Path, image: Image.Image) -> Mask:
     else:
         levels = np.maximum.reduce([np.asarray(band) for band in image.convert("RGB").split()])
     top = levels.max()
-    if top < 16:  # class numbers
-        return np.asarray(levels > 0)
+    if top < 16 or (levels.min() == 0 and image.mode in ("L", "RGB") and image.getcolors(3)):
+        return np.asarray(levels > 0)  # class numbers, perhaps with 255 for a border
     sample = levels[::4, ::4]
     if ((sample > 0.2 * top) & (sample < 0.8 * top)).sum() > (sample >= 0.8 * top).sum() + sample.size // 100:
         reason = "this is a picture with many shades, not a mask. Save the tongue as white on black."

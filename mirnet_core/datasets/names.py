@@ -11,6 +11,12 @@ from mirnet_core.datasets.cells import plain
 from mirnet_core.imaging.reading import PHOTO_SUFFIXES
 
 
+def starred(pattern: str, text: str) -> str | None:
+    """What the * of `pattern` stands for in `text`, or None if they differ elsewhere."""
+    found = re.fullmatch(re.escape(pattern).replace(r"\*", "(.*)"), text, re.IGNORECASE)
+    return found[1] if found else None
+
+
 @dataclass(frozen=True)
 class Name:
     folders: tuple[str, ...]
@@ -20,7 +26,7 @@ class Name:
     @classmethod
     def parse(cls, text: str) -> Self:
         parts = re.split(r"[\\/]", unicodedata.normalize("NFKC", text).casefold())
-        *folders, file = [part.strip() for part in parts if part not in ("", ".")] or [""]
+        *folders, file = [part.strip() for part in parts if part not in ("", ".", "..")] or [""]
         stem, dot, suffix = file.rpartition(".")
         if dot + suffix not in PHOTO_SUFFIXES:
             stem, suffix = file, ""
@@ -53,7 +59,8 @@ class NameIndex:
         ]
         taken = {position for found in exact for position in found}
         return [
-            found or self._best(text, name, [p for p in self._by_loose_stem.get(plain(name.stem), []) if p not in taken])
+            found
+            or self._best(text, name, [p for p in self._by_loose_stem.get(plain(name.stem), []) if p not in taken])
             for text, name, found in zip(texts, names, exact, strict=True)
         ]
 
@@ -67,3 +74,26 @@ class NameIndex:
                 fits[position] = (len(shorter), name.suffix == wanted.suffix, self._texts[position] == text)
         best = max(fits.values(), default=None)
         return [position for position, fit in fits.items() if fit == best]
+
+
+class PhotoFinder:
+    """The photos that each cell of a table's photo column names."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = names
+        self._index = NameIndex(names)
+        self._sharing: dict[str, defaultdict[str, list[int]]] = {
+            "folder": defaultdict(list),
+            "prefix": defaultdict(list),
+        }
+        for position, name in enumerate(map(Name.parse, names)):
+            for folder in set(map(plain, name.folders)):
+                self._sharing["folder"][folder].append(position)
+            for gap in re.finditer(r"(?<=[^\s_.(-])(?:[\s_.(-]+|$)", name.stem):
+                self._sharing["prefix"][plain(name.stem[: gap.start()])].append(position)
+
+    def find(self, cells: Sequence[str], match: str = "name") -> list[list[int]]:
+        """By `name`, several photos are an ambiguity. By `folder` or `prefix`, they are one subject's."""
+        if match == "name":
+            return self._index.match(cells)
+        return [self._sharing[match].get(plain(cell), []) for cell in cells]

@@ -68,6 +68,6 @@ class Pool:
         return {
             source: {"role": self.records["role"].iloc[rows[0]], "photos": len(rows)}
             | {name: flag[rows].sum() for name, flag in flags.items()}
-            | {"synthetic": self._synthetic[rows].any()}
+            | {"synthetic": self._synthetic[rows].any(), "note": self._catalogues[source].note}
             for source, rows in self.records.groupby("source").indices.items()
         }

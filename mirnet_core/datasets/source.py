@@ -1,11 +1,11 @@
 """Reading a source through its layout. Nothing here guesses, and nothing is written into the source."""
 
-import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pandas as pd
 
@@ -56,6 +56,9 @@ def read_source(
     else:
         for _ in items():
             pass
+    if layout.masks and (bare := [file.name for file in files if not file.mask]):
+        message = f"{len(bare):,} of {len(files):,} photos have no mask, such as {', '.join(bare[:5])}."
+        problems.append(Problem("photo_without_mask", message))
     if not rows:
         problems.append(Problem("no_photos", "None of the photos is readable.", fatal=True))
     for origin, sentences in zip(notes.origins, broken_rules(schema, notes.truth), strict=True):
@@ -67,6 +70,7 @@ def read_source(
         LabelTable(schema.ids, notes.truth[rows]),
         np.array(signatures, dtype=np.int8).reshape(len(rows), SIGNATURE_LENGTH),
         notes.problems + problems,
+        layout.note,
     )
 
 
@@ -74,7 +78,7 @@ def _working_copies(
     files: list[PhotoFile], folder: Path, layout: Layout, max_side: int
 ) -> Iterator[tuple[WorkingCopy | None, list[Problem]]]:
     copy = partial(working_copy, folder=folder, layout=layout, max_side=max_side)
-    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(min(8, cv2.getNumberOfCPUs())) as pool:
         for start in range(0, len(files), 64):  # in batches, to bound the memory
             yield from pool.map(copy, files[start : start + 64])
 

@@ -2,6 +2,7 @@
 
 import csv
 import datetime
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from io import StringIO
@@ -12,17 +13,19 @@ from zipfile import ZipFile
 from charset_normalizer import from_bytes
 
 from mirnet_core.datasets.cells import plain
+from mirnet_core.datasets.layout import TableFile
 from mirnet_core.errors import MirnetError, suggest
 
-WORKBOOK_SUFFIXES = frozenset({".xlsx", ".xlsm"})
-TABLE_SUFFIXES = WORKBOOK_SUFFIXES | {".csv", ".tsv", ".txt", ".xls"}
+TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xls", ".ods"})
 MAX_BYTES = 50_000_000
 MAX_UNPACKED_BYTES = 4 * MAX_BYTES
 MAX_ROWS = 200_000
 MAX_COLUMNS = 2_000
+MAX_WORKBOOK_CELLS = 2_000_000
 HEADER_ROWS = 50  # the header lies among so many first rows that are not empty
 _ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\x1a"))
+UNNAMED = "unnamed"
 _END = "end of the table"
 
 Row = tuple[int, list[str]]  # its number as a spreadsheet shows it, and its cells
@@ -47,32 +50,39 @@ class Table:
         return found[0] if found else None
 
 
-def read_table(path: Path, origin: str, photo_column: str, sheet: str = "", encoding: str = "") -> Table:
-    """The rows below the header, which is the first row to name `photo_column`."""
-    sheets = read_sheets(path, origin, encoding)
-    if sheet:
+def read_table(folder: Path, file: TableFile, photo_column: str) -> Table:
+    """The rows below the header, which is the fullest of the first rows that name `photo_column`."""
+    sheets = read_sheets(folder, file)
+    origin = f'{file.file}, sheet "{file.sheet}"' if file.sheet else file.file
+    if file.sheet:
         names = [each.name for each in sheets if each.name]
-        sheets = [each for each in sheets if plain(each.name) == plain(sheet)]
+        sheets = [each for each in sheets if plain(each.name) == plain(file.sheet)]
         if not sheets:
-            hint = suggest(sheet, names) if names else "Only a workbook has sheets."
-            raise MirnetError(f'{origin}: no sheet is called "{sheet}". {hint}')
+            hint = suggest(file.sheet, names) if names else "Only a workbook has sheets."
+            raise MirnetError(f'{file.file}: no sheet is called "{file.sheet}". {hint}')
     for each in sheets:
-        top = each.rows[:HEADER_ROWS]
-        headers = [index for index, (_, cells) in enumerate(top) if plain(photo_column) in map(plain, cells)]
-        if headers:  # a title may repeat the column's name, but is shorter
-            return table_below(each, max(headers, key=lambda index: sum(map(bool, top[index][1]))), origin)
-    seen = [cell for each in sheets for _, cells in each.rows[:2] for cell in cells if cell]
+        rows = [(0, list(file.header)), *each.rows] if file.header else each.rows
+        top = [cells for _, cells in rows[: 1 if file.header else HEADER_ROWS]]
+        if headers := [at for at, cells in enumerate(top) if plain(photo_column) in map(plain, _named(cells))]:
+            return table_below(rows, max(headers, key=lambda at: len(set(top[at]) - {""})), origin)
+    seen = list(file.header) or [cell for each in sheets for _, cells in each.rows[:2] for cell in cells if cell]
     hint = suggest(photo_column, seen[:30]) if seen else "The table is empty."
     raise MirnetError(f'{origin}: no column is called "{photo_column}". {hint}')
 
 
-def table_below(sheet: Sheet, header_row: int, origin: str) -> Table:
-    header = sheet.rows[header_row][1]
-    rows = [(number, cells + [""] * (len(header) - len(cells))) for number, cells in sheet.rows[header_row + 1 :]]
-    return Table(origin, header, [row for row in rows if row[1] != header])  # joined files repeat their header
+def table_below(rows: list[Row], header_row: int, origin: str) -> Table:
+    header = rows[header_row][1]
+    below = [(number, cells + [""] * (len(header) - len(cells))) for number, cells in rows[header_row + 1 :]]
+    return Table(origin, _named(header), [row for row in below if row[1] != header])  # joined files repeat their header
 
 
-def read_sheets(path: Path, origin: str, encoding: str = "") -> list[Sheet]:
+def _named(header: list[str]) -> list[str]:
+    """pandas and R leave an index without a name, and it may hold the file names."""
+    return [name or f"{UNNAMED} {number}" for number, name in enumerate(header, 1)]
+
+
+def read_sheets(folder: Path, file: TableFile) -> list[Sheet]:
+    path, origin = folder / file.file, file.file
     try:
         if path.stat().st_size > MAX_BYTES:
             raise MirnetError(f"{origin}: over the limit of {MAX_BYTES // 10**6} MB. Keep only the columns in use.")
@@ -81,17 +91,28 @@ def read_sheets(path: Path, origin: str, encoding: str = "") -> list[Sheet]:
         raise MirnetError(f"{origin}: {error.strerror}. Check the layout's tables.") from error
     if data.startswith(b"version https://git-lfs"):
         raise MirnetError(f"{origin}: this is a Git LFS pointer. Fetch the real file with `git lfs pull`.")
-    if data.startswith(b"\xd0\xcf\x11\xe0"):
-        raise MirnetError(f"{origin}: an old or password-protected Excel file. Save it as plain .xlsx or .csv.")
+    if data.startswith(b"\xd0\xcf\x11\xe0") or path.suffix.lower() == ".ods":
+        raise MirnetError(f"{origin}: an .xls, .ods or password-protected workbook. Save it as plain .xlsx or .csv.")
     if data.startswith(b"PK\x03\x04"):
         return _read_workbook(path, origin)
-    decoded = from_bytes(data, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=1.0).best()
-    if decoded is None:
-        raise MirnetError(f"{origin}: not text in {encoding or 'UTF-8, UTF-16 or GBK'}. Save it as CSV UTF-8.")
-    return [Sheet("", _split_text(str(decoded), origin))]
+    text = decode_text(data, file.encoding)
+    if text is None:
+        raise MirnetError(f"{origin}: not text in {file.encoding or 'UTF-8, UTF-16 or GBK'}. Save it as CSV UTF-8.")
+    return [Sheet("", _split_text(text, file.separator, origin))]
 
 
-def _split_text(text: str, origin: str) -> list[Row]:
+def decode_text(data: bytes, encoding: str = "") -> str | None:
+    """The first encoding that fits wins: a table's few words are too little for a vote, which misreads short GBK."""
+    allowed = [encoding] if encoding else _ENCODINGS
+    fitting = from_bytes(data, cp_isolation=allowed, threshold=10, preemptive_behaviour=False)
+    return (
+        str(min(fitting, key=lambda match: (match.encoding != "utf_8", match.encoding == "cp1252")))
+        if fitting
+        else None
+    )
+
+
+def _split_text(text: str, separator: str, origin: str) -> list[Row]:
     def lines(delimiter: str) -> Iterator[list[str]]:
         # The added line ends up in a cell if a quote is never closed.
         return csv.reader(StringIO(f"{text}\n{_END}", newline=None), delimiter=delimiter, skipinitialspace=True)
@@ -101,7 +122,7 @@ def _split_text(text: str, origin: str) -> list[Row]:
 
     try:
         # A comma loses ties, since it also stands within the cells of the other kinds.
-        *rows, (number, last) = _filled(lines(max("\t;,|", key=rows_split)), origin)
+        *rows, (number, last) = _filled(lines(separator or max("\t;,|，", key=rows_split)), origin)
     except csv.Error as error:
         raise MirnetError(f"{origin}: not a readable table ({error}). Look for a quote that is not closed.") from error
     if last != [_END]:
@@ -116,7 +137,13 @@ def _read_workbook(path: Path, origin: str) -> list[Sheet]:
         with ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
                 raise MirnetError(f"{origin}: unpacks to over the limit of {MAX_UNPACKED_BYTES // 10**6} MB.")
-        return [Sheet(name, _filled(rows, origin)) for name, rows in workbook_cells(path)]
+            sheets = [archive.read(name) for name in archive.namelist() if name.startswith("xl/worksheets/")]
+        if sum(sheet.count(b"</c>") for sheet in sheets) > MAX_WORKBOOK_CELLS:
+            raise MirnetError(f"{origin}: over the limit of {MAX_WORKBOOK_CELLS:,} cells a workbook. Save it as CSV.")
+        for sheet in sheets:
+            _check_size(sheet.count(b"</c></row>"), 0, origin)
+        has_formulas = any(re.search(rb"<(\w+:)?f[ >]", sheet) for sheet in sheets)
+        return [Sheet(name, _filled(rows, origin)) for name, rows in workbook_cells(path, has_formulas)]
     except MirnetError:
         raise
     except Exception as error:  # openpyxl passes on the errors of zip and XML readers
@@ -129,9 +156,13 @@ def _filled(lines: Iterable[Iterable[object]], origin: str) -> list[Row]:
         cells = [_text(cell) for cell in line]
         if any(cells):
             rows.append((number, cells))
-        if len(rows) > MAX_ROWS + HEADER_ROWS or any(cells[MAX_COLUMNS:]):
-            raise MirnetError(f"{origin}: over the limit of {MAX_ROWS:,} rows or {MAX_COLUMNS:,} columns. Divide it.")
+        _check_size(len(rows), len(cells) if any(cells[MAX_COLUMNS:]) else 0, origin)
     return rows
+
+
+def _check_size(rows: int, columns: int, origin: str) -> None:
+    if rows > MAX_ROWS + HEADER_ROWS or columns > MAX_COLUMNS:
+        raise MirnetError(f"{origin}: over the limit of {MAX_ROWS:,} rows or {MAX_COLUMNS:,} columns. Divide it.")
 
 
 def _text(cell: object) -> str:

@@ -9,9 +9,10 @@ from openpyxl import load_workbook
 from openpyxl.worksheet.worksheet import Worksheet
 
 
-def workbook_cells(path: Path) -> Iterator[tuple[str, Iterator[list[object]]]]:
+def workbook_cells(path: Path, has_formulas: bool) -> Iterator[tuple[str, Iterator[list[object]]]]:
     """Each visible sheet's name and rows. A formula that was never calculated stays a formula, to be refused."""
-    values, formulas = (load_workbook(BytesIO(path.read_bytes()), data_only=only) for only in (True, False))
+    values = load_workbook(BytesIO(path.read_bytes()), data_only=True)
+    formulas = load_workbook(BytesIO(path.read_bytes())) if has_formulas else values
     for sheet in values.worksheets:
         if sheet.sheet_state == "visible":
             yield sheet.title, _rows(sheet, formulas[sheet.title])
@@ -20,7 +21,7 @@ def workbook_cells(path: Path) -> Iterator[tuple[str, Iterator[list[object]]]]:
 def _rows(sheet: Worksheet, formulas: Worksheet) -> Iterator[list[object]]:
     # Formatting can stretch a sheet to a million rows, so only the stored cells are visited.
     rows: dict[int, dict[int, object]] = {}
-    for (row, column), cell in sheet._cells.items():
+    for (row, column), cell in list(sheet._cells.items()):
         value = cell.value
         if value is None and cell.data_type == "n":
             value = formulas.cell(row, column).value

@@ -9,7 +9,7 @@ import numpy as np
 
 from mirnet_core.datasets.duplicates import signature
 from mirnet_core.datasets.layout import Layout
-from mirnet_core.datasets.listing import PhotoFile
+from mirnet_core.datasets.listing import PhotoFile, printable
 from mirnet_core.datasets.mask_files import BadMask, read_mask
 from mirnet_core.datasets.problems import Problem
 from mirnet_core.imaging.mask_codec import encode_mask
@@ -24,7 +24,9 @@ class WorkingCopy:
     signature: np.ndarray
 
 
-def working_copy(file: PhotoFile, folder: Path, layout: Layout, max_side: int) -> tuple[WorkingCopy | None, list[Problem]]:
+def working_copy(
+    file: PhotoFile, folder: Path, layout: Layout, max_side: int
+) -> tuple[WorkingCopy | None, list[Problem]]:
     """None for an unreadable photo. A bad mask is left out, and its photo kept."""
     try:
         photo, size = read_photo(file.path, max_side), upright_size(file.path)
@@ -38,7 +40,7 @@ def working_copy(file: PhotoFile, folder: Path, layout: Layout, max_side: int) -
 
     encoded_mask, problems = None, []
     if file.mask:
-        where, turn = file.mask.relative_to(folder).as_posix(), orientation(file.path)
+        where, turn = printable(file.mask.relative_to(folder).as_posix()), orientation(file.path)
         try:
             mask = read_mask(file.mask, size, turn, stored=layout.mask_orientation == "stored")
             if max(size) > max_side:

@@ -40,7 +40,7 @@ class Decider(Strict):
     @classmethod
     def fit(cls, logits: Scores, truth: Truth, schema: Schema, settings: DecideSettings) -> Self:
         exclusive = [columns for key, columns in schema.columns.items() if schema.groups[key].exclusive]
-        slopes, intercepts = fit_platt(logits, truth)
+        slopes, intercepts = fit_platt(logits, truth, exclusive)
         beliefs = calibrated(logits, slopes, intercepts, exclusive)
         if not settings.calibrate:
             slopes, intercepts = np.ones_like(slopes), np.zeros_like(intercepts)

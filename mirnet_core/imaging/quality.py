@@ -7,13 +7,15 @@ import numpy as np
 
 from mirnet_core.imaging.arrays import Mask, Photo
 from mirnet_core.imaging.box import Box
+from mirnet_core.imaging.surroundings import is_backdrop
 
 SIDE = 192  # sharpness is judged with the tongue at most this large, near the size that the networks see
+DIRECTIONS = np.array([[1, 0], [0.71, 0.71], [0, 1], [-0.71, 0.71]], np.float32)
 
-LEAST_SHARPNESS = 0.4
-LEAST_BRIGHTNESS = 0.22
+LEAST_SHARPNESS = 0.29
+LEAST_BRIGHTNESS = 0.28
 MOST_CLIPPED = 0.5
-MOST_AT_EDGE = 0.15
+MOST_AT_EDGE = 0.25
 FEWEST_PIXELS_ACROSS = 64
 
 
@@ -49,22 +51,26 @@ def measure_quality(photo: Photo, mask: Mask) -> Quality:
     tongue = cv2.resize(mask[box.slices].astype(np.uint8) * 255, size, interpolation=cv2.INTER_AREA)
     inside = tongue >= tongue.max() / 2
     grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY).astype(np.float32) / 255
+    # A picture that was cut out and trimmed to its subject touches every side.
+    trimmed = (box.height, box.width) == mask.shape and is_backdrop(rgb[tongue == 0])
     return Quality(
         sharpness=_sharpness(grey, inside),
         brightness=float(np.median(grey[inside])),
         clipped=float(np.mean((rgb[inside] > 252).any(axis=1))),
-        at_edge=_edge_contact(mask, box),
+        at_edge=0 if trimmed else _edge_contact(mask, box),
         pixels_across=float(np.sqrt(np.count_nonzero(mask))),
     )
 
 
 def _sharpness(grey: np.ndarray, inside: np.ndarray) -> float:
-    """The finest detail is left out, because a blurred photo still has sharp noise."""
+    """The worst of four directions, since shake blurs along one. The finest detail is left out: noise stays sharp."""
 
-    def detail(sigma: float) -> float:
-        return float(np.std((cv2.GaussianBlur(grey, (0, 0), sigma) - cv2.GaussianBlur(grey, (0, 0), 2 * sigma))[inside]))
+    def detail(sigma: float) -> np.ndarray:
+        band = cv2.GaussianBlur(grey, (0, 0), sigma) - cv2.GaussianBlur(grey, (0, 0), 2 * sigma)
+        gradients = np.array([cv2.Sobel(band, cv2.CV_32F, *order)[inside] for order in ((1, 0), (0, 1))])
+        return sigma * np.abs(DIRECTIONS @ gradients).mean(axis=1)
 
-    return detail(1) / (detail(3) + 1e-4)
+    return float(np.min(detail(1) / (detail(3) + 1e-4)))
 
 
 def _edge_contact(mask: Mask, box: Box) -> float:

@@ -13,12 +13,12 @@ from pillow_heif import register_heif_opener
 
 from mirnet_core.errors import MirnetError
 from mirnet_core.imaging.arrays import Photo
-from mirnet_core.imaging.srgb import to_srgb
+from mirnet_core.imaging.srgb import UnusablePixels, to_srgb
 
 PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".heic", ".heif"})
 MAX_PIXELS = 120_000_000
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "HEIF")
-_JUNK = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
+_JUNK = ("__macosx", "@eadir", "$recycle.bin", "system volume information", "thumbs.db", "desktop.ini")
 
 register_heif_opener()
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS  # Pillow's own limit lies below a 108-megapixel phone
@@ -30,18 +30,21 @@ class UnreadablePhoto(MirnetError):
         self.reason = reason
 
 
-def find_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
+def find_files(folder: Path, suffixes: Collection[str] | None = None) -> list[Path]:
     """Files at any depth, sorted, without hidden ones and what file managers and Office leave behind."""
-    found, seen = [], set()
+    found = []
     for parent, folders, names in os.walk(folder, followlinks=True):
-        seen.add(Path(parent).resolve())
-        folders[:] = sorted(name for name in folders if not is_junk(name) and Path(parent, name).resolve() not in seen)
-        found += [Path(parent, name) for name in names if Path(name).suffix.lower() in suffixes and not is_junk(name)]
-    return sorted(found, key=Path.as_posix)
+        folders[:] = [name for name in folders if not is_junk(name) and not _leads_back(Path(parent, name))]
+        found += [Path(parent, name) for name in names if not is_junk(name)]
+    return sorted((path for path in found if suffixes is None or path.suffix.lower() in suffixes), key=Path.as_posix)
 
 
 def is_junk(name: str) -> bool:
-    return name.startswith((".", "~$")) or name in _JUNK
+    return name.startswith((".", "~$")) or name.casefold() in _JUNK
+
+
+def _leads_back(folder: Path) -> bool:
+    return folder.is_symlink() and any(parent.resolve().is_relative_to(folder.resolve()) for parent in folder.parents)
 
 
 def find_photos(folder: Path) -> list[Path]:
@@ -103,6 +106,8 @@ def open_image(file: Path | BytesIO) -> Iterator[Image.Image]:
 def _reason(file: Path | BytesIO, error: Exception) -> str:
     if isinstance(error, Image.DecompressionBombError | Image.DecompressionBombWarning):
         return f"It is over the limit of {MAX_PIXELS // 10**6} megapixels. Save a smaller copy."
+    if isinstance(error, UnusablePixels):
+        return str(error)
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}."
     if not isinstance(error, UnidentifiedImageError):

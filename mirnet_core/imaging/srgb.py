@@ -12,6 +12,10 @@ from mirnet_core.imaging.arrays import Photo
 _COLOUR_SPACES = {"RGB": "RGB", "L": "GRAY", "CMYK": "CMYK"}
 
 
+class UnusablePixels(ValueError):
+    """The image decodes, but its numbers have no defined colour."""
+
+
 def to_srgb(image: Image.Image, size: tuple[int, int] | None = None) -> Photo:
     """Convert, shrinking to `size` first because a profile costs time by the pixel."""
     profile = image.info.get("icc_profile")
@@ -26,9 +30,11 @@ def to_srgb(image: Image.Image, size: tuple[int, int] | None = None) -> Photo:
 
 def _opaque_eight_bit(image: Image.Image) -> Image.Image:
     if image.mode == "F":
-        raise ValueError("floating-point pixels have no fixed range; save it with 8 or 16 bits")
+        raise UnusablePixels("Its floating-point pixels have no fixed range. Save it with 8 or 16 bits.")
     if image.mode.startswith("I"):  # Pillow's own conversion clips at 255
-        return Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+        levels = np.asarray(image).clip(0, 65535)
+        widened = levels.max() < 256  # 8-bit values in a wider file, which would otherwise turn black
+        return Image.fromarray((levels if widened else levels >> 8).astype(np.uint8))
     if image.has_transparency_data:  # on black, like the background of a crop
         return Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA")).convert("RGB")
     return image if image.mode in _COLOUR_SPACES else image.convert("RGB")
@@ -37,7 +43,10 @@ def _opaque_eight_bit(image: Image.Image) -> Image.Image:
 @lru_cache(maxsize=16)
 def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
     """None if the profile is sRGB already, or was left behind by a conversion to another colour space."""
-    source = ImageCms.ImageCmsProfile(BytesIO(profile))
+    try:
+        source = ImageCms.ImageCmsProfile(BytesIO(profile))
+    except OSError as error:
+        raise UnusablePixels("Its colour profile is damaged. Save it again as sRGB.") from error
     is_srgb = (source.profile.profile_description or "").startswith("sRGB")
     if is_srgb or source.profile.xcolor_space.strip() != _COLOUR_SPACES[mode]:
         return None

@@ -43,7 +43,7 @@ def survey(photo: Photo, mask: Mask) -> Surroundings | None:
     rgb = _thumbnail(photo[region])
     outside = _thumbnail(mask[region].astype(np.uint8) * 255) == 0
     pixels = rgb[outside]
-    if len(pixels) < FEWEST_PIXELS or _is_backdrop(pixels):
+    if len(pixels) < FEWEST_PIXELS or is_backdrop(pixels):
         return None
 
     size = np.array(mask.shape[::-1])
@@ -63,8 +63,10 @@ def _thumbnail(picture: np.ndarray) -> np.ndarray:
     return cv2.resize(picture, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
 
 
-def _is_backdrop(pixels: np.ndarray) -> bool:
-    """Whether most pixels have one flat colour, which says nothing of the light."""
+def is_backdrop(pixels: np.ndarray) -> bool:
+    """Whether most pixels have one flat colour, which says nothing of the light. No pixels say nothing either."""
+    if not len(pixels):
+        return True
     flat = np.abs(pixels - np.median(pixels, axis=0)) <= BACKDROP_RIPPLE
     return bool(flat.all(axis=1).mean() > 0.5)
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy.special import expit
+from scipy.special import expit, softmax
 from sklearn.calibration import calibration_curve
 from sklearn.linear_model import LogisticRegression
 
@@ -19,6 +19,16 @@ def test_on_many_photos_platt_scaling_is_logistic_regression():
     logits, truth = distorted(20_000)
     expected = LogisticRegression(C=1e9, tol=1e-8).fit(logits, truth[:, 0])
     assert np.ravel(fit_platt(logits, truth)) == pytest.approx([expected.coef_.item(), *expected.intercept_], abs=0.01)
+
+
+def test_an_exclusive_group_gets_its_true_probabilities_from_independent_evidence():
+    generator = np.random.default_rng(0)
+    truth = np.eye(3, dtype=np.int8)[generator.integers(0, 3, 3000)]
+    logits = generator.normal(2.0 * truth - 1)
+    truth[2000:, 1:] = -1  # these rows say only whether it is the first label
+    truth[2900:] = 0
+    probabilities = calibrated(logits, *fit_platt(logits, truth, [[0, 1, 2]]), [[0, 1, 2]])
+    assert np.abs(probabilities - softmax(2 * logits, axis=1)).mean() < 0.015
 
 
 def test_unknown_labels_do_not_move_the_calibration():

@@ -1,5 +1,6 @@
 # TonguExpert v1.0 as published, with the labels that its authors' model predicted for every photo.
 format: 1
+note: These labels were predicted by TonguExpert's authors' model, so scores measure agreement with that model.
 photos: TongueImage/Raw
 masks: TongueImage/Mask
 tables: [Phenotypes/L2_Labels_Predict.txt]
