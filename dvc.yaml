@@ -263,13 +263,13 @@ stages:
       - mirnet_core/imaging/box.py
       - mirnet_core/imaging/mask_codec.py
       - mirnet_core/imaging/reading.py
+      - mirnet_core/imaging/sheets.py
       - mirnet_core/imaging/srgb.py
       - mirnet_core/labels/table.py
       - mirnet_core/networks/hardware.py
       - mirnet_core/networks/pixels.py
       - mirnet_core/networks/pretrained.py
       - mirnet_core/progress.py
-      - mirnet_core/report/sheets.py
       - mirnet_core/segmentation/building.py
       - mirnet_core/segmentation/card.py
       - mirnet_core/segmentation/choosing.py
@@ -303,9 +303,11 @@ stages:
       - mirnet_core/__init__.py
       - mirnet_core/datasets/pack.py
       - mirnet_core/errors.py
+      - mirnet_core/evaluation/colour_review.py
       - mirnet_core/files.py
       - mirnet_core/imaging/arrays.py
       - mirnet_core/imaging/box.py
+      - mirnet_core/imaging/colour_fitting.py
       - mirnet_core/imaging/colour_reference.py
       - mirnet_core/imaging/correct_settings.py
       - mirnet_core/imaging/correction.py
@@ -313,14 +315,13 @@ stages:
       - mirnet_core/imaging/light.py
       - mirnet_core/imaging/mask_codec.py
       - mirnet_core/imaging/reading.py
+      - mirnet_core/imaging/sheets.py
       - mirnet_core/imaging/srgb.py
       - mirnet_core/imaging/surroundings.py
       - mirnet_core/imaging/threads.py
       - mirnet_core/imaging/variation.py
       - mirnet_core/imaging/veil.py
       - mirnet_core/progress.py
-      - mirnet_core/report/colour_review.py
-      - mirnet_core/report/sheets.py
       - mirnet_core/settings.py
       - stages/__init__.py
       - stages/correct.py
@@ -358,7 +359,6 @@ stages:
       - mirnet_core/imaging/srgb.py
       - mirnet_core/imaging/surroundings.py
       - mirnet_core/imaging/threads.py
-      - mirnet_core/imaging/variation.py
       - mirnet_core/imaging/veil.py
       - mirnet_core/progress.py
       - mirnet_core/settings.py
@@ -407,6 +407,7 @@ stages:
       - mirnet_core/imaging/arrays.py
       - mirnet_core/imaging/mask_codec.py
       - mirnet_core/imaging/reading.py
+      - mirnet_core/imaging/sheets.py
       - mirnet_core/imaging/srgb.py
       - mirnet_core/networks/architecture.py
       - mirnet_core/networks/batches.py
@@ -419,7 +420,6 @@ stages:
       - mirnet_core/networks/vit.py
       - mirnet_core/networks/weights.py
       - mirnet_core/progress.py
-      - mirnet_core/report/sheets.py
       - mirnet_core/settings.py
       - mirnet_core/training/checkpoints.py
       - mirnet_core/training/curves.py
@@ -507,7 +507,6 @@ stages:
       - mirnet_core/imaging/reading.py
       - mirnet_core/imaging/srgb.py
       - mirnet_core/imaging/surroundings.py
-      - mirnet_core/imaging/variation.py
       - mirnet_core/imaging/veil.py
       - mirnet_core/inference/bundle.py
       - mirnet_core/inference/models.py
@@ -792,6 +791,7 @@ stages:
       - mirnet_core/evaluation/cohort.py
       - mirnet_core/evaluation/decide_settings.py
       - mirnet_core/evaluation/decider.py
+      - mirnet_core/evaluation/mask_sheets.py
       - mirnet_core/evaluation/metrics.py
       - mirnet_core/evaluation/outcome.py
       - mirnet_core/evaluation/reliability.py
@@ -813,9 +813,9 @@ stages:
       - mirnet_core/imaging/mask_codec.py
       - mirnet_core/imaging/prepare.py
       - mirnet_core/imaging/reading.py
+      - mirnet_core/imaging/sheets.py
       - mirnet_core/imaging/srgb.py
       - mirnet_core/imaging/surroundings.py
-      - mirnet_core/imaging/variation.py
       - mirnet_core/imaging/veil.py
       - mirnet_core/inference/bundle.py
       - mirnet_core/inference/models.py
@@ -849,8 +849,6 @@ stages:
       - mirnet_core/networks/weights.py
       - mirnet_core/networks/zones.py
       - mirnet_core/progress.py
-      - mirnet_core/report/mask_sheets.py
-      - mirnet_core/report/sheets.py
       - mirnet_core/segmentation/building.py
       - mirnet_core/segmentation/card.py
       - mirnet_core/segmentation/cut_out.py

@@ -27,11 +27,11 @@ from mirnet_core.imaging.correction import Corrector
 from mirnet_core.imaging.crop import mask_crop
 from mirnet_core.imaging.crop_settings import CropSettings
 from mirnet_core.imaging.light import LUMINANCE, to_bytes, to_encoded
+from mirnet_core.imaging.sheets import thumbnail
 from mirnet_core.imaging.surroundings import survey
 from mirnet_core.labels import schema as schemas
 from mirnet_core.labels.table import Truth
 from mirnet_core.progress import progress
-from mirnet_core.report.sheets import thumbnail
 
 Pair = tuple[Photo, Mask]
 

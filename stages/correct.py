@@ -3,14 +3,14 @@
 from itertools import compress
 
 from mirnet_core.datasets.pack import MaskPack, PhotoPack
+from mirnet_core.evaluation.colour_review import before_after
 from mirnet_core.imaging.colour_fitting import FEWEST_PHOTOS, fit_corrector
 from mirnet_core.imaging.correct_settings import CorrectSettings
 from mirnet_core.imaging.correction_table import save_corrections
+from mirnet_core.imaging.sheets import save_picture
 from mirnet_core.imaging.surroundings import Surroundings, survey
-from mirnet_core.imaging.threads import map_rows
+from mirnet_core.imaging.threads import map_threaded
 from mirnet_core.progress import warn
-from mirnet_core.report.colour_review import before_after
-from mirnet_core.report.sheets import save_picture
 from stages import paths
 from stages.running import read_params, run
 
@@ -20,7 +20,7 @@ def main() -> None:
     photos, masks = PhotoPack(paths.FIT_PHOTOS), MaskPack(paths.MASKS)
     surveys: list[Surroundings | None] = [None] * len(photos)
     if settings.any_step:
-        surveys = map_rows(lambda row: survey(photos.photo(row), masks[row]), len(photos), "correct")
+        surveys = map_threaded(lambda row: survey(photos.photo(row), masks[row]), len(photos), "correct")
     # The classifier learns colours from the labelled sources, so their light is the one to aim for.
     corrector = fit_corrector(compress(surveys, (entry.role == "train" for entry in photos.entries)), settings)
     if settings.any_step and not corrector.reference:

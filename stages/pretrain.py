@@ -7,7 +7,7 @@ import numpy as np
 from mirnet_core.datasets.pack import PhotoPack
 from mirnet_core.errors import MirnetError
 from mirnet_core.files import write_json
-from mirnet_core.report.sheets import contact_sheet, save_picture
+from mirnet_core.imaging.sheets import contact_sheet, save_picture
 from mirnet_core.training.curves import write_curves
 from mirnet_core.training.pretrain_settings import PretrainSettings
 from stages import paths

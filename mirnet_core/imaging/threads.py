@@ -13,7 +13,7 @@ T = TypeVar("T")
 MOST_THREADS = 8
 
 
-def map_rows(work: Callable[[int], T], count: int, name: str) -> list[T]:
+def map_threaded(work: Callable[[int], T], count: int, name: str) -> list[T]:
     """The result for each row, in order, under a progress bar."""
     with ThreadPoolExecutor(min(cv2.getNumberOfCPUs(), MOST_THREADS)) as pool:
         return list(progress(pool.map(work, range(count)), name, count))

@@ -4,10 +4,10 @@ import numpy as np
 from jaxtyping import Bool
 
 from mirnet_core.datasets.pack import PhotoPack
+from mirnet_core.evaluation.mask_sheets import MaskAudit
 from mirnet_core.imaging.arrays import Crops
 from mirnet_core.inference.preparation import BATCH, Preparer
 from mirnet_core.progress import progress
-from mirnet_core.report.mask_sheets import MaskAudit
 
 
 def prepare_pack(pack: PhotoPack, prepare: Preparer, crops: Crops) -> tuple[Bool[np.ndarray, " photo"], MaskAudit]:

@@ -9,7 +9,7 @@ import numpy as np
 from mirnet_core.datasets.pack import MaskPack, PhotoPack
 from mirnet_core.files import write_json
 from mirnet_core.imaging.arrays import Mask
-from mirnet_core.report.sheets import contact_sheet, overlay, save_picture
+from mirnet_core.imaging.sheets import contact_sheet, overlay, save_picture
 from mirnet_core.segmentation.choosing import Choice
 from mirnet_core.segmentation.manual import ManualMasks
 

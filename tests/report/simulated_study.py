@@ -11,9 +11,9 @@ from mirnet_core.evaluation.decide_settings import DecideSettings
 from mirnet_core.evaluation.decider import Decider
 from mirnet_core.evaluation.scoresheet import write_metrics
 from mirnet_core.files import write_json
+from mirnet_core.imaging.sheets import contact_sheet, save_picture
 from mirnet_core.labels.graph import GraphSettings, build_graph
 from mirnet_core.labels.table import LabelTable
-from mirnet_core.report.sheets import contact_sheet, save_picture
 from mirnet_core.training.curves import write_curves
 from stages import paths
 from tests.evaluation.simulated import SCHEMA, cohort, outcome

@@ -64,7 +64,30 @@ BACKGROUND = Words(
 BACKGROUND_ALONE = Words("site source dataset name no height weight width channels format", "来源")
 CLASS_COLUMN = Words("labels? class(?:es)? category target diagnosis dx tags? species breed", "标签 类别 分类 诊断")
 COLOUR = Words("colou?rs?", "色")
-SEVERITIES = ["none", "no", "absent", "normal", "无", "正常", "slight", "light", "mild", "low", "轻", "轻度", "moderate", "medium", "中", "中度", "marked", "heavy", "severe", "high", "重", "重度"]
+SEVERITIES = [
+    "none",
+    "no",
+    "absent",
+    "normal",
+    "无",
+    "正常",
+    "slight",
+    "light",
+    "mild",
+    "low",
+    "轻",
+    "轻度",
+    "moderate",
+    "medium",
+    "中",
+    "中度",
+    "marked",
+    "heavy",
+    "severe",
+    "high",
+    "重",
+    "重度",
+]
 
 _SPLIT = re.compile(
     rf"(?:^|(?<=[\W_\d]))({'|'.join(sorted(SPLITS, key=len, reverse=True))})(?=$|[\W_\d]|set|data|im|mask|label)",

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from mirnet_core.evaluation.segmentation import MaskScore, score_mask, summarise_masks
 from mirnet_core.imaging.arrays import Mask, Photo
-from mirnet_core.report.sheets import contact_sheet, overlay, save_picture
+from mirnet_core.imaging.sheets import contact_sheet, overlay, save_picture
 
 COLUMNS = 6
 WORST_PER_SOURCE = 12

@@ -7,7 +7,7 @@ import numpy as np
 from mirnet_core.datasets.pack import PhotoPack
 from mirnet_core.imaging.arrays import Photo
 from mirnet_core.imaging.correction import Correction, Corrector
-from mirnet_core.report.sheets import contact_sheet, thumbnail
+from mirnet_core.imaging.sheets import contact_sheet, thumbnail
 
 LARGEST = 9
 OTHERS = 6
