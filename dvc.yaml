@@ -206,6 +206,7 @@ stages:
       - mirnet_core/labels/table.py
       - mirnet_core/networks/batches.py
       - mirnet_core/networks/hardware.py
+      - mirnet_core/networks/onnx_running.py
       - mirnet_core/networks/pixels.py
       - mirnet_core/networks/pretrained.py
       - mirnet_core/progress.py
@@ -267,6 +268,7 @@ stages:
       - mirnet_core/imaging/srgb.py
       - mirnet_core/labels/table.py
       - mirnet_core/networks/hardware.py
+      - mirnet_core/networks/onnx_running.py
       - mirnet_core/networks/pixels.py
       - mirnet_core/networks/pretrained.py
       - mirnet_core/progress.py
@@ -422,6 +424,7 @@ stages:
       - mirnet_core/progress.py
       - mirnet_core/settings.py
       - mirnet_core/training/checkpoints.py
+      - mirnet_core/training/compiling.py
       - mirnet_core/training/curves.py
       - mirnet_core/training/distributed_settings.py
       - mirnet_core/training/loop.py
@@ -509,6 +512,8 @@ stages:
       - mirnet_core/imaging/surroundings.py
       - mirnet_core/imaging/veil.py
       - mirnet_core/inference/bundle.py
+      - mirnet_core/inference/classifiers.py
+      - mirnet_core/inference/exported.py
       - mirnet_core/inference/models.py
       - mirnet_core/inference/prediction.py
       - mirnet_core/inference/predictor.py
@@ -524,6 +529,7 @@ stages:
       - mirnet_core/networks/backbone.py
       - mirnet_core/networks/batches.py
       - mirnet_core/networks/classifier.py
+      - mirnet_core/networks/evidence.py
       - mirnet_core/networks/features.py
       - mirnet_core/networks/geometry.py
       - mirnet_core/networks/graph_attention.py
@@ -531,6 +537,7 @@ stages:
       - mirnet_core/networks/hardware.py
       - mirnet_core/networks/head.py
       - mirnet_core/networks/hub_checkpoints.py
+      - mirnet_core/networks/onnx_running.py
       - mirnet_core/networks/pair_scores.py
       - mirnet_core/networks/pixels.py
       - mirnet_core/networks/pretrained.py
@@ -617,6 +624,7 @@ stages:
       - mirnet_core/settings.py
       - mirnet_core/training/augmentation.py
       - mirnet_core/training/checkpoints.py
+      - mirnet_core/training/compiling.py
       - mirnet_core/training/criterion.py
       - mirnet_core/training/curves.py
       - mirnet_core/training/distillation.py
@@ -705,6 +713,7 @@ stages:
       - mirnet_core/settings.py
       - mirnet_core/training/augmentation.py
       - mirnet_core/training/checkpoints.py
+      - mirnet_core/training/compiling.py
       - mirnet_core/training/criterion.py
       - mirnet_core/training/curves.py
       - mirnet_core/training/distillation.py
@@ -741,6 +750,7 @@ stages:
     deps:
       - ${schema}
       - data/fit/photos.zip
+      - data/masks.zip
       - data/crops/settings.json
       - models/segmenter
       - models/colour
@@ -753,10 +763,14 @@ stages:
       - mirnet_core/errors.py
       - mirnet_core/files.py
       - mirnet_core/imaging/arrays.py
+      - mirnet_core/imaging/box.py
       - mirnet_core/imaging/crop_settings.py
+      - mirnet_core/imaging/looks.py
       - mirnet_core/imaging/mask_codec.py
+      - mirnet_core/imaging/quality.py
       - mirnet_core/imaging/reading.py
       - mirnet_core/imaging/srgb.py
+      - mirnet_core/imaging/surroundings.py
       - mirnet_core/inference/bundle.py
       - mirnet_core/labels/logic.py
       - mirnet_core/labels/schema.py
@@ -831,6 +845,7 @@ stages:
       - mirnet_core/networks/backbone.py
       - mirnet_core/networks/batches.py
       - mirnet_core/networks/classifier.py
+      - mirnet_core/networks/evidence.py
       - mirnet_core/networks/features.py
       - mirnet_core/networks/geometry.py
       - mirnet_core/networks/graph_attention.py
@@ -838,6 +853,7 @@ stages:
       - mirnet_core/networks/hardware.py
       - mirnet_core/networks/head.py
       - mirnet_core/networks/hub_checkpoints.py
+      - mirnet_core/networks/onnx_running.py
       - mirnet_core/networks/pair_scores.py
       - mirnet_core/networks/pixels.py
       - mirnet_core/networks/pretrained.py
@@ -866,6 +882,7 @@ stages:
       - stages/evaluate.py
       - stages/inputs.py
       - stages/paths.py
+      - stages/resuming.py
       - stages/running.py
     outs:
       - data/outcomes

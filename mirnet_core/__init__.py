@@ -1,6 +1,6 @@
 """Tongue-image analysis for research, not diagnosis.
 
-`Predictor` and `MirnetError` are the whole public interface. The modules below this package may change.
+`Predictor`, `Prediction` and `MirnetError` are the whole public interface. The modules below this package may change.
 """
 
 from importlib import import_module
@@ -8,11 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mirnet_core.errors import MirnetError
+    from mirnet_core.inference.prediction import Prediction
     from mirnet_core.inference.predictor import Predictor
 
-__all__ = ["MirnetError", "Predictor"]
+__all__ = ["MirnetError", "Prediction", "Predictor"]
 
-_HOMES = {"MirnetError": "mirnet_core.errors", "Predictor": "mirnet_core.inference.predictor"}
+_HOMES = {
+    "MirnetError": "mirnet_core.errors",
+    "Prediction": "mirnet_core.inference.prediction",
+    "Predictor": "mirnet_core.inference.predictor",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 
 class MirnetError(Exception):
@@ -14,3 +15,8 @@ def suggest(word: str, choices: Iterable[str], otherwise: str = "") -> str:
     if nearest := get_close_matches(word, choices, n=1):
         return f'Did you mean "{nearest[0]}"?'
     return otherwise or f"Choose from: {', '.join(choices)}."
+
+
+def require_extra(extra: str, *packages: str) -> None:
+    if missing := [package for package in packages if not find_spec(package)]:
+        raise MirnetError(f"This needs {', '.join(missing)}. Install MIRNet again with the extra [{extra}].")

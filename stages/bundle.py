@@ -2,19 +2,23 @@
 
 from pathlib import Path
 
-from mirnet_core.datasets.pack import PhotoPack
+from mirnet_core.datasets.pack import MaskPack, PhotoPack
 from mirnet_core.datasets.settings import IngestSettings
 from mirnet_core.files import read_json
 from mirnet_core.imaging.crop_settings import CropSettings
+from mirnet_core.imaging.looks import Spread, look_of, spread_of
 from mirnet_core.inference.bundle import BundleSettings, Manifest, write_bundle
 from mirnet_core.labels.schema import Schema
 from stages import paths
 from stages.running import read_param, read_params, run
 
+LOOKED_AT = 200  # photos
+
 
 def main() -> None:
     trained = read_json(paths.RUNS)
-    entries = PhotoPack(paths.FIT_PHOTOS).entries
+    pack = PhotoPack(paths.FIT_PHOTOS)
+    entries = pack.entries
     sources = ", ".join(dict.fromkeys(entry.source for entry in entries))
     manifest = Manifest(
         label_schema=Schema.load(Path(read_param("schema"))),
@@ -23,8 +27,15 @@ def main() -> None:
         runs=trained["runs"] if read_params(BundleSettings).runs == "all" else trained["runs"][:1],
         synthetic=any(entry.synthetic for entry in entries),
         provenance={"sources": sources} | trained["provenance"],
+        looks=usual_looks(pack, MaskPack(paths.MASKS)),
     )
     write_bundle(paths.MODELS, paths.BUNDLE, manifest)
+
+
+def usual_looks(pack: PhotoPack, masks: MaskPack) -> Spread:
+    rows = [row for row, entry in enumerate(pack.entries) if entry.role == "train"]
+    sample = rows[:: max(1, len(rows) // LOOKED_AT)]
+    return spread_of(look_of(pack.photo(row), mask) for row in sample if (mask := masks[row]).any())
 
 
 if __name__ == "__main__":

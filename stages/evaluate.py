@@ -1,5 +1,10 @@
 """Score the bundle and every run on the test pack, and every run on its validation photos."""
 
+import shutil
+from functools import partial
+from pathlib import Path
+from typing import Any
+
 import numpy as np
 
 from mirnet_core.datasets.pack import PhotoPack
@@ -8,32 +13,34 @@ from mirnet_core.evaluation.cohort import Cohort
 from mirnet_core.evaluation.outcome import Outcome
 from mirnet_core.evaluation.scoresheet import write_metrics
 from mirnet_core.files import mapped_array, read_json, write_json
-from mirnet_core.imaging.colour_statistics import colour_statistics
-from mirnet_core.inference.bundle import Manifest
+from mirnet_core.inference.bundle import BACKBONE, COLOUR, SEGMENTER, Manifest
 from mirnet_core.inference.models import Models
 from mirnet_core.inference.pack_preparation import prepare_pack
 from mirnet_core.inference.preparation import Preparer
 from mirnet_core.labels.table import LabelTable
-from mirnet_core.networks.run_model import predict_outcome
 from stages import paths
+from stages.resuming import remembered
 from stages.running import run
+
+# Training a classifier changes none of these, so an ablation prepares the test photos once.
+PREPARED_FROM = paths.TEST_PHOTOS, paths.CROP_SETTINGS, *(paths.BUNDLE / part for part in (SEGMENTER, COLOUR, BACKBONE))
 
 
 def main() -> None:
-    manifest, pack, names = Manifest.load(paths.BUNDLE), PhotoPack(paths.TEST_PHOTOS), read_json(paths.RUNS)["runs"]
-    schema, size, rows = manifest.label_schema, manifest.crop.size, np.arange(len(pack))
-    crops = mapped_array(paths.OUTCOMES / "crops.npy", (len(pack), size, size, 3))
-    found, audit = prepare_pack(pack, Preparer(paths.BUNDLE, manifest.crop), crops)
-    write_json(paths.METRICS / "segmentation.json", audit.summary())
-    if audit.summary():
-        audit.save_sheet(paths.OUTCOMES / "worst_masks.jpg")
+    manifest, names = Manifest.load(paths.BUNDLE), read_json(paths.RUNS)["runs"]
+    schema, bundled = manifest.label_schema, Models(paths.BUNDLE, manifest.runs)
+    with remembered(PREPARED_FROM, partial(prepare, manifest, bundled)) as folder:
+        shutil.copytree(folder / "outcomes", paths.OUTCOMES, dirs_exist_ok=True)
+        shutil.copyfile(folder / "segmentation.json", paths.METRICS / "segmentation.json")
+        inputs = dict(np.load(folder / "inputs.npz"))
+    if "features" not in inputs:
+        inputs["pixels"] = np.load(paths.OUTCOMES / "crops.npy", mmap_mode="r")
+    found = inputs.pop("found")
 
-    bundled, trained = Models(paths.BUNDLE), Models(paths.MODELS)
-    data = bundled.inputs(crops)
-    outcome = predict_outcome([bundled.run(name) for name in manifest.runs], schema, data, rows, found)
+    outcome = bundled.outcome(inputs, found, schema)
     outcome.save(paths.OUTCOMES / "test.npz")
     test_runs = {
-        name: outcome if (name,) == manifest.runs else predict_outcome([trained.run(name)], schema, data, rows, found)
+        name: outcome if (name,) == manifest.runs else Models(paths.MODELS, [name]).outcome(inputs, found, schema)
         for name in names
     }
     fit = LabelTable.load(paths.FIT_LABELS).values, load_records(paths.FIT_RECORDS)
@@ -42,12 +49,24 @@ def main() -> None:
         paths.METRICS,
         schema,
         fit=Cohort(*fit, np.load(paths.COLOUR_STATISTICS), np.load(paths.USABLE)),
-        test=Cohort(*test, colour_statistics(crops), found),
+        test=Cohort(*test, inputs["colours"], found),
         bundle=outcome,
         test_runs=test_runs,
         validation_runs={name: Outcome.load(paths.VALIDATION / f"{name}.npz") for name in names},
         summary=read_json(paths.TEST_SUMMARY),
     )
+
+
+def prepare(manifest: Manifest, models: Models, folder: Path) -> None:
+    pack, size = PhotoPack(paths.TEST_PHOTOS), manifest.crop.size
+    (folder / "outcomes").mkdir()
+    crops = mapped_array(folder / "outcomes/crops.npy", (len(pack), size, size, 3))
+    found, audit = prepare_pack(pack, Preparer(paths.BUNDLE, manifest.crop), crops)
+    write_json(folder / "segmentation.json", audit.summary())
+    if audit.summary():
+        audit.save_sheet(folder / "outcomes/worst_masks.jpg")
+    inputs: dict[str, Any] = {name: array for name, array in models.inputs(crops).items() if name != "pixels"}
+    np.savez(folder / "inputs.npz", found=found, **inputs)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
@@ -32,10 +33,12 @@ class InputsChanged(MirnetError):
     pass
 
 
-def fingerprint() -> str:
-    """Differs whenever the stage's settings, data, code or libraries do."""
+def fingerprint(data: Sequence[Path] | None = None) -> str:
+    """Differs whenever the stage's settings, code, libraries or data do. `data` narrows the last to some paths."""
     digest = hashlib.sha256(repr([definition.params(), *map(version, LIBRARIES)]).encode())
     for path in _files():
+        if data is not None and path.suffix != ".py" and not any(map(path.is_relative_to, data)):
+            continue
         with path.open("rb") as file:
             digest.update(bytes(path) + hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()[:32]

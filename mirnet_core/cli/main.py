@@ -4,7 +4,9 @@ import sys
 
 import typer
 
+from mirnet_core.cli.ablate import ablate
 from mirnet_core.cli.check import check
+from mirnet_core.cli.model_commands import evaluate, export, serve
 from mirnet_core.cli.predict import predict
 from mirnet_core.cli.study_commands import add, init, update, use
 from mirnet_core.errors import MirnetError
@@ -16,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (init, use, add, update, check, predict):
+for command in (init, use, add, update, check, ablate, predict, evaluate, export, serve):
     app.command()(command)
 
 

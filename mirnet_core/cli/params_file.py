@@ -27,8 +27,14 @@ def load_recipe(name: str) -> dict[str, Any]:
     if not path.is_file():
         raise MirnetError(f'There is no recipe or file "{name}". {suggest(name, built_in)}')
     recipe = read_yaml(path) or {}
-    Params.parse(_merged(read_yaml(TEMPLATE / "params.yaml"), recipe), path)
+    Params.parse(merged(read_yaml(TEMPLATE / "params.yaml"), recipe), path)
     return dict(recipe)
+
+
+def recipe_values(recipe: Mapping[str, Any]) -> dict[str, Any]:
+    """The recipe, with the defaults of all but the data sections filled in."""
+    defaults = read_yaml(TEMPLATE / "params.yaml")
+    return dict(merged({key: value for key, value in defaults.items() if key not in DATA_SECTIONS}, recipe))
 
 
 @dataclass(frozen=True)
@@ -52,11 +58,8 @@ class ParamsFile:
 
     def use(self, recipe: Mapping[str, Any]) -> list[str]:
         """Set all but the data sections to the recipe's values. Returns a line for each value that changed."""
-        defaults = {
-            key: value for key, value in read_yaml(TEMPLATE / "params.yaml").items() if key not in DATA_SECTIONS
-        }
         with self.editing() as document:
-            return list(assign(document, _merged(defaults, recipe)))
+            return list(assign(document, recipe_values(recipe)))
 
     def add_new_keys(self) -> None:
         """Give settings that an older pipeline lacked their defaults."""
@@ -99,7 +102,7 @@ def _add_missing(document: Any, defaults: Any) -> None:
                 document.ca.items[key] = defaults.ca.items[key]
 
 
-def _merged(base: Any, changes: Any) -> Any:
+def merged(base: Any, changes: Any) -> Any:
     if not (isinstance(base, Mapping) and isinstance(changes, Mapping)):
         return changes
-    return {**base, **{key: _merged(base.get(key), value) for key, value in changes.items()}}
+    return {**base, **{key: merged(base.get(key), value) for key, value in changes.items()}}

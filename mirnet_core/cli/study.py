@@ -80,6 +80,12 @@ class Study:
     def dvc(self, *arguments: str) -> str:
         return self._run(sys.executable, "-m", "dvc", *arguments)
 
+    def watch(self, *command: str) -> None:
+        """Run a command with its output shown. DVC starts each stage with the `python` that is first on the path."""
+        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+        if subprocess.run(command, cwd=self.root, env=os.environ | {"PATH": path}, check=False).returncode:
+            raise MirnetError("That failed, as shown above. Once it is fixed, the same command goes on from here.")
+
     def _is_as_installed(self, name: str) -> bool:
         top, _, rest = name.partition("/")
         own, installed = self.root / name, PIPELINE.get(top, TEMPLATE) / rest

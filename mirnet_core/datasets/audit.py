@@ -19,7 +19,8 @@ def label_problems(labels: LabelTable) -> Iterator[Problem]:
     counts = zip(labels.ids, (labels.values == YES).sum(0), (labels.values == NO).sum(0), strict=True)
     for label, yes, no in counts:
         if yes < FEW_POSITIVES:
-            message = f"{label}: {yes} of {yes + no} known values are yes. Under {FEW_POSITIVES} positives, scores are unsteady."
+            message = f"{label}: {yes} of {yes + no} known values are yes. Under {FEW_POSITIVES} positives, "
+            message += "scores are unsteady."
             yield Problem("rare_label", message)
         if yes + no and max(yes, no) >= NEARLY_CONSTANT * (yes + no) and yes >= min(no, FEW_POSITIVES):
             message = (

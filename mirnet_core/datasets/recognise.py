@@ -26,28 +26,9 @@ from mirnet_core.labels.table import YES
 
 OWN_LAYOUT, OWN_SCHEMA = "layout.yaml", "schema.yaml"
 _UNREAD = {
-    "Unpack it first.": (".zip", ".rar", ".7z", ".tar", ".gz", ".tgz"),
-    "Save images as JPEG or PNG.": (
-        ".gif",
-        ".avif",
-        ".dcm",
-        ".nii",
-        ".dng",
-        ".cr2",
-        ".cr3",
-        ".nef",
-        ".arw",
-        ".ppm",
-        ".pgm",
-    ),
-    "Give labels as a table, and masks as images, LabelMe JSON or YOLO polygons.": (
-        ".json",
-        ".jsonl",
-        ".xml",
-        ".npy",
-        ".mat",
-        ".parquet",
-    ),
+    ".zip .rar .7z .tar .gz .tgz": "Unpack it first.",
+    ".gif .avif .dcm .nii .dng .cr2 .cr3 .nef .arw .ppm .pgm": "Save images as JPEG or PNG.",
+    ".json .jsonl .xml .npy .mat .parquet": "Give labels as a table, and masks as images, LabelMe JSON or YOLO text.",
 }
 
 
@@ -64,10 +45,10 @@ class Draft:
 
 def recognise(folder: Path, existing: Schema | None, extend: bool = True) -> Draft:
     """Understand a folder, reusing the labels of `existing`. Without `extend`, the schema gains no label."""
+    if folder.is_file():
+        raise MirnetError(f"{folder}: this is a file. Give the folder that holds the photos.")
     if not folder.is_dir():
-        raise MirnetError(
-            f"{folder}: {'this is a file. Give the folder that holds the photos' if folder.exists() else 'no such folder'}."
-        )
+        raise MirnetError(f"{folder}: no such folder.")
     own_schema = folder / OWN_SCHEMA
     adopts = own_schema.is_file() and extend and not (existing and existing.ids)
     if (folder / OWN_LAYOUT).is_file():
@@ -123,8 +104,8 @@ def _text(path: Path) -> str:
 def _unread(folder: Path, files: list[Path]) -> Iterator[Problem]:
     """Files that may hold photos, masks or labels in a form that is not read."""
     counts = Counter(path.suffix.lower() for path in files)
-    for advice, suffixes in _UNREAD.items():
-        for suffix in filter(counts.get, suffixes):
+    for suffixes, advice in _UNREAD.items():
+        for suffix in filter(counts.get, suffixes.split()):
             first = next(path for path in files if path.suffix.lower() == suffix).relative_to(folder).as_posix()
             more = f" and {counts[suffix] - 1:,} more {suffix} files" if counts[suffix] > 1 else ""
             yield Problem("unread_file", f"{printable(first)}{more}: not read. {advice}")

@@ -12,6 +12,7 @@ CHANNELS = ("L", "a", "b", "hue", "saturation", "value")
 FEATURE_COUNT = len(REGIONS) * len(CHANNELS) * len(PERCENTILES)
 
 SAMPLED_SIDE = 64
+SKIPPED_DEPTH = 2.5  # the outermost pixels are blended with black, or are lips
 RIM_DEPTH = 0.3  # as a share of the distance from the outline to the innermost point
 
 
@@ -28,8 +29,7 @@ def _describe(crop: Photo) -> Float32[np.ndarray, "region channel percentile"]:
     sample = cv2.resize(crop, (SAMPLED_SIDE, SAMPLED_SIDE), interpolation=cv2.INTER_NEAREST_EXACT)
     tongue = np.pad(sample.any(axis=2), 1).astype(np.uint8)
     depth = cv2.distanceTransform(tongue, cv2.DIST_L2, 3)[1:-1, 1:-1].ravel()
-    # Resizing has blended the outermost pixels with black.
-    whole = depth > (1.5 if depth.max() > 1.5 else 0)
+    whole = depth > (SKIPPED_DEPTH if depth.max() > SKIPPED_DEPTH else 0)
     centre = whole & (depth > RIM_DEPTH * depth.max())
     channels = _channels(sample)
     for index, region in enumerate((whole, centre, whole & ~centre)):

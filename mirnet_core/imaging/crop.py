@@ -12,12 +12,12 @@ from mirnet_core.imaging.crop_settings import CropSettings
 
 def crop_box(mask: Mask, settings: CropSettings) -> Box:
     """The square that holds every mask pixel and the margin. It may reach beyond the photo."""
-    return _square(Box.around(mask), settings.margin)
+    return _square(Box.around(_with_rim(mask, settings.rim)), settings.margin)
 
 
 def mask_crop(photo: Photo, mask: Mask, settings: CropSettings) -> Photo:
     """The tongue keeps its proportions, since thin and enlarged are labels. An empty mask gives a black square."""
-    size = settings.size
+    size, mask = settings.size, _with_rim(mask, settings.rim)
     tongue = Box.around(mask)
     if tongue.width == 0:
         return np.zeros((size, size, 3), np.uint8)
@@ -27,6 +27,14 @@ def mask_crop(photo: Photo, mask: Mask, settings: CropSettings) -> Photo:
     borders = tongue.top - box.top, box.bottom - tongue.bottom, tongue.left - box.left, box.right - tongue.right
     square = cv2.copyMakeBorder(blanked, *borders, cv2.BORDER_CONSTANT)
     return cv2.resize(square, (size, size), interpolation=cv2.INTER_AREA if box.width > size else cv2.INTER_LINEAR)
+
+
+def _with_rim(mask: Mask, rim: float) -> Mask:
+    """Tooth marks lie on the outline, which a segmenter draws smoother than it is."""
+    tongue = Box.around(mask)
+    if not (reach := rim * max(tongue.height, tongue.width)):
+        return mask
+    return cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, 5) <= reach
 
 
 def _square(tongue: Box, margin: float) -> Box:

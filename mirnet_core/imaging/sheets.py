@@ -19,6 +19,7 @@ BACKGROUND = (40, 40, 40)
 OUTLINE = (0, 255, 120)
 MISSED = (0, 110, 255)
 EXTRA = (255, 220, 0)
+HEAT = np.array([0, 255, 255])
 
 
 def contact_sheet(tiles: Sequence[Photo], captions: Sequence[str], columns: int) -> Photo:
@@ -45,6 +46,13 @@ def overlay(photo: Photo, mask: Mask, truth: Mask | None = None) -> Photo:
     contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     cv2.drawContours(picture, contours, -1, OUTLINE, ceil(max(mask.shape) / (1.5 * TILE)))
     return picture
+
+
+def heat_overlay(crop: Photo, heat: np.ndarray) -> Photo:
+    """Tint a crop cyan, which no tongue is, where `heat` nears 1. It is enlarged to a tile at least."""
+    size = (max(TILE, len(crop)),) * 2
+    share = 0.7 * cv2.resize(heat, size, interpolation=cv2.INTER_LINEAR)[..., None] ** 1.5
+    return ((1 - share) * cv2.resize(crop, size, interpolation=cv2.INTER_CUBIC) + share * HEAT).astype(np.uint8)
 
 
 def save_picture(path: Path, photo: Photo) -> None:

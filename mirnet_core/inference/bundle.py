@@ -44,6 +44,8 @@ class Manifest(Strict):
     runs: tuple[str, ...] = Field(min_length=1)
     synthetic: bool  # trained on the drawn demo set
     provenance: dict[str, str]
+    looks: dict[str, tuple[float, float]] = {}  # of the training photos: each trait's mean and sd
+    exported: bool = False  # the networks are ONNX files
     checksums: dict[str, str] = {}
 
     @classmethod
@@ -68,6 +70,11 @@ class Manifest(Strict):
 def write_bundle(models: Path, folder: Path, manifest: Manifest) -> None:
     for part in _parts(manifest.runs):
         shutil.copytree(models / part, folder / part, copy_function=shutil.copyfile)
+    seal(folder, manifest)
+
+
+def seal(folder: Path, manifest: Manifest) -> None:
+    """Write the manifest, with the checksum of every file in the folder."""
     files = sorted(path for path in folder.rglob("*") if path.is_file())
     checksums = {path.relative_to(folder).as_posix(): _checksum(path) for path in files}
     write_json(folder / MANIFEST, manifest.model_copy(update={"checksums": checksums}).model_dump(mode="json"))

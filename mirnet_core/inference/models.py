@@ -1,25 +1,49 @@
 """The trained runs in a bundle, or in a study's models/ folder."""
 
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
-from mirnet_core.imaging.arrays import Crops
+import numpy as np
+from jaxtyping import Float
+
+from mirnet_core.evaluation.decider import Decider
+from mirnet_core.evaluation.outcome import Outcome
+from mirnet_core.imaging.arrays import Crops, Photo
 from mirnet_core.imaging.colour_statistics import colour_statistics
 from mirnet_core.inference.bundle import BACKBONE, CLASSIFIERS, SPECIALISTS
+from mirnet_core.labels.schema import Schema
 from mirnet_core.networks.backbone import Backbone
 from mirnet_core.networks.batches import PackedData
+from mirnet_core.networks.evidence import evidence_maps
 from mirnet_core.networks.features import extract_features
-from mirnet_core.networks.run_model import RunModel
+from mirnet_core.networks.run_model import RunModel, predict_outcome
+from mirnet_core.networks.running import on_device
 
 
 class Models:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, names: Sequence[str]) -> None:
         self._folder = folder
-        self._frozen = Backbone.load(folder / BACKBONE) if Backbone.is_in(folder / BACKBONE) else None
+        self.runs = [RunModel.load(folder / CLASSIFIERS / name, folder / SPECIALISTS / name) for name in names]
+        self.decider = Decider.merged([run.decider for run in self.runs])
 
-    def run(self, name: str) -> RunModel:
-        return RunModel.load(self._folder / CLASSIFIERS / name, self._folder / SPECIALISTS / name)
+    @cached_property
+    def frozen(self) -> Backbone | None:
+        folder = self._folder / BACKBONE
+        return on_device(Backbone.load(folder)) if Backbone.is_in(folder) else None
 
-    def inputs(self, crops: Crops) -> PackedData:
+    def inputs(self, crops: Crops) -> dict[str, np.ndarray]:
         """What the runs read. A frozen backbone is run once for all of them."""
-        images = {"features": extract_features(self._frozen, crops)} if self._frozen else {"pixels": crops}
-        return PackedData(colours=colour_statistics(crops), **images)
+        images = {"features": extract_features(self.frozen, crops, np.float32)} if self.frozen else {"pixels": crops}
+        return {"colours": colour_statistics(crops), **images}
+
+    def outcome(self, inputs: dict[str, np.ndarray], found: np.ndarray, schema: Schema) -> Outcome:
+        return predict_outcome(self.runs, schema, PackedData(**inputs), np.arange(len(found)), found)
+
+    def probabilities(self, crops: Crops) -> Float[np.ndarray, "photo label"]:
+        data, rows = PackedData(**self.inputs(crops)), np.arange(len(crops))
+        return np.mean([run.probabilities(data, rows)[1] for run in self.runs], 0)
+
+    def evidence(self, crop: Photo) -> Float[np.ndarray, "label size size"]:
+        batch = PackedData(pixels=crop[None], colours=colour_statistics(crop[None]))[np.arange(1)]
+        return evidence_maps([run.team for run in self.runs], self.frozen, batch)

@@ -1,5 +1,6 @@
 """Pictures written for each photo, under the photo's own stem."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from mirnet_core.files import replacing
 from mirnet_core.imaging.arrays import Mask
 from mirnet_core.imaging.mask_codec import encode_mask
 from mirnet_core.imaging.reading import upright_size
+from mirnet_core.imaging.sheets import contact_sheet, heat_overlay, save_picture
+from mirnet_core.inference.prediction import Prediction
 
 
 def check_outputs(photos: Sequence[Path], folder: Path, option: str) -> None:
@@ -33,3 +36,17 @@ def save_mask(mask: Mask, photo: Path, folder: Path) -> None:
     full = cv2.resize(mask.astype(np.uint8) * 255, upright_size(photo), interpolation=cv2.INTER_LINEAR) > 127
     with replacing(folder / f"{photo.stem}.png") as partial:
         partial.write_bytes(encode_mask(full))
+
+
+def save_evidence(result: Prediction, photo: Path, folder: Path) -> None:
+    """Write STEM.png with every label's map, and each map alone in the folder STEM."""
+    assert result.crop is not None
+    tiles, captions = [result.crop], ["For research. Not a diagnosis."]
+    for number, (label, heat) in enumerate(result.evidence.items(), 1):
+        tiles.append(heat_overlay(result.crop, heat))
+        captions.append(
+            f"{number} {label}: {'YES' if result.labels[label] else 'no'} {result.probabilities[label]:.2f}"
+        )
+        name = re.sub(r"[^\w.-]", "_", label)
+        save_picture(folder / photo.stem / f"{number:02}_{name}.png", tiles[-1])
+    save_picture(folder / f"{photo.stem}.png", contact_sheet(tiles, captions, columns=6))

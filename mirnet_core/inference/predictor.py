@@ -1,10 +1,10 @@
 """From a photo to labels."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import compress, islice
 from os import PathLike
 from pathlib import Path
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias, overload
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -13,12 +13,12 @@ from mirnet_core.errors import MirnetError
 from mirnet_core.imaging.arrays import Photo
 from mirnet_core.imaging.quality import quality_warnings
 from mirnet_core.imaging.reading import UnreadablePhoto, bounded, read_photo
-from mirnet_core.imaging.srgb import to_srgb
+from mirnet_core.imaging.srgb import UnusablePixels, to_srgb
 from mirnet_core.inference.bundle import Manifest
-from mirnet_core.inference.models import Models
+from mirnet_core.inference.classifiers import Classifiers
+from mirnet_core.inference.exported import ExportedClassifiers
 from mirnet_core.inference.prediction import Prediction
 from mirnet_core.inference.preparation import BATCH, Preparer
-from mirnet_core.networks.run_model import predict_outcome
 
 PhotoLike: TypeAlias = str | PathLike[str] | Image.Image | np.ndarray
 
@@ -32,12 +32,11 @@ class Predictor:
     def __init__(self, folder: Path) -> None:
         self._manifest = Manifest.load(folder)
         self._prepare = Preparer(folder, self._manifest.crop)
-        self._models = Models(folder)
-        self._runs = [self._models.run(name) for name in self._manifest.runs]
+        self._classifiers = _load_classifiers(folder, self._manifest)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
-        """Open a bundle's folder. Raises MirnetError if it is damaged or of a newer format."""
+        """Open a bundle's folder, or an export's. Raises MirnetError if it is damaged or of a newer format."""
         return cls(Path(path).expanduser())
 
     @property
@@ -50,47 +49,68 @@ class Predictor:
         """Whether the model learned from the drawn demo set, and so knows nothing of real tongues."""
         return self._manifest.synthetic
 
-    def predict(self, photo: PhotoLike) -> Prediction:
-        return next(self.predict_many([photo]))
+    @overload
+    def predict(self, photo: PhotoLike, *, explain: bool = False) -> Prediction: ...
 
-    def predict_many(self, photos: Iterable[PhotoLike]) -> Iterator[Prediction]:
+    @overload
+    def predict(self, photo: list[Any] | tuple[Any, ...], *, explain: bool = False) -> list[Prediction]: ...
+
+    def predict(self, photo: Any, *, explain: bool = False) -> Prediction | list[Prediction]:
+        """One photo gives a prediction, and a list of photos a list. With `explain`, each has evidence maps."""
+        if isinstance(photo, list | tuple) or (isinstance(photo, np.ndarray) and photo.ndim == 4):
+            return list(self.predict_many(photo, explain=explain))
+        return next(self.predict_many([photo], explain=explain))
+
+    def predict_many(self, photos: Iterable[PhotoLike], *, explain: bool = False) -> Iterator[Prediction]:
         """Yield a prediction per photo, in order, holding only a few photos in memory."""
         if isinstance(photos, str | PathLike | Image.Image):
             raise MirnetError("predict_many takes several photos. For one, call predict.")
         photos = iter(photos)
         while batch := [self._read(photo) for photo in islice(photos, BATCH)]:
             readable = [photo for photo in batch if isinstance(photo, np.ndarray)]
-            results = self._predict(readable)
+            results = self._predict(readable, explain)
             yield from (next(results) if isinstance(photo, np.ndarray) else photo for photo in batch)
 
     def _read(self, photo: PhotoLike) -> Photo | Prediction:
         max_side = self._manifest.max_side
-        if isinstance(photo, str | PathLike):
-            try:
+        try:
+            if isinstance(photo, str | PathLike):
                 return read_photo(Path(photo), max_side)
-            except UnreadablePhoto as error:
-                return Prediction(status="unreadable", warnings=(error.reason,))
-        if isinstance(photo, Image.Image):
-            return bounded(to_srgb(ImageOps.exif_transpose(photo)), max_side)
+            if isinstance(photo, Image.Image):
+                return bounded(to_srgb(ImageOps.exif_transpose(photo)), max_side)
+        except UnreadablePhoto as error:
+            return Prediction(status="unreadable", warnings=(error.reason,))
+        except (OSError, UnusablePixels) as error:  # a PIL image decodes only when it is used
+            return Prediction(status="unreadable", warnings=(str(error),))
         if isinstance(photo, np.ndarray) and photo.dtype == np.uint8 and photo.shape[2:] == (3,) and photo.size:
             return bounded(np.ascontiguousarray(photo), max_side)
         found = f"a {photo.dtype} array shaped {photo.shape}" if isinstance(photo, np.ndarray) else type(photo).__name__
         raise MirnetError(f"Expected a path, a PIL image, or a uint8 RGB array shaped (height, width, 3), not {found}.")
 
-    def _predict(self, photos: Sequence[Photo]) -> Iterator[Prediction]:
-        prepared = self._prepare(photos)
-        data = self._models.inputs(np.stack([item.crop for item in prepared]))
-        found = np.array([item.found for item in prepared])
-        outcome = predict_outcome(self._runs, self._manifest.label_schema, data, np.arange(len(photos)), found)
-        for row, item in enumerate(prepared):
+    def _predict(self, photos: Sequence[Photo], explain: bool) -> Iterator[Prediction]:
+        prepared, schema, decider = self._prepare(photos), self._manifest.label_schema, self._classifiers.decider
+        crops = [item.crop for item in prepared if item.found]
+        answers = iter(self._classifiers.probabilities(np.stack(crops)) if crops else [])
+        for photo, item in zip(photos, prepared, strict=True):
             if not item.found:
                 yield Prediction(status="no_tongue", mask=item.mask)
                 continue
+            probabilities = next(answers)[None]
             yield Prediction(
                 status="ok",
-                labels=dict(zip(self.labels, outcome.decisions[row].tolist(), strict=True)),
-                probabilities=dict(zip(self.labels, outcome.probabilities[row].tolist(), strict=True)),
-                warnings=tuple(quality_warnings(photos[row], item.mask)),
+                labels=dict(zip(self.labels, decider.decide(probabilities, schema)[0].tolist(), strict=True)),
+                probabilities=dict(zip(self.labels, probabilities[0].tolist(), strict=True)),
+                uncertain=tuple(compress(schema.groups, decider.uncertain(probabilities, schema)[0])),
+                warnings=tuple(quality_warnings(photo, item.mask)),
                 mask=item.mask,
                 crop=item.crop,
+                evidence=dict(zip(self.labels, self._classifiers.evidence(item.crop), strict=True)) if explain else {},
             )
+
+
+def _load_classifiers(folder: Path, manifest: Manifest) -> Classifiers:
+    if manifest.exported:
+        return ExportedClassifiers(folder)
+    from mirnet_core.inference.models import Models  # imports torch
+
+    return Models(folder, manifest.runs)

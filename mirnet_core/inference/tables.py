@@ -16,11 +16,13 @@ def write_csv(path: Path, labels: Sequence[str], rows: Rows, note: str) -> None:
     # Excel reads UTF-8 only after a byte-order mark.
     with path.open("w", newline="", encoding="utf-8-sig", errors="backslashreplace") as file:
         writer = csv.writer(file)
-        header = ["photo", "status", *(name for label in labels for name in (label, f"{label}.p")), "warnings", "note"]
+        columns = [name for label in labels for name in (label, f"{label}.p")]
+        header = ["photo", "status", *columns, "uncertain", "warnings", "note"]
         writer.writerow(_as_text(name, "'") for name in header)
         for photo, result in rows:
             cells = [cell for label in labels for cell in _cells(result, label)]
-            writer.writerow([_as_text(str(photo), "./"), result.status, *cells, "; ".join(result.warnings), note])
+            remarks = [_as_text("; ".join(items), "'") for items in (result.uncertain, result.warnings)]
+            writer.writerow([_as_text(str(photo), "./"), result.status, *cells, *remarks, note])
 
 
 def write_json_lines(path: Path, labels: Sequence[str], rows: Rows, note: str) -> None:
@@ -31,6 +33,7 @@ def write_json_lines(path: Path, labels: Sequence[str], rows: Rows, note: str) -
                 "status": result.status,
                 "labels": {label: int(value) for label, value in result.labels.items()},
                 "probabilities": {label: round(value, 6) for label, value in result.probabilities.items()},
+                "uncertain": result.uncertain,
                 "warnings": result.warnings,
                 "note": note,
             }

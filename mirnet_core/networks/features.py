@@ -1,7 +1,7 @@
 """A backbone's output for every crop, computed once."""
 
 import numpy as np
-from jaxtyping import Float16
+from jaxtyping import Float
 
 from mirnet_core.imaging.arrays import Crops
 from mirnet_core.networks.backbone import Backbone
@@ -10,7 +10,9 @@ from mirnet_core.networks.pixels import to_unit
 from mirnet_core.networks.running import map_rows, on_device
 
 
-def extract_features(backbone: Backbone, crops: Crops) -> Float16[np.ndarray, "photo token width"]:
+def extract_features(
+    backbone: Backbone, crops: Crops, dtype: type = np.float16
+) -> Float[np.ndarray, "photo token width"]:
     on_device(backbone)
     data, rows = PackedData(pixels=crops), np.arange(len(crops))
-    return map_rows(lambda batch: backbone(to_unit(batch["pixels"])), data, rows, "features", np.float16)
+    return map_rows(lambda batch: backbone(to_unit(batch["pixels"])), data, rows, "features", dtype)

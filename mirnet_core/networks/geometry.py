@@ -11,7 +11,7 @@ def mirror(images: Float[Tensor, "batch 3 size size"]) -> Float[Tensor, "batch 3
 
 
 def identity(like: Float[Tensor, " batch"]) -> Float[Tensor, "batch 3 3"]:
-    return torch.eye(3, device=like.device).repeat(len(like), 1, 1)
+    return torch.eye(3, device=like.device).repeat(like.shape[0], 1, 1)
 
 
 def rotation(degrees: Float[Tensor, " batch"]) -> Float[Tensor, "batch 3 3"]:

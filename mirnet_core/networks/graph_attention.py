@@ -7,7 +7,7 @@ import torch
 from jaxtyping import Bool, Float
 from torch import Tensor, nn
 
-from mirnet_core.networks.pair_scores import RectifiedPairs
+from mirnet_core.networks.pair_scores import rectified_pairs
 
 with warnings.catch_warnings(action="ignore", category=FutureWarning):  # of its own use of torch.jit
     from torch_geometric.nn import GATv2Conv
@@ -53,7 +53,7 @@ class BatchedGATv2(nn.Module):
             linear = (
                 torch.einsum("hc,hcjb->hjb", att, source)[:, None] + torch.einsum("hc,hcij->hij", att, edge)[..., None]
             )
-            scores = slope * linear + (1 - slope) * RectifiedPairs.apply(target, source, edge, att)
+            scores = slope * linear + (1 - slope) * rectified_pairs(target, source, edge, att)
         return scores.permute(3, 0, 1, 2)
 
 

@@ -46,6 +46,13 @@ class RectifiedPairs(torch.autograd.Function):
         return to_target * scale, to_source * scale, to_edge * scale, to_weight
 
 
+def rectified_pairs(target: Tensor, source: Tensor, edge: Tensor, weight: Tensor) -> Tensor:
+    if torch.compiler.is_exporting():  # the blocks' width depends on the batch, which an export leaves open
+        sums = target[:, :, :, None] + source[:, :, None] + edge[..., None]
+        return (weight[..., None, None, None] * sums.relu()).sum(1)
+    return RectifiedPairs.apply(target, source, edge, weight)
+
+
 def _blocks(target: Tensor, source: Tensor, edge: Tensor) -> Iterator[tuple[slice, Tensor]]:
     heads, channels, labels, batch = target.shape
     width = channels if target.is_cuda else max(1, CACHE_VALUES // (heads * labels * labels * batch))

@@ -10,6 +10,7 @@ from mirnet_core.settings import Strict
 
 CARD = "segmenter.json"
 WEIGHTS = "weights.safetensors"
+EXPORTED = "segmenter.onnx"  # in place of the weights, after `mirnet export`
 
 
 class SegmenterCard(Strict):

@@ -1,7 +1,6 @@
 """DeepLabV3+, cut down to train on a laptop."""
 
 import segmentation_models_pytorch as smp
-import torch
 import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
@@ -31,7 +30,7 @@ class DeepLab(TongueNetwork):
         self, images: Float[Tensor, "batch 3 height width"]
     ) -> tuple[Float[Tensor, "batch height width"], Float[Tensor, "batch"]]:
         logits, _ = self._run(images)
-        return logits[:, 0], torch.ones(len(images))
+        return logits[:, 0], images.new_ones(images.shape[0])
 
     def loss(
         self, images: Float[Tensor, "batch 3 size size"], truth: Float[Tensor, "batch 1 size size"]

@@ -10,7 +10,7 @@ from mirnet_core.datasets.pack import PhotoPack
 from mirnet_core.errors import MirnetError
 from mirnet_core.imaging.arrays import Mask, Photo
 from mirnet_core.progress import progress
-from mirnet_core.segmentation.card import CARD, WEIGHTS
+from mirnet_core.segmentation.card import CARD, EXPORTED, WEIGHTS
 from mirnet_core.segmentation.manual import ManualMasks
 from mirnet_core.segmentation.segmenter import load_segmenter
 from mirnet_core.segmentation.settings import SegmenterSettings
@@ -39,6 +39,10 @@ def examples(pack: PhotoPack, manual: ManualMasks, rows: list[int]) -> Iterator[
 def copy_segmenter(bundle: Path, destination: Path) -> None:
     """Copy a bundle's segmenter, or a segmenter's own folder, once it has proved to load."""
     source = bundle if (bundle / CARD).exists() else bundle / "segmenter"
+    if (source / EXPORTED).exists():
+        raise MirnetError(
+            f"params.yaml, segmenter.from_bundle: {bundle} is an export. Name the bundle that it came from."
+        )
     load_segmenter(source)
     for name in (CARD, WEIGHTS):
         if (source / name).exists():

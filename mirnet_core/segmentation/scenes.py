@@ -74,7 +74,7 @@ def _place(size: int, near: Layers, dice: Dice) -> tuple[Layers, Layers, Layers]
 
 
 def _choose_view(batch: Batch, width: Layers) -> tuple[Layers, Layers]:
-    """The whole photo where it is sharp enough for a tongue of this width, else the close view; and its tongue's box."""
+    """The whole photo where it is sharp enough for a tongue of this width, else the close view; and its box."""
     whole_box, close_box = batch["whole_box"][..., None, None], batch["close_box"][..., None, None]
     whole = width < 1.2 * whole_box[:, 2:3]
     view = to_unit(torch.where(whole, batch["whole"], batch["close"]))

@@ -29,6 +29,7 @@ class Yolo(TongueNetwork):
         super().__init__()
         ultralytics = _import_ultralytics()
         self.yolo = ultralytics.nn.tasks.SegmentationModel(ARCHITECTURE, nc=1, verbose=False)
+        self.yolo.model[-1].dynamic = True  # or it keeps the anchors of one size
         self.yolo.args = ultralytics.cfg.get_cfg()  # the loss's weights
 
     def start_from(self, path: Path) -> None:
@@ -48,7 +49,9 @@ class Yolo(TongueNetwork):
     ) -> tuple[Float[Tensor, "batch height width"], Float[Tensor, "batch"]]:
         """The mask and the score of the best detection. A photo has one tongue, so nothing needs suppressing."""
         (detections, prototypes), _ = self.yolo(expose(images))
-        best = detections[torch.arange(len(images)), :, detections[:, 4].argmax(1)]
+        best = detections.gather(2, detections[:, 4:5].argmax(2, keepdim=True).expand(-1, detections.shape[1], -1))[
+            ..., 0
+        ]
         box, score, coefficients = best[:, :4, None, None], best[:, 4], best[:, 5:]
         logits = torch.einsum("bk,bkhw->bhw", coefficients, prototypes)
         logits = F.interpolate(logits[:, None], images.shape[2:], mode="bilinear")[:, 0]

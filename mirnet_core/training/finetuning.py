@@ -18,6 +18,7 @@ from mirnet_core.networks.head import Head
 from mirnet_core.networks.pixels import to_unit
 from mirnet_core.networks.running import map_rows
 from mirnet_core.training.augmentation import augment
+from mirnet_core.training.compiling import compiled
 from mirnet_core.training.criterion import Criterion
 from mirnet_core.training.distillation import distillation_loss
 from mirnet_core.training.loop import Curve, fit
@@ -85,6 +86,7 @@ def finetune(classifier: Classifier, recipe: Recipe, examples: Examples, run: Ru
             stack.enter_context(low_rank(classifier.backbone.network, settings.lora_rank, settings.lora_alpha))
         if classifier.backbone and settings.frozen_stages:
             classifier.backbone.freeze_stages(settings.frozen_stages)
+        stack.enter_context(compiled(classifier.backbone, settings.epochs * len(run.fold.train)))
         return fit(
             Classification(classifier, criterion, recipe),
             data,

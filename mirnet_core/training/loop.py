@@ -42,7 +42,7 @@ def fit(
     of the epoch that scores highest are the ones left in place. Returns a row of figures per epoch.
     """
     with _explaining_memory(schedule):
-        trainer = _Trainer(objective, data, schedule, groups)
+        trainer = Trainer(objective, data, schedule, groups)
         per_epoch = schedule.steps_for(rows)
         steps = schedule.epochs * per_epoch
         for step in progress(range(trainer.resume() * per_epoch, steps), schedule.section, unit="step"):
@@ -67,7 +67,7 @@ def fit(
         return trainer.finish()
 
 
-class _Trainer:
+class Trainer:
     """The state that changes during training."""
 
     def __init__(

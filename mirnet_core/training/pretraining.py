@@ -15,6 +15,7 @@ from mirnet_core.networks.hub_checkpoints import download_vit
 from mirnet_core.networks.mae import MaskedAutoencoder
 from mirnet_core.networks.pixels import denormalise, normalise, to_unit
 from mirnet_core.networks.pretrained import downloading
+from mirnet_core.training.compiling import compiled
 from mirnet_core.training.loop import Curve, fit
 from mirnet_core.training.pretrain_settings import PretrainSettings
 from mirnet_core.training.processes import shared
@@ -86,4 +87,5 @@ def pretrain(
         checkpoint=checkpoint,
         memory_advice="raise pretrain.accumulate, which keeps the batch, or lower pretrain.batch_size",
     )
-    return objective, fit(objective, PackedData(pixels=crops), rows, schedule)
+    with compiled(autoencoder, settings.epochs * len(rows)):
+        return objective, fit(objective, PackedData(pixels=crops), rows, schedule)

@@ -56,37 +56,19 @@ SEX_COLUMN = Words("sex gender", "性别")
 AGE_COLUMN = Words("age(?:_?\\(?(?:in_)?y(?:ea)?r?s?\\)?|_approx)?", "年龄(?:\\(岁\\))?")
 # These describe the person or the taking of the photo, and are never drafted as labels.
 BACKGROUND = Words(
-    "id age sex gender date time timestamp year notes? comments? remarks? description url path filename annotators? raters? "
-    "labell?er reviewer doctor reader operator photographer hospital clinic cent(?:er|re) camera device phone batch visit "
-    "session bmi ethnicity race mask",
+    "id age sex gender date time timestamp year notes? comments? remarks? description url path filename "
+    "labell?er reviewer doctor reader operator photographer hospital clinic cent(?:er|re) camera device phone "
+    "annotators? raters? batch visit session bmi ethnicity race mask",
     "年龄 性别 日期 时间 备注 说明 编号 序号 医生 医师 医院 设备 标注者 标注人 批次 身高 体重 民族 电话",
 )
 BACKGROUND_ALONE = Words("site source dataset name no height weight width channels format", "来源")
 CLASS_COLUMN = Words("labels? class(?:es)? category target diagnosis dx tags? species breed", "标签 类别 分类 诊断")
 COLOUR = Words("colou?rs?", "色")
 SEVERITIES = [
-    "none",
-    "no",
-    "absent",
-    "normal",
-    "无",
-    "正常",
-    "slight",
-    "light",
-    "mild",
-    "low",
-    "轻",
-    "轻度",
-    "moderate",
-    "medium",
-    "中",
-    "中度",
-    "marked",
-    "heavy",
-    "severe",
-    "high",
-    "重",
-    "重度",
+    *("none", "no", "absent", "normal", "无", "正常"),
+    *("slight", "light", "mild", "low", "轻", "轻度"),
+    *("moderate", "medium", "中", "中度"),
+    *("marked", "heavy", "severe", "high", "重", "重度"),
 ]
 
 _SPLIT = re.compile(

@@ -1,0 +1,26 @@
+"""The speed benchmark's workload for photo preparation. It needs MIRNet's other libraries too."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from PIL import Image
+
+from mirnet_core.datasets.demo.drawing import draw_photo
+from mirnet_core.imaging.colour_fitting import fit_corrector
+from mirnet_core.imaging.correct_settings import CorrectSettings
+from mirnet_core.imaging.crop_settings import CropSettings
+from mirnet_core.imaging.prepare import corrected_crop
+from mirnet_core.imaging.reading import read_photo
+from mirnet_core.imaging.surroundings import survey
+
+PHOTOS = 24
+
+
+def preparation(scratch: Path) -> Callable[[], object]:
+    """Decode, correct and crop drawn photos of 640 pixels. benchmarks.segmentation times finding their masks."""
+    drawn = {scratch / f"drawn{index}.jpg": draw_photo(0, index, 640) for index in range(PHOTOS)}
+    for path, each in drawn.items():
+        Image.fromarray(each.photo).save(path, quality=90)
+    corrector = fit_corrector((survey(each.photo, each.mask) for each in drawn.values()), CorrectSettings())
+    crop = CropSettings(size=224)
+    return lambda: [corrected_crop(read_photo(path, 1024), each.mask, corrector, crop) for path, each in drawn.items()]

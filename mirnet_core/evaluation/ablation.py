@@ -1,0 +1,54 @@
+"""An ablation's results: each variant against the base, fold by fold."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mirnet_core.evaluation.comparison import holm, paired_difference
+from mirnet_core.settings import Strict
+
+BASE = "base"
+Scores = dict[str, float | None]
+
+
+class Trial(Strict):
+    """What is kept of one experiment. All figures are out of fold."""
+
+    experiment: str
+    seconds: float
+    runs: dict[str, Scores]  # by names like fold0-seed0
+    baselines: dict[str, Scores]  # over all folds together
+    synthetic: bool
+    notes: tuple[str, ...]  # of the training sources
+
+    def by_fold(self, metric: str) -> np.ndarray:
+        """Seeds are averaged, since they share a fold's photos."""
+        scores = pd.Series({name: run[metric] for name, run in self.runs.items()}, dtype=float)
+        return scores.groupby(lambda name: name.partition("-")[0]).mean().to_numpy()
+
+
+def compare(trials: Mapping[str, Trial], metrics: Sequence[str]) -> pd.DataFrame:
+    """A row for each metric and variant, and for each trivial baseline. Holm's family is one metric's variants."""
+    tables = [pd.DataFrame(_rows(trials, metric)) for metric in metrics]
+    for table in tables:
+        table.insert(len(table.columns) - 3, "p_holm", holm(table["p_corrected"].to_numpy()))
+    return pd.concat(tables, ignore_index=True)
+
+
+def _rows(trials: Mapping[str, Trial], metric: str) -> Iterator[dict[str, Any]]:
+    base = trials[BASE].by_fold(metric)
+    for name, trial in trials.items():
+        scores = pd.Series(trial.by_fold(metric))
+        difference = asdict(paired_difference(scores.to_numpy(), base))
+        difference = {"difference": difference.pop("mean")} | difference
+        yield (
+            {"metric": metric, "variant": name, "mean": scores.mean(), "sd": scores.std()}
+            | (dict.fromkeys(difference, np.nan) if name == BASE else difference)
+            | {"rule_violations": trial.by_fold("rule_violations").sum(), "seconds": trial.seconds}
+            | {"experiment": trial.experiment}
+        )
+    for name, figures in trials[BASE].baselines.items():
+        yield {"metric": metric, "variant": f"{name} (baseline)", "mean": figures[metric]}

@@ -1,0 +1,119 @@
+"""Writing a bundle's networks as ONNX, beside the settings that prediction needs."""
+
+import logging
+import shutil
+import warnings
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import torch
+from jaxtyping import Float, UInt8
+from torch import Tensor, nn
+from torch.export import Dim
+
+from mirnet_core.datasets.demo.drawing import draw_photo
+from mirnet_core.errors import MirnetError, require_extra
+from mirnet_core.files import write_json
+from mirnet_core.imaging.colour_statistics import colour_statistics
+from mirnet_core.imaging.crop import mask_crop
+from mirnet_core.inference.bundle import COLOUR, SEGMENTER, Manifest, seal
+from mirnet_core.inference.exported import CLASSIFIER, DECIDER, ExportedClassifiers
+from mirnet_core.inference.models import Models
+from mirnet_core.networks.pixels import to_unit
+from mirnet_core.segmentation.building import load_network
+from mirnet_core.segmentation.card import EXPORTED, WEIGHTS, SegmenterCard
+from mirnet_core.segmentation.network import TongueNetwork
+
+TOLERANCE = 0.001
+
+
+class AllRuns(nn.Module):
+    """From crops to probabilities: every run's views, specialists and calibration, then their mean."""
+
+    def __init__(self, models: Models) -> None:
+        super().__init__()
+        self.frozen, self.teams = models.frozen, nn.ModuleList(run.team for run in models.runs)
+        self.deciders = [run.decider for run in models.runs]
+
+    def forward(
+        self, crops: UInt8[Tensor, "batch size size 3"], colours: Float[Tensor, "batch statistic"]
+    ) -> Float[Tensor, "batch label"]:
+        images = {"features": self.frozen(to_unit(crops))} if self.frozen else {"pixels": crops}
+        answers = []
+        for team, decider in zip(self.teams, self.deciders, strict=True):
+            logits = team(images | {"colours": colours})[:, 1]
+            scaled = logits * logits.new_tensor(decider.slopes) + logits.new_tensor(decider.intercepts)
+            # onnxruntime's Sigmoid is an approximation, which is too coarse near 0 to scale a group by.
+            p = 1 / (1 + (-scaled).clamp(max=80).exp())
+            for columns in decider.sum_to_one:
+                member = p.new_tensor([column in columns for column in range(len(decider.slopes))])
+                p = p / ((p * member).sum(1, keepdim=True) * member + (1 - member))
+            answers.append(p)
+        return torch.stack(answers).mean(0)
+
+
+class OnBytes(nn.Module):
+    def __init__(self, network: TongueNetwork) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, pictures: UInt8[Tensor, "batch height width 3"]) -> tuple[Tensor, Tensor]:
+        return self.network(to_unit(pictures))
+
+
+def export(bundle: Path, out: Path) -> float:
+    """Returns the largest change of a probability on some drawn tongues. On any failure, nothing is written."""
+    require_extra("export", "onnx", "onnxscript", "onnxruntime")
+    manifest = Manifest.load(bundle)
+    if manifest.exported:
+        raise MirnetError(f"{bundle} is an export already.")
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise MirnetError(f"{out} is not empty. Give a new or empty folder.")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=out.parent, prefix=".") as scratch:
+        folder = Path(scratch, "export")
+        shutil.copytree(bundle / COLOUR, folder / COLOUR, copy_function=shutil.copyfile)
+        _export_segmenter(bundle / SEGMENTER, folder / SEGMENTER)
+        difference = _export_classifiers(Models(bundle, manifest.runs), manifest, folder)
+        if not difference <= TOLERANCE:
+            raise MirnetError(f"Under onnxruntime, probabilities differ by {difference:.2g}. Nothing was written.")
+        seal(folder, manifest.model_copy(update={"exported": True}))
+        folder.replace(out)
+    return difference
+
+
+def _export_segmenter(source: Path, folder: Path) -> None:
+    card = SegmenterCard.load(source)
+    card.save(folder)
+    if card.settings.model != "none":
+        network = OnBytes(load_network(card.settings, source / WEIGHTS))
+        pictures = np.zeros((2, 96, 128, 3), np.uint8)
+        _write(network, {"pictures": pictures}, ["logits", "likeness"], folder / EXPORTED, free_axes=3)
+
+
+def _export_classifiers(models: Models, manifest: Manifest, folder: Path) -> float:
+    drawn = [draw_photo(seed=0, index=index, size=256) for index in range(3)]
+    crops = np.stack([mask_crop(each.photo, each.mask, manifest.crop) for each in drawn])
+    expected = models.probabilities(crops)
+    inputs = {"crops": crops[:2], "colours": colour_statistics(crops[:2])}
+    _write(AllRuns(models), inputs, ["probabilities"], folder / CLASSIFIER, free_axes=1)
+    write_json(folder / DECIDER, models.decider.model_dump(mode="json"))
+    return float(np.abs(ExportedClassifiers(folder).probabilities(crops) - expected).max())
+
+
+def _write(network: nn.Module, inputs: dict[str, np.ndarray], outputs: list[str], path: Path, free_axes: int) -> None:
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        program = torch.onnx.export(
+            network.to("cpu", memory_format=torch.contiguous_format).eval(),  # type: ignore[call-overload]
+            tuple(map(torch.from_numpy, inputs.values())),
+            input_names=list(inputs),
+            output_names=outputs,
+            dynamic_shapes=[dict.fromkeys(range(free_axes), Dim.DYNAMIC) for _ in inputs],
+            verbose=False,
+        )
+    assert program is not None
+    for node in program.model.graph.all_nodes():  # the exporter notes the paths of this machine's source files
+        node.metadata_props.clear()
+    program.save(path)

@@ -1,0 +1,86 @@
+"""A Gradio page on this machine alone, which keeps no upload and reaches no other host."""
+
+import os
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Event
+from typing import Any
+
+from starlette.middleware import Middleware
+from starlette.middleware.base import BaseHTTPMiddleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.requests import Request
+from starlette.responses import Response
+
+from mirnet_core.errors import MirnetError
+from mirnet_core.imaging.reading import UnreadablePhoto, read_photo
+from mirnet_core.inference.bundle import Manifest
+from mirnet_core.inference.prediction import Prediction, note_for
+from mirnet_core.inference.predictor import Predictor
+from mirnet_core.inference.web.findings import findings_html
+
+HOST = "127.0.0.1"
+MAX_UPLOAD_MB = 30
+# Gradio's page names scripts and fonts on other hosts, which it does not need.
+OWN_HOST_ONLY = "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:"
+
+
+def serve(bundle: Path, port: int) -> None:
+    manifest, predictor = Manifest.load(bundle), Predictor.load(bundle)
+    with TemporaryDirectory() as uploads:
+        os.environ.update(GRADIO_ANALYTICS_ENABLED="False", GRADIO_TEMP_DIR=uploads)
+        import gradio  # it reads both as it is imported
+
+        def analyse(upload: str) -> tuple[str, None]:
+            path = Path(upload).resolve()
+            if not path.is_relative_to(Path(uploads).resolve()):
+                raise gradio.Error("Upload a photo.")
+            try:
+                photo = read_photo(path, manifest.max_side)
+                result = predictor.predict(photo, explain=not manifest.exported)
+            except UnreadablePhoto as error:
+                photo, result = None, Prediction(status="unreadable", warnings=(error.reason,))
+            finally:
+                path.unlink(missing_ok=True)
+            return findings_html(result, photo, manifest.label_schema), None
+
+        fonts: Any = ["system-ui", "sans-serif"]
+        try:
+            _page(gradio, analyse, manifest).launch(
+                server_name=HOST,
+                server_port=port,
+                share=False,
+                quiet=True,
+                prevent_thread_lock=True,
+                ssr_mode=False,
+                footer_links=[],
+                max_file_size=f"{MAX_UPLOAD_MB}mb",
+                theme=gradio.themes.Base(font=fonts, font_mono=fonts),
+                css=Path(__file__).with_name("page.css").read_text(encoding="utf-8"),
+                app_kwargs={
+                    "middleware": [
+                        Middleware(TrustedHostMiddleware, allowed_hosts=[HOST, "localhost"]),
+                        Middleware(BaseHTTPMiddleware, dispatch=_confine),
+                    ]
+                },
+            )
+        except OSError as error:
+            raise MirnetError(f"Port {port} is in use. Give another with --port.") from error
+        print(f"Open http://{HOST}:{port} in a browser. Ctrl+C stops the page.", flush=True)
+        Event().wait()
+
+
+def _page(gradio: Any, analyse: Callable[[str], tuple[str, None]], manifest: Manifest) -> Any:
+    # The timer removes an upload whose page was closed before it could be analysed.
+    with gradio.Blocks(title="MIRNet", analytics_enabled=False, delete_cache=(60, 60)) as page:
+        gradio.HTML(f'<h1>MIRNet</h1><p class="notice">{note_for(manifest.synthetic)} 仅供研究，不构成诊断。</p>')
+        upload = gradio.File(label=f"A photo of up to {MAX_UPLOAD_MB} MB, which is not kept 照片不会被保存", height=160)
+        upload.upload(analyse, upload, [gradio.HTML(), upload])
+    return page
+
+
+async def _confine(request: Request, call_next: Callable[[Request], Awaitable[Response]]) -> Response:
+    response = await call_next(request)
+    response.headers["Content-Security-Policy"] = OWN_HOST_ONLY
+    return response

@@ -1,0 +1,24 @@
+"""An exported network as a function on arrays, without torch."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mirnet_core.errors import require_extra
+
+
+def onnx_function(path: Path) -> Callable[..., Any]:
+    """It takes the network's inputs in order, and returns the list of its outputs."""
+    require_extra("export", "onnxruntime")
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    names = [each.name for each in session.get_inputs()]
+
+    def run(*inputs: np.ndarray) -> Any:
+        return session.run(None, dict(zip(names, map(np.ascontiguousarray, inputs), strict=True)))
+
+    return run
