@@ -89,7 +89,7 @@ def _export_segmenter(source: Path, folder: Path) -> None:
     if card.settings.model != "none":
         network = OnBytes(load_network(card.settings, source / WEIGHTS))
         pictures = np.zeros((2, 96, 128, 3), np.uint8)
-        _write(network, {"pictures": pictures}, ["logits", "likeness"], folder / EXPORTED, free_axes=3)
+        write_onnx(network, {"pictures": pictures}, ["logits", "likeness"], folder / EXPORTED, free_axes=3)
 
 
 def _export_classifiers(models: Models, manifest: Manifest, folder: Path) -> float:
@@ -97,12 +97,14 @@ def _export_classifiers(models: Models, manifest: Manifest, folder: Path) -> flo
     crops = np.stack([mask_crop(each.photo, each.mask, manifest.crop) for each in drawn])
     expected = models.probabilities(crops)
     inputs = {"crops": crops[:2], "colours": colour_statistics(crops[:2])}
-    _write(AllRuns(models), inputs, ["probabilities"], folder / CLASSIFIER, free_axes=1)
+    write_onnx(AllRuns(models), inputs, ["probabilities"], folder / CLASSIFIER, free_axes=1)
     write_json(folder / DECIDER, models.decider.model_dump(mode="json"))
     return float(np.abs(ExportedClassifiers(folder).probabilities(crops) - expected).max())
 
 
-def _write(network: nn.Module, inputs: dict[str, np.ndarray], outputs: list[str], path: Path, free_axes: int) -> None:
+def write_onnx(
+    network: nn.Module, inputs: dict[str, np.ndarray], outputs: list[str], path: Path, free_axes: int
+) -> None:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(

@@ -40,9 +40,7 @@ def copy_segmenter(bundle: Path, destination: Path) -> None:
     """Copy a bundle's segmenter, or a segmenter's own folder, once it has proved to load."""
     source = bundle if (bundle / CARD).exists() else bundle / "segmenter"
     if (source / EXPORTED).exists():
-        raise MirnetError(
-            f"params.yaml, segmenter.from_bundle: {bundle} is an export. Name the bundle that it came from."
-        )
+        raise MirnetError(f"params.yaml, segmenter.from_bundle: {bundle} is an export. Name its bundle.")
     load_segmenter(source)
     for name in (CARD, WEIGHTS):
         if (source / name).exists():

@@ -1,0 +1,85 @@
+"""The test set, the folds and the audit."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+
+from mirnet_core.datasets.demo.drawing import draw_photo
+from mirnet_core.datasets.duplicates import duplicate_pairs, signature
+from mirnet_core.datasets.holdout import hold_out
+from mirnet_core.datasets.settings import HoldoutSettings, SplitSettings
+from mirnet_core.datasets.splitting import make_folds
+from mirnet_core.imaging.reading import read_photo
+from tests.datasets.folders import as_text, problems, write_photos
+
+NO_COPIES = np.empty((0, 2), int)
+
+
+def records(count, **columns):
+    names = [str(number) for number in range(count)]
+    plain = {"source": "a", "role": "train", "name": names, "key": names, "subject": "", "split": "", "fold": ""}
+    return pd.DataFrame(plain | {"cluster": range(count)} | columns)
+
+
+def test_as_data_grows_no_subject_changes_side():
+    few, many = (
+        hold_out(records(count, subject=[f"p{n // 2}" for n in range(count)]), NO_COPIES, HoldoutSettings()).test
+        for count in (400, 4000)
+    )
+    assert np.array_equal(few, many[:400])
+    assert np.array_equal(many[::2], many[1::2])
+    assert many.mean() == pytest.approx(0.1, abs=0.02)
+
+
+def test_the_users_own_split_wins_and_a_copy_of_a_test_photo_is_left_out():
+    table = records(40, split=["test"] * 2 + ["train"] * 37 + [""], role=["train"] * 39 + ["external"])
+    sides = hold_out(table, np.array([[1, 5]]), HoldoutSettings())
+    assert np.flatnonzero(sides.test).tolist() == [0, 1, 39]
+    assert np.flatnonzero(~sides.fit).tolist() == [0, 1, 5, 39]
+    assert [(row, problem.kind) for row, problem in sides.problems] == [(5, "left_out")]
+
+
+@settings(derandomize=True, max_examples=25, deadline=None, database=None)
+@given(st.integers(0, 999), st.integers(2, 5))
+def test_folds_score_each_photo_once_and_never_divide_a_subject(seed, count):
+    random = np.random.default_rng(seed)
+    clusters, truth = random.integers(30, size=80), random.integers(2, size=(80, 3), dtype=np.int8)
+    folds = make_folds(records(80, cluster=clusters), truth, SplitSettings(folds=count, seed=seed))
+    assert sorted(np.concatenate([fold.score for fold in folds])) == list(range(80))
+    for fold in folds:
+        parts = [set(clusters[rows]) for rows in (fold.train, fold.choose, fold.score)]
+        assert all(parts)
+        assert sum(map(len, parts)) == len(set(clusters))
+
+
+def test_a_rare_label_is_spread_evenly_over_the_folds():
+    truth = (np.random.default_rng(0).random((500, 2)) < 0.5).astype(np.int8)
+    truth[:, 0] = np.arange(500) < 10
+    assert [truth[fold.score, 0].sum() for fold in make_folds(records(500), truth, SplitSettings(folds=5))] == [2] * 5
+
+
+def test_resaved_copies_are_found_and_different_tongues_are_not(tmp_path):
+    photos = [draw_photo(0, index, 192).photo for index in range(12)]
+    image = Image.fromarray(photos[3])
+    image.resize((image.width * 3 // 4, image.height * 3 // 4)).save(tmp_path / "copy.jpg", quality=70)
+    photos += [read_photo(tmp_path / "copy.jpg", 1024), photos[5]]
+    digests = [*map(str, range(13)), "5"]
+    assert duplicate_pairs(digests, np.array([signature(photo) for photo in photos])).tolist() == [[3, 12], [5, 13]]
+
+
+def test_the_audit_names_duplicates_leaks_and_weak_labels(tmp_path):
+    write_photos(tmp_path, [f"{n}.png" for n in range(60)])
+    shutil.copyfile(tmp_path / "1.png", tmp_path / "59.png")
+    rows = [[f"{n}.png", "test" if n > 50 else "train", int(n < 4), int(n > 0)] for n in range(60)]
+    (tmp_path / "t.csv").write_text(as_text([["file", "split", "rare", "usual"], *rows]))
+    found = "\n".join(problems(tmp_path))
+    assert "59.png: an exact duplicate of 1.png. Their labels differ: labels.rare." in found
+    assert "Your split leaks: 1.png (train) and 59.png (test)" in found
+    assert "labels.rare: 4 of 60 known values are yes" in found
+    assert "labels.usual: nearly constant, with 98.3% yes" in found
+    assert "Error" not in found

@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from mirnet_core.cli.plan import PLANS, Plan
+from mirnet_core.errors import MirnetError
+from mirnet_core.evaluation.ablation import Trial, compare
+from mirnet_core.evaluation.comparison import holm, paired_difference
+from mirnet_core.report.ablation import write_ablation
+from mirnet_core.settings import read_yaml
+from tools.sync import ROOT
+
+BASE = np.array([0.60, 0.62, 0.58, 0.61, 0.59])
+BETTER = BASE + np.array([0.01, 0.02, 0.03, 0.04, 0.05])
+DEFAULTS = read_yaml(ROOT / "params.yaml")
+
+
+def test_the_plain_test_is_scipys_and_the_corrected_one_is_worked_by_hand():
+    difference = paired_difference(BETTER, BASE)
+    assert difference.p_plain == pytest.approx(stats.ttest_rel(BETTER, BASE).pvalue)
+    # The variance is .00025, so the error is √(.00025 (1/5 + 1/4)) = .010607, and t = 2.828 on 4 degrees of freedom.
+    assert difference.p_corrected == pytest.approx(0.0474, abs=1e-4)
+    assert (difference.low, difference.high) == pytest.approx((0.03 - 0.02945, 0.03 + 0.02945), abs=1e-5)
+    assert paired_difference(BASE, BASE).p_corrected == 1
+
+
+def test_holm_worked_by_hand():
+    assert holm(np.array([0.04, np.nan, 0.01, 0.03])) == pytest.approx([0.06, np.nan, 0.03, 0.06], nan_ok=True)
+
+
+def trial(*seeds):
+    runs = {
+        f"fold{fold}-seed{seed}": {"macro_f1": score, "rule_violations": 0}
+        for seed, scores in enumerate(seeds)
+        for fold, score in enumerate(scores)
+    }
+    return Trial(experiment="x", seconds=90, runs=runs, baselines={"colour": {"macro_f1": 0.5}}, synthetic=0, notes=())
+
+
+def test_the_table_averages_seeds_and_keeps_names_as_text(tmp_path):
+    results = compare({"base": trial(BASE), "=a_b | 5%": trial(BETTER - 0.1, BETTER + 0.1)}, ["macro_f1"])
+    markdown = write_ablation(results, ["A caveat."], tmp_path)
+    assert "| =a\\_b \\| 5% | 0.630 ± 0.019 | +0.030 [+0.001, +0.059] | 0.013 | 0.047 | 0.047 | 0 | 1.5 |" in markdown
+    assert "| colour (baseline) | 0.500 |" in markdown
+    assert "macro_f1,'=a_b | 5%,0.63," in (tmp_path / "table.csv").read_text(encoding="utf-8")
+    assert r"{=a\_b $|$ 5\%} & {0.630 $\pm$ 0.019}" in (tmp_path / "table.tex").read_text(encoding="utf-8")
+    assert "A caveat." in (tmp_path / "plot.svg").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("name", [path.stem for path in sorted(PLANS.glob("*.yaml"))])
+def test_a_built_in_plan_has_valid_settings(name):
+    plan, path = Plan.find(name)
+    assert list(plan.settings(DEFAULTS, path)) == ["base", *plan.variants]
+
+
+@pytest.mark.parametrize(
+    ("base", "variant", "message"),
+    [
+        ({}, {"loss": "bce"}, "compared fold by fold"),
+        ({"split.folds": 3}, {"loss": "asl"}, "the base already"),
+        ({"split.folds": 3}, {"split": {"seed": 1}}, "other folds"),
+        ({"split.folds": 3}, {"train.epocs": 1}, 'variant x, train: unknown key "epocs"'),
+    ],
+)
+def test_a_plan_that_cannot_give_a_fair_table_is_refused(base, variant, message):
+    with pytest.raises(MirnetError, match=message):
+        Plan(base=base, variants={"x": variant}).settings(DEFAULTS, "plan.yaml")

@@ -1,0 +1,86 @@
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from PIL import Image, ImageCms
+
+from mirnet_core.imaging.reading import UnreadablePhoto, read_photo, upright_size
+from tests.datasets.folders import picture
+
+CLEAN = picture(0, (96, 64))
+GREY = np.asarray(CLEAN.convert("L"))
+
+
+@pytest.mark.parametrize(
+    ("name", "mode", "tolerance"),
+    [
+        *((name, "RGB", 0) for name in ("a.png", "a.BMP", "舌 1.tif")),
+        *((name, "RGB", 4) for name in ("a.JPG", "a.webp", "a.heic")),
+        ("a.png", "RGBA", 0),
+        ("a.tif", "CMYK", 0),
+        ("a.jpg", "CMYK", 2),
+    ],
+)
+def test_a_form_of_photo_reads_as_the_clean_one(tmp_path, name, mode, tolerance):
+    CLEAN.convert(mode).save(tmp_path / name, **({"quality": 98} if tolerance else {}))
+    assert np.abs(read_photo(tmp_path / name, 1024) - np.asarray(CLEAN, int)).mean() <= tolerance
+
+
+@pytest.mark.parametrize("levels", [GREY, GREY.astype(np.uint16) * 257], ids=["8-bit", "16-bit"])
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+def test_grey_keeps_its_levels(tmp_path, name, levels):
+    Image.fromarray(levels).save(tmp_path / name)
+    assert np.array_equal(read_photo(tmp_path / name, 1024), np.dstack([GREY] * 3))
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+@pytest.mark.parametrize(("code", "turns"), [(3, 2), (6, 1), (8, 3)])
+def test_exif_rotation_is_applied(tmp_path, name, code, turns):
+    (exif := Image.Exif())[274] = code
+    Image.fromarray(np.rot90(np.asarray(CLEAN), turns)).save(tmp_path / name, exif=exif)
+    assert np.array_equal(read_photo(tmp_path / name, 1024), CLEAN)
+    assert upright_size(tmp_path / name) == (96, 64)
+
+
+def display_p3():
+    """sRGB's profile with Display P3's primaries, as Apple's own profile gives them."""
+    profile = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
+    primaries = {b"rXYZ": (0.5151, 0.2412, -0.001), b"gXYZ": (0.292, 0.6922, 0.0419), b"bXYZ": (0.1571, 0.0666, 0.7841)}
+    for tag, xyz in primaries.items():
+        (offset,) = struct.unpack_from(">I", profile, profile.index(tag) + 4)
+        struct.pack_into(">3i", profile, offset + 8, *(round(value * 65536) for value in xyz))
+    return bytes(profile).replace("sRGB".encode("utf-16-be"), "P3  ".encode("utf-16-be"))
+
+
+def test_display_p3_is_converted_to_srgb(tmp_path):
+    Image.new("RGB", (8, 8), (200, 100, 110)).save(tmp_path / "a.png", icc_profile=display_p3())
+    # By the matrix between the two linear spaces: R = 1.2249 r − 0.2249 g, G = 1.0421 g − 0.0421 r, and so on.
+    assert read_photo(tmp_path / "a.png", 64)[0, 0] == pytest.approx([215, 93, 109], abs=1)
+
+
+def test_a_large_photo_is_shrunk_to_the_same_picture(tmp_path):
+    CLEAN.resize((1920, 1280)).save(tmp_path / "a.jpg", quality=95)
+    assert np.abs(read_photo(tmp_path / "a.jpg", 96) - np.asarray(CLEAN, int)).mean() < 2
+
+
+def oversized(whole):
+    header = b"IHDR" + struct.pack(">2I5B", 20000, 20000, 8, 2, 0, 0, 0)
+    return whole[:12] + header + struct.pack(">I", zlib.crc32(header)) + whole[33:]
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "reason"),
+    [
+        ("a.jpg", lambda whole: whole[: len(whole) * 2 // 3], "truncated"),
+        ("a.png", lambda whole: whole[: len(whole) // 2], "truncated"),
+        ("a.jpg", lambda whole: b"", "empty"),
+        ("a.jpg", lambda whole: b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
+        ("a.png", oversized, "over the limit of 120 megapixels"),
+    ],
+)
+def test_an_unreadable_photo_names_the_cause(tmp_path, name, damage, reason):
+    CLEAN.save(path := tmp_path / name)
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(UnreadablePhoto, match=reason):
+        read_photo(path, 1024)

@@ -1,0 +1,39 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from mirnet_core import MirnetError, Predictor
+from mirnet_core.datasets.pack import PhotoPack
+from mirnet_core.inference.export import export, write_onnx
+from mirnet_core.networks.architecture import HeadSettings
+from mirnet_core.networks.head import Head
+from mirnet_core.networks.onnx_running import onnx_function
+from tests.training import toys
+
+
+def test_onnxruntime_decides_as_torch_does_and_needs_no_torch(finished, tmp_path):
+    export(finished.bundle, tmp_path / "onnx")
+    photos = list(PhotoPack(finished.root / "data/test/photos.zip"))
+    results = [Predictor.load(folder).predict(photos) for folder in (finished.bundle, tmp_path / "onnx")]
+    for original, exported in zip(*results, strict=True):
+        assert exported.labels == original.labels
+        assert exported.probabilities == pytest.approx(original.probabilities, abs=0.001)
+        assert (exported.mask == original.mask).mean() > 0.999
+    assert b"mirnet_core/" not in (tmp_path / "onnx/classifier.onnx").read_bytes()
+
+    code = "import sys, mirnet_core; mirnet_core.Predictor.load(sys.argv[1]); sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code, tmp_path / "onnx"], check=True)
+    with pytest.raises(MirnetError, match="is not empty"):
+        export(finished.bundle, tmp_path / "onnx")
+
+
+def test_the_graph_head_exports_for_any_batch(tmp_path):
+    examples = toys.examples()
+    head = Head.start(HeadSettings(softmax=True), 8, toys.SCHEMA, examples.graphs[0], examples.colours).eval()
+    tokens, colours = torch.randn(5, 4, 8).numpy(), examples.colours[:5]
+    write_onnx(head, {"tokens": tokens[:2], "colours": colours[:2]}, ["logits"], tmp_path / "head.onnx", free_axes=1)
+    expected = head(torch.tensor(tokens), torch.tensor(colours)).detach().numpy()
+    assert np.allclose(onnx_function(tmp_path / "head.onnx")(tokens, colours)[0], expected, atol=1e-4)

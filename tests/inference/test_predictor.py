@@ -1,0 +1,123 @@
+import csv
+import json
+import shutil
+from itertools import count, islice
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from typer.testing import CliRunner
+
+from mirnet_core import MirnetError, Prediction, Predictor
+from mirnet_core.cli.main import app
+from mirnet_core.datasets.demo.drawing import draw_photo
+from mirnet_core.datasets.demo.settings import DemoSettings
+from mirnet_core.datasets.demo.writing import write_demo
+from mirnet_core.datasets.pack import PhotoPack
+from mirnet_core.evaluation.outcome import Outcome
+from mirnet_core.inference.tables import write_csv
+
+PHOTO = draw_photo(3, 0, 96).photo
+
+
+def mirnet(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).output
+
+
+def read_csv(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture(scope="module")
+def predictor(finished):
+    return Predictor.load(str(finished.bundle))
+
+
+def test_a_path_an_image_and_an_array_give_the_same_answer_singly_or_in_a_batch(predictor, tmp_path):
+    Image.fromarray(PHOTO).save(path := tmp_path / "a.png")
+    alone = predictor.predict(PHOTO)
+    assert isinstance(alone, Prediction)
+    for result in predictor.predict([path, str(path), Image.fromarray(PHOTO).convert("RGBA")]):
+        assert result.labels == alone.labels
+        assert result.probabilities == pytest.approx(alone.probabilities, abs=1e-5)
+    with pytest.raises(MirnetError, match="float64 array"):
+        predictor.predict(PHOTO / 255)
+
+
+def test_prediction_gives_what_evaluation_reported(predictor, finished):
+    outcome = Outcome.load(finished.root / "data/outcomes/test.npz")
+    results = list(predictor.predict_many(PhotoPack(finished.root / "data/test/photos.zip")))
+    assert [list(result.labels.values()) for result in results] == outcome.decisions.tolist()
+    assert np.allclose([list(result.probabilities.values()) for result in results], outcome.probabilities, atol=1e-5)
+    assert [len(result.uncertain) for result in results] == outcome.uncertain.sum(1).tolist()
+
+
+def test_an_endless_stream_is_read_only_as_far_as_needed(predictor):
+    taken = count()
+    assert len(list(islice(predictor.predict_many(PHOTO for _ in taken), 3))) == 3
+    assert next(taken) <= 16
+
+
+def test_a_damaged_or_newer_bundle_is_refused(finished, tmp_path):
+    bundle = shutil.copytree(finished.bundle, tmp_path / "bundle")
+    assert {path.suffix for path in bundle.rglob("*.*")} == {".json", ".safetensors"}
+    weights = bundle / "segmenter/weights.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-1] + b"\x55")
+    with pytest.raises(MirnetError, match=r"weights\.safetensors: missing or damaged"):
+        Predictor.load(bundle)
+    (bundle / "bundle.json").write_text('{"format": 2, "new": true}')
+    with pytest.raises(MirnetError, match="has format 2"):
+        Predictor.load(bundle)
+
+
+def test_predict_writes_a_row_for_every_photo_and_pictures_for_the_readable(finished, predictor, tmp_path):
+    (photos := tmp_path / "photos").mkdir()
+    Image.fromarray(PHOTO).resize((1500, 1200)).save(photos / "舌 1.JPG")
+    (photos / "cut.jpg").write_bytes((photos / "舌 1.JPG").read_bytes()[:3000])
+    folders = "--masks", tmp_path / "masks", "--explain", tmp_path / "maps"
+    assert "not a diagnosis" in mirnet("predict", finished.bundle, photos, "--out", tmp_path / "a.csv", *folders)
+    mirnet("predict", finished.bundle, photos, "--out", tmp_path / "a.jsonl")
+
+    cut, whole = read_csv(tmp_path / "a.csv")
+    assert (tmp_path / "a.csv").read_bytes().startswith(b"\xef\xbb\xbfphoto,status,")
+    assert (cut["status"], cut["shape.cracks"], whole["status"]) == ("unreadable", "", "ok")
+    line = json.loads((tmp_path / "a.jsonl").read_bytes().splitlines()[1])
+    assert {label: float(whole[f"{label}.p"]) for label in predictor.labels} == line["probabilities"]
+    assert {label: int(whole[label]) for label in predictor.labels} == line["labels"]
+    assert Image.open(tmp_path / "masks/舌 1.png").size == (1500, 1200)
+    assert len(list((tmp_path / "maps/舌 1").iterdir())) == 22
+
+
+def test_predict_never_writes_over_a_photo(finished, tmp_path):
+    Image.fromarray(PHOTO).save(tmp_path / "a.png")
+    with pytest.raises(MirnetError, match="this folder holds the photo"):
+        mirnet("predict", finished.bundle, tmp_path, "--out", tmp_path / "a.csv", "--masks", tmp_path)
+
+
+def test_no_cell_runs_as_a_formula(tmp_path):
+    result = Prediction(status="ok", labels={"=a.b": True}, probabilities={"=a.b": 1}, uncertain=("=a",))
+    write_csv(tmp_path / "a.csv", ["=a.b"], [(Path("=1+1.jpg"), result)], "note")
+    (row,) = read_csv(tmp_path / "a.csv")
+    assert not any(cell.startswith("=") for cell in [*row, *row.values()])
+    assert row["photo"] == "./=1+1.jpg"
+
+
+def test_evaluate_repeats_the_test_figures_on_the_test_photos(finished, tmp_path):
+    batch = shutil.copytree(finished.root / "data/raw/mine", tmp_path / "batch")
+    tested = {entry.name for entry in PhotoPack(finished.root / "data/test/photos.zip").entries}
+    for path in (batch / "photos").iterdir():
+        if path.name not in tested:
+            path.unlink()
+    output = mirnet("evaluate", finished.bundle, batch, "--out", tmp_path / "a.json")
+    card, reported = json.loads((tmp_path / "a.json").read_bytes()), finished.json("metrics/test.json")
+    assert card["figures"] == pytest.approx({key: reported[key] for key in card["figures"]}, abs=1e-6)
+    assert "differ from the training photos" not in output
+
+
+def test_evaluate_warns_of_photos_from_another_setting(finished, tmp_path):
+    write_demo(tmp_path, DemoSettings(photos=12, unlabelled=0, size=96, seed=4))
+    for path in (tmp_path / "labelled/photos").iterdir():
+        Image.open(path).point(lambda level: level // 2).save(path)
+    assert "surroundings' lightness" in mirnet("evaluate", finished.bundle, tmp_path / "labelled")

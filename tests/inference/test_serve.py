@@ -1,0 +1,69 @@
+"""The page, in a real browser."""
+
+import os
+import shutil
+import signal
+import subprocess
+
+import pytest
+from PIL import Image
+from playwright.sync_api import expect, sync_playwright
+
+from mirnet_core import Prediction
+from mirnet_core.datasets.demo.drawing import draw_photo
+from mirnet_core.inference.web.findings import findings_html
+from mirnet_core.labels.schema import Schema
+
+BROWSER = shutil.which("chromium")
+DRAWN = draw_photo(3, 0, 96)
+
+
+def test_a_labels_name_stays_text():
+    schema = Schema(groups={"a": {"labels": {"b": "<script>x</script>"}}})
+    result = Prediction(status="ok", labels={"a.b": True}, probabilities={"a.b": 1}, mask=DRAWN.mask, crop=DRAWN.photo)
+    assert "&lt;script&gt;x" in findings_html(result, DRAWN.photo, schema)
+
+
+@pytest.fixture
+def address(finished, free_port, tmp_path):
+    (tmp_path / "temporary").mkdir()
+    command, environment = ["mirnet", "serve", "--port", str(free_port)], {"TMPDIR": str(tmp_path / "temporary")}
+    with subprocess.Popen(command, cwd=finished.root, env=finished.environment | environment, stdout=-1) as server:
+        try:
+            assert any(line.startswith(b"Open http") for line in server.stdout)
+            yield f"http://127.0.0.1:{free_port}"
+        finally:
+            server.send_signal(signal.SIGTERM)
+
+
+@pytest.mark.skipif(not BROWSER and not os.environ.get("CI"), reason="needs chromium")
+def test_the_page_shows_findings_keeps_no_upload_and_reaches_no_other_host(address, tmp_path):
+    Image.fromarray(DRAWN.photo // 4).save(tmp_path / "dark.png")
+    (tmp_path / "broken.jpg").write_text("no photo")
+    (tmp_path / "large.jpg").write_bytes(bytes(32_000_000))
+    elsewhere = []
+
+    def keep_here(route):
+        if route.request.url.startswith(address):
+            route.continue_()
+        else:
+            elsewhere.append(route.request.url)
+            route.abort()
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=BROWSER).new_page()
+        expect.set_options(timeout=60_000)
+        page.route("**/*", keep_here)
+        page.goto(address)
+        expect(page.locator(".notice")).to_contain_text("not a diagnosis")
+
+        page.set_input_files("input[type=file]", tmp_path / "dark.png")
+        expect(page.locator(".findings .maps img")).to_have_count(22)
+        for words in ("too dark", "Corrected crop", "cracks", "裂纹舌"):
+            expect(page.locator(".findings")).to_contain_text(words)
+        page.set_input_files("input[type=file]", tmp_path / "broken.jpg")
+        expect(page.locator(".findings")).to_contain_text("cannot be read")
+        page.set_input_files("input[type=file]", tmp_path / "large.jpg")
+        expect(page.get_by_text("exceeds").first).to_be_visible()
+    assert elsewhere == []
+    assert [path for path in (tmp_path / "temporary").rglob("*") if path.suffix in (".png", ".jpg")] == []

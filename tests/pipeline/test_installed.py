@@ -1,0 +1,65 @@
+"""From a built wheel, away from the checkout, on a task that is not tongues."""
+
+import subprocess
+import sys
+import sysconfig
+import venv
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from tests.studies import TINY, Study
+from tools.sync import ROOT
+
+SCHEMA = "groups:\n  fruit: {exclusive: true, labels: [lime, plum]}\n  damage: [bruise, rot]\n"
+LAYOUT = "photos: crate\ntables: sheet.csv\ncolumns: {photo: tag}\nlabels: {fruit: kind, damage.bruise: soft}\n"
+
+
+@dataclass(frozen=True)
+class InstalledStudy(Study):
+    programs: Path
+
+    @property
+    def environment(self):
+        return (own := super().environment) | {"PATH": f"{self.programs}:{own['PATH']}"}
+
+
+def install_wheel(folder):
+    """Into an environment of its own, which borrows the libraries of this one but not its editable MIRNet."""
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", folder, ROOT]
+    subprocess.run(build, check=True, capture_output=True)
+    venv.create(folder / "venv")
+    install = ["--python", folder / "venv/bin/python", "install", "--no-deps", "--no-index", *folder.glob("*.whl")]
+    subprocess.run([sys.executable, "-m", "pip", *install], check=True, capture_output=True)
+    (packages,) = folder.glob("venv/lib/*/site-packages")
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    return folder / "venv/bin"
+
+
+def write_fruit(folder):
+    (folder / "crate").mkdir(parents=True)
+    random, rows = np.random.default_rng(0), ["tag,kind,soft"]
+    for number in range(90):
+        lime, soft = number % 2, number % 3 == 0
+        pixels = random.integers(60, size=(40, 40, 3)) + ((40, 180, 40) if lime else (120, 30, 130))
+        pixels[10:30, 10:30] //= 1 + 3 * soft
+        Image.fromarray(pixels.astype(np.uint8)).save(folder / f"crate/{number}.png")
+        rows.append(f"{number},{'lime' if lime else 'plum'},{int(soft)}")
+    for name, text in {"sheet.csv": "\n".join(rows), "schema.yaml": SCHEMA, "layout.yaml": LAYOUT}.items():
+        (folder / name).write_text(text)
+
+
+def test_the_wheel_runs_another_task_from_a_layout_and_a_schema(tmp_path):
+    programs = install_wheel(tmp_path)
+    write_fruit(tmp_path / "fruit")
+    outside = InstalledStudy(tmp_path, programs)
+    assert str(tmp_path) in outside.run("python", "-c", "import mirnet_core; print(mirnet_core.__file__)")
+    outside.run("mirnet", "init", "study", "--data", "fruit", "--recipe", TINY)
+
+    study = InstalledStudy(tmp_path / "study", programs)
+    study.set(head={"kind": "graph"}, train={"epochs": 15}, specialists={"count": 0})
+    study.repro()
+    assert study.json("metrics/test.json")["macro_f1"] > 0.9
+    assert study.json("metrics/detail/test.json")["labels"]["damage.rot"]["f1"] is None
