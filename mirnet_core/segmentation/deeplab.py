@@ -29,19 +29,18 @@ class DeepLab(TongueNetwork):
     def forward(
         self, images: Float[Tensor, "batch 3 height width"]
     ) -> tuple[Float[Tensor, "batch height width"], Float[Tensor, "batch"]]:
-        logits, _ = self._run(images)
-        return logits[:, 0], images.new_ones(images.shape[0])
+        return self._logits(images)[:, 0], images.new_ones(images.shape[0])
 
     def loss(
         self, images: Float[Tensor, "batch 3 size size"], truth: Float[Tensor, "batch 1 size size"]
     ) -> Float[Tensor, ""]:
         """Cross-entropy plus each scene's soft Dice, under which a small tongue counts as much as a large one."""
-        logits, _ = self._run(images)
+        logits = self._logits(images)
         p = logits.sigmoid()
         dice = (2 * (p * truth).mean((2, 3)) + SMOOTHING) / ((p + truth).mean((2, 3)) + SMOOTHING)
         return F.binary_cross_entropy_with_logits(logits, truth) + 0.5 * (1 - dice).mean()
 
-    def _run(self, images: Float[Tensor, "batch 3 height width"]) -> tuple[Tensor, list[Tensor]]:
+    def _logits(self, images: Float[Tensor, "batch 3 height width"]) -> Float[Tensor, "batch 1 height width"]:
         features = self.deeplab.encoder(normalise(expose(images)))
         logits = self.deeplab.segmentation_head(self.deeplab.decoder(features))
-        return F.interpolate(logits.float(), images.shape[2:], mode="bilinear"), features
+        return F.interpolate(logits.float(), images.shape[2:], mode="bilinear")
