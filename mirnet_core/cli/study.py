@@ -67,7 +67,7 @@ class Study:
     def update(self) -> None:
         if self.root == PACKAGE.parent:
             raise MirnetError("This is MIRNet's own checkout. Update it with git.")
-        changed = self.git("status", "--porcelain", "--", *PIPELINE).splitlines()
+        changed = self.git("status", "--porcelain", "--untracked-files=all", "--", *PIPELINE).splitlines()
         if edited := [line for line in changed if not self._is_as_installed(line[3:])]:
             files = "\n".join(edited)
             raise MirnetError(f"Updating would replace changes that git has not kept. Commit them first:\n{files}")

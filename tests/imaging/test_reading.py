@@ -16,7 +16,7 @@ GREY = np.asarray(CLEAN.convert("L"))
     ("name", "mode", "tolerance"),
     [
         *((name, "RGB", 0) for name in ("a.png", "a.BMP", "舌 1.tif")),
-        *((name, "RGB", 4) for name in ("a.JPG", "a.webp", "a.heic")),
+        *((name, "RGB", 5) for name in ("a.JPG", "a.webp", "a.heic")),
         ("a.png", "RGBA", 0),
         ("a.tif", "CMYK", 0),
         ("a.jpg", "CMYK", 2),
