@@ -158,7 +158,7 @@ train:
   drop_path: 0.0  # stochastic depth in the backbone
   frozen_stages: 0  # keep the stem and this many stages (or blocks) as they are
   lora_rank: 0  # above 0, train only low-rank updates of a transformer backbone
-  lora_alpha: 32.0  # the updates are scaled by lora_alpha / lora_rank
+  lora_alpha: 32  # the updates are scaled by lora_alpha / lora_rank
 
 # Further ways to train. None helped in the ablation study; try them on your own data.
 strategies:

@@ -35,7 +35,8 @@ def even_veil(photo: Photo, rng: np.random.Generator, shares: tuple[float, float
 
 def sloping_veil(photo: Photo, rng: np.random.Generator) -> Photo:
     """A veil of 10 to 20% at the top or bottom, which thickens to 30 to 45% at the other end."""
-    share = np.linspace(*rng.permutation([rng.uniform(0.1, 0.2), rng.uniform(0.3, 0.45)]), len(photo), dtype=np.float32)
+    top, bottom = rng.permutation([rng.uniform(0.1, 0.2), rng.uniform(0.3, 0.45)])
+    share = np.linspace(top, bottom, len(photo), dtype=np.float32)
     return _record(photo / np.float32(255) * (1 - share[:, None, None]) + 0.9 * share[:, None, None], rng)
 
 

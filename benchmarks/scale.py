@@ -30,7 +30,7 @@ def write_photos(folder: Path, count: int) -> None:
         each = drawn[number % len(drawn)]
         size = each.mask.shape[::-1]
         matrix = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), random.uniform(-15, 15), random.uniform(0.85, 1.1))
-        matrix[:, 2] += random.uniform(-12, 12, 2)
+        matrix[:, 2] = matrix[:, 2] + random.uniform(-12, 12, 2)
         photo = cv2.warpAffine(each.photo, matrix, size, borderMode=cv2.BORDER_REPLICATE)
         cv2.imwrite(str(folder / f"images/{number}.jpg"), photo[..., ::-1])
         mask = cv2.warpAffine(255 * each.mask.view(np.uint8), matrix, size, flags=cv2.INTER_NEAREST)

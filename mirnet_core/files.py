@@ -24,7 +24,7 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def mapped_array(path: Path, shape: tuple[int, ...]) -> np.ndarray:
+def mapped_array(path: Path, shape: tuple[int, ...]) -> np.memmap:
     """A new .npy file of bytes, to be filled in place."""
     # Written out first: a sparse file would meet a full disk as a crash, not as an error.
     np.save(path, np.broadcast_to(np.uint8(0), shape))

@@ -58,7 +58,7 @@ def _work(local: int, training: Training, folder: Path, settings: DistributedSet
             f"params.yaml, distributed: the processes could not meet at {settings.address}:{settings.port} "
             f"({str(error).splitlines()[0]})"
         ) from error
-    inputs = [None] * settings.total
+    inputs: list[str | None] = [None] * settings.total
     torch.distributed.all_gather_object(inputs, folder.name)
     if len(set(inputs)) > 1:
         raise MirnetError(

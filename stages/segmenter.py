@@ -5,7 +5,7 @@ from mirnet_core.segmentation.card import SegmenterCard
 from mirnet_core.segmentation.examples import copy_segmenter, examples, training_rows
 from mirnet_core.segmentation.manual import ManualMasks
 from mirnet_core.segmentation.settings import SegmenterSettings
-from mirnet_core.training.curves import write_curves
+from mirnet_core.training.curves import Curve, write_curves
 from stages import paths
 from stages.imported import imported
 from stages.resuming import checkpoints
@@ -15,7 +15,7 @@ from stages.running import read_params, run
 def main() -> None:
     """Train on the fit photos' manual and given masks, unless the segmenter comes from a bundle or is `none`."""
     settings = read_params(SegmenterSettings)
-    curves = {}
+    curves: dict[str, Curve] = {}
     if settings.from_bundle:
         copy_segmenter(imported(settings.from_bundle, "segmenter.from_bundle"), paths.SEGMENTER)
     elif settings.model == "none":

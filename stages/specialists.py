@@ -5,7 +5,7 @@ from pathlib import Path
 from mirnet_core.evaluation.decide_settings import DecideSettings
 from mirnet_core.files import write_json
 from mirnet_core.networks.run_model import predict_outcome
-from mirnet_core.training.curves import write_curves
+from mirnet_core.training.curves import Curve, write_curves
 from mirnet_core.training.specialist_settings import SpecialistSettings, TtaSettings
 from mirnet_core.training.specialists import specialise
 from stages import paths
@@ -22,7 +22,7 @@ def main() -> None:
 def finish_runs(folder: Path) -> None:
     settings, decide, tta = read_params(SpecialistSettings), read_params(DecideSettings), read_params(TtaSettings)
     recipe, examples, runs = load_inputs(folder)
-    curves = {}
+    curves: dict[str, Curve] = {}
     for number, each in enumerate(runs, 1):
         print(f"Run {number} of {len(runs)}: {each.name}", flush=True)
         result = specialise(paths.CLASSIFIERS / each.name, recipe, examples, each, settings, decide, tta.views)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from mirnet_core.files import write_json
 from mirnet_core.networks.provenance import training_environment
-from mirnet_core.training.curves import write_curves
+from mirnet_core.training.curves import Curve, write_curves
 from mirnet_core.training.strategies import train_classifier
 from stages import paths
 from stages.fitting import load_inputs
@@ -14,7 +14,7 @@ from stages.running import run
 
 def train(checkpoints: Path, writing: bool) -> None:
     recipe, examples, runs = load_inputs(checkpoints)
-    curves = {}
+    curves: dict[str, Curve] = {}
     for number, each in enumerate(runs, 1):
         classifier, own_curves = train_classifier(recipe, examples, each)
         curves |= own_curves

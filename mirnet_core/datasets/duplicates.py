@@ -75,7 +75,7 @@ def _candidates(structure: np.ndarray) -> Iterator[Pairs]:
     generator = np.random.default_rng(0)
     codes = np.empty(0, dtype=np.int64)
     for _ in range(_TABLES):
-        planes = generator.choice(np.float32([-1, 1]), (_STRUCTURE, _BITS))
+        planes = generator.choice(np.array([-1, 1], np.float32), (_STRUCTURE, _BITS))
         keys = (structure @ planes > 0) @ (1 << np.arange(_BITS))
         order = np.argsort(keys, kind="stable")
         keys, parts, gap = keys[order], [codes], 1

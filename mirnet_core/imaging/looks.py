@@ -1,6 +1,7 @@
 """How a set of photos looks before correction, to notice when another set comes from a different setting."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from statistics import fmean, pstdev
 
 import cv2
 import numpy as np
@@ -35,7 +36,7 @@ def look_of(photo: Photo, mask: Mask) -> Look:
 def spread_of(looks: Iterable[Look]) -> Spread:
     rows = list(looks)
     columns = {trait: [row[trait] for row in rows] for trait in (rows[0] if rows else ())}
-    return {trait: (round(np.mean(values), 4), round(np.std(values), 4)) for trait, values in columns.items()}
+    return {trait: (round(fmean(values), 4), round(pstdev(values), 4)) for trait, values in columns.items()}
 
 
 def shifts(usual: Mapping[str, tuple[float, float]], looks: list[Look]) -> Iterator[str]:

@@ -127,7 +127,7 @@ def _upright(image: Image.Image) -> Image.Image:
 
 
 def _orientation(image: Image.Image) -> int:
-    code = image.getexif().get(ExifTags.Base.Orientation)
+    code = image.getexif().get(ExifTags.Base.Orientation, 1)
     return int(code) if code in range(1, 9) else 1
 
 

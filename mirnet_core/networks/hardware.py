@@ -1,5 +1,7 @@
 """Where networks run, and in what precision."""
 
+import ctypes
+import platform
 from contextlib import AbstractContextManager
 from typing import Any, Literal
 
@@ -23,3 +25,11 @@ def autocast() -> AbstractContextManager[Any]:
     precision = mixed_precision()
     dtype = torch.float16 if precision == "fp16" else torch.bfloat16
     return torch.autocast(best_device().type, dtype, enabled=precision != "no")
+
+
+def keep_freed_memory() -> None:
+    """glibc returns a large tensor's memory to the system at once, and getting it back takes 8% of a CPU's step."""
+    if platform.libc_ver()[0] == "glibc" and not torch.cuda.is_available():
+        trim_threshold, mmap_max, libc = -1, -4, ctypes.CDLL(None)  # the options' numbers in malloc.h
+        libc.mallopt(trim_threshold, 2**31 - 1)
+        libc.mallopt(mmap_max, 0)

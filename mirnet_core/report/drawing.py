@@ -7,8 +7,9 @@ from io import StringIO
 from math import ceil
 
 import numpy as np
+from cycler import cycler
 from jaxtyping import Float
-from matplotlib import cycler, style
+from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -44,8 +45,8 @@ def render(draw: Callable[[Figure], None], caveats: Sequence[str]) -> str:
         box = figure.get_tightbbox()
         if caveats:
             lines = [line for caveat in caveats for line in textwrap.wrap(caveat, int(16 * box.width))]
-            corner = np.array([box.x0, box.y0 - 0.08]) / figure.get_size_inches()
-            note = figure.text(*corner, "\n".join(lines), va="top", size=7, color="#9a3412")
+            x, y = np.array([box.x0, box.y0 - 0.08]) / figure.get_size_inches()
+            note = figure.text(x, y, "\n".join(lines), va="top", size=7, color="#9a3412")
             box = box.union([box, note.get_window_extent().transformed(figure.dpi_scale_trans.inverted())])
         svg = StringIO()
         figure.savefig(svg, format="svg", bbox_inches=box.padded(0.1), metadata={"Date": None})

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 
-from matplotlib.figure import Figure
-
 from mirnet_core.labels.table import YES
 from mirnet_core.report import group_figures, score_figures, training_figures
 from mirnet_core.report.drawing import render
@@ -14,7 +12,7 @@ from mirnet_core.report.study import Study
 def draw_figures(study: Study) -> dict[str, str]:
     """SVG text by file stem. A figure with nothing to show is left out."""
     scored = (study.held_out.truth == YES).any()
-    figures: dict[str, tuple[Callable[[Figure, Study], None], object]] = {
+    figures: dict[str, tuple[Callable[..., None], object]] = {
         "metrics": (score_figures.headline, scored),
         "label_f1": (score_figures.label_f1, scored),
         "radar": (score_figures.radar, score_figures.spokes(study)),

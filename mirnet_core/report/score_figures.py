@@ -60,7 +60,7 @@ def radar(figure: Figure, study: Study) -> None:
     plot.set(theta_offset=np.pi / 2, theta_direction=-1, ylim=(0, 1), yticks=[0.25, 0.5, 0.75, 1])
     for marker, (name, colour, card) in zip(MODEL_MARKERS, _models(study), strict=True):
         scores = [_at(card, path) for path in names]
-        plot.plot(angles, [*scores, scores[0]], f"{marker}-", color=colour, label=name, clip_on=False)
+        plot.plot(angles, np.array([*scores, scores[0]], float), f"{marker}-", color=colour, label=name, clip_on=False)
     plot.set_xticks(angles[:-1], names.values())
     for text, sideways in zip(plot.get_xticklabels(), np.sin(angles), strict=False):
         text.set_horizontalalignment("center" if abs(sideways) < 0.1 else "left" if sideways > 0 else "right")

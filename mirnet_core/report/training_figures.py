@@ -28,7 +28,7 @@ def label_graph(figure: Figure, study: Study) -> None:
     lines.set_alpha(0.08 + 0.6 * strength)
     plot.add_collection(lines)
     colours = [PALETTE[number % len(PALETTE)] for number, columns in enumerate(groups) for _ in columns]
-    plot.scatter(*places.T, 20 + 200 * graph.prevalence, colours, edgecolors="white", zorder=3)
+    plot.scatter(places[:, 0], places[:, 1], 20 + 200 * graph.prevalence, c=colours, edgecolors="white", zorder=3)
     for name, (x, y), angle in zip(study.full_names.values(), 1.1 * places, np.degrees(angles), strict=True):
         # Halfway between level and radial: neighbours at the poles stay apart, and the figure stays low.
         turn, side_of_text = (angle / 2, "left") if x >= 0 else ((angle + 180) / 2, "right")

@@ -91,7 +91,7 @@ def clutter(photos: Images, size: int, dice: Dice) -> Images:
     colour = torch.lerp(hues, pink * spread(dice.uniform(0.5, 1.2, LEAVES)), spread(dice.chance(0.35, LEAVES)))
     rounding = 1 - dice.uniform(-0.2, 0.6) * radius.gather(1, leaf).clamp(max=1)
     places = spread(dice.uniform(-1, 1, 2 * LEAVES)) + torch.cat([x, y], 1) * dice.factor(0.3, 1.2)
-    scraps = sample(photos.flip(2), *places.split(1, 1), padding="reflection")
+    scraps = sample(photos.flip(2), places[:, :1], places[:, 1:], padding="reflection")
     grain = scraps / photos.mean((2, 3), keepdim=True).clamp(min=0.05)
     leaves = torch.lerp(
         colour * rounding * torch.lerp(torch.ones_like(grain), grain, dice.uniform(0, 1)), scraps, dice.chance(0.2)

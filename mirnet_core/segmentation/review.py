@@ -46,7 +46,7 @@ def write_review(
 def _labelme(mask: Mask, photo_name: str) -> dict[str, object]:
     outlines, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     polygons = [cv2.approxPolyDP(line, OUTLINE_TOLERANCE * cv2.arcLength(line, True), True) for line in outlines]
-    shapes = [
+    shapes: list[dict[str, object]] = [
         {"label": "tongue", "points": polygon[:, 0], "group_id": None, "shape_type": "polygon", "flags": {}}
         for polygon in polygons
         if len(polygon) >= 3

@@ -16,7 +16,8 @@ from mirnet_core.segmentation.network import TongueNetwork
 from mirnet_core.segmentation.scenes import compose
 from mirnet_core.segmentation.settings import SegmenterSettings
 from mirnet_core.segmentation.windows import training_views
-from mirnet_core.training.loop import Curve, fit
+from mirnet_core.training.curves import Curve
+from mirnet_core.training.loop import fit
 from mirnet_core.training.schedule import Schedule
 
 VIEW_SCALE = 1.25  # stored views are larger than the network's input, so that a close look stays sharp

@@ -20,8 +20,9 @@ from mirnet_core.networks.running import map_rows
 from mirnet_core.training.augmentation import augment
 from mirnet_core.training.compiling import compiled
 from mirnet_core.training.criterion import Criterion
+from mirnet_core.training.curves import Curve
 from mirnet_core.training.distillation import distillation_loss
-from mirnet_core.training.loop import Curve, fit
+from mirnet_core.training.loop import fit
 from mirnet_core.training.low_rank import low_rank
 from mirnet_core.training.mixing import mix
 from mirnet_core.training.processes import shared, shared_rows
@@ -102,6 +103,6 @@ def parameter_groups(classifier: Classifier, settings: TrainSettings) -> list[di
     """The head learns at the full rate, and each backbone layer more slowly than the one above it."""
     groups = param_groups_weight_decay(classifier.head, settings.weight_decay)
     for network in (classifier.backbone.network, *classifier.backbone.branches) if classifier.backbone else ():
-        exempt = getattr(network, "no_weight_decay", set)()
+        exempt: set[str] = getattr(network, "no_weight_decay", set)()
         groups += param_groups_layer_decay(network, settings.weight_decay, exempt, layer_decay=settings.layer_decay)
     return list(groups)

@@ -13,13 +13,13 @@ from torch import Tensor, nn
 
 from mirnet_core.errors import MirnetError
 from mirnet_core.networks.batches import PackedData
-from mirnet_core.networks.hardware import mixed_precision
+from mirnet_core.networks.hardware import keep_freed_memory, mixed_precision
 from mirnet_core.progress import progress
 from mirnet_core.training import processes
 from mirnet_core.training.checkpoints import load_checkpoint, save_checkpoint
+from mirnet_core.training.curves import Curve
 from mirnet_core.training.schedule import Schedule
 
-Curve = list[dict[str, float]]
 Weights = dict[str, Tensor]
 
 CHECK_EVERY = 10  # steps between looks at the loss, each of which makes a GPU wait
@@ -74,6 +74,7 @@ class Trainer:
         self, objective: nn.Module, data: PackedData, schedule: Schedule, groups: list[dict[str, Any]] | None
     ) -> None:
         self.objective, self.data, self.schedule = objective, data, schedule
+        keep_freed_memory()
         self.accelerator = Accelerator(
             mixed_precision=mixed_precision(),
             cpu=data.device.type == "cpu",

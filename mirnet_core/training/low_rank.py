@@ -11,7 +11,7 @@ LAYERS = ("qkv", "fc1", "fc2")
 
 
 @contextmanager
-def low_rank(network: nn.Module, rank: int, alpha: float) -> Iterator[None]:
+def low_rank(network: nn.Module, rank: int, alpha: int) -> Iterator[None]:
     """Afterwards the updates are merged into the weights, so that the network is saved and run as a plain one."""
     from peft import LoraConfig, LoraModel  # it imports transformers, which takes seconds
 

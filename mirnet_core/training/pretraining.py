@@ -16,7 +16,8 @@ from mirnet_core.networks.mae import MaskedAutoencoder
 from mirnet_core.networks.pixels import denormalise, normalise, to_unit
 from mirnet_core.networks.pretrained import downloading
 from mirnet_core.training.compiling import compiled
-from mirnet_core.training.loop import Curve, fit
+from mirnet_core.training.curves import Curve
+from mirnet_core.training.loop import fit
 from mirnet_core.training.pretrain_settings import PretrainSettings
 from mirnet_core.training.processes import shared
 from mirnet_core.training.schedule import Schedule

@@ -27,7 +27,7 @@ class TrainSettings(Settings):
     drop_path: float = Field(0.0, ge=0, lt=1, description="stochastic depth in the backbone")
     frozen_stages: int = Field(0, ge=0, description="keep the stem and this many stages (or blocks) as they are")
     lora_rank: int = Field(0, ge=0, description="above 0, train only low-rank updates of a transformer backbone")
-    lora_alpha: float = Field(32.0, gt=0, description="the updates are scaled by lora_alpha / lora_rank")
+    lora_alpha: int = Field(32, gt=0, description="the updates are scaled by lora_alpha / lora_rank")
 
     @model_validator(mode="after")
     def _seeds_differ(self) -> Self:

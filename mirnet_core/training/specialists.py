@@ -17,8 +17,8 @@ from mirnet_core.networks.hardware import autocast
 from mirnet_core.networks.head import Head
 from mirnet_core.networks.run_model import RunModel
 from mirnet_core.networks.team import Lineup, Team, combine
+from mirnet_core.training.curves import Curve
 from mirnet_core.training.finetuning import finetune, new_classifier
-from mirnet_core.training.loop import Curve
 from mirnet_core.training.recipe import Examples, Recipe
 from mirnet_core.training.specialist_settings import SpecialistSettings
 from mirnet_core.training.weakness import ASSIGN, Assignment, mean_f1

@@ -14,8 +14,8 @@ from mirnet_core.labels.table import NO, UNKNOWN, YES, Truth
 from mirnet_core.networks.classifier import Classifier
 from mirnet_core.networks.features import extract_features
 from mirnet_core.networks.running import map_rows
+from mirnet_core.training.curves import Curve
 from mirnet_core.training.finetuning import finetune, new_classifier
-from mirnet_core.training.loop import Curve
 from mirnet_core.training.recipe import Examples, Recipe
 from mirnet_core.training.supcon import contrast
 from mirnet_core.training.weakness import weakest_groups

@@ -10,7 +10,8 @@ from mirnet_core.networks.backbone import Backbone
 from mirnet_core.networks.batches import Batch
 from mirnet_core.networks.pixels import to_unit
 from mirnet_core.training.augmentation import augment
-from mirnet_core.training.loop import Curve, fit
+from mirnet_core.training.curves import Curve
+from mirnet_core.training.loop import fit
 from mirnet_core.training.processes import shared
 from mirnet_core.training.recipe import Examples, Recipe
 from mirnet_core.training.settings import AugmentSettings

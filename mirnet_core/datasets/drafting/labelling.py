@@ -127,7 +127,7 @@ class Labelling:
     def _add_to_group(self, key: str, name: str, counts: Cells, is_folder: bool) -> None:
         """A value seen once, or spelt nearly like a label, is left for the reader to refuse with its row."""
         group = self._existing.groups[key]
-        known, values = spellings(group), {}
+        known, values = spellings(group), dict[str, None]()
         if not group.exclusive:
             counts = Cells(item.strip() for cell in counts.elements() for item in re.split(LIST_SEPARATOR, cell))
         for value, count in known_values(counts).items():

@@ -111,7 +111,7 @@ def _unnamed_masks(batches: Batches) -> list[Path]:
 
 def _other_pictures(images: list[Path]) -> list[Path]:
     """Figures, and processed copies of the photos in a folder beside theirs."""
-    top, tops = Path(commonpath([path.parent for path in images])), defaultdict(list)
+    top, tops = Path(commonpath([path.parent for path in images])), defaultdict[str, list[Path]](list)
     for (folder, _), batch in _batches(images).items():
         tops["".join(folder.relative_to(top).parts[:1])] += batch
     figures = [name for name in tops if words.PICTURES_OF_RESULTS.are(name)]

@@ -6,14 +6,15 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
-from mirnet_core.datasets.layout import LabelColumn, Layout
+from mirnet_core.datasets.layout import LabelColumn, Layout, TableFile
 from mirnet_core.labels.schema import Schema
 
 _SHOWN = 12
 
 
 def layout_yaml(layout: Layout) -> str:
-    keys = {"format": layout.format, "photos": layout.photos} | layout.model_dump(mode="json", exclude_defaults=True)
+    keys: dict[str, Any] = {"format": layout.format, "photos": layout.photos}
+    keys |= layout.model_dump(mode="json", exclude_defaults=True)
     for key in keys.keys() & {"masks", "ignore", "folder_columns", "unknown", "columns", "splits"}:
         keys[key] = keys[key][0] if key == "masks" and len(keys[key]) == 1 else _one_line(keys[key])
     if layout.tables:
@@ -30,7 +31,7 @@ def labels_yaml(labels: dict[str, LabelColumn]) -> dict[str, Any]:
 
 
 def schema_yaml(schema: Schema) -> str:
-    keys = {"format": schema.format} | schema.model_dump(mode="json", exclude_defaults=True)
+    keys: dict[str, Any] = {"format": schema.format} | schema.model_dump(mode="json", exclude_defaults=True)
     for group in keys.get("groups", {}).values():
         labels = group.pop("labels")
         group["labels"] = (
@@ -43,26 +44,12 @@ def schema_yaml(schema: Schema) -> str:
 
 def describe(layout: Layout, schema: Schema) -> list[str]:
     """A line for each thing that the layout says."""
-    tables = [
-        " ".join(
-            filter(
-                None,
-                [
-                    table.file,
-                    table.sheet,
-                    table.split and f"({table.split})",
-                    table.fold is not None and f"(fold {table.fold})",
-                ],
-            )
-        )
-        for table in layout.tables
-    ]
     names = f", named {layout.mask_name}" if layout.mask_name != "*" else ""
     lines = {
         "Photos": layout.photos,
         "Masks": listed(layout.masks) + names if layout.masks else "none",
         "Ignored": listed(layout.ignore),
-        "Tables": listed(tables),
+        "Tables": listed([_table_title(table) for table in layout.tables]),
         "Folders": "/".join(layout.folder_columns),
         "Columns": listed([f'{fact} "{column}"' for fact, column in layout.columns if column]),
         "Unknown": listed([f'"{cell}"' for cell in layout.unknown]),
@@ -78,6 +65,11 @@ def describe(layout: Layout, schema: Schema) -> list[str]:
 
 def listed(items: list[str] | tuple[str, ...]) -> str:
     return ", ".join(items[:_SHOWN]) + (f" and {len(items) - _SHOWN:,} more" if len(items) > _SHOWN else "")
+
+
+def _table_title(table: TableFile) -> str:
+    side = table.split or (table.fold is not None and f"fold {table.fold}")
+    return " ".join(filter(None, [table.file, table.sheet, f"({side})" if side else ""]))
 
 
 def _short(keys: dict[str, Any], main: str) -> Any:
