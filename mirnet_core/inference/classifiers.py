@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 from mirnet_core.evaluation.decider import Decider
-from mirnet_core.imaging.arrays import Crops, Photo
+from mirnet_core.imaging.arrays import Crops
 
 
 class Classifiers(Protocol):
@@ -14,6 +14,3 @@ class Classifiers(Protocol):
 
     def probabilities(self, crops: Crops) -> Float[np.ndarray, "photo label"]:
         """Calibrated, and averaged over the runs."""
-
-    def evidence(self, crop: Photo) -> Float[np.ndarray, "label size size"]:
-        """From 0 to 1: where the crop speaks most for each label."""

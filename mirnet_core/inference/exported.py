@@ -5,10 +5,9 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float
 
-from mirnet_core.errors import MirnetError
 from mirnet_core.evaluation.decider import Decider
 from mirnet_core.files import read_json
-from mirnet_core.imaging.arrays import Crops, Photo
+from mirnet_core.imaging.arrays import Crops
 from mirnet_core.imaging.colour_statistics import colour_statistics
 from mirnet_core.networks.onnx_running import onnx_function
 
@@ -22,6 +21,3 @@ class ExportedClassifiers:
 
     def probabilities(self, crops: Crops) -> Float[np.ndarray, "photo label"]:
         return self._run(crops, colour_statistics(crops))[0].astype(np.float64)
-
-    def evidence(self, crop: Photo) -> Float[np.ndarray, "label size size"]:
-        raise MirnetError("An exported model cannot draw evidence, which needs gradients. Use the bundle itself.")

@@ -9,13 +9,12 @@ from jaxtyping import Float
 
 from mirnet_core.evaluation.decider import Decider
 from mirnet_core.evaluation.outcome import Outcome
-from mirnet_core.imaging.arrays import Crops, Photo
+from mirnet_core.imaging.arrays import Crops
 from mirnet_core.imaging.colour_statistics import colour_statistics
 from mirnet_core.inference.bundle import BACKBONE, CLASSIFIERS, SPECIALISTS
 from mirnet_core.labels.schema import Schema
 from mirnet_core.networks.backbone import Backbone
 from mirnet_core.networks.batches import PackedData
-from mirnet_core.networks.evidence import evidence_maps
 from mirnet_core.networks.features import extract_features
 from mirnet_core.networks.run_model import RunModel, predict_outcome
 from mirnet_core.networks.running import on_device
@@ -43,7 +42,3 @@ class Models:
     def probabilities(self, crops: Crops) -> Float[np.ndarray, "photo label"]:
         data, rows = PackedData(**self.inputs(crops)), np.arange(len(crops))
         return np.mean([run.probabilities(data, rows)[1] for run in self.runs], 0)
-
-    def evidence(self, crop: Photo) -> Float[np.ndarray, "label size size"]:
-        batch = PackedData(pixels=crop[None], colours=colour_statistics(crop[None]))[np.arange(1)]
-        return evidence_maps([run.team for run in self.runs], self.frozen, batch)

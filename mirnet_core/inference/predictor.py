@@ -16,6 +16,7 @@ from mirnet_core.imaging.reading import UnreadablePhoto, bounded, read_photo
 from mirnet_core.imaging.srgb import UnusablePixels, to_srgb
 from mirnet_core.inference.bundle import Manifest
 from mirnet_core.inference.classifiers import Classifiers
+from mirnet_core.inference.evidence import evidence_maps
 from mirnet_core.inference.exported import ExportedClassifiers
 from mirnet_core.inference.prediction import Prediction
 from mirnet_core.inference.preparation import BATCH, Preparer
@@ -104,8 +105,11 @@ class Predictor:
                 warnings=tuple(quality_warnings(photo, item.mask)),
                 mask=item.mask,
                 crop=item.crop,
-                evidence=dict(zip(self.labels, self._classifiers.evidence(item.crop), strict=True)) if explain else {},
+                evidence=self._evidence(item.crop) if explain else {},
             )
+
+    def _evidence(self, crop: Photo) -> dict[str, np.ndarray]:
+        return dict(zip(self.labels, evidence_maps(self._classifiers.probabilities, crop), strict=True))
 
 
 def _load_classifiers(folder: Path, manifest: Manifest) -> Classifiers:

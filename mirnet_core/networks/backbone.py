@@ -33,7 +33,6 @@ class Backbone(nn.Module):
         branch = spec.branches and BackboneSpec(name=spec.branches, size=BRANCH_SIZE)
         branches = [_timm(branch, 0.0, pretrained, "branches") for _ in ZONES] if branch else []
         self.branches = ZoneBranches(branches)
-        self.patches = nn.Identity()  # a place to hook into
         self.width: int = self.network.num_features + sum(branch.head_hidden_size for branch in branches)
 
     def forward(self, images: Float[Tensor, "batch 3 size size"]) -> Float[Tensor, "batch token width"]:
@@ -45,7 +44,7 @@ class Backbone(nn.Module):
                 getattr(self.network, "output_fmt", None) == "NHWC" or output.shape[1] != self.network.num_features
             )
             output = (output if channels_last else output.permute(0, 2, 3, 1)).flatten(1, 2)
-        patches = self.patches(output[:, prefix:])
+        patches = output[:, prefix:]
         # The autoencoder's loss never trains its class token to sum anything up.
         summary = output[:, :1] if prefix and not self.spec.vit else patches.mean(1, keepdim=True)
         tokens = torch.cat([summary, self._pooled(patches)], 1)
@@ -59,12 +58,6 @@ class Backbone(nn.Module):
             return patches
         grid = patches.mT.unflatten(2, (side, side))
         return nn.functional.adaptive_avg_pool2d(grid, self.spec.max_grid).flatten(2).mT
-
-    def last_spatial_layer(self) -> tuple[nn.Module, int]:
-        """The last layer whose input ties the answer to places, and how many of its tokens are no patch."""
-        if prefix := getattr(self.network, "num_prefix_tokens", 0):
-            return self.network.blocks[-1], prefix  # afterwards, a class token no longer reads the patches
-        return self.patches, 0
 
     def freeze_stages(self, count: int) -> None:
         """Stop training the stem and the first `count` stages (a transformer's blocks)."""

@@ -41,14 +41,14 @@ class Team(nn.Module):
 
     def forward(self, batch: Batch) -> Float[Tensor, "batch 2 label"]:
         if "pixels" not in batch:
-            return self.answer(None, batch)
+            return self._answer(None, batch)
         images, views = to_unit(batch["pixels"]), VIEWS[self.lineup.views]
-        answers = torch.stack([self.answer(view.change(images), batch) for view in views], 2)
+        answers = torch.stack([self._answer(view.change(images), batch) for view in views], 2)
         colour = _among(self.lineup.colour_columns, answers)
         weights = torch.stack([view.weight * (~colour | view.keeps_colour) for view in views])
         return (answers * weights).sum(2) / weights.sum(0)
 
-    def answer(self, images: Tensor | None, batch: Batch) -> Float[Tensor, "batch 2 label"]:
+    def _answer(self, images: Tensor | None, batch: Batch) -> Float[Tensor, "batch 2 label"]:
         features = self.base.backbone(images) if self.base.backbone else batch["features"]
         alone = self.base.head(features, batch["colours"])
         others = [

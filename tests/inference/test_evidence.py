@@ -1,10 +1,12 @@
 """On drawn tongues, where the cracks' place is known, the evidence for cracks lies on them."""
 
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
 import pytest
+from scipy.special import expit
 
 from mirnet_core.datasets.demo.drawing import draw_subject
 from mirnet_core.datasets.demo.subjects import invent_subject
@@ -12,15 +14,17 @@ from mirnet_core.datasets.folds import Fold
 from mirnet_core.datasets.runs import Run
 from mirnet_core.imaging.crop import mask_crop
 from mirnet_core.imaging.crop_settings import CropSettings
+from mirnet_core.inference.evidence import evidence_maps
 from mirnet_core.labels.graph import GraphSettings, build_graph
 from mirnet_core.labels.schema import Schema
-from mirnet_core.networks.evidence import evidence_maps
-from mirnet_core.networks.team import Lineup, Team
+from mirnet_core.networks.batches import PackedData
+from mirnet_core.networks.running import map_rows
 from mirnet_core.training.finetuning import finetune, new_classifier
 from mirnet_core.training.recipe import Examples
 from tests.training import toys
 
-SCHEMA, CROP = Schema(groups={"shape": ["cracks", "spots"]}), CropSettings(size=64)
+SCHEMA, CROP = Schema(groups={"shape": ["cracks"]}), CropSettings(size=64)
+PLAIN = frozenset({"body_color.light_red", "coating.thin", "coating_color.white"})  # so that a toy model can learn
 RUN = Run(Fold(0, np.arange(200), np.arange(200, 240), np.arange(200, 240)), seed=0)
 
 
@@ -28,9 +32,8 @@ RUN = Run(Fold(0, np.arange(200), np.arange(200, 240), np.arange(200, 240)), see
 def drawn():
     random, crops, cracks, truth = np.random.default_rng(0), [], [], []
     for number in range(240):
-        subject = invent_subject(random)
-        signs = subject.signs | {"shape.cracks"} if number % 2 else subject.signs - {"shape.cracks"}
-        each = draw_subject(replace(subject, signs=signs), 128, random)
+        signs = PLAIN | {"shape.cracks"} if number % 2 else PLAIN
+        each = draw_subject(replace(invent_subject(random), signs=signs), 128, random)
         crops.append(mask_crop(each.photo, each.mask, CROP))
         cracks.append(mask_crop(np.dstack([each.cracks] * 3) * np.uint8(255), each.mask, CROP)[..., 0] > 50)
         truth.append([label in signs for label in SCHEMA.ids])
@@ -39,19 +42,25 @@ def drawn():
     return Examples(SCHEMA, truth, graphs, crops, np.zeros((240, 1), np.float32), np.ones(240, bool)), cracks
 
 
-@pytest.mark.parametrize("backbone", [{"name": "test_resnet", "weights": "random"}, {}], ids=["CNN", "ViT"])
-def test_the_map_for_cracks_peaks_on_the_cracks(drawn, backbone, tmp_path):
+def probabilities(classifier, crops):
+    data = PackedData(pixels=crops, colours=np.zeros((len(crops), 1), np.float32))
+    return expit(map_rows(classifier, data, np.arange(len(crops)), "", np.float64))
+
+
+@pytest.mark.parametrize(
+    ("backbone", "epochs"), [({"name": "test_resnet", "weights": "random"}, 4), ({}, 12)], ids=["CNN", "ViT"]
+)
+def test_the_map_for_cracks_peaks_on_the_cracks(drawn, backbone, epochs, tmp_path):
     examples, cracks = drawn
-    train = {"epochs": 25, "learning_rate": 0.003, "layer_decay": 1}
+    train = {"epochs": epochs, "learning_rate": 0.003, "layer_decay": 1}
     recipe = toys.recipe(tmp_path, "bce", backbone=backbone, train=train)
     (tmp_path / "encoder.json").write_text('{"patch": 8, "width": 48, "depth": 2, "heads": 2}')
     finetune(classifier := new_classifier(recipe, examples, RUN), recipe, examples, RUN)
 
     hits, chance = [], []
     for row in RUN.fold.score[1::2]:
-        heat = evidence_maps([Team(classifier, [], Lineup())], None, examples.packed()[np.array([row])])[0]
+        heat = evidence_maps(partial(probabilities, classifier), examples.crops[row])[0]
         near = cv2.distanceTransform((~cracks[row]).view(np.uint8), cv2.DIST_L2, 5) <= 6
         hits.append(near.flat[heat.argmax()])
         chance.append(near[examples.crops[row].any(2)].mean())
-    print(np.mean(hits), np.mean(chance))
     assert np.mean(hits) >= 0.7 > 1.5 * np.mean(chance)

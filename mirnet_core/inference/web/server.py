@@ -38,7 +38,7 @@ def serve(bundle: Path, port: int) -> None:
                 raise gradio.Error("Upload a photo.")
             try:
                 photo = read_photo(path, manifest.max_side)
-                result = predictor.predict(photo, explain=not manifest.exported)
+                result = predictor.predict(photo, explain=True)
             except UnreadablePhoto as error:
                 photo, result = None, Prediction(status="unreadable", warnings=(error.reason,))
             finally:
