@@ -33,6 +33,8 @@ PLACEHOLDERS |= {"unlabeled", "unlabelled", "未知", "不详", "缺失", "未�
 def plain(text: str) -> str:
     """The form in which names and values are compared: case, width, spaces and a number's spelling do not count."""
     text = unicodedata.normalize("NFKC", text).strip().casefold()
+    if re.fullmatch(r"-?\d(\.\d+)?e\+\d\d?", text):  # as NumPy saves whole numbers
+        text = f"{float(text):f}"
     if number := re.fullmatch(r"(-?)0*(\d+)(?:[.,]0+)?", text):
         return number[1] + number[2]
     return re.sub(r"[\s_-]+", "_", text)

@@ -24,7 +24,7 @@ MAX_COLUMNS = 2_000
 MAX_WORKBOOK_CELLS = 2_000_000
 HEADER_ROWS = 50  # the header lies among so many first rows that are not empty
 _ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\x1a"))
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\x1a\0"))
 UNNAMED = "unnamed"
 _END = "end of the table"
 

@@ -46,6 +46,7 @@ FORMS = {
     "another order": as_text([row[::-1] for row in [HEADER, *ROWS[::-1]]]).encode(),
     "a repeated row": as_text([*CLEAN, ROWS[0]]).encode(),
     "1.0": spelt("1.0", "0.0"),
+    "NumPy's 1.0": spelt("1.000000e+00", "0.000000e+00"),
     "yes": spelt("yes", "No"),
     "TRUE": spelt("TRUE", "FALSE"),
     "是": spelt("是", "否"),
