@@ -513,6 +513,7 @@ stages:
       - mirnet_core/imaging/veil.py
       - mirnet_core/inference/bundle.py
       - mirnet_core/inference/classifiers.py
+      - mirnet_core/inference/evidence.py
       - mirnet_core/inference/exported.py
       - mirnet_core/inference/models.py
       - mirnet_core/inference/prediction.py
@@ -529,7 +530,6 @@ stages:
       - mirnet_core/networks/backbone.py
       - mirnet_core/networks/batches.py
       - mirnet_core/networks/classifier.py
-      - mirnet_core/networks/evidence.py
       - mirnet_core/networks/features.py
       - mirnet_core/networks/geometry.py
       - mirnet_core/networks/graph_attention.py
@@ -845,7 +845,6 @@ stages:
       - mirnet_core/networks/backbone.py
       - mirnet_core/networks/batches.py
       - mirnet_core/networks/classifier.py
-      - mirnet_core/networks/evidence.py
       - mirnet_core/networks/features.py
       - mirnet_core/networks/geometry.py
       - mirnet_core/networks/graph_attention.py

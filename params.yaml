@@ -63,6 +63,7 @@ correct:
 # The square picture of the tongue, on black, that the networks see.
 crop:
   size: 64  # side in pixels
+  stretch: false  # fill the square, which gains detail and loses the tongue's proportions
   rim: 0.0  # keep this share of the tongue's longer side around the mask
   margin: 0.02  # black border, as a share of the tongue's longer side
 

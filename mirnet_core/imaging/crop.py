@@ -11,22 +11,25 @@ from mirnet_core.imaging.crop_settings import CropSettings
 
 
 def crop_box(mask: Mask, settings: CropSettings) -> Box:
-    """The square that holds every mask pixel and the margin. It may reach beyond the photo."""
-    return _square(Box.around(_with_rim(mask, settings.rim)), settings.margin)
+    """The box that holds every mask pixel and the margin. It may reach beyond the photo."""
+    return _frame(Box.around(_with_rim(mask, settings.rim)), settings)
 
 
 def mask_crop(photo: Photo, mask: Mask, settings: CropSettings) -> Photo:
-    """The tongue keeps its proportions, since thin and enlarged are labels. An empty mask gives a black square."""
+    """By default the tongue keeps its proportions, since thin and enlarged are labels. An empty mask gives black."""
     size, mask = settings.size, _with_rim(mask, settings.rim)
     tongue = Box.around(mask)
     if tongue.width == 0:
         return np.zeros((size, size, 3), np.uint8)
-    box = _square(tongue, settings.margin)
+    box = _frame(tongue, settings)
     pixels = photo[tongue.slices]
     blanked = cv2.bitwise_and(pixels, pixels, mask=mask[tongue.slices].astype(np.uint8))
     borders = tongue.top - box.top, box.bottom - tongue.bottom, tongue.left - box.left, box.right - tongue.right
-    square = cv2.copyMakeBorder(blanked, *borders, cv2.BORDER_CONSTANT)
-    return cv2.resize(square, (size, size), interpolation=cv2.INTER_AREA if box.width > size else cv2.INTER_LINEAR)
+    framed = cv2.copyMakeBorder(blanked, *borders, cv2.BORDER_CONSTANT)
+    for shape in ((size, box.height), (size, size)):  # an axis at a time, since one may shrink while the other grows
+        shrinking = shape[0] * shape[1] < framed.shape[0] * framed.shape[1]
+        framed = cv2.resize(framed, shape, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
+    return framed
 
 
 def _with_rim(mask: Mask, rim: float) -> Mask:
@@ -37,8 +40,9 @@ def _with_rim(mask: Mask, rim: float) -> Mask:
     return cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, 5) <= reach
 
 
-def _square(tongue: Box, margin: float) -> Box:
+def _frame(tongue: Box, settings: CropSettings) -> Box:
     longer = max(tongue.height, tongue.width)
-    side = longer + 2 * ceil(margin * longer)
-    top, left = tongue.top - (side - tongue.height) // 2, tongue.left - (side - tongue.width) // 2
-    return Box(top, left, top + side, left + side)
+    sides = (tongue.height, tongue.width) if settings.stretch else (longer, longer)
+    height, width = (side + 2 * ceil(settings.margin * side) for side in sides)
+    top, left = tongue.top - (height - tongue.height) // 2, tongue.left - (width - tongue.width) // 2
+    return Box(top, left, top + height, left + width)

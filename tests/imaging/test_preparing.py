@@ -33,6 +33,12 @@ def test_crop_keeps_every_mask_pixel(seed, height, width, margin):
     assert np.array_equal(crop[crop.any(2)], photo[mask])
 
 
+def test_stretching_fills_the_square_and_blends_every_row():
+    photo, mask = np.zeros((200, 50, 3), np.uint8), np.ones((200, 50), bool)
+    photo[::2] = 200
+    assert (mask_crop(photo, mask, CropSettings(size=100, margin=0, stretch=True)) == 100).all()
+
+
 def test_a_rim_keeps_what_lies_just_outside_the_mask():
     mask = np.zeros((100, 100), bool)
     mask[20:70, 30:80] = True

@@ -59,7 +59,7 @@ def test_the_page_shows_findings_keeps_no_upload_and_reaches_no_other_host(addre
 
         page.set_input_files("input[type=file]", tmp_path / "dark.png")
         expect(page.locator(".findings .maps img")).to_have_count(22)
-        for words in ("too dark", "Corrected crop", "cracks", "裂纹舌"):
+        for words in ("too dark", "Corrected crop", "Cracks", "裂纹舌"):
             expect(page.locator(".findings")).to_contain_text(words)
         page.set_input_files("input[type=file]", tmp_path / "broken.jpg")
         expect(page.locator(".findings")).to_contain_text("cannot be read")
