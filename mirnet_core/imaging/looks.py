@@ -1,7 +1,7 @@
 """How a set of photos looks before correction, to notice when another set comes from a different setting."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from statistics import fmean, pstdev
+from statistics import median, pstdev
 
 import cv2
 import numpy as np
@@ -10,11 +10,11 @@ from mirnet_core.imaging.arrays import Mask, Photo
 from mirnet_core.imaging.quality import measure_quality
 
 Look = dict[str, float]
-Spread = dict[str, tuple[float, float]]  # each trait's mean and standard deviation
+Spread = dict[str, tuple[float, float]]  # each trait's median and standard deviation
 
 SIDE = 64
 LAB = ("lightness", "redness", "yellowness")
-# In the training photos' standard deviations. Chance alone moves a mean by under 3 / √n of them.
+# In the training photos' standard deviations. Chance alone moves a median by under 3 / √n of them.
 NOTABLE_SHIFT = 0.6
 
 
@@ -36,12 +36,12 @@ def look_of(photo: Photo, mask: Mask) -> Look:
 def spread_of(looks: Iterable[Look]) -> Spread:
     rows = list(looks)
     columns = {trait: [row[trait] for row in rows] for trait in (rows[0] if rows else ())}
-    return {trait: (round(fmean(values), 4), round(pstdev(values), 4)) for trait, values in columns.items()}
+    return {trait: (round(median(values), 4), round(pstdev(values), 4)) for trait, values in columns.items()}
 
 
 def shifts(usual: Mapping[str, tuple[float, float]], looks: list[Look]) -> Iterator[str]:
-    """A phrase for each trait whose mean has moved by more than chance explains."""
-    for trait, (mean, _) in spread_of(looks).items():
-        usual_mean, sd = usual.get(trait, (mean, 0.0))
-        if abs(mean - usual_mean) > (NOTABLE_SHIFT + 3 / np.sqrt(len(looks))) * sd + 0.01 * abs(usual_mean):
-            yield f"the {trait} is {mean:.3g}, against {usual_mean:.3g} ± {sd:.2g}"
+    """A phrase for each trait whose median has moved by more than chance explains."""
+    for trait, (middle, _) in spread_of(looks).items():
+        usual_middle, sd = usual.get(trait, (middle, 0.0))
+        if abs(middle - usual_middle) > (NOTABLE_SHIFT + 3 / np.sqrt(len(looks))) * sd + 0.01 * abs(usual_middle):
+            yield f"the {trait} is {middle:.3g}, against {usual_middle:.3g} ± {sd:.2g}"

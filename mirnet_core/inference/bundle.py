@@ -44,7 +44,7 @@ class Manifest(Strict):
     runs: tuple[str, ...] = Field(min_length=1)
     synthetic: bool  # trained on the drawn demo set
     provenance: dict[str, str]
-    looks: dict[str, tuple[float, float]] = {}  # of the training photos: each trait's mean and sd
+    looks: dict[str, tuple[float, float]] = {}  # of the training photos: each trait's median and sd
     exported: bool = False  # the networks are ONNX files
     checksums: dict[str, str] = {}
 
