@@ -530,6 +530,7 @@ stages:
       - mirnet_core/networks/backbone.py
       - mirnet_core/networks/batches.py
       - mirnet_core/networks/classifier.py
+      - mirnet_core/networks/colour_vote.py
       - mirnet_core/networks/features.py
       - mirnet_core/networks/geometry.py
       - mirnet_core/networks/graph_attention.py
@@ -673,7 +674,9 @@ stages:
       - mirnet_core/datasets/folds.py
       - mirnet_core/datasets/runs.py
       - mirnet_core/errors.py
+      - mirnet_core/evaluation/baselines.py
       - mirnet_core/evaluation/calibration.py
+      - mirnet_core/evaluation/cohort.py
       - mirnet_core/evaluation/decide_settings.py
       - mirnet_core/evaluation/decider.py
       - mirnet_core/evaluation/metrics.py
@@ -692,6 +695,7 @@ stages:
       - mirnet_core/networks/backbone.py
       - mirnet_core/networks/batches.py
       - mirnet_core/networks/classifier.py
+      - mirnet_core/networks/colour_vote.py
       - mirnet_core/networks/features.py
       - mirnet_core/networks/geometry.py
       - mirnet_core/networks/graph_attention.py
@@ -713,6 +717,7 @@ stages:
       - mirnet_core/settings.py
       - mirnet_core/training/augmentation.py
       - mirnet_core/training/checkpoints.py
+      - mirnet_core/training/colour_votes.py
       - mirnet_core/training/compiling.py
       - mirnet_core/training/criterion.py
       - mirnet_core/training/curves.py
@@ -845,6 +850,7 @@ stages:
       - mirnet_core/networks/backbone.py
       - mirnet_core/networks/batches.py
       - mirnet_core/networks/classifier.py
+      - mirnet_core/networks/colour_vote.py
       - mirnet_core/networks/features.py
       - mirnet_core/networks/geometry.py
       - mirnet_core/networks/graph_attention.py

@@ -188,6 +188,7 @@ specialists:
   epochs: 8  # passes over the training crops
   learning_rate: 0.001  # AdamW's peak rate
   strong_augment: false  # add RandAugment (2 operations) and random erasing (0.25)
+  colour: false  # add a regression on colour statistics, where it helps on validation
   force: false  # use a specialist even where validation does not improve, as the papers do
 
 # Test-time augmentation: each prediction is the mean over several views of the crop.

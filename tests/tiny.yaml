@@ -7,4 +7,4 @@ crop: {size: 32}
 pretrain: {width: 24, depth: 1, heads: 2, decoder_width: 16, epochs: 2}
 head: {kind: mlp, colour_statistics: true}
 train: {epochs: 4, batch_size: 16}
-specialists: {count: 1, epochs: 1, force: true}
+specialists: {count: 1, epochs: 1, force: true, colour: true}

@@ -66,7 +66,7 @@ def _unread(params: Params) -> Iterator[tuple[Settings, Iterable[str], str]]:
     if params.specialists.by == "average":
         yield params.specialists, ("below_f1",), "specialists.by is average"
     if not params.specialists.count:
-        yield params.specialists, _all_but(params.specialists, "count"), "specialists.count is 0"
+        yield params.specialists, _all_but(params.specialists, "count", "colour"), "specialists.count is 0"
     if params.split.folds == len(params.train.seeds) == 1:
         yield params.bundle, ("runs",), "there is one fold and one seed"
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from jaxtyping import Bool, Float, Int
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from mirnet_core.evaluation.calibration import log_odds
@@ -55,22 +55,25 @@ def colour_alone(
     return _outcome(answered, probabilities, decider.decide(probabilities, schema) & answered[:, None], schema)
 
 
+def regression() -> Pipeline:
+    return make_pipeline(StandardScaler(), LogisticRegression(solver="newton-cholesky"))
+
+
 def _regress(truth: Truth, features: Float[np.ndarray, "photo feature"], schema: Schema) -> Scores:
     """Fit on the first rows of `features`, which `truth` describes, and predict them all."""
     probabilities = np.zeros((len(features), truth.shape[1]))
-    for answers in _questions(truth, schema):
+    for answers in questions(truth, schema):
         rows = np.flatnonzero(answers != UNKNOWN)
         classes = np.unique(answers[rows])
         chances = np.ones((len(features), len(classes)))
         if len(classes) > 1:
-            model = make_pipeline(StandardScaler(), LogisticRegression(solver="newton-cholesky"))
-            chances = model.fit(features[rows], answers[rows]).predict_proba(features)
+            chances = regression().fit(features[rows], answers[rows]).predict_proba(features)
         is_label = classes < truth.shape[1]
         probabilities[:, classes[is_label]] = chances[:, is_label]
     return probabilities
 
 
-def _questions(truth: Truth, schema: Schema) -> Iterator[Int[np.ndarray, " photo"]]:
+def questions(truth: Truth, schema: Schema) -> Iterator[Int[np.ndarray, " photo"]]:
     """For each exclusive group and each other label: the column that is true, one past the last for no, or unknown."""
     for key, columns in schema.columns.items():
         yes = truth[:, columns] == YES

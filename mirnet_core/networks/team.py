@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from mirnet_core.networks.batches import Batch, PackedData
 from mirnet_core.networks.classifier import Classifier
+from mirnet_core.networks.colour_vote import ColourVote
 from mirnet_core.networks.pixels import to_unit
 from mirnet_core.networks.running import map_rows
 from mirnet_core.networks.views import VIEWS
@@ -22,6 +23,7 @@ class Lineup(Strict):
     averaged: bool = False  # they join the base model's answer rather than replace it
     views: int = 1
     colour_columns: tuple[int, ...] = ()  # these skip views that change colour
+    votes: tuple[ColourVote, ...] = ()
 
 
 class Team(nn.Module):
@@ -55,18 +57,19 @@ class Team(nn.Module):
             member.head(member.backbone(images) if member.backbone else features, batch["colours"])
             for member in self.specialists
         ]
-        return torch.stack([alone, combine(alone, others, self.lineup)], 1)
+        return torch.stack([alone, combine(alone, others, batch["colours"], self.lineup)], 1)
 
 
-def combine(base: Tensor, others: Sequence[Tensor], lineup: Lineup) -> Float[Tensor, "batch label"]:
+def combine(base: Tensor, others: Sequence[Tensor], colours: Tensor, lineup: Lineup) -> Float[Tensor, "batch label"]:
     """The team's logits, from each member's."""
     if lineup.averaged:
         members = torch.stack([base, *others])
         log_yes, log_no = (nn.functional.logsigmoid(sign * members).logsumexp(0) for sign in (1, -1))
-        return log_yes - log_no  # the logit of the mean probability
-    for columns, logits in zip(lineup.specialists, others, strict=True):
-        base = torch.where(_among(columns, base), logits, base)
-    return base
+        base = log_yes - log_no  # the logit of the mean probability
+    else:
+        for columns, logits in zip(lineup.specialists, others, strict=True):
+            base = torch.where(_among(columns, base), logits, base)
+    return sum((vote.log_odds(colours, base.shape[1]) for vote in lineup.votes), base)
 
 
 def _among(columns: tuple[int, ...], logits: Tensor) -> Tensor:

@@ -23,6 +23,7 @@ class SpecialistSettings(Settings):
     epochs: int = Field(8, ge=1, description="passes over the training crops")
     learning_rate: float = Field(0.001, gt=0, description="AdamW's peak rate")
     strong_augment: bool = Field(False, description="add RandAugment (2 operations) and random erasing (0.25)")
+    colour: bool = Field(False, description="add a regression on colour statistics, where it helps on validation")
     force: bool = Field(False, description="use a specialist even where validation does not improve, as the papers do")
 
 

@@ -115,13 +115,15 @@ def test_the_autoencoder_sees_nothing_of_the_hidden_patches():
 
 
 def test_a_specialist_answers_for_its_own_labels_alone():
-    logits = combine(torch.zeros(1, 4), [torch.ones(1, 4), 2 * torch.ones(1, 4)], Lineup(specialists=[[0, 1], [3]]))
+    logits = combine(
+        torch.zeros(1, 4), [torch.ones(1, 4), 2 * torch.ones(1, 4)], None, Lineup(specialists=[[0, 1], [3]])
+    )
     assert logits.tolist() == [[1, 1, 0, 2]]
 
 
 def test_averaging_takes_the_mean_of_probabilities():
     first, second = torch.tensor([[0.9, 0.2]]).logit(), torch.tensor([[0.5, 0.4]]).logit()
-    assert_close(combine(first, [second], Lineup(averaged=True)).sigmoid(), torch.tensor([[0.7, 0.3]]))
+    assert_close(combine(first, [second], None, Lineup(averaged=True)).sigmoid(), torch.tensor([[0.7, 0.3]]))
 
 
 class Probe(nn.Module):

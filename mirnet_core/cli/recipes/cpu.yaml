@@ -6,5 +6,5 @@ backbone: {name: resnet18.a1_in1k}
 head: {colour_statistics: true, heads: 4, width: 32}
 augment: {rotate: 10.0, zoom: 0.1}
 train: {epochs: 6, learning_rate: 0.0015, drop_path: 0.1, layer_decay: 0.97, frozen_stages: 1, warmup: 0.1, ema: 0.99}
-specialists: {retrain: head, epochs: 4, learning_rate: 0.0005}
+specialists: {colour: true, retrain: head, epochs: 4, learning_rate: 0.0005}
 tta: {views: 2}
