@@ -63,7 +63,9 @@ def test_the_page_shows_findings_keeps_no_upload_and_reaches_no_other_host(addre
             expect(page.locator(".findings")).to_contain_text(words)
         page.set_input_files("input[type=file]", tmp_path / "broken.jpg")
         expect(page.locator(".findings")).to_contain_text("cannot be read")
+        expect(page.locator(".too-large")).to_be_hidden()
         page.set_input_files("input[type=file]", tmp_path / "large.jpg")
-        expect(page.get_by_text("exceeds").first).to_be_visible()
+        expect(page.get_by_text("This file is over 30 MB")).to_be_visible()
+        expect(page.locator(".findings")).to_be_hidden()
     assert elsewhere == []
     assert [path for path in (tmp_path / "temporary").rglob("*") if path.suffix in (".png", ".jpg")] == []

@@ -24,6 +24,13 @@ HOST = "127.0.0.1"
 MAX_UPLOAD_MB = 30
 # Gradio's page names scripts and fonts on other hosts, which it does not need.
 OWN_HOST_ONLY = "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:"
+# Gradio refuses a large file with the bare word "Error", and leaves the last photo's findings in view.
+FLAG_LARGE_FILES = f"""<script>
+for (const kind of ["change", "drop"]) document.addEventListener(kind, event => {{
+  const file = (event.dataTransfer ?? event.target).files?.[0];
+  if (file) document.body.classList.toggle("oversized", file.size > {MAX_UPLOAD_MB * 2**20});
+}}, true);
+</script>"""
 
 
 def serve(bundle: Path, port: int) -> None:
@@ -57,6 +64,7 @@ def serve(bundle: Path, port: int) -> None:
                 footer_links=[],
                 max_file_size=f"{MAX_UPLOAD_MB}mb",
                 theme=gradio.themes.Base(font=fonts, font_mono=fonts),
+                head=FLAG_LARGE_FILES,
                 css=Path(__file__).with_name("page.css").read_text(encoding="utf-8"),
                 app_kwargs={
                     "middleware": [
@@ -76,6 +84,7 @@ def _page(gradio: Any, analyse: Callable[[str], tuple[str, None]], manifest: Man
     with gradio.Blocks(title="MIRNet", analytics_enabled=False, delete_cache=(60, 60)) as page:
         gradio.HTML(f'<h1>MIRNet</h1><p class="notice">{note_for(manifest.synthetic)} 仅供研究，不构成诊断。</p>')
         upload = gradio.File(label=f"A photo of up to {MAX_UPLOAD_MB} MB, which is not kept 照片不会被保存", height=160)
+        gradio.HTML(f'<p class="alert too-large">This file is over {MAX_UPLOAD_MB} MB. 文件过大。</p>')
         upload.upload(analyse, upload, [gradio.HTML(), upload])
     return page
 
