@@ -24,7 +24,7 @@ HOST = "127.0.0.1"
 MAX_UPLOAD_MB = 30
 # Gradio's page names scripts and fonts on other hosts, which it does not need.
 OWN_HOST_ONLY = "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:"
-# Gradio refuses a large file with the bare word "Error", and leaves the last photo's findings in view.
+# Gradio refuses a large file in the browser, which would leave the findings of the last photo in view.
 FLAG_LARGE_FILES = f"""<script>
 for (const kind of ["change", "drop"]) document.addEventListener(kind, event => {{
   const file = (event.dataTransfer ?? event.target).files?.[0];
