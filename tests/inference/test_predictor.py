@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.special import expit
 from typer.testing import CliRunner
 
 from mirnet_core import MirnetError, Prediction, Predictor
@@ -17,6 +18,8 @@ from mirnet_core.datasets.demo.writing import write_demo
 from mirnet_core.datasets.pack import PhotoPack
 from mirnet_core.evaluation.outcome import Outcome
 from mirnet_core.inference.tables import write_csv
+from mirnet_core.inference.teaching import soft_labels
+from mirnet_core.labels.schema import Schema
 
 PHOTO = draw_photo(3, 0, 96).photo
 
@@ -52,6 +55,15 @@ def test_prediction_gives_what_evaluation_reported(predictor, finished):
     assert [list(result.labels.values()) for result in results] == outcome.decisions.tolist()
     assert np.allclose([list(result.probabilities.values()) for result in results], outcome.probabilities, atol=1e-5)
     assert [len(result.uncertain) for result in results] == outcome.uncertain.sum(1).tolist()
+
+
+def test_a_teacher_answers_for_the_labels_that_it_knows(predictor, finished):
+    pack = PhotoPack(finished.root / "data/test/photos.zip")
+    logits = soft_labels(finished.bundle, pack, Schema(groups={"shape": ["ulcer", "cracks"]}))
+    assert np.isnan(logits[:, 0]).all()
+    assert expit(logits[0, 1]) == pytest.approx(
+        predictor.predict(pack.photo(0)).probabilities["shape.cracks"], abs=1e-5
+    )
 
 
 def test_an_endless_stream_is_read_only_as_far_as_needed(predictor):
