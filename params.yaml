@@ -58,7 +58,7 @@ masks:
 correct:
   dehaze: true  # remove haze from the photos that have it
   illuminant: true  # remove colour casts
-  shading: false  # even out light that falls from one side
+  shading: true  # even out light that falls from one side
 
 # The square picture of the tongue, on black, that the networks see.
 crop:

@@ -3,6 +3,7 @@
 The photos are warped copies of drawn tongues. The largest study takes about 8 GB in SCRATCH.
 """
 
+import os
 import shutil
 import subprocess
 import sys
@@ -38,8 +39,8 @@ def write_photos(folder: Path, count: int) -> None:
 
 
 def run_stage(study: Path, stage: str) -> tuple[float, float]:
-    """Seconds, and the peak of the stage's own memory in GB. Mapped files, which the system can drop, do not count."""
-    start, peak = time.perf_counter(), 0
+    """Processor seconds, and the peak memory in GB. Mapped files, which the system can drop, do not count."""
+    start, peak = _children_seconds(), 0
     process = psutil.Popen([sys.executable, "-m", *f"stages.{stage}".split()], cwd=study, stdout=subprocess.DEVNULL)
     while process.poll() is None:
         memory = process.memory_info()
@@ -47,7 +48,11 @@ def run_stage(study: Path, stage: str) -> tuple[float, float]:
         time.sleep(0.05)
     if process.returncode:
         sys.exit(f"The {stage} stage failed.")
-    return time.perf_counter() - start, peak / 1e9
+    return _children_seconds() - start, peak / 1e9
+
+
+def _children_seconds() -> float:
+    return os.times().children_user + os.times().children_system
 
 
 def main(

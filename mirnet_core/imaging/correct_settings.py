@@ -14,7 +14,7 @@ class CorrectSettings(Settings):
 
     dehaze: bool = Field(True, description="remove haze from the photos that have it")
     illuminant: bool = Field(True, description="remove colour casts")
-    shading: bool = Field(False, description="even out light that falls from one side")
+    shading: bool = Field(True, description="even out light that falls from one side")
 
     @property
     def any_step(self) -> bool:
