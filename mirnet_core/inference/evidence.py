@@ -18,7 +18,7 @@ def evidence_maps(
     probabilities: Callable[[Crops], Float[np.ndarray, "photo label"]], crop: Photo
 ) -> Float[np.ndarray, "label size size"]:
     """By how much each label's log odds fall when a place is made featureless, scaled to 0..1."""
-    tongue = crop.any(2)
+    tongue = crop.max(2) > 0
     windows = np.array([window * tongue for window in _windows(len(crop)) if (window * tongue).max() > 0.5])
     if not len(windows):
         return np.zeros((probabilities(crop[None]).shape[1], *tongue.shape), np.float32)
@@ -40,5 +40,5 @@ def _featureless(crop: Photo, tongue: Mask) -> Float[np.ndarray, "size size 3"]:
 def _windows(size: int) -> Float[np.ndarray, "window size size"]:
     places, centres = (np.arange(size) + 0.5) / size, (np.arange(GRID) + 1) / (GRID + 1)
     bands = (np.abs(places - centres[:, None]) <= 1 / (GRID + 1)).astype(np.float32)
-    bands = cv2.GaussianBlur(bands, (0, 1), FEATHER * size)
-    return np.einsum("ay,bx->abyx", bands, bands).reshape(-1, size, size)
+    soft = cv2.GaussianBlur(bands, (0, 1), FEATHER * size)
+    return np.einsum("ay,bx->abyx", soft, soft).reshape(-1, size, size)
