@@ -28,4 +28,7 @@ class PackedData:
         if self._resident:
             index = torch.from_numpy(rows).to(self.device, non_blocking=True)
             return {name: tensor[index] for name, tensor in self._resident.items()}
-        return {name: torch.from_numpy(array[rows]).to(self.device) for name, array in self._arrays.items()}
+        batch = {name: torch.from_numpy(array[rows]) for name, array in self._arrays.items()}
+        if self.device.type == "cuda":  # from pinned memory, the copy waits its turn while the next batch is read
+            return {name: tensor.pin_memory().to(self.device, non_blocking=True) for name, tensor in batch.items()}
+        return batch

@@ -1,5 +1,6 @@
 """From packed bytes to what a backbone expects."""
 
+import torch
 from jaxtyping import Float, UInt8
 from torch import Tensor
 
@@ -13,10 +14,15 @@ def to_unit(pixels: UInt8[Tensor, "batch height width 3"]) -> Float[Tensor, "bat
 
 
 def normalise(images: Float[Tensor, "batch 3 height width"]) -> Float[Tensor, "batch 3 height width"]:
-    mean, std = (images.new_tensor(values).view(3, 1, 1) for values in (IMAGENET_MEAN, IMAGENET_STD))
+    mean, std = _statistics(images.device)
     return (images - mean) / std
 
 
 def denormalise(images: Float[Tensor, "batch 3 height width"]) -> Float[Tensor, "batch 3 height width"]:
-    mean, std = (images.new_tensor(values).view(3, 1, 1) for values in (IMAGENET_MEAN, IMAGENET_STD))
+    mean, std = _statistics(images.device)
     return images * std + mean
+
+
+def _statistics(device: torch.device) -> Float[Tensor, "2 3 1 1"]:
+    # A blocking copy would wait for all that a GPU has queued.
+    return torch.tensor([IMAGENET_MEAN, IMAGENET_STD]).to(device, non_blocking=True)[..., None, None]

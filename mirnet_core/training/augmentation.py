@@ -39,7 +39,7 @@ def recolour(
     value: Float[Tensor, " batch"],
 ) -> Float[Tensor, "batch 3 size size"]:
     """Turn and scale colours around the grey axis. One matrix per image does it, and black stays black."""
-    axes = OPPONENT_AXES.to(images.device)
+    axes = OPPONENT_AXES.to(images.device, non_blocking=True)
     matrices = value.view(-1, 1, 1) * axes.T @ rotation(360 * hue) @ scaling(1 / saturation) @ axes
     pixels = images.permute(0, 2, 3, 1)
     return (pixels.flatten(1, 2) @ matrices.mT).clamp_(0, 1).view(pixels.shape).permute(0, 3, 1, 2)

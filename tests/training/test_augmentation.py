@@ -2,12 +2,13 @@ import colorsys
 
 import pytest
 import torch
+from torchvision.transforms.v2.functional import adjust_sharpness
 from torch.testing import assert_close
 
 from mirnet_core.networks.geometry import rotation, warp
 from mirnet_core.training.augmentation import augment, erase, recolour
 from mirnet_core.training.mixing import mix
-from mirnet_core.training.randaugment import randaugment
+from mirnet_core.training.randaugment import COLOUR_OPERATIONS, randaugment
 from mirnet_core.training.settings import AugmentSettings
 
 
@@ -71,3 +72,14 @@ def test_mixing_reports_the_true_share_of_each_crop(cutmix):
         shares.append(own)
     assert min(shares) >= 0.7
     assert 15 < shares.count(1) < 45
+
+
+def test_the_sharpness_operation_matches_torchvision(images):
+    ours = COLOUR_OPERATIONS[-1](images, torch.tensor(-0.5))
+    assert_close(ours, adjust_sharpness(images, 1 - 0.9 * 0.5))
+
+
+def test_randaugment_leaves_its_input_as_it_was(images):
+    before = images.clone()
+    randaugment(images, 2, 9, geometric_only=False)
+    assert images.equal(before)

@@ -42,7 +42,7 @@ def recipe(folder, loss="asl", checkpoints=None, **sections):
 
 
 def weights(network):
-    return {name: value.clone() for name, value in network.state_dict().items()}
+    return {name: value.cpu().clone() for name, value in network.state_dict().items()}
 
 
 def changed(before, after):
