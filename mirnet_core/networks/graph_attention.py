@@ -1,7 +1,6 @@
 """torch-geometric's GATv2 layer, run on a whole batch of images that share one graph."""
 
 import warnings
-from collections.abc import Sequence
 
 import torch
 from jaxtyping import Bool, Float
@@ -22,45 +21,60 @@ class BatchedGATv2(nn.Module):
 
     def forward(
         self,
-        nodes: Sequence[Float[Tensor, "#batch #label _part"]],
+        nodes: Float[Tensor, "batch #label feature"],
         edges: Bool[Tensor, "label label"],
         weights: Float[Tensor, "label label"],
         multiplier: Float[Tensor, "label label"],
     ) -> Float[Tensor, "batch label state"]:
-        """A node's features are the parts of `nodes`, joined. A part that all nodes share is projected only once."""
+        """Features that all of an image's nodes share are given once. See `project` for their label codes."""
         conv = self.conv
         source, target = (
-            project(layer, nodes).unflatten(2, (conv.heads, conv.out_channels)) for layer in (conv.lin_l, conv.lin_r)
+            [part.unflatten(-1, (conv.heads, conv.out_channels)) for part in project(layer, nodes)]
+            for layer in (conv.lin_l, conv.lin_r)
         )
-        scores = self._scores(target, source, weights).masked_fill(~edges, -1e4)
+        scores = self._scores(*target, *source, weights) - 1e4 * ~edges[..., None]
         # Multiplying by `edges` leaves an isolated label with no message, as in torch-geometric.
-        attention = scores.softmax(-1) * (edges * multiplier)
+        attention = scores.softmax(2) * (edges * multiplier)[..., None]
         attention = nn.functional.dropout(attention, conv.dropout, self.training)
-        return torch.einsum("bhij,bjhc->bihc", attention.to(source.dtype), source).flatten(2) + conv.bias
+        own, fixed = source
+        messages = torch.einsum("hijb,bjhc->bihc", attention.to(own.dtype), own + fixed.to(own.dtype))
+        return messages.flatten(2) + conv.bias.to(messages.dtype)
 
     def _scores(
         self,
-        target: Float[Tensor, "batch label head channel"],
-        source: Float[Tensor, "batch label head channel"],
+        target: Float[Tensor, "batch #label head channel"],
+        target_fixed: Float[Tensor, "#label head channel"],
+        source: Float[Tensor, "batch #label head channel"],
+        source_fixed: Float[Tensor, "#label head channel"],
         weights: Float[Tensor, "label label"],
-    ) -> Float[Tensor, "batch head label label"]:
+    ) -> Float[Tensor, "head label label batch"]:
         """att · LeakyReLU(z), with LeakyReLU(z) = slope · z + (1 − slope) · relu(z)."""
         att, slope = self.conv.att[0], self.conv.negative_slope
         with torch.autocast(target.device.type, enabled=False):
-            target, source = (part.permute(2, 3, 1, 0).to(att.dtype).contiguous() for part in (target, source))
+            target, source = (_batch_last(part).to(att.dtype) for part in (target, source))
+            # All of z that is the same for every image.
             edge = self.conv.lin_edge.weight.view(*att.shape, 1, 1) * weights
+            edge = edge + target_fixed.permute(1, 2, 0)[..., None] + source_fixed.permute(1, 2, 0)[:, :, None]
             # The target's share of the linear term is the same for every source, so the softmax ignores it.
             linear = (
-                torch.einsum("hc,hcjb->hjb", att, source)[:, None] + torch.einsum("hc,hcij->hij", att, edge)[..., None]
+                torch.einsum("hc,hcjb->hjb", slope * att, source)[:, None]
+                + torch.einsum("hc,hcij->hij", slope * att, edge)[..., None]
             )
-            scores = slope * linear + (1 - slope) * rectified_pairs(target, source, edge, att)
-        return scores.permute(3, 0, 1, 2)
+            return linear + rectified_pairs(target, source, edge, (1 - slope) * att)
 
 
-def project(layer: nn.Linear, parts: Sequence[Tensor]) -> Tensor:
-    """`layer` applied to the parts joined along their last axis, the other axes being broadcast."""
-    weights = layer.weight.split([part.shape[-1] for part in parts], dim=1)
-    result = nn.functional.linear(parts[0], weights[0], layer.bias)
-    for part, weight in zip(parts[1:], weights[1:], strict=True):
-        result = result + nn.functional.linear(part, weight)
-    return result
+def _batch_last(part: Float[Tensor, "batch label head channel"]) -> Float[Tensor, "head channel label batch"]:
+    """In two copies, since torch transposes a matrix much faster than it permutes four axes."""
+    matrix = part.transpose(0, 1).flatten(0, 1).flatten(1).T.contiguous()
+    return matrix.view(*part.shape[2:], part.shape[1], part.shape[0])
+
+
+def project(
+    layer: nn.Linear, nodes: Float[Tensor, "batch #label feature"]
+) -> tuple[Float[Tensor, "batch #label output"], Float[Tensor, "#label output"]]:
+    """`layer`'s output as two terms: the one that depends on the image, and the one that does not.
+
+    Whatever inputs `layer` has beyond the nodes' features are a one-hot code of each node's label.
+    """
+    own, codes = layer.weight.tensor_split([nodes.shape[2]], dim=1)
+    return nn.functional.linear(nodes, own), layer.bias + codes.T if codes.numel() else layer.bias[None]

@@ -16,16 +16,14 @@ class SharedNodes(nn.Module):
 
     def __init__(self, features: int, extra: int, labels: int) -> None:
         super().__init__()
-        self.labels = labels
         self.width = features + extra + labels
         self.visual = nn.Linear(self.width, VISUAL_WIDTH)
 
     def forward(
         self, tokens: Float[Tensor, "batch token width"], extra: Float[Tensor, "batch extra"]
-    ) -> tuple[list[Tensor], Float[Tensor, "batch label visual"]]:
-        image = nn.functional.normalize(torch.cat([tokens[:, 0], extra], 1), dim=1)
-        nodes = [image[:, None], torch.eye(self.labels, dtype=image.dtype, device=image.device)[None]]
-        return nodes, project(self.visual, nodes)
+    ) -> tuple[Float[Tensor, "batch 1 feature"], Float[Tensor, "batch label visual"]]:
+        image = nn.functional.normalize(torch.cat([tokens[:, 0], extra], 1), dim=1)[:, None]
+        return image, torch.add(*project(self.visual, image))
 
 
 class QueryNodes(nn.Module):
@@ -43,12 +41,12 @@ class QueryNodes(nn.Module):
 
     def forward(
         self, tokens: Float[Tensor, "batch token width"], extra: Float[Tensor, "batch extra"]
-    ) -> tuple[list[Tensor], Float[Tensor, "batch label visual"]]:
+    ) -> tuple[Float[Tensor, "batch label visual"], Float[Tensor, "batch label visual"]]:
         tokens = self.norm(tokens)
         attention = (self.queries @ tokens.mT).softmax(-1)
         pooled = torch.cat([attention @ tokens, extra[:, None].expand(-1, len(self.queries), -1)], 2)
         visual = torch.einsum("blf,lfv->blv", pooled, self.projections) + self.codes
-        return [visual], visual
+        return visual, visual
 
 
 NODES: dict[str, type[SharedNodes | QueryNodes]] = {"shared": SharedNodes, "queries": QueryNodes}
@@ -90,5 +88,5 @@ class GraphHead(nn.Module):
         nodes, visual = self.nodes(tokens, extra)
         graph = self.edges, self.weights, self.multiplier
         state = self.first(nodes, *graph).relu()
-        state = (state + self.second([state], *graph)).relu()
-        return self.mlp(torch.cat([state, visual], 2)).squeeze(2)
+        state = (state + self.second(state, *graph)).relu()
+        return self.mlp(torch.cat([state, visual.to(state.dtype)], 2)).squeeze(2)

@@ -1,13 +1,14 @@
 """The costly part of GATv2 on a dense graph: a rectified sum over channels for every pair of nodes."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
-CACHE_VALUES = 2**19  # what fits a processor's cache, roughly
+CACHE_VALUES = 2**20  # what fits a processor's cache, roughly
 
 
 class RectifiedPairs(torch.autograd.Function):
@@ -20,30 +21,34 @@ class RectifiedPairs(torch.autograd.Function):
     @staticmethod
     def forward(
         context: Any,
-        target: Float[Tensor, "head channel label batch"],
-        source: Float[Tensor, "head channel label batch"],
+        target: Float[Tensor, "head channel #label batch"],
+        source: Float[Tensor, "head channel #label batch"],
         edge: Float[Tensor, "head channel label label"],
         weight: Float[Tensor, "head channel"],
     ) -> Float[Tensor, "head label label batch"]:
         context.save_for_backward(target, source, edge, weight)
-        heads, _, labels, batch = target.shape
-        scores = target.new_zeros(heads, 1, labels * labels * batch)
-        for block, sums in _blocks(target, source, edge):
-            scores.baddbmm_(weight[:, None, block], sums.relu_().flatten(2))
-        return scores.view(heads, labels, labels, batch)
+        # relu(pair + edge) = max(pair, −edge) + edge, which saves a pass over the terms.
+        scores = (weight[..., None, None] * edge).sum(1)[..., None].repeat(1, 1, 1, target.shape[3])
+        for block, pairs, floors, terms in _blocks(target, source, edge):
+            torch.maximum(pairs, floors, out=terms)
+            scores[block[0]].flatten(1)[:, None].baddbmm_(weight[block][:, None], terms.flatten(2))
+        return scores
 
     @staticmethod
     def backward(context: Any, gradient: Float[Tensor, "head label label batch"]) -> tuple[Tensor, ...]:
         target, source, edge, weight = context.saved_tensors
         gradient = gradient.contiguous()[:, None]
-        to_target, to_source, to_edge = (torch.empty_like(part) for part in (target, source, edge))
-        for block, sums in _blocks(target, source, edge):
-            passed = sums.gt_(0).mul_(gradient)
-            to_target[:, block], to_source[:, block], to_edge[:, block] = passed.sum(3), passed.sum(2), passed.sum(4)
+        to_target, to_source, to_edge = (part.new_empty(part.shape) for part in (target, source, edge))
+        for block, pairs, floors, terms in _blocks(target, source, edge):
+            passed = torch.gt(pairs, floors, out=terms).mul_(gradient[block[0]])
+            torch.sum(passed, 4, out=to_edge[block])
+            passed = passed.sum_to_size(pairs.shape)
+            torch.sum(passed, 3, out=to_target[block])
+            torch.sum(passed, 2, out=to_source[block])
         # relu(z) = z · [z > 0], so the weight's gradient follows from the three sums above.
-        to_weight = (to_target * target + to_source * source).sum((2, 3)) + (to_edge * edge).sum((2, 3))
-        scale = weight[..., None, None]
-        return to_target * scale, to_source * scale, to_edge * scale, to_weight
+        sums = (to_target, target), (to_source, source), (to_edge, edge)
+        to_weight = sum(torch.einsum("hcij,hcij->hc", *pair) for pair in sums)
+        return *(part.mul_(weight[..., None, None]) for part, _ in sums), to_weight
 
 
 def rectified_pairs(target: Tensor, source: Tensor, edge: Tensor, weight: Tensor) -> Tensor:
@@ -53,9 +58,15 @@ def rectified_pairs(target: Tensor, source: Tensor, edge: Tensor, weight: Tensor
     return RectifiedPairs.apply(target, source, edge, weight)
 
 
-def _blocks(target: Tensor, source: Tensor, edge: Tensor) -> Iterator[tuple[slice, Tensor]]:
-    heads, channels, labels, batch = target.shape
-    width = channels if target.is_cuda else max(1, CACHE_VALUES // (heads * labels * labels * batch))
-    for start in range(0, channels, width):
-        block = slice(start, start + width)
-        yield block, (target[:, block, :, None] + source[:, block, None]).add_(edge[:, block, :, :, None])
+def _blocks(
+    target: Tensor, source: Tensor, edge: Tensor
+) -> Iterator[tuple[tuple[slice, slice], Tensor, Tensor, Tensor]]:
+    """Some heads and channels at a time: their index, target + source, −edge, and room for their terms."""
+    (heads, channels, labels, _), batch, floors = edge.shape, target.shape[3], -edge[..., None]
+    fitting = heads * channels if target.is_cuda else max(1, CACHE_VALUES // (labels * labels * batch))
+    deep, wide = max(1, fitting // channels), min(fitting, channels)
+    for head, channel in product(range(0, heads, deep), range(0, channels, wide)):
+        block = slice(head, head + deep), slice(channel, channel + wide)
+        pairs = target[block][:, :, :, None] + source[block][:, :, None]
+        shape = *pairs.shape[:2], labels, labels, batch
+        yield block, pairs, floors[block], pairs if pairs.shape == shape else pairs.new_empty(shape)

@@ -26,8 +26,11 @@ def image_by_image(head, tokens, extra):
     """torch-geometric's own forward pass, called once per image."""
     target, source = head.edges.nonzero().T
     graph = torch.stack([source, target]), head.weights[target, source, None]
-    parts, visual = head.nodes(tokens, extra)
-    nodes = torch.cat([part.expand(*visual.shape[:2], -1) for part in parts], 2)
+    nodes, visual = head.nodes(tokens, extra)
+    if head.settings.nodes == "shared":
+        codes = torch.eye(len(head.edges)).to(nodes).expand(len(nodes), -1, -1)
+        nodes = torch.cat([nodes.expand(-1, len(head.edges), -1), codes], 2)
+        visual = head.nodes.visual(nodes)
     states = []
     for image in nodes:
         state = head.first.conv(image, *graph).relu()
@@ -62,7 +65,7 @@ def test_the_multipliers_match_a_case_worked_by_hand():
             parameter.data.zero_()  # so attention is even
         layer.conv.lin_l.weight.data.fill_(1)  # and a message is its source's value
         return (
-            layer([torch.tensor([[[1.0], [10], [100]]])], head.edges, head.weights, head.multiplier).flatten().tolist()
+            layer(torch.tensor([[[1.0], [10], [100]]]), head.edges, head.weights, head.multiplier).flatten().tolist()
         )
 
     assert messages(rare_boost=False, confidence=False) == pytest.approx([(10 + 100) / 2, 1, 1])
@@ -71,9 +74,14 @@ def test_the_multipliers_match_a_case_worked_by_hand():
     assert messages(rare_boost=True, confidence=True) == pytest.approx([(2 * 10 + 100) / 2, 1, 1 / 4])
 
 
-def test_pair_scores_have_the_numerical_gradient_across_blocks(monkeypatch):
-    monkeypatch.setattr(pair_scores, "CACHE_VALUES", 80)
+@pytest.mark.parametrize("cache", [1, 40, 190])
+@pytest.mark.parametrize("nodes", [1, 3])
+def test_pair_scores_follow_their_formula_across_blocks(monkeypatch, cache, nodes):
+    monkeypatch.setattr(pair_scores, "CACHE_VALUES", cache)
     torch.manual_seed(0)
-    shapes = (2, 5, 3, 2), (2, 5, 3, 2), (2, 5, 3, 3), (2, 5)
+    shapes = (3, 5, nodes, 2), (3, 5, nodes, 2), (3, 5, 3, 3), (3, 5)
     inputs = [torch.randn(shape, dtype=torch.double, requires_grad=True) for shape in shapes]
-    assert torch.autograd.gradcheck(pair_scores.RectifiedPairs.apply, inputs)
+    target, source, edge, weight = inputs
+    terms = (target[:, :, :, None] + source[:, :, None] + edge[..., None]).relu()
+    assert_close(pair_scores.rectified_pairs(*inputs), torch.einsum("hc,hcijb->hijb", weight, terms))
+    assert torch.autograd.gradcheck(pair_scores.rectified_pairs, inputs, fast_mode=True)
