@@ -102,6 +102,7 @@ stages:
         - mirnet_core/imaging/mask_codec.py
         - mirnet_core/imaging/reading.py
         - mirnet_core/imaging/srgb.py
+        - mirnet_core/imaging/threads.py
         - mirnet_core/labels/logic.py
         - mirnet_core/labels/rules.py
         - mirnet_core/labels/schema.py
@@ -209,6 +210,8 @@ stages:
       - mirnet_core/networks/onnx_running.py
       - mirnet_core/networks/pixels.py
       - mirnet_core/networks/pretrained.py
+      - mirnet_core/networks/running.py
+      - mirnet_core/networks/weights.py
       - mirnet_core/progress.py
       - mirnet_core/segmentation/building.py
       - mirnet_core/segmentation/card.py
@@ -267,10 +270,13 @@ stages:
       - mirnet_core/imaging/sheets.py
       - mirnet_core/imaging/srgb.py
       - mirnet_core/labels/table.py
+      - mirnet_core/networks/batches.py
       - mirnet_core/networks/hardware.py
       - mirnet_core/networks/onnx_running.py
       - mirnet_core/networks/pixels.py
       - mirnet_core/networks/pretrained.py
+      - mirnet_core/networks/running.py
+      - mirnet_core/networks/weights.py
       - mirnet_core/progress.py
       - mirnet_core/segmentation/building.py
       - mirnet_core/segmentation/card.py

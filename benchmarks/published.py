@@ -3,6 +3,7 @@
 The graph layers are called once per image, every JPEG is decoded by PIL in every epoch, and only CUDA gets autocast.
 """
 
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -12,7 +13,9 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
-from torch_geometric.nn import GATv2Conv
+
+with warnings.catch_warnings(action="ignore", category=FutureWarning):  # of its own use of torch.jit
+    from torch_geometric.nn import GATv2Conv
 
 HEADS, WIDTH, VISUAL = 8, 64, 128
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from ruamel.yaml import YAML, YAMLError
@@ -35,6 +35,23 @@ class Strict(BaseModel):
             raise MirnetError("\n".join(lines)) from None
 
 
+class Versioned(Strict):
+    """A file that users keep, and that a later release may write in a format unknown to this one."""
+
+    format: Literal[1] = 1
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_newer_format(cls, values: Any) -> Any:
+        """Runs first, since a newer format may well have keys that are unknown here."""
+        known = cls.model_fields["format"].default
+        if isinstance(values, Mapping) and isinstance(values.get("format"), int) and values["format"] > known:
+            raise ValueError(
+                f"format {values['format']} is newer than this MIRNet, which reads {known}. Update MIRNet."
+            )
+        return values
+
+
 class Settings(Strict):
     """One section of params.yaml. The docstring and the field descriptions are its comments."""
 
@@ -42,11 +59,16 @@ class Settings(Strict):
 
 
 def read_yaml(path: Path) -> Any:
-    """Read YAML 1.2, as DVC does: `1e-05` is a number and `no` is a word."""
     try:
-        return YAML(typ="safe", pure=True).load(path.read_bytes())
+        return parse_yaml(path.read_bytes(), path)
     except OSError as error:
         raise MirnetError(f"{path}: {error.strerror}.") from error
+
+
+def parse_yaml(content: bytes, path: Path) -> Any:
+    """YAML 1.2, as DVC reads it: `1e-05` is a number and `no` is a word."""
+    try:
+        return YAML(typ="safe", pure=True).load(content)
     except YAMLError as error:
         raise MirnetError(f"{path}: not valid YAML in UTF-8. {' '.join(str(error).split())}") from error
 

@@ -20,7 +20,7 @@ def main() -> None:
     photos, masks = PhotoPack(paths.FIT_PHOTOS), MaskPack(paths.MASKS)
     surveys: list[Surroundings | None] = [None] * len(photos)
     if settings.any_step:
-        surveys = map_threaded(lambda row: survey(photos.photo(row), masks[row]), len(photos), "correct")
+        surveys = list(map_threaded(lambda row: survey(photos.photo(row), masks[row]), len(photos), "correct"))
     # The classifier learns colours from the labelled sources, so their light is the one to aim for.
     corrector = fit_corrector(compress(surveys, (entry.role == "train" for entry in photos.entries)), settings)
     if settings.any_step and not corrector.reference:

@@ -25,7 +25,7 @@ def main() -> None:
         crops[row] = mask_crop(Corrector.apply(photos.photo(row), corrections[row]), mask, settings)
         return bool(mask.any())
 
-    np.save(paths.USABLE, np.array(map_threaded(store_crop, len(photos), "crop"), dtype=bool))
+    np.save(paths.USABLE, np.fromiter(map_threaded(store_crop, len(photos), "crop"), bool))
     crops.flush()
     np.save(paths.COLOUR_STATISTICS, colour_statistics(crops))
     write_json(paths.CROP_SETTINGS, settings.model_dump())

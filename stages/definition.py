@@ -6,7 +6,7 @@ from functools import cache, reduce
 from pathlib import Path
 from typing import Any
 
-from mirnet_core.settings import read_yaml
+from mirnet_core.settings import parse_yaml, read_yaml
 
 PARAMS = Path("params.yaml")
 
@@ -26,8 +26,14 @@ def outputs() -> list[Path]:
 
 def params() -> dict[str, Any]:
     """The present value of each key that the stage lists."""
-    values = read_yaml(PARAMS)
+    values = _parsed(PARAMS.read_bytes())
     return {key: _look_up(values, key) for key in map(_expand, _definition().get("params", []))}
+
+
+@cache
+def _parsed(content: bytes) -> Any:
+    """Parsing is slow, so params.yaml is parsed again only when its content has changed."""
+    return parse_yaml(content, PARAMS)
 
 
 @cache
@@ -41,7 +47,7 @@ def _expand(template: str) -> str:
     """Fill in DVC's `${…}`. The one foreach stage gets its source's name as its only argument."""
     template = template.replace("${key}", source := "".join(sys.argv[1:]))
     template = template.replace("${item.", f"${{sources.{source}.")
-    return re.sub(r"\$\{(.+?)\}", lambda match: str(_look_up(read_yaml(PARAMS), match[1])), template)
+    return re.sub(r"\$\{(.+?)\}", lambda match: str(_look_up(_parsed(PARAMS.read_bytes()), match[1])), template)
 
 
 def _look_up(values: Any, key: str) -> Any:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from mirnet_core.settings import Strict, read_yaml
+from mirnet_core.settings import Strict, Versioned, read_yaml
 
 BUILT_IN = Path(__file__).parent / "layouts"
 
@@ -81,8 +81,7 @@ class LabelColumn(_Part):
     negate: bool = False  # a yes/no column's yes is the label's no
 
 
-class Layout(_Part):
-    format: Literal[1] = 1
+class Layout(_Part, Versioned):
     note: str = ""  # the report shows it with this source's figures
     synthetic: bool = False
     photos: Place = "."  # * stands for any part of a folder's name
@@ -101,13 +100,6 @@ class Layout(_Part):
     @classmethod
     def load(cls, path: Path) -> Self:
         return cls.parse(read_yaml(path), path)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_newer_format(cls, values: Any) -> Any:
-        if isinstance(values, dict) and isinstance(values.get("format"), int) and values["format"] > 1:
-            raise ValueError(f"format {values['format']} is newer than this MIRNet, which reads 1. Update MIRNet.")
-        return values
 
     @model_validator(mode="after")
     def _check(self) -> Self:

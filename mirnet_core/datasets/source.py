@@ -1,11 +1,8 @@
 """Reading a source through its layout. Nothing here guesses, and nothing is written into the source."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pandas as pd
 
@@ -13,15 +10,15 @@ from mirnet_core.datasets.annotations import Annotations
 from mirnet_core.datasets.catalogue import Catalogue
 from mirnet_core.datasets.duplicates import SIGNATURE_LENGTH
 from mirnet_core.datasets.layout import Layout
-from mirnet_core.datasets.listing import PhotoFile, list_photos
+from mirnet_core.datasets.listing import list_photos
 from mirnet_core.datasets.names import Name
 from mirnet_core.datasets.pack import Entry, Role, write_pack
 from mirnet_core.datasets.problems import Problem
-from mirnet_core.datasets.working_copy import WorkingCopy, working_copy
+from mirnet_core.datasets.working_copy import working_copy
+from mirnet_core.imaging.threads import map_threaded
 from mirnet_core.labels.rules import broken_rules
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import LabelTable
-from mirnet_core.progress import progress
 
 
 def read_source(
@@ -41,7 +38,7 @@ def read_source(
     rows, records, signatures = [], [], []
 
     def items() -> Iterator[tuple[Entry, bytes, bytes | None]]:
-        copies = progress(_working_copies(files, folder, layout, max_side), "Reading", len(files))
+        copies = map_threaded(lambda row: working_copy(files[row], folder, layout, max_side), len(files), "Reading")
         for row, (copy, found) in enumerate(copies):
             problems.extend(found)
             if copy:
@@ -72,15 +69,6 @@ def read_source(
         notes.problems + problems,
         layout.note,
     )
-
-
-def _working_copies(
-    files: list[PhotoFile], folder: Path, layout: Layout, max_side: int
-) -> Iterator[tuple[WorkingCopy | None, list[Problem]]]:
-    copy = partial(working_copy, folder=folder, layout=layout, max_side=max_side)
-    with ThreadPoolExecutor(min(8, cv2.getNumberOfCPUs())) as pool:
-        for start in range(0, len(files), 64):  # in batches, to bound the memory
-            yield from pool.map(copy, files[start : start + 64])
 
 
 def _key(name: str, layout: Layout) -> str:

@@ -13,7 +13,7 @@ import hashlib
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field
 
@@ -21,9 +21,8 @@ from mirnet_core.errors import MirnetError
 from mirnet_core.files import read_json, write_json
 from mirnet_core.imaging.crop_settings import CropSettings
 from mirnet_core.labels.schema import Schema
-from mirnet_core.settings import Settings, Strict
+from mirnet_core.settings import Settings, Versioned
 
-FORMAT = 1
 MANIFEST = "bundle.json"
 SEGMENTER, COLOUR, BACKBONE, CLASSIFIERS, SPECIALISTS = "segmenter", "colour", "backbone", "classifiers", "specialists"
 
@@ -36,8 +35,7 @@ class BundleSettings(Settings):
     runs: Literal["first", "all"] = Field("first", description="the first fold and seed, or the average of all")
 
 
-class Manifest(Strict):
-    format: int = FORMAT
+class Manifest(Versioned):
     label_schema: Schema
     max_side: int = Field(gt=0)
     crop: CropSettings
@@ -49,18 +47,16 @@ class Manifest(Strict):
     checksums: dict[str, str] = {}
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
-        """Read a bundle's manifest, and check that every file is as it was written."""
+    def read(cls, folder: Path) -> Self:
         path = folder / MANIFEST
         if not path.is_file():
             raise MirnetError(f"{folder}: not a bundle, since it has no {MANIFEST}. A study's is in models/bundle.")
-        content: Any = read_json(path)
-        if isinstance(content, dict) and isinstance(content.get("format"), int) and content["format"] > FORMAT:
-            raise MirnetError(
-                f"{folder}: this bundle has format {content['format']}, and this MIRNet reads up to {FORMAT}. "
-                "Install a newer MIRNet."
-            )
-        manifest = cls.parse(content, path)
+        return cls.parse(read_json(path), path)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        """Read a bundle's manifest, and check that every file is as it was written."""
+        manifest = cls.read(folder)
         for name, checksum in manifest.checksums.items():
             if not (folder / name).is_file() or _checksum(folder / name) != checksum:
                 raise MirnetError(f"{folder / name}: missing or damaged. Copy the bundle again.")

@@ -30,7 +30,7 @@ BASELINE_FOLDS = 5
 
 
 def score_batch(bundle: Path, folder: Path) -> Figures:
-    manifest = Manifest.load(bundle)
+    manifest, predictor = Manifest.read(bundle), Predictor.load(bundle)
     schema = manifest.label_schema
     draft = recognise(folder, schema, extend=False)
     with TemporaryDirectory() as scratch:
@@ -42,7 +42,7 @@ def score_batch(bundle: Path, folder: Path) -> Figures:
                 f"{draft.summary}\n{folder}: found none of the model's labels, such as {schema.ids[0]}. Name the "
                 "columns after them, or map them in a layout.yaml in this folder."
             )
-        answers = _Answers(Predictor.load(bundle), PhotoPack(path), schema)
+        answers = _Answers(predictor, PhotoPack(path), schema)
 
     records = catalogue.records.assign(cluster=cluster_numbers(catalogue.records, catalogue.signatures))
     cohort = Cohort(catalogue.labels.values, records, answers.colours, answers.outcome.answered)

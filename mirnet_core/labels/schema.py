@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from mirnet_core.errors import suggest
 from mirnet_core.files import read_json
 from mirnet_core.labels.logic import MAX_CASES, Logic, Plan, Rule, can_be_true, culprits, members
-from mirnet_core.settings import Strict, read_yaml
+from mirnet_core.settings import Strict, Versioned, read_yaml
 
 BUILT_IN = Path(__file__).parent / "schemas"
 MAX_LABELS = 500
@@ -75,8 +75,7 @@ class Rules(Strict):
         return tuple(first.values())
 
 
-class Schema(Strict):
-    format: Literal[1] = 1
+class Schema(Versioned):
     name: str = ""
     groups: dict[str, Group] = Field(default_factory=dict)
     rules: Rules = Rules()
@@ -146,14 +145,6 @@ class Schema(Strict):
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         """Validate the copy: pydantic's own would keep what was cached from the old groups and rules."""
         return self.model_validate(self.model_dump() | dict(update or {}))
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_newer_format(cls, values: Any) -> Any:
-        """Runs first, since a newer format may well have keys that are unknown here."""
-        if isinstance(values, Mapping) and isinstance(values.get("format"), int) and values["format"] > 1:
-            raise ValueError(f"format {values['format']} is newer than this MIRNet, which reads 1. Update MIRNet.")
-        return values
 
     @field_validator("groups", mode="before")
     @classmethod

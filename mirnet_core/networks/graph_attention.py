@@ -28,16 +28,15 @@ class BatchedGATv2(nn.Module):
     ) -> Float[Tensor, "batch label state"]:
         """Features that all of an image's nodes share are given once. See `project` for their label codes."""
         conv = self.conv
-        source, target = (
+        (source, source_fixed), (target, target_fixed) = (
             [part.unflatten(-1, (conv.heads, conv.out_channels)) for part in project(layer, nodes)]
             for layer in (conv.lin_l, conv.lin_r)
         )
-        scores = self._scores(*target, *source, weights) - 1e4 * ~edges[..., None]
+        scores = self._scores(target, target_fixed, source, source_fixed, weights) - 1e4 * ~edges[..., None]
         # Multiplying by `edges` leaves an isolated label with no message, as in torch-geometric.
         attention = scores.softmax(2) * (edges * multiplier)[..., None]
         attention = nn.functional.dropout(attention, conv.dropout, self.training)
-        own, fixed = source
-        messages = torch.einsum("hijb,bjhc->bihc", attention.to(own.dtype), own + fixed.to(own.dtype))
+        messages = torch.einsum("hijb,bjhc->bihc", attention.to(source.dtype), source + source_fixed.to(source.dtype))
         return messages.flatten(2) + conv.bias.to(messages.dtype)
 
     def _scores(

@@ -47,7 +47,7 @@ class RectifiedPairs(torch.autograd.Function):
             torch.sum(passed, 2, out=to_source[block])
         # relu(z) = z · [z > 0], so the weight's gradient follows from the three sums above.
         sums = (to_target, target), (to_source, source), (to_edge, edge)
-        to_weight = sum(torch.einsum("hcij,hcij->hc", *pair) for pair in sums)
+        to_weight = torch.stack([torch.einsum("hcij,hcij->hc", *pair) for pair in sums]).sum(0)
         return *(part.mul_(weight[..., None, None]) for part, _ in sums), to_weight
 
 

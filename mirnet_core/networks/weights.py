@@ -13,6 +13,10 @@ from mirnet_core.settings import Strict
 
 def save_network(network: nn.Module, spec: Strict, stem: Path) -> None:
     write_json(stem.with_suffix(".json"), spec.model_dump(mode="json"))
+    save_weights(network, stem)
+
+
+def save_weights(network: nn.Module, stem: Path) -> None:
     with replacing(stem.with_suffix(".safetensors")) as partial:
         partial.write_bytes(save({name: value.cpu().contiguous() for name, value in network.state_dict().items()}))
 

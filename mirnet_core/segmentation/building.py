@@ -1,15 +1,14 @@
-"""Making, saving and loading the network that the settings name."""
+"""Making and loading the network that the settings name."""
 
 from pathlib import Path
 
 import timm
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
 
 from mirnet_core.errors import MirnetError, suggest
-from mirnet_core.networks.hardware import best_device
 from mirnet_core.networks.pretrained import downloading
+from mirnet_core.networks.running import on_device
+from mirnet_core.networks.weights import load_weights
 from mirnet_core.segmentation.deeplab import DeepLab
 from mirnet_core.segmentation.network import TongueNetwork
 from mirnet_core.segmentation.settings import SegmenterSettings
@@ -27,17 +26,9 @@ def new_network(settings: SegmenterSettings, yolo_weights: Path | None) -> Tongu
     return network
 
 
-def save_network(network: TongueNetwork, path: Path) -> None:
-    save_file({name: value.cpu().contiguous() for name, value in network.state_dict().items()}, path)
-
-
 def load_network(settings: SegmenterSettings, path: Path) -> TongueNetwork:
-    network = _blank_network(settings)
-    try:
-        network.load_state_dict(load_file(path))
-    except (OSError, SafetensorError, RuntimeError) as error:
-        raise MirnetError(f"{path}: missing, damaged, or the weights of another network. Copy it again.") from error
-    return network.to(best_device(), memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+    load_weights(network := _blank_network(settings), path)
+    return on_device(network)
 
 
 def _blank_network(settings: SegmenterSettings) -> TongueNetwork:

@@ -1,22 +1,21 @@
 """The files of a segmenter's folder."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
 from mirnet_core.errors import MirnetError
 from mirnet_core.files import read_json, write_json
 from mirnet_core.segmentation.settings import SegmenterSettings
-from mirnet_core.settings import Strict
+from mirnet_core.settings import Versioned
 
 CARD = "segmenter.json"
 WEIGHTS = "weights.safetensors"
 EXPORTED = "segmenter.onnx"  # in place of the weights, after `mirnet export`
 
 
-class SegmenterCard(Strict):
+class SegmenterCard(Versioned):
     """The settings that a segmenter was made with, from which its network is rebuilt."""
 
-    format: Literal[1] = 1
     settings: SegmenterSettings
 
     def save(self, folder: Path) -> None:

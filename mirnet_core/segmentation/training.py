@@ -10,7 +10,8 @@ from torch import Tensor, nn
 
 from mirnet_core.imaging.arrays import Mask, Photo
 from mirnet_core.networks.batches import Batch, PackedData
-from mirnet_core.segmentation.building import new_network, save_network
+from mirnet_core.networks.weights import save_weights
+from mirnet_core.segmentation.building import new_network
 from mirnet_core.segmentation.card import WEIGHTS, SegmenterCard
 from mirnet_core.segmentation.network import TongueNetwork
 from mirnet_core.segmentation.scenes import compose
@@ -67,5 +68,5 @@ def train_segmenter(
     rows = np.arange(max(count, settings.batch_size)) % count
     curve = fit(SceneObjective(network, settings.size), data, rows, schedule)
     SegmenterCard(settings=settings).save(folder)
-    save_network(network, folder / WEIGHTS)
+    save_weights(network, folder / WEIGHTS)
     return curve

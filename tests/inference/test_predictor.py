@@ -80,7 +80,7 @@ def test_a_damaged_or_newer_bundle_is_refused(finished, tmp_path):
     with pytest.raises(MirnetError, match=r"weights\.safetensors: missing or damaged"):
         Predictor.load(bundle)
     (bundle / "bundle.json").write_text('{"format": 2, "new": true}')
-    with pytest.raises(MirnetError, match="has format 2"):
+    with pytest.raises(MirnetError, match="format 2 is newer"):
         Predictor.load(bundle)
 
 

@@ -64,9 +64,7 @@ def test_the_multipliers_match_a_case_worked_by_hand():
         for parameter in layer.parameters():
             parameter.data.zero_()  # so attention is even
         layer.conv.lin_l.weight.data.fill_(1)  # and a message is its source's value
-        return (
-            layer(torch.tensor([[[1.0], [10], [100]]]), head.edges, head.weights, head.multiplier).flatten().tolist()
-        )
+        return layer(torch.tensor([[[1.0], [10], [100]]]), head.edges, head.weights, head.multiplier).flatten().tolist()
 
     assert messages(rare_boost=False, confidence=False) == pytest.approx([(10 + 100) / 2, 1, 1])
     assert messages(rare_boost=True, confidence=False) == pytest.approx([(2 * 10 + 4 * 100) / 2, 1, 1])

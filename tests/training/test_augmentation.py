@@ -2,8 +2,8 @@ import colorsys
 
 import pytest
 import torch
-from torchvision.transforms.v2.functional import adjust_sharpness
 from torch.testing import assert_close
+from torchvision.transforms.v2.functional import adjust_sharpness
 
 from mirnet_core.networks.geometry import rotation, warp
 from mirnet_core.training.augmentation import augment, erase, recolour

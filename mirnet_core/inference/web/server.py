@@ -34,7 +34,7 @@ for (const kind of ["change", "drop"]) document.addEventListener(kind, event => 
 
 
 def serve(bundle: Path, port: int) -> None:
-    manifest, predictor = Manifest.load(bundle), Predictor.load(bundle)
+    manifest, predictor = Manifest.read(bundle), Predictor.load(bundle)
     with TemporaryDirectory() as uploads:
         os.environ.update(GRADIO_ANALYTICS_ENABLED="False", GRADIO_TEMP_DIR=uploads)
         import gradio  # it reads both as it is imported
