@@ -737,6 +737,7 @@ stages:
       - mirnet_core/training/randaugment.py
       - mirnet_core/training/recipe.py
       - mirnet_core/training/schedule.py
+      - mirnet_core/training/selection.py
       - mirnet_core/training/settings.py
       - mirnet_core/training/softmax_loss.py
       - mirnet_core/training/specialist_settings.py

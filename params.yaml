@@ -91,6 +91,7 @@ pretrain:
   learning_rate: 0.002  # AdamW's peak rate
   warmup: 0.08  # share of the steps in which the rate rises
   weight_decay: 0.05  # AdamW's weight decay
+  checkpoint_every: 1  # epochs between checkpoints; raise it where epochs take seconds
   seed: 0  # for the weights, the order and the hidden patches
 
 # The network that turns a crop into features.
@@ -160,6 +161,7 @@ train:
   frozen_stages: 0  # keep the stem and this many stages (or blocks) as they are
   lora_rank: 0  # above 0, train only low-rank updates of a transformer backbone
   lora_alpha: 32  # the updates are scaled by lora_alpha / lora_rank
+  checkpoint_every: 1  # epochs between checkpoints; raise it where epochs take seconds
 
 # Further ways to train. None helped in the ablation study; try them on your own data.
 strategies:

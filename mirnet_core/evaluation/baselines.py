@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from jaxtyping import Bool, Float, Int
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from mirnet_core.evaluation.calibration import log_odds
@@ -15,6 +15,7 @@ from mirnet_core.evaluation.decide_settings import DecideSettings
 from mirnet_core.evaluation.decider import Decider
 from mirnet_core.evaluation.metrics import Decisions, Scores
 from mirnet_core.evaluation.outcome import Outcome
+from mirnet_core.imaging.arrays import PERCENTILE_COUNT
 from mirnet_core.labels.decoder import decode
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import UNKNOWN, YES, Truth, prevalence
@@ -46,17 +47,13 @@ def colour_alone(
     answered: Bool[np.ndarray, " photo"],
     schema: Schema,
 ) -> Outcome:
-    """Logistic regression on colour statistics, with the default calibration, thresholds and rules."""
-    both = np.concatenate([fit_colour, colour[answered]]).astype(np.float64)
+    """Logistic regression on colour percentiles, with the default calibration, thresholds and rules."""
+    both = np.concatenate([fit_colour, colour[answered]])[:, :PERCENTILE_COUNT].astype(np.float64)
     logits = log_odds(_regress(truth, both, schema))
     decider = Decider.fit(logits[: len(truth)], truth, schema, DecideSettings())
     probabilities = np.zeros((len(colour), truth.shape[1]))
     probabilities[answered] = decider.probabilities(logits[len(truth) :])
     return _outcome(answered, probabilities, decider.decide(probabilities, schema) & answered[:, None], schema)
-
-
-def regression() -> Pipeline:
-    return make_pipeline(StandardScaler(), LogisticRegression(solver="newton-cholesky"))
 
 
 def _regress(truth: Truth, features: Float[np.ndarray, "photo feature"], schema: Schema) -> Scores:
@@ -67,7 +64,8 @@ def _regress(truth: Truth, features: Float[np.ndarray, "photo feature"], schema:
         classes = np.unique(answers[rows])
         chances = np.ones((len(features), len(classes)))
         if len(classes) > 1:
-            chances = regression().fit(features[rows], answers[rows]).predict_proba(features)
+            regression = make_pipeline(StandardScaler(), LogisticRegression(solver="newton-cholesky"))
+            chances = regression.fit(features[rows], answers[rows]).predict_proba(features)
         is_label = classes < truth.shape[1]
         probabilities[:, classes[is_label]] = chances[:, is_label]
     return probabilities

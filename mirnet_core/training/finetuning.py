@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from mirnet_core.datasets.runs import Run
 from mirnet_core.evaluation.metrics import macro_pr_auc
+from mirnet_core.imaging.arrays import PERCENTILE_COUNT
 from mirnet_core.networks.backbone import starting_backbone
 from mirnet_core.networks.batches import Batch
 from mirnet_core.networks.classifier import Classifier
@@ -62,7 +63,7 @@ def new_classifier(recipe: Recipe, examples: Examples, run: Run) -> Classifier:
         width = backbone.width
     else:
         backbone, width = None, examples.features.shape[2]
-    graph, colours = examples.graphs[run.fold.number], examples.colours[run.fold.train]
+    graph, colours = examples.graphs[run.fold.number], examples.colours[run.fold.train, :PERCENTILE_COUNT]
     return Classifier(backbone, Head.start(recipe.head, width, examples.schema, graph, colours))
 
 

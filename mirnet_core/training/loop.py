@@ -117,6 +117,10 @@ class Trainer:
             if not any(figures.get("validation", 0) < row.get("validation", 0) for row in self.curve):
                 self.best = _copied(self.objective.state_dict())
         self.curve.append(figures)
+        if len(self.curve) % self.schedule.checkpoint_every == 0 or len(self.curve) == self.schedule.epochs:
+            self._save()
+
+    def _save(self) -> None:
         state: dict[str, Any] = {"curve": self.curve, "best": self.best}
         if len(self.curve) < self.schedule.epochs:
             scaler = self.accelerator.scaler

@@ -33,6 +33,7 @@ class PretrainSettings(Settings):
     learning_rate: float = Field(0.002, gt=0, description="AdamW's peak rate")
     warmup: float = Field(0.08, ge=0, lt=1, description="share of the steps in which the rate rises")
     weight_decay: float = Field(0.05, ge=0, description="AdamW's weight decay")
+    checkpoint_every: int = Field(1, ge=1, description="epochs between checkpoints; raise it where epochs take seconds")
     seed: int = Field(0, ge=0, description="for the weights, the order and the hidden patches")
 
     @model_validator(mode="after")

@@ -86,6 +86,7 @@ def pretrain(
         beta2=0.95,
         accumulate=settings.accumulate,
         checkpoint=checkpoint,
+        checkpoint_every=settings.checkpoint_every,
         memory_advice="raise pretrain.accumulate, which keeps the batch, or lower pretrain.batch_size",
     )
     with compiled(autoencoder, settings.epochs * len(rows)):

@@ -52,6 +52,7 @@ class Recipe:
             accumulate=train.accumulate,
             ema=train.ema,
             checkpoint=self.checkpoints and self.checkpoints / f"{run.name}.pt",
+            checkpoint_every=train.checkpoint_every,
             memory_advice="raise train.accumulate, which keeps the batch, or lower train.batch_size or crop.size",
         )
 

@@ -24,6 +24,7 @@ class Schedule:
     accumulate: int = 1  # the parts in which a batch passes through the network
     ema: float = 0.0  # decay of the weights' moving average; 0 keeps none
     checkpoint: Path | None = None
+    checkpoint_every: int = 1  # epochs
     memory_advice: str = ""
 
     def rate(self, step: int, steps: int) -> float:

@@ -28,6 +28,7 @@ class TrainSettings(Settings):
     frozen_stages: int = Field(0, ge=0, description="keep the stem and this many stages (or blocks) as they are")
     lora_rank: int = Field(0, ge=0, description="above 0, train only low-rank updates of a transformer backbone")
     lora_alpha: int = Field(32, gt=0, description="the updates are scaled by lora_alpha / lora_rank")
+    checkpoint_every: int = Field(1, ge=1, description="epochs between checkpoints; raise it where epochs take seconds")
 
     @model_validator(mode="after")
     def _seeds_differ(self) -> Self:

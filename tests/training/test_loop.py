@@ -83,6 +83,14 @@ def test_resuming_gives_exactly_the_unbroken_result(epochs_done, tmp_path):
     assert resumed_curve == curve
 
 
+def test_sparser_checkpoints_resume_from_the_last_one(tmp_path, capsys):
+    calls, sparse = iter(range(3)), {"checkpoint": tmp_path / "state.pt", "checkpoint_every": 2}
+    with pytest.raises(StopIteration):
+        trained(None, lambda: 0 * next(calls), **sparse)
+    assert trained(None, lambda: 0, **sparse)[0].weight.equal(trained()[0].weight)
+    assert "resuming after epoch 2 of 4" in capsys.readouterr().out
+
+
 def test_running_out_of_memory_names_the_key_to_lower():
     model = Regression()
     model.forward = lambda batch: torch.empty(2**60, dtype=torch.uint8, device=batch["x"].device)
