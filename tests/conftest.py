@@ -1,5 +1,6 @@
 import os
 import socket
+from contextlib import ExitStack
 
 # Tests run side by side, so each keeps to one core. None may download anything.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", HF_HUB_OFFLINE="1", DVC_NO_ANALYTICS="1")
@@ -7,7 +8,15 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", HF_HUB_OFFLINE=
 import pytest
 from filelock import FileLock
 
+from tests.forking import fork_server
 from tests.studies import Study, build_tiny_study
+
+
+def pytest_configure(config):
+    if not hasattr(config, "workerinput"):  # xdist's workers share the server of the process that starts them
+        stack = ExitStack()
+        stack.enter_context(fork_server())
+        config.add_cleanup(stack.close)
 
 
 @pytest.fixture(scope="session")
@@ -16,7 +25,9 @@ def finished(tmp_path_factory, worker_id):
     shared = tmp_path_factory.getbasetemp() if worker_id == "master" else tmp_path_factory.getbasetemp().parent
     with FileLock(shared / "finished.lock"):
         if not (shared / "finished").exists():
-            build_tiny_study(shared / "finished")
+            # A server of its own hashes strings differently, so a rerun shows if a result rests on a set's order.
+            with fork_server():
+                build_tiny_study(shared / "finished")
     study = Study(shared / "finished/study")
     assert (study.root / "metrics/report.html").exists(), "the tiny study failed to build: see the first error"
     return study

@@ -12,6 +12,7 @@ from pathlib import Path
 from mirnet_core.cli.params_file import ParamsFile, assign
 from mirnet_core.datasets.demo.settings import DemoSettings
 from mirnet_core.datasets.demo.writing import write_demo
+from tests.forking import STAND_INS
 
 TINY = Path(__file__).with_name("tiny.yaml")
 IDENTITY = {f"GIT_{who}_{what}": "test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
@@ -30,9 +31,12 @@ class Study:
         own = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
         return own | IDENTITY | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 
-    def run(self, *command, fails=False):
+    def run(self, *command, fails=False, fork=True):
+        environment = self.environment
+        if fork:
+            environment["PATH"] = f"{os.environ[STAND_INS]}{os.pathsep}{environment['PATH']}"
         done = subprocess.run(
-            list(map(str, command)), cwd=self.root, env=self.environment, stdout=-1, stderr=subprocess.STDOUT, text=True
+            list(map(str, command)), cwd=self.root, env=environment, stdout=-1, stderr=subprocess.STDOUT, text=True
         )
         assert bool(done.returncode) == fails, done.stdout
         return done.stdout
