@@ -6,18 +6,23 @@ stages:
       - params.yaml
       - ${schema}
       - mirnet_core/__init__.py
-      - mirnet_core/cli/idle_settings.py
       - mirnet_core/cli/params.py
-      - mirnet_core/datasets/demo/settings.py
+      - mirnet_core/datasets/demo/drawing.py
+      - mirnet_core/datasets/demo/subjects.py
+      - mirnet_core/datasets/demo/writing.py
       - mirnet_core/datasets/settings.py
       - mirnet_core/errors.py
-      - mirnet_core/evaluation/decide_settings.py
+      - mirnet_core/evaluation/metrics.py
+      - mirnet_core/evaluation/postprocess.py
       - mirnet_core/files.py
-      - mirnet_core/imaging/correct_settings.py
-      - mirnet_core/imaging/crop_settings.py
+      - mirnet_core/imaging/arrays.py
+      - mirnet_core/imaging/colour_reference.py
+      - mirnet_core/imaging/correction.py
+      - mirnet_core/imaging/crop.py
       - mirnet_core/inference/bundle.py
       - mirnet_core/labels/graph.py
       - mirnet_core/labels/logic.py
+      - mirnet_core/labels/rules.py
       - mirnet_core/labels/schema.py
       - mirnet_core/labels/table.py
       - mirnet_core/networks/architecture.py
@@ -29,14 +34,12 @@ stages:
       - mirnet_core/training/pretrain_settings.py
       - mirnet_core/training/settings.py
       - mirnet_core/training/specialist_settings.py
-      - mirnet_core/training/strategy_settings.py
       - stages/__init__.py
-      - stages/definition.py
-      - stages/imported.py
-      - stages/inputs.py
-      - stages/paths.py
-      - stages/running.py
       - stages/settings.py
+      - stages/support/definition.py
+      - stages/support/paths.py
+      - stages/support/resuming.py
+      - stages/support/running.py
     outs:
       - data/settings.json
   demo:
@@ -46,12 +49,8 @@ stages:
       - data/settings.json
       - mirnet_core/labels/schemas/tongueatlas.yaml
       - mirnet_core/__init__.py
-      - mirnet_core/datasets/demo/canvas.py
       - mirnet_core/datasets/demo/drawing.py
-      - mirnet_core/datasets/demo/face.py
-      - mirnet_core/datasets/demo/settings.py
       - mirnet_core/datasets/demo/subjects.py
-      - mirnet_core/datasets/demo/tongue.py
       - mirnet_core/datasets/demo/writing.py
       - mirnet_core/errors.py
       - mirnet_core/files.py
@@ -61,11 +60,11 @@ stages:
       - mirnet_core/progress.py
       - mirnet_core/settings.py
       - stages/__init__.py
-      - stages/definition.py
       - stages/demo.py
-      - stages/inputs.py
-      - stages/paths.py
-      - stages/running.py
+      - stages/support/definition.py
+      - stages/support/paths.py
+      - stages/support/resuming.py
+      - stages/support/running.py
     outs:
       - data/demo
   ingest:
@@ -83,26 +82,17 @@ stages:
         - mirnet_core/datasets/catalogue.py
         - mirnet_core/datasets/cells.py
         - mirnet_core/datasets/duplicates.py
-        - mirnet_core/datasets/label_reader.py
         - mirnet_core/datasets/layout.py
         - mirnet_core/datasets/listing.py
         - mirnet_core/datasets/mask_files.py
-        - mirnet_core/datasets/names.py
         - mirnet_core/datasets/pack.py
-        - mirnet_core/datasets/problems.py
-        - mirnet_core/datasets/records.py
         - mirnet_core/datasets/settings.py
         - mirnet_core/datasets/source.py
         - mirnet_core/datasets/tables.py
-        - mirnet_core/datasets/workbook.py
-        - mirnet_core/datasets/working_copy.py
         - mirnet_core/errors.py
         - mirnet_core/files.py
         - mirnet_core/imaging/arrays.py
-        - mirnet_core/imaging/mask_codec.py
-        - mirnet_core/imaging/reading.py
-        - mirnet_core/imaging/srgb.py
-        - mirnet_core/imaging/threads.py
+        - mirnet_core/imaging/io.py
         - mirnet_core/labels/logic.py
         - mirnet_core/labels/rules.py
         - mirnet_core/labels/schema.py
@@ -110,11 +100,11 @@ stages:
         - mirnet_core/progress.py
         - mirnet_core/settings.py
         - stages/__init__.py
-        - stages/definition.py
         - stages/ingest.py
-        - stages/inputs.py
-        - stages/paths.py
-        - stages/running.py
+        - stages/support/definition.py
+        - stages/support/paths.py
+        - stages/support/resuming.py
+        - stages/support/running.py
       outs:
         - data/ingested/${key}
   holdout:
@@ -127,31 +117,25 @@ stages:
       - mirnet_core/datasets/audit.py
       - mirnet_core/datasets/catalogue.py
       - mirnet_core/datasets/cells.py
-      - mirnet_core/datasets/clusters.py
       - mirnet_core/datasets/duplicates.py
       - mirnet_core/datasets/holdout.py
       - mirnet_core/datasets/pack.py
-      - mirnet_core/datasets/pool.py
-      - mirnet_core/datasets/problems.py
-      - mirnet_core/datasets/records.py
       - mirnet_core/datasets/settings.py
       - mirnet_core/errors.py
       - mirnet_core/files.py
       - mirnet_core/imaging/arrays.py
-      - mirnet_core/imaging/mask_codec.py
-      - mirnet_core/imaging/reading.py
-      - mirnet_core/imaging/srgb.py
+      - mirnet_core/imaging/io.py
       - mirnet_core/labels/logic.py
       - mirnet_core/labels/schema.py
       - mirnet_core/labels/table.py
       - mirnet_core/progress.py
       - mirnet_core/settings.py
       - stages/__init__.py
-      - stages/definition.py
       - stages/holdout.py
-      - stages/inputs.py
-      - stages/paths.py
-      - stages/running.py
+      - stages/support/definition.py
+      - stages/support/paths.py
+      - stages/support/resuming.py
+      - stages/support/running.py
     outs:
       - data/fit/photos.zip
       - data/fit/labels.npz
@@ -166,8 +150,8 @@ stages:
       - data/fit/labels.npz
       - data/fit/records.csv
       - mirnet_core/__init__.py
+      - mirnet_core/datasets/catalogue.py
       - mirnet_core/datasets/folds.py
-      - mirnet_core/datasets/records.py
       - mirnet_core/datasets/settings.py
       - mirnet_core/datasets/splitting.py
       - mirnet_core/errors.py
@@ -176,11 +160,11 @@ stages:
       - mirnet_core/progress.py
       - mirnet_core/settings.py
       - stages/__init__.py
-      - stages/definition.py
-      - stages/inputs.py
-      - stages/paths.py
-      - stages/running.py
       - stages/split.py
+      - stages/support/definition.py
+      - stages/support/paths.py
+      - stages/support/resuming.py
+      - stages/support/running.py
     outs:
       - data/folds.json
   segmenter:
@@ -191,58 +175,38 @@ stages:
       - data/manual_masks
       - data/imported
       - mirnet_core/__init__.py
-      - mirnet_core/datasets/cells.py
-      - mirnet_core/datasets/layout.py
       - mirnet_core/datasets/mask_files.py
       - mirnet_core/datasets/pack.py
-      - mirnet_core/datasets/tables.py
-      - mirnet_core/datasets/workbook.py
       - mirnet_core/errors.py
       - mirnet_core/files.py
       - mirnet_core/imaging/arrays.py
-      - mirnet_core/imaging/box.py
-      - mirnet_core/imaging/mask_codec.py
-      - mirnet_core/imaging/reading.py
-      - mirnet_core/imaging/srgb.py
-      - mirnet_core/labels/table.py
-      - mirnet_core/networks/batches.py
-      - mirnet_core/networks/hardware.py
-      - mirnet_core/networks/onnx_running.py
-      - mirnet_core/networks/pixels.py
-      - mirnet_core/networks/pretrained.py
-      - mirnet_core/networks/running.py
+      - mirnet_core/imaging/io.py
+      - mirnet_core/networks/devices.py
+      - mirnet_core/networks/onnx.py
+      - mirnet_core/networks/transforms.py
       - mirnet_core/networks/weights.py
       - mirnet_core/progress.py
       - mirnet_core/segmentation/building.py
-      - mirnet_core/segmentation/card.py
-      - mirnet_core/segmentation/cut_out.py
       - mirnet_core/segmentation/deeplab.py
       - mirnet_core/segmentation/examples.py
-      - mirnet_core/segmentation/interface.py
       - mirnet_core/segmentation/manual.py
       - mirnet_core/segmentation/network.py
-      - mirnet_core/segmentation/painting.py
-      - mirnet_core/segmentation/scenes.py
-      - mirnet_core/segmentation/search.py
       - mirnet_core/segmentation/segmenter.py
       - mirnet_core/segmentation/settings.py
+      - mirnet_core/segmentation/synthesis.py
       - mirnet_core/segmentation/training.py
       - mirnet_core/segmentation/windows.py
       - mirnet_core/segmentation/yolo.py
       - mirnet_core/settings.py
-      - mirnet_core/training/checkpoints.py
       - mirnet_core/training/curves.py
+      - mirnet_core/training/distributed.py
       - mirnet_core/training/loop.py
-      - mirnet_core/training/processes.py
-      - mirnet_core/training/schedule.py
       - stages/__init__.py
-      - stages/definition.py
-      - stages/imported.py
-      - stages/inputs.py
-      - stages/paths.py
-      - stages/resuming.py
-      - stages/running.py
       - stages/segmenter.py
+      - stages/support/definition.py
+      - stages/support/paths.py
+      - stages/support/resuming.py
+      - stages/support/running.py
     outs:
       - models/segmenter
       - metrics/curves/segmenter.csv
@@ -254,51 +218,35 @@ stages:
       - data/manual_masks
       - models/segmenter
       - mirnet_core/__init__.py
-      - mirnet_core/datasets/cells.py
-      - mirnet_core/datasets/layout.py
       - mirnet_core/datasets/mask_files.py
       - mirnet_core/datasets/pack.py
-      - mirnet_core/datasets/tables.py
-      - mirnet_core/datasets/workbook.py
       - mirnet_core/errors.py
       - mirnet_core/evaluation/segmentation.py
       - mirnet_core/files.py
       - mirnet_core/imaging/arrays.py
-      - mirnet_core/imaging/box.py
-      - mirnet_core/imaging/mask_codec.py
-      - mirnet_core/imaging/reading.py
+      - mirnet_core/imaging/io.py
       - mirnet_core/imaging/sheets.py
-      - mirnet_core/imaging/srgb.py
-      - mirnet_core/labels/table.py
-      - mirnet_core/networks/batches.py
-      - mirnet_core/networks/hardware.py
-      - mirnet_core/networks/onnx_running.py
-      - mirnet_core/networks/pixels.py
-      - mirnet_core/networks/pretrained.py
-      - mirnet_core/networks/running.py
+      - mirnet_core/networks/devices.py
+      - mirnet_core/networks/onnx.py
+      - mirnet_core/networks/transforms.py
       - mirnet_core/networks/weights.py
       - mirnet_core/progress.py
       - mirnet_core/segmentation/building.py
-      - mirnet_core/segmentation/card.py
-      - mirnet_core/segmentation/choosing.py
-      - mirnet_core/segmentation/cut_out.py
       - mirnet_core/segmentation/deeplab.py
-      - mirnet_core/segmentation/interface.py
       - mirnet_core/segmentation/manual.py
+      - mirnet_core/segmentation/masks.py
       - mirnet_core/segmentation/network.py
-      - mirnet_core/segmentation/review.py
-      - mirnet_core/segmentation/search.py
       - mirnet_core/segmentation/segmenter.py
       - mirnet_core/segmentation/settings.py
       - mirnet_core/segmentation/windows.py
       - mirnet_core/segmentation/yolo.py
       - mirnet_core/settings.py
       - stages/__init__.py
-      - stages/definition.py
-      - stages/inputs.py
       - stages/masks.py
-      - stages/paths.py
-      - stages/running.py
+      - stages/support/definition.py
+      - stages/support/paths.py
+      - stages/support/resuming.py
+      - stages/support/running.py
     outs:
       - data/masks.zip
       - metrics/mask_review
@@ -311,32 +259,22 @@ stages:
       - mirnet_core/__init__.py
       - mirnet_core/datasets/pack.py
       - mirnet_core/errors.py
-      - mirnet_core/evaluation/colour_review.py
+      - mirnet_core/evaluation/colour.py
       - mirnet_core/files.py
       - mirnet_core/imaging/arrays.py
-      - mirnet_core/imaging/box.py
       - mirnet_core/imaging/colour_fitting.py
       - mirnet_core/imaging/colour_reference.py
-      - mirnet_core/imaging/correct_settings.py
       - mirnet_core/imaging/correction.py
-      - mirnet_core/imaging/correction_table.py
-      - mirnet_core/imaging/light.py
-      - mirnet_core/imaging/mask_codec.py
-      - mirnet_core/imaging/reading.py
+      - mirnet_core/imaging/io.py
       - mirnet_core/imaging/sheets.py
-      - mirnet_core/imaging/srgb.py
-      - mirnet_core/imaging/surroundings.py
-      - mirnet_core/imaging/threads.py
-      - mirnet_core/imaging/variation.py
-      - mirnet_core/imaging/veil.py
       - mirnet_core/progress.py
       - mirnet_core/settings.py
       - stages/__init__.py
       - stages/correct.py
-      - stages/definition.py
-      - stages/inputs.py
-      - stages/paths.py
-      - stages/running.py
+      - stages/support/definition.py
+      - stages/support/paths.py
+      - stages/support/resuming.py
+      - stages/support/running.py
     outs:
       - models/colour
       - data/corrections
@@ -353,29 +291,19 @@ stages:
       - mirnet_core/errors.py
       - mirnet_core/files.py
       - mirnet_core/imaging/arrays.py
-      - mirnet_core/imaging/box.py
       - mirnet_core/imaging/colour_reference.py
       - mirnet_core/imaging/colour_statistics.py
-      - mirnet_core/imaging/correct_settings.py
       - mirnet_core/imaging/correction.py
-      - mirnet_core/imaging/correction_table.py
       - mirnet_core/imaging/crop.py
-      - mirnet_core/imaging/crop_settings.py
-      - mirnet_core/imaging/light.py
-      - mirnet_core/imaging/mask_codec.py
-      - mirnet_core/imaging/reading.py
-      - mirnet_core/imaging/srgb.py
-      - mirnet_core/imaging/surroundings.py
-      - mirnet_core/imaging/threads.py
-      - mirnet_core/imaging/veil.py
+      - mirnet_core/imaging/io.py
       - mirnet_core/progress.py
       - mirnet_core/settings.py
       - stages/__init__.py
       - stages/crop.py
-      - stages/definition.py
-      - stages/inputs.py
-      - stages/paths.py
-      - stages/running.py
+      - stages/support/definition.py
+      - stages/support/paths.py
+      - stages/support/resuming.py
+      - stages/support/running.py
     outs:
       - data/crops
   graph:
@@ -395,11 +323,11 @@ stages:
       - mirnet_core/labels/table.py
       - mirnet_core/settings.py
       - stages/__init__.py
-      - stages/definition.py
       - stages/graph.py
-      - stages/inputs.py
-      - stages/paths.py
-      - stages/running.py
+      - stages/support/definition.py
+      - stages/support/paths.py
+      - stages/support/resuming.py
+      - stages/support/running.py
     outs:
       - models/graphs
   pretrain:
@@ -413,39 +341,28 @@ stages:
       - mirnet_core/errors.py
       - mirnet_core/files.py
       - mirnet_core/imaging/arrays.py
-      - mirnet_core/imaging/mask_codec.py
-      - mirnet_core/imaging/reading.py
+      - mirnet_core/imaging/io.py
       - mirnet_core/imaging/sheets.py
-      - mirnet_core/imaging/srgb.py
       - mirnet_core/networks/architecture.py
-      - mirnet_core/networks/batches.py
-      - mirnet_core/networks/geometry.py
-      - mirnet_core/networks/hardware.py
-      - mirnet_core/networks/hub_checkpoints.py
+      - mirnet_core/networks/devices.py
       - mirnet_core/networks/mae.py
-      - mirnet_core/networks/pixels.py
-      - mirnet_core/networks/pretrained.py
-      - mirnet_core/networks/vit.py
+      - mirnet_core/networks/transforms.py
       - mirnet_core/networks/weights.py
       - mirnet_core/progress.py
       - mirnet_core/settings.py
-      - mirnet_core/training/checkpoints.py
-      - mirnet_core/training/compiling.py
       - mirnet_core/training/curves.py
+      - mirnet_core/training/distributed.py
       - mirnet_core/training/distributed_settings.py
       - mirnet_core/training/loop.py
       - mirnet_core/training/pretrain_settings.py
       - mirnet_core/training/pretraining.py
-      - mirnet_core/training/processes.py
-      - mirnet_core/training/schedule.py
       - stages/__init__.py
-      - stages/definition.py
-      - stages/inputs.py
-      - stages/launching.py
-      - stages/paths.py
       - stages/pretrain.py
-      - stages/resuming.py
-      - stages/running.py
+      - stages/support/definition.py
+      - stages/support/launching.py
+      - stages/support/paths.py
+      - stages/support/resuming.py
+      - stages/support/running.py
     outs:
       - models/encoder
       - metrics/reconstructions
@@ -461,25 +378,20 @@ stages:
       - mirnet_core/files.py
       - mirnet_core/imaging/arrays.py
       - mirnet_core/networks/architecture.py
-      - mirnet_core/networks/backbone.py
-      - mirnet_core/networks/batches.py
-      - mirnet_core/networks/features.py
-      - mirnet_core/networks/hardware.py
-      - mirnet_core/networks/hub_checkpoints.py
-      - mirnet_core/networks/pixels.py
-      - mirnet_core/networks/pretrained.py
-      - mirnet_core/networks/running.py
-      - mirnet_core/networks/vit.py
+      - mirnet_core/networks/backbones.py
+      - mirnet_core/networks/devices.py
+      - mirnet_core/networks/mae.py
+      - mirnet_core/networks/transforms.py
       - mirnet_core/networks/weights.py
       - mirnet_core/networks/zones.py
       - mirnet_core/progress.py
       - mirnet_core/settings.py
       - stages/__init__.py
-      - stages/definition.py
       - stages/features.py
-      - stages/inputs.py
-      - stages/paths.py
-      - stages/running.py
+      - stages/support/definition.py
+      - stages/support/paths.py
+      - stages/support/resuming.py
+      - stages/support/running.py
     outs:
       - data/features
       - models/backbone
@@ -493,87 +405,58 @@ stages:
       - mirnet_core/__init__.py
       - mirnet_core/datasets/pack.py
       - mirnet_core/errors.py
-      - mirnet_core/evaluation/calibration.py
-      - mirnet_core/evaluation/decide_settings.py
-      - mirnet_core/evaluation/decider.py
       - mirnet_core/evaluation/metrics.py
-      - mirnet_core/evaluation/outcome.py
-      - mirnet_core/evaluation/thresholds.py
-      - mirnet_core/evaluation/uncertainty.py
+      - mirnet_core/evaluation/postprocess.py
+      - mirnet_core/evaluation/segmentation.py
       - mirnet_core/files.py
       - mirnet_core/imaging/arrays.py
-      - mirnet_core/imaging/box.py
       - mirnet_core/imaging/colour_reference.py
       - mirnet_core/imaging/colour_statistics.py
-      - mirnet_core/imaging/correct_settings.py
       - mirnet_core/imaging/correction.py
       - mirnet_core/imaging/crop.py
-      - mirnet_core/imaging/crop_settings.py
-      - mirnet_core/imaging/light.py
-      - mirnet_core/imaging/mask_codec.py
-      - mirnet_core/imaging/prepare.py
+      - mirnet_core/imaging/io.py
       - mirnet_core/imaging/quality.py
-      - mirnet_core/imaging/reading.py
-      - mirnet_core/imaging/srgb.py
-      - mirnet_core/imaging/surroundings.py
-      - mirnet_core/imaging/veil.py
+      - mirnet_core/imaging/sheets.py
       - mirnet_core/inference/bundle.py
-      - mirnet_core/inference/classifiers.py
-      - mirnet_core/inference/evidence.py
       - mirnet_core/inference/exported.py
       - mirnet_core/inference/models.py
-      - mirnet_core/inference/prediction.py
+      - mirnet_core/inference/occlusion.py
       - mirnet_core/inference/predictor.py
       - mirnet_core/inference/preparation.py
       - mirnet_core/inference/teaching.py
-      - mirnet_core/labels/decoder.py
       - mirnet_core/labels/graph.py
       - mirnet_core/labels/logic.py
       - mirnet_core/labels/rules.py
       - mirnet_core/labels/schema.py
       - mirnet_core/labels/table.py
       - mirnet_core/networks/architecture.py
-      - mirnet_core/networks/backbone.py
-      - mirnet_core/networks/batches.py
+      - mirnet_core/networks/backbones.py
       - mirnet_core/networks/classifier.py
-      - mirnet_core/networks/colour_vote.py
-      - mirnet_core/networks/features.py
-      - mirnet_core/networks/geometry.py
-      - mirnet_core/networks/graph_attention.py
+      - mirnet_core/networks/devices.py
+      - mirnet_core/networks/ensemble.py
+      - mirnet_core/networks/gatv2.py
       - mirnet_core/networks/graph_head.py
-      - mirnet_core/networks/hardware.py
       - mirnet_core/networks/head.py
-      - mirnet_core/networks/hub_checkpoints.py
-      - mirnet_core/networks/onnx_running.py
-      - mirnet_core/networks/pair_scores.py
-      - mirnet_core/networks/pixels.py
-      - mirnet_core/networks/pretrained.py
-      - mirnet_core/networks/run_model.py
-      - mirnet_core/networks/running.py
-      - mirnet_core/networks/team.py
-      - mirnet_core/networks/views.py
-      - mirnet_core/networks/vit.py
+      - mirnet_core/networks/mae.py
+      - mirnet_core/networks/onnx.py
+      - mirnet_core/networks/transforms.py
+      - mirnet_core/networks/tta.py
       - mirnet_core/networks/weights.py
       - mirnet_core/networks/zones.py
       - mirnet_core/progress.py
       - mirnet_core/segmentation/building.py
-      - mirnet_core/segmentation/card.py
-      - mirnet_core/segmentation/cut_out.py
       - mirnet_core/segmentation/deeplab.py
-      - mirnet_core/segmentation/interface.py
       - mirnet_core/segmentation/network.py
-      - mirnet_core/segmentation/search.py
       - mirnet_core/segmentation/segmenter.py
       - mirnet_core/segmentation/settings.py
       - mirnet_core/segmentation/windows.py
       - mirnet_core/segmentation/yolo.py
       - mirnet_core/settings.py
       - stages/__init__.py
-      - stages/definition.py
-      - stages/imported.py
-      - stages/inputs.py
-      - stages/paths.py
-      - stages/running.py
+      - stages/support/definition.py
+      - stages/support/paths.py
+      - stages/support/resuming.py
+      - stages/support/running.py
       - stages/teacher.py
     outs:
       - data/teacher
@@ -591,74 +474,49 @@ stages:
       - models/encoder
       - mirnet_core/__init__.py
       - mirnet_core/datasets/folds.py
-      - mirnet_core/datasets/runs.py
       - mirnet_core/errors.py
-      - mirnet_core/evaluation/calibration.py
-      - mirnet_core/evaluation/decide_settings.py
-      - mirnet_core/evaluation/decider.py
       - mirnet_core/evaluation/metrics.py
-      - mirnet_core/evaluation/outcome.py
-      - mirnet_core/evaluation/thresholds.py
-      - mirnet_core/evaluation/uncertainty.py
+      - mirnet_core/evaluation/postprocess.py
       - mirnet_core/files.py
       - mirnet_core/imaging/arrays.py
-      - mirnet_core/labels/decoder.py
       - mirnet_core/labels/graph.py
       - mirnet_core/labels/logic.py
       - mirnet_core/labels/rules.py
       - mirnet_core/labels/schema.py
       - mirnet_core/labels/table.py
       - mirnet_core/networks/architecture.py
-      - mirnet_core/networks/backbone.py
-      - mirnet_core/networks/batches.py
+      - mirnet_core/networks/backbones.py
       - mirnet_core/networks/classifier.py
-      - mirnet_core/networks/features.py
-      - mirnet_core/networks/geometry.py
-      - mirnet_core/networks/graph_attention.py
+      - mirnet_core/networks/devices.py
+      - mirnet_core/networks/gatv2.py
       - mirnet_core/networks/graph_head.py
-      - mirnet_core/networks/hardware.py
       - mirnet_core/networks/head.py
-      - mirnet_core/networks/hub_checkpoints.py
-      - mirnet_core/networks/pair_scores.py
-      - mirnet_core/networks/pixels.py
-      - mirnet_core/networks/pretrained.py
-      - mirnet_core/networks/provenance.py
-      - mirnet_core/networks/running.py
-      - mirnet_core/networks/vit.py
+      - mirnet_core/networks/mae.py
+      - mirnet_core/networks/transforms.py
       - mirnet_core/networks/weights.py
       - mirnet_core/networks/zones.py
       - mirnet_core/progress.py
       - mirnet_core/settings.py
       - mirnet_core/training/augmentation.py
-      - mirnet_core/training/checkpoints.py
-      - mirnet_core/training/compiling.py
-      - mirnet_core/training/criterion.py
+      - mirnet_core/training/config.py
       - mirnet_core/training/curves.py
       - mirnet_core/training/distillation.py
+      - mirnet_core/training/distributed.py
       - mirnet_core/training/distributed_settings.py
       - mirnet_core/training/finetuning.py
       - mirnet_core/training/loop.py
       - mirnet_core/training/losses.py
-      - mirnet_core/training/low_rank.py
-      - mirnet_core/training/mixing.py
-      - mirnet_core/training/processes.py
-      - mirnet_core/training/randaugment.py
-      - mirnet_core/training/recipe.py
-      - mirnet_core/training/schedule.py
       - mirnet_core/training/settings.py
-      - mirnet_core/training/softmax_loss.py
       - mirnet_core/training/strategies.py
-      - mirnet_core/training/strategy_settings.py
       - mirnet_core/training/supcon.py
       - mirnet_core/training/weakness.py
       - stages/__init__.py
-      - stages/definition.py
-      - stages/fitting.py
-      - stages/inputs.py
-      - stages/launching.py
-      - stages/paths.py
-      - stages/resuming.py
-      - stages/running.py
+      - stages/support/definition.py
+      - stages/support/fitting.py
+      - stages/support/launching.py
+      - stages/support/paths.py
+      - stages/support/resuming.py
+      - stages/support/running.py
       - stages/train.py
     outs:
       - models/classifiers
@@ -678,80 +536,53 @@ stages:
       - models/classifiers
       - mirnet_core/__init__.py
       - mirnet_core/datasets/folds.py
-      - mirnet_core/datasets/runs.py
       - mirnet_core/errors.py
       - mirnet_core/evaluation/baselines.py
-      - mirnet_core/evaluation/calibration.py
       - mirnet_core/evaluation/cohort.py
-      - mirnet_core/evaluation/decide_settings.py
-      - mirnet_core/evaluation/decider.py
       - mirnet_core/evaluation/metrics.py
-      - mirnet_core/evaluation/outcome.py
-      - mirnet_core/evaluation/thresholds.py
-      - mirnet_core/evaluation/uncertainty.py
+      - mirnet_core/evaluation/postprocess.py
       - mirnet_core/files.py
       - mirnet_core/imaging/arrays.py
-      - mirnet_core/labels/decoder.py
       - mirnet_core/labels/graph.py
       - mirnet_core/labels/logic.py
       - mirnet_core/labels/rules.py
       - mirnet_core/labels/schema.py
       - mirnet_core/labels/table.py
       - mirnet_core/networks/architecture.py
-      - mirnet_core/networks/backbone.py
-      - mirnet_core/networks/batches.py
+      - mirnet_core/networks/backbones.py
       - mirnet_core/networks/classifier.py
-      - mirnet_core/networks/colour_vote.py
-      - mirnet_core/networks/features.py
-      - mirnet_core/networks/geometry.py
-      - mirnet_core/networks/graph_attention.py
+      - mirnet_core/networks/devices.py
+      - mirnet_core/networks/ensemble.py
+      - mirnet_core/networks/gatv2.py
       - mirnet_core/networks/graph_head.py
-      - mirnet_core/networks/hardware.py
       - mirnet_core/networks/head.py
-      - mirnet_core/networks/hub_checkpoints.py
-      - mirnet_core/networks/pair_scores.py
-      - mirnet_core/networks/pixels.py
-      - mirnet_core/networks/pretrained.py
-      - mirnet_core/networks/run_model.py
-      - mirnet_core/networks/running.py
-      - mirnet_core/networks/team.py
-      - mirnet_core/networks/views.py
-      - mirnet_core/networks/vit.py
+      - mirnet_core/networks/mae.py
+      - mirnet_core/networks/transforms.py
+      - mirnet_core/networks/tta.py
       - mirnet_core/networks/weights.py
       - mirnet_core/networks/zones.py
       - mirnet_core/progress.py
       - mirnet_core/settings.py
       - mirnet_core/training/augmentation.py
-      - mirnet_core/training/checkpoints.py
-      - mirnet_core/training/colour_votes.py
-      - mirnet_core/training/compiling.py
-      - mirnet_core/training/criterion.py
+      - mirnet_core/training/config.py
       - mirnet_core/training/curves.py
       - mirnet_core/training/distillation.py
+      - mirnet_core/training/distributed.py
       - mirnet_core/training/finetuning.py
       - mirnet_core/training/loop.py
       - mirnet_core/training/losses.py
-      - mirnet_core/training/low_rank.py
-      - mirnet_core/training/mixing.py
-      - mirnet_core/training/processes.py
-      - mirnet_core/training/randaugment.py
-      - mirnet_core/training/recipe.py
-      - mirnet_core/training/schedule.py
       - mirnet_core/training/selection.py
       - mirnet_core/training/settings.py
-      - mirnet_core/training/softmax_loss.py
       - mirnet_core/training/specialist_settings.py
       - mirnet_core/training/specialists.py
-      - mirnet_core/training/strategy_settings.py
       - mirnet_core/training/weakness.py
       - stages/__init__.py
-      - stages/definition.py
-      - stages/fitting.py
-      - stages/inputs.py
-      - stages/paths.py
-      - stages/resuming.py
-      - stages/running.py
       - stages/specialists.py
+      - stages/support/definition.py
+      - stages/support/fitting.py
+      - stages/support/paths.py
+      - stages/support/resuming.py
+      - stages/support/running.py
     outs:
       - models/specialists
       - data/validation
@@ -775,24 +606,21 @@ stages:
       - mirnet_core/errors.py
       - mirnet_core/files.py
       - mirnet_core/imaging/arrays.py
-      - mirnet_core/imaging/box.py
-      - mirnet_core/imaging/crop_settings.py
-      - mirnet_core/imaging/looks.py
-      - mirnet_core/imaging/mask_codec.py
+      - mirnet_core/imaging/colour_reference.py
+      - mirnet_core/imaging/crop.py
+      - mirnet_core/imaging/drift.py
+      - mirnet_core/imaging/io.py
       - mirnet_core/imaging/quality.py
-      - mirnet_core/imaging/reading.py
-      - mirnet_core/imaging/srgb.py
-      - mirnet_core/imaging/surroundings.py
       - mirnet_core/inference/bundle.py
       - mirnet_core/labels/logic.py
       - mirnet_core/labels/schema.py
       - mirnet_core/settings.py
       - stages/__init__.py
       - stages/bundle.py
-      - stages/definition.py
-      - stages/inputs.py
-      - stages/paths.py
-      - stages/running.py
+      - stages/support/definition.py
+      - stages/support/paths.py
+      - stages/support/resuming.py
+      - stages/support/running.py
     outs:
       - models/bundle
   evaluate:
@@ -808,94 +636,61 @@ stages:
       - models/classifiers
       - models/specialists
       - mirnet_core/__init__.py
+      - mirnet_core/datasets/catalogue.py
       - mirnet_core/datasets/pack.py
-      - mirnet_core/datasets/records.py
       - mirnet_core/errors.py
       - mirnet_core/evaluation/baselines.py
       - mirnet_core/evaluation/bootstrap.py
-      - mirnet_core/evaluation/calibration.py
       - mirnet_core/evaluation/cohort.py
-      - mirnet_core/evaluation/decide_settings.py
-      - mirnet_core/evaluation/decider.py
-      - mirnet_core/evaluation/mask_sheets.py
       - mirnet_core/evaluation/metrics.py
-      - mirnet_core/evaluation/outcome.py
-      - mirnet_core/evaluation/reliability.py
+      - mirnet_core/evaluation/postprocess.py
       - mirnet_core/evaluation/scorecard.py
-      - mirnet_core/evaluation/scoresheet.py
       - mirnet_core/evaluation/segmentation.py
-      - mirnet_core/evaluation/thresholds.py
-      - mirnet_core/evaluation/uncertainty.py
       - mirnet_core/files.py
       - mirnet_core/imaging/arrays.py
-      - mirnet_core/imaging/box.py
       - mirnet_core/imaging/colour_reference.py
       - mirnet_core/imaging/colour_statistics.py
-      - mirnet_core/imaging/correct_settings.py
       - mirnet_core/imaging/correction.py
       - mirnet_core/imaging/crop.py
-      - mirnet_core/imaging/crop_settings.py
-      - mirnet_core/imaging/light.py
-      - mirnet_core/imaging/mask_codec.py
-      - mirnet_core/imaging/prepare.py
-      - mirnet_core/imaging/reading.py
+      - mirnet_core/imaging/io.py
       - mirnet_core/imaging/sheets.py
-      - mirnet_core/imaging/srgb.py
-      - mirnet_core/imaging/surroundings.py
-      - mirnet_core/imaging/veil.py
       - mirnet_core/inference/bundle.py
       - mirnet_core/inference/models.py
-      - mirnet_core/inference/pack_preparation.py
       - mirnet_core/inference/preparation.py
-      - mirnet_core/labels/decoder.py
       - mirnet_core/labels/graph.py
       - mirnet_core/labels/logic.py
       - mirnet_core/labels/rules.py
       - mirnet_core/labels/schema.py
       - mirnet_core/labels/table.py
       - mirnet_core/networks/architecture.py
-      - mirnet_core/networks/backbone.py
-      - mirnet_core/networks/batches.py
+      - mirnet_core/networks/backbones.py
       - mirnet_core/networks/classifier.py
-      - mirnet_core/networks/colour_vote.py
-      - mirnet_core/networks/features.py
-      - mirnet_core/networks/geometry.py
-      - mirnet_core/networks/graph_attention.py
+      - mirnet_core/networks/devices.py
+      - mirnet_core/networks/ensemble.py
+      - mirnet_core/networks/gatv2.py
       - mirnet_core/networks/graph_head.py
-      - mirnet_core/networks/hardware.py
       - mirnet_core/networks/head.py
-      - mirnet_core/networks/hub_checkpoints.py
-      - mirnet_core/networks/onnx_running.py
-      - mirnet_core/networks/pair_scores.py
-      - mirnet_core/networks/pixels.py
-      - mirnet_core/networks/pretrained.py
-      - mirnet_core/networks/run_model.py
-      - mirnet_core/networks/running.py
-      - mirnet_core/networks/team.py
-      - mirnet_core/networks/views.py
-      - mirnet_core/networks/vit.py
+      - mirnet_core/networks/mae.py
+      - mirnet_core/networks/onnx.py
+      - mirnet_core/networks/transforms.py
+      - mirnet_core/networks/tta.py
       - mirnet_core/networks/weights.py
       - mirnet_core/networks/zones.py
       - mirnet_core/progress.py
       - mirnet_core/segmentation/building.py
-      - mirnet_core/segmentation/card.py
-      - mirnet_core/segmentation/cut_out.py
       - mirnet_core/segmentation/deeplab.py
-      - mirnet_core/segmentation/interface.py
       - mirnet_core/segmentation/network.py
-      - mirnet_core/segmentation/search.py
       - mirnet_core/segmentation/segmenter.py
       - mirnet_core/segmentation/settings.py
       - mirnet_core/segmentation/windows.py
       - mirnet_core/segmentation/yolo.py
       - mirnet_core/settings.py
       - stages/__init__.py
-      - stages/definition.py
       - stages/evaluate.py
-      - stages/inputs.py
-      - stages/paths.py
-      - stages/resuming.py
-      - stages/running.py
+      - stages/support/definition.py
+      - stages/support/paths.py
+      - stages/support/resuming.py
+      - stages/support/running.py
     outs:
       - data/outcomes
       - metrics/detail
@@ -928,44 +723,32 @@ stages:
       - metrics/colour_review
       - mirnet_core/report/templates
       - mirnet_core/__init__.py
+      - mirnet_core/datasets/catalogue.py
       - mirnet_core/datasets/folds.py
-      - mirnet_core/datasets/records.py
       - mirnet_core/errors.py
       - mirnet_core/evaluation/bootstrap.py
-      - mirnet_core/evaluation/calibration.py
       - mirnet_core/evaluation/cohort.py
-      - mirnet_core/evaluation/decide_settings.py
-      - mirnet_core/evaluation/decider.py
       - mirnet_core/evaluation/metrics.py
-      - mirnet_core/evaluation/outcome.py
-      - mirnet_core/evaluation/reliability.py
-      - mirnet_core/evaluation/thresholds.py
-      - mirnet_core/evaluation/uncertainty.py
+      - mirnet_core/evaluation/postprocess.py
       - mirnet_core/files.py
       - mirnet_core/imaging/arrays.py
-      - mirnet_core/labels/decoder.py
       - mirnet_core/labels/graph.py
       - mirnet_core/labels/logic.py
       - mirnet_core/labels/rules.py
       - mirnet_core/labels/schema.py
       - mirnet_core/labels/table.py
-      - mirnet_core/report/drawing.py
       - mirnet_core/report/figures.py
-      - mirnet_core/report/group_figures.py
-      - mirnet_core/report/mistakes.py
       - mirnet_core/report/page.py
-      - mirnet_core/report/score_figures.py
       - mirnet_core/report/settings.py
       - mirnet_core/report/study.py
-      - mirnet_core/report/terms.py
-      - mirnet_core/report/training_figures.py
+      - mirnet_core/report/style.py
       - mirnet_core/settings.py
       - stages/__init__.py
-      - stages/definition.py
-      - stages/inputs.py
-      - stages/paths.py
       - stages/report.py
-      - stages/running.py
+      - stages/support/definition.py
+      - stages/support/paths.py
+      - stages/support/resuming.py
+      - stages/support/running.py
     outs:
       - metrics/report.html
       - metrics/figures

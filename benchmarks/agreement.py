@@ -13,16 +13,16 @@ import pandas as pd
 import typer
 
 from mirnet_core.datasets.annotations import Annotations
+from mirnet_core.datasets.catalogue import load_records
 from mirnet_core.datasets.layout import BUILT_IN, Layout
-from mirnet_core.datasets.records import load_records
 from mirnet_core.evaluation.baselines import trivial_outcomes
 from mirnet_core.evaluation.cohort import Cohort
-from mirnet_core.evaluation.outcome import Outcome
+from mirnet_core.evaluation.metrics import Outcome
 from mirnet_core.evaluation.scorecard import coverage, with_intervals
 from mirnet_core.imaging.colour_statistics import colour_statistics
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import UNKNOWN, YES, LabelTable
-from stages import paths
+from stages.support import paths
 
 
 def agreement(study: Path, data: Path) -> pd.DataFrame:

@@ -17,18 +17,15 @@ from mirnet_core.datasets.settings import HoldoutSettings
 from mirnet_core.datasets.source import read_source
 from mirnet_core.errors import MirnetError
 from mirnet_core.evaluation.baselines import colour_alone
-from mirnet_core.evaluation.colour_error import colour_error
+from mirnet_core.evaluation.colour import colour_error
 from mirnet_core.evaluation.metrics import macro_f1
 from mirnet_core.imaging.arrays import Crops, Mask, Photo
 from mirnet_core.imaging.colour_fitting import fit_corrector
+from mirnet_core.imaging.colour_reference import survey
 from mirnet_core.imaging.colour_statistics import colour_statistics
-from mirnet_core.imaging.correct_settings import CorrectSettings
-from mirnet_core.imaging.correction import Corrector
-from mirnet_core.imaging.crop import mask_crop
-from mirnet_core.imaging.crop_settings import CropSettings
-from mirnet_core.imaging.light import LUMINANCE, to_bytes, to_encoded
+from mirnet_core.imaging.correction import LUMINANCE, Corrector, CorrectSettings, to_bytes, to_encoded
+from mirnet_core.imaging.crop import CropSettings, mask_crop
 from mirnet_core.imaging.sheets import thumbnail
-from mirnet_core.imaging.surroundings import survey
 from mirnet_core.labels import schema as schemas
 from mirnet_core.labels.table import Truth
 from mirnet_core.progress import progress

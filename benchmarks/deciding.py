@@ -6,12 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, softmax
 
-from mirnet_core.evaluation.calibration import log_odds
-from mirnet_core.evaluation.decide_settings import DecideSettings
-from mirnet_core.evaluation.decider import Decider
-from mirnet_core.evaluation.metrics import Tally, macro, ratio
-from mirnet_core.evaluation.reliability import calibration_error
-from mirnet_core.evaluation.uncertainty import marked
+from mirnet_core.evaluation.metrics import ConfusionCounts, calibration_error, macro, ratio
+from mirnet_core.evaluation.postprocess import DecideSettings, PostProcessor, log_odds, marked
 from mirnet_core.labels.schema import BUILT_IN, Schema
 from mirnet_core.labels.table import Truth
 
@@ -67,10 +63,10 @@ def trial(
     generator = np.random.default_rng(seed)
     truth, exact = simulate(FRESH, generator, clarity)
     choose_truth, choose_exact = simulate(choose, generator, clarity)
-    decider = Decider.fit(distort(choose_exact), choose_truth, SCHEMA, settings)
+    decider = PostProcessor.fit(distort(choose_exact), choose_truth, SCHEMA, settings)
     probabilities = decider.probabilities(distort(exact))
     decisions, trusted = decider.decide(probabilities, SCHEMA), ~decider.uncertain(probabilities, SCHEMA)
-    tally, wrong = Tally.count(truth, decisions), marked(truth, decisions, SCHEMA)[1]
+    tally, wrong = ConfusionCounts.count(truth, decisions), marked(truth, decisions, SCHEMA)[1]
     return {
         "macro_f1": float(macro(tally.f1)),
         "weighted_f1": float(tally.weighted_f1),

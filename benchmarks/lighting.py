@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from mirnet_core.imaging.arrays import Photo
-from mirnet_core.imaging.light import to_bytes, to_encoded, to_linear
+from mirnet_core.imaging.correction import to_bytes, to_encoded, to_linear
 
 Fault = Callable[[Photo, np.random.Generator], Photo]
 

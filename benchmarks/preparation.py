@@ -7,11 +7,11 @@ from PIL import Image
 
 from mirnet_core.datasets.demo.drawing import draw_photo
 from mirnet_core.imaging.colour_fitting import fit_corrector
-from mirnet_core.imaging.correct_settings import CorrectSettings
-from mirnet_core.imaging.crop_settings import CropSettings
-from mirnet_core.imaging.prepare import corrected_crop
-from mirnet_core.imaging.reading import read_photo
-from mirnet_core.imaging.surroundings import survey
+from mirnet_core.imaging.colour_reference import survey
+from mirnet_core.imaging.correction import CorrectSettings
+from mirnet_core.imaging.crop import CropSettings
+from mirnet_core.imaging.io import read_photo
+from mirnet_core.inference.preparation import corrected_crop
 
 PHOTOS = 24
 

@@ -16,9 +16,9 @@ import typer
 from mirnet_core.datasets.pack import PhotoPack
 from mirnet_core.evaluation.segmentation import MaskScore, score_mask, summarise_masks
 from mirnet_core.imaging.arrays import Mask, Photo
-from mirnet_core.imaging.reading import find_photos, read_photo
+from mirnet_core.imaging.io import find_photos, read_photo
 from mirnet_core.segmentation.segmenter import Segmenter, load_segmenter
-from stages import paths
+from stages.support import paths
 
 Change: TypeAlias = Callable[[Photo, Mask, Photo, np.random.Generator], tuple[Photo, Mask]]
 

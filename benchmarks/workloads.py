@@ -14,21 +14,17 @@ from benchmarks.published import HEADS, WIDTH, Jpegs, PerImageHead, published_ep
 from mirnet_core.labels.graph import GraphSettings, build_graph
 from mirnet_core.labels.schema import Group, Label, Rules, Schema
 from mirnet_core.networks.architecture import BackboneSettings, BackboneSpec, HeadSettings, VitShape
-from mirnet_core.networks.backbone import Backbone
-from mirnet_core.networks.batches import PackedData
+from mirnet_core.networks.backbones import Backbone
 from mirnet_core.networks.classifier import Classifier
-from mirnet_core.networks.hardware import autocast, best_device
+from mirnet_core.networks.devices import PackedData, autocast, best_device, map_rows, on_device
 from mirnet_core.networks.head import Head
 from mirnet_core.networks.mae import MaskedAutoencoder
-from mirnet_core.networks.running import map_rows, on_device
-from mirnet_core.training.criterion import Criterion
+from mirnet_core.training.config import TrainConfig
 from mirnet_core.training.finetuning import Classification, parameter_groups
-from mirnet_core.training.loop import Trainer
+from mirnet_core.training.loop import Schedule, Trainer
+from mirnet_core.training.losses import MIRNetLoss
 from mirnet_core.training.pretraining import Reconstruction
-from mirnet_core.training.recipe import Recipe
-from mirnet_core.training.schedule import Schedule
-from mirnet_core.training.settings import AugmentSettings, ObjectiveSettings, TrainSettings
-from mirnet_core.training.strategy_settings import StrategySettings
+from mirnet_core.training.settings import AugmentSettings, ObjectiveSettings, StrategySettings, TrainSettings
 
 Work = Callable[[], object]
 
@@ -89,8 +85,10 @@ class Workloads:
 
     def our_step(self) -> Work:
         classifier, train, objective = self._classifier, TrainSettings(), ObjectiveSettings()
-        recipe = Recipe("asl", BackboneSettings(), HEAD, objective, AUGMENT, train, StrategySettings(), self.scratch)
-        model = Classification(classifier, Criterion("asl", objective, SCHEMA, self.graph.prevalence), recipe)
+        recipe = TrainConfig(
+            "asl", BackboneSettings(), HEAD, objective, AUGMENT, train, StrategySettings(), self.scratch
+        )
+        model = Classification(classifier, MIRNetLoss("asl", objective, SCHEMA, self.graph.prevalence), recipe)
         return self._steps(Trainer(model, self._data, self._schedule, parameter_groups(classifier, train)))
 
     def bare_step(self) -> Work:

@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mirnet_core.errors import MirnetError
-    from mirnet_core.inference.prediction import Prediction
-    from mirnet_core.inference.predictor import Predictor
+    from mirnet_core.inference.predictor import Prediction, Predictor
 
 __all__ = ["MirnetError", "Prediction", "Predictor"]
 
 _HOMES = {
     "MirnetError": "mirnet_core.errors",
-    "Prediction": "mirnet_core.inference.prediction",
+    "Prediction": "mirnet_core.inference.predictor",
     "Predictor": "mirnet_core.inference.predictor",
 }
 

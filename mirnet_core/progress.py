@@ -1,10 +1,15 @@
-"""Progress and time left, on a terminal or in a log."""
+"""Progress bars, warnings, and work on many photos at once."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from typing import TypeVar
 
+import cv2
 from tqdm import tqdm
+
+# ~ Progress and time left, on a terminal or in a log.
 
 T = TypeVar("T")
 
@@ -17,3 +22,17 @@ def progress(items: Iterable[T], name: str, total: int | None = None, unit: str 
 
 def warn(message: str) -> None:
     tqdm.write(f"Warning: {message}", file=sys.stderr)
+
+
+# ~ Work on many photos at once. Pillow and OpenCV release the interpreter's lock, so threads are enough.
+
+
+MOST_THREADS = 8
+AHEAD = 64  # results held at once
+
+
+def map_threaded(work: Callable[[int], T], count: int, name: str) -> Iterator[T]:
+    """The result for each row, in order, under a progress bar."""
+    with ThreadPoolExecutor(min(cv2.getNumberOfCPUs(), MOST_THREADS)) as pool:
+        batches = (pool.map(work, range(count)[start : start + AHEAD]) for start in range(0, count, AHEAD))
+        yield from progress(chain.from_iterable(batches), name, count)

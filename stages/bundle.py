@@ -5,12 +5,12 @@ from pathlib import Path
 from mirnet_core.datasets.pack import MaskPack, PhotoPack
 from mirnet_core.datasets.settings import IngestSettings
 from mirnet_core.files import read_json
-from mirnet_core.imaging.crop_settings import CropSettings
-from mirnet_core.imaging.looks import Spread, look_of, spread_of
+from mirnet_core.imaging.crop import CropSettings
+from mirnet_core.imaging.drift import Spread, look_of, spread_of
 from mirnet_core.inference.bundle import BundleSettings, Manifest, write_bundle
 from mirnet_core.labels.schema import Schema
-from stages import paths
-from stages.running import read_param, read_params, run
+from stages.support import paths
+from stages.support.running import read_param, read_params, run
 
 LOOKED_AT = 200  # photos
 

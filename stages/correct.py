@@ -3,16 +3,14 @@
 from itertools import compress
 
 from mirnet_core.datasets.pack import MaskPack, PhotoPack
-from mirnet_core.evaluation.colour_review import before_after
+from mirnet_core.evaluation.colour import before_after
 from mirnet_core.imaging.colour_fitting import FEWEST_PHOTOS, fit_corrector
-from mirnet_core.imaging.correct_settings import CorrectSettings
-from mirnet_core.imaging.correction_table import save_corrections
+from mirnet_core.imaging.colour_reference import Surroundings, survey
+from mirnet_core.imaging.correction import CorrectSettings, save_corrections
 from mirnet_core.imaging.sheets import save_picture
-from mirnet_core.imaging.surroundings import Surroundings, survey
-from mirnet_core.imaging.threads import map_threaded
-from mirnet_core.progress import warn
-from stages import paths
-from stages.running import read_params, run
+from mirnet_core.progress import map_threaded, warn
+from stages.support import paths
+from stages.support.running import read_params, run
 
 
 def main() -> None:

@@ -5,13 +5,11 @@ import numpy as np
 from mirnet_core.datasets.pack import MaskPack, PhotoPack
 from mirnet_core.files import mapped_array, write_json
 from mirnet_core.imaging.colour_statistics import colour_statistics
-from mirnet_core.imaging.correction import Corrector
-from mirnet_core.imaging.correction_table import load_corrections
-from mirnet_core.imaging.crop import mask_crop
-from mirnet_core.imaging.crop_settings import CropSettings
-from mirnet_core.imaging.threads import map_threaded
-from stages import paths
-from stages.running import read_params, run
+from mirnet_core.imaging.correction import Corrector, load_corrections
+from mirnet_core.imaging.crop import CropSettings, mask_crop
+from mirnet_core.progress import map_threaded
+from stages.support import paths
+from stages.support.running import read_params, run
 
 
 def main() -> None:

@@ -1,9 +1,8 @@
 """Stage: the synthetic demo set."""
 
-from mirnet_core.datasets.demo.settings import DemoSettings
-from mirnet_core.datasets.demo.writing import write_demo
-from stages import paths
-from stages.running import read_params, run
+from mirnet_core.datasets.demo.writing import DemoSettings, write_demo
+from stages.support import paths
+from stages.support.running import read_params, run
 
 
 def main() -> None:

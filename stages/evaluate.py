@@ -7,20 +7,19 @@ from typing import Any
 
 import numpy as np
 
+from mirnet_core.datasets.catalogue import load_records
 from mirnet_core.datasets.pack import PhotoPack
-from mirnet_core.datasets.records import load_records
 from mirnet_core.evaluation.cohort import Cohort
-from mirnet_core.evaluation.outcome import Outcome
-from mirnet_core.evaluation.scoresheet import write_metrics
+from mirnet_core.evaluation.metrics import Outcome
+from mirnet_core.evaluation.scorecard import write_metrics
 from mirnet_core.files import mapped_array, read_json, write_json
 from mirnet_core.inference.bundle import BACKBONE, COLOUR, SEGMENTER, Manifest
 from mirnet_core.inference.models import Models
-from mirnet_core.inference.pack_preparation import prepare_pack
-from mirnet_core.inference.preparation import Preparer
+from mirnet_core.inference.preparation import Preparer, prepare_pack
 from mirnet_core.labels.table import LabelTable
-from stages import paths
-from stages.resuming import remembered
-from stages.running import run
+from stages.support import paths
+from stages.support.resuming import remembered
+from stages.support.running import run
 
 # Training a classifier changes none of these, so an ablation prepares the test photos once.
 PREPARED_FROM = paths.TEST_PHOTOS, paths.CROP_SETTINGS, *(paths.BUNDLE / part for part in (SEGMENTER, COLOUR, BACKBONE))

@@ -4,8 +4,8 @@ import numpy as np
 
 from mirnet_core.files import write_json
 from mirnet_core.networks.architecture import BackboneSettings
-from stages import paths
-from stages.running import read_params, run
+from stages.support import paths
+from stages.support.running import read_params, run
 
 
 def main() -> None:
@@ -20,9 +20,8 @@ def main() -> None:
 def cache_features(settings: BackboneSettings) -> None:
     import torch  # imported only if the stage is on
 
-    from mirnet_core.networks.backbone import starting_backbone
-    from mirnet_core.networks.features import extract_features
-    from mirnet_core.networks.hardware import autocast
+    from mirnet_core.networks.backbones import extract_features, starting_backbone
+    from mirnet_core.networks.devices import autocast
 
     crops = np.load(paths.CROPS, mmap_mode="r")
     torch.manual_seed(0)  # for a backbone with random weights

@@ -4,8 +4,8 @@ from mirnet_core.datasets.folds import load_folds
 from mirnet_core.labels.graph import GraphSettings, build_graph
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import LabelTable
-from stages import paths
-from stages.running import read_params, run
+from stages.support import paths
+from stages.support.running import read_params, run
 
 
 def main() -> None:

@@ -2,15 +2,14 @@
 
 from pathlib import Path
 
-from mirnet_core.datasets.holdout import hold_out
-from mirnet_core.datasets.pool import Pool
-from mirnet_core.datasets.problems import summarise
+from mirnet_core.datasets.catalogue import summarise
+from mirnet_core.datasets.holdout import Pool, hold_out
 from mirnet_core.datasets.settings import HoldoutSettings
 from mirnet_core.files import write_json
 from mirnet_core.labels.schema import Schema
 from mirnet_core.progress import warn
-from stages import paths
-from stages.running import read_param, read_params, run
+from stages.support import paths
+from stages.support.running import read_param, read_params, run
 
 
 def main() -> None:

@@ -3,15 +3,14 @@
 import sys
 from pathlib import Path
 
-from mirnet_core.datasets.catalogue import PACK
+from mirnet_core.datasets.catalogue import PACK, refuse_fatal, summarise
 from mirnet_core.datasets.layout import Layout
-from mirnet_core.datasets.problems import refuse_fatal, summarise
 from mirnet_core.datasets.settings import IngestSettings, Source
 from mirnet_core.datasets.source import read_source
 from mirnet_core.labels.schema import Schema
 from mirnet_core.progress import warn
-from stages import paths
-from stages.running import PARAMS, read_param, read_params, run
+from stages.support import paths
+from stages.support.running import PARAMS, read_param, read_params, run
 
 
 def main() -> None:

@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from mirnet_core.datasets.pack import MaskPack, PhotoPack, write_masks
 from mirnet_core.imaging.arrays import Mask
 from mirnet_core.progress import progress
-from mirnet_core.segmentation.choosing import Choice, check_choices, choose_mask
 from mirnet_core.segmentation.manual import ManualMasks
-from mirnet_core.segmentation.review import write_review
+from mirnet_core.segmentation.masks import Choice, check_choices, choose_mask, write_review
 from mirnet_core.segmentation.segmenter import load_segmenter
 from mirnet_core.segmentation.settings import MasksSettings
-from stages import paths
-from stages.running import read_params, run
+from stages.support import paths
+from stages.support.running import read_params, run
 
 
 def main() -> None:

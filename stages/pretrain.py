@@ -10,9 +10,9 @@ from mirnet_core.files import write_json
 from mirnet_core.imaging.sheets import contact_sheet, save_picture
 from mirnet_core.training.curves import write_curves
 from mirnet_core.training.pretrain_settings import PretrainSettings
-from stages import paths
-from stages.launching import launch
-from stages.running import read_params, run
+from stages.support import paths
+from stages.support.launching import launch
+from stages.support.running import read_params, run
 
 EXAMPLES = 8
 CURVE = paths.CURVES / "pretrain.csv"

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from mirnet_core.datasets.catalogue import load_records
 from mirnet_core.datasets.folds import load_folds
-from mirnet_core.datasets.records import load_records
 from mirnet_core.evaluation.cohort import Scored
-from mirnet_core.evaluation.decider import Decider
-from mirnet_core.evaluation.outcome import Outcome
+from mirnet_core.evaluation.metrics import Outcome
+from mirnet_core.evaluation.postprocess import PostProcessor
 from mirnet_core.files import read_json
 from mirnet_core.labels.graph import LabelGraph
 from mirnet_core.labels.schema import Schema
@@ -17,8 +17,8 @@ from mirnet_core.labels.table import LabelTable
 from mirnet_core.report.page import write_report
 from mirnet_core.report.settings import ReportSettings
 from mirnet_core.report.study import Pictures, Study
-from stages import paths
-from stages.running import read_param, read_params, run
+from stages.support import paths
+from stages.support.running import read_param, read_params, run
 
 
 def main() -> None:
@@ -36,7 +36,7 @@ def main() -> None:
         graph=LabelGraph.load(paths.GRAPHS / "fold0.npz"),
         test=Scored.align(LabelTable.load(paths.TEST_LABELS).values, load_records(paths.TEST_RECORDS), outcome),
         fingerprint=read_json(paths.METRICS / "test.json")["fingerprint"],
-        decider=Decider.merged([Decider.parse(read_json(path)["decider"], path) for path in records]),
+        decider=PostProcessor.merged([PostProcessor.parse(read_json(path)["decider"], path) for path in records]),
         detail={path.stem: read_json(path) for path in (paths.METRICS / "detail").glob("*.json")},
         segmentation=read_json(paths.METRICS / "segmentation.json"),
         specialists={path.parent.name: read_json(path)["specialists"] for path in choices},

@@ -1,15 +1,14 @@
 """Stage: make the segmenter."""
 
 from mirnet_core.datasets.pack import PhotoPack
-from mirnet_core.segmentation.card import SegmenterCard
 from mirnet_core.segmentation.examples import copy_segmenter, examples, training_rows
 from mirnet_core.segmentation.manual import ManualMasks
-from mirnet_core.segmentation.settings import SegmenterSettings
+from mirnet_core.segmentation.settings import SegmenterCard, SegmenterSettings
 from mirnet_core.training.curves import Curve, write_curves
-from stages import paths
-from stages.imported import imported
-from stages.resuming import checkpoints
-from stages.running import read_params, run
+from stages.support import paths
+from stages.support.paths import imported
+from stages.support.resuming import checkpoints
+from stages.support.running import read_params, run
 
 
 def main() -> None:

@@ -2,16 +2,15 @@
 
 from pathlib import Path
 
-from mirnet_core.cli.idle_settings import idle_settings
-from mirnet_core.cli.params import Params
+from mirnet_core.cli.params import Params, idle_settings
 from mirnet_core.errors import MirnetError
 from mirnet_core.files import write_json
 from mirnet_core.labels.schema import Schema
 from mirnet_core.progress import warn
 from mirnet_core.settings import read_yaml
-from stages import paths
-from stages.imported import imported
-from stages.running import PARAMS, run
+from stages.support import paths
+from stages.support.paths import imported
+from stages.support.running import PARAMS, run
 
 
 def main() -> None:

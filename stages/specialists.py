@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
-from mirnet_core.evaluation.decide_settings import DecideSettings
+from mirnet_core.evaluation.postprocess import DecideSettings
 from mirnet_core.files import write_json
-from mirnet_core.networks.run_model import predict_outcome
+from mirnet_core.networks.ensemble import predict_outcome
 from mirnet_core.training.curves import Curve, write_curves
 from mirnet_core.training.specialist_settings import SpecialistSettings, TtaSettings
 from mirnet_core.training.specialists import specialise
-from stages import paths
-from stages.fitting import load_inputs
-from stages.resuming import checkpoints
-from stages.running import read_params, run
+from stages.support import paths
+from stages.support.fitting import load_inputs
+from stages.support.resuming import checkpoints
+from stages.support.running import read_params, run
 
 
 def main() -> None:

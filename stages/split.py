@@ -1,12 +1,12 @@
 """Divide the labelled fit photos into training and validation rows."""
 
+from mirnet_core.datasets.catalogue import load_records
 from mirnet_core.datasets.folds import save_folds
-from mirnet_core.datasets.records import load_records
 from mirnet_core.datasets.settings import SplitSettings
 from mirnet_core.datasets.splitting import make_folds
 from mirnet_core.labels.table import LabelTable
-from stages import paths
-from stages.running import read_params, run
+from stages.support import paths
+from stages.support.running import read_params, run
 
 
 def main() -> None:

@@ -5,9 +5,9 @@ import numpy as np
 from mirnet_core.datasets.pack import PhotoPack
 from mirnet_core.files import write_json
 from mirnet_core.labels.schema import Schema
-from stages import paths
-from stages.imported import imported
-from stages.running import read_param, run
+from stages.support import paths
+from stages.support.paths import imported
+from stages.support.running import read_param, run
 
 
 def main() -> None:

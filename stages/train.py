@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from mirnet_core.files import write_json
-from mirnet_core.networks.provenance import training_environment
+from mirnet_core.networks.devices import training_environment
 from mirnet_core.training.curves import Curve, write_curves
 from mirnet_core.training.strategies import train_classifier
-from stages import paths
-from stages.fitting import load_inputs
-from stages.launching import launch
-from stages.running import run
+from stages.support import paths
+from stages.support.fitting import load_inputs
+from stages.support.launching import launch
+from stages.support.running import run
 
 
 def train(checkpoints: Path, writing: bool) -> None:

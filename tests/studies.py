@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mirnet_core.cli.params_file import ParamsFile, assign
-from mirnet_core.datasets.demo.settings import DemoSettings
-from mirnet_core.datasets.demo.writing import write_demo
+from mirnet_core.datasets.demo.writing import DemoSettings, write_demo
 from tests.forking import STAND_INS
 
 TINY = Path(__file__).with_name("tiny.yaml")

@@ -4,11 +4,8 @@ import sys
 
 import typer
 
-from mirnet_core.cli.ablate import ablate
-from mirnet_core.cli.check import check
-from mirnet_core.cli.model_commands import evaluate, export, serve
-from mirnet_core.cli.predict import predict
-from mirnet_core.cli.study_commands import add, init, update, use
+from mirnet_core.cli.model_commands import evaluate, export, predict, serve
+from mirnet_core.cli.study_commands import ablate, add, check, init, update, use
 from mirnet_core.errors import MirnetError
 
 app = typer.Typer(

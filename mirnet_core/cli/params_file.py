@@ -10,10 +10,17 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedSeq
 
 from mirnet_core.cli.params import Params
-from mirnet_core.cli.template import TEMPLATE
 from mirnet_core.errors import MirnetError, suggest
 from mirnet_core.files import replacing
 from mirnet_core.settings import read_yaml
+
+# ~ Where the installed pipeline lies.
+
+PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel carries a study's other files in a folder beside the package; a checkout is a study itself.
+_PACKED = PACKAGE.parent / "mirnet_study"
+TEMPLATE = _PACKED if _PACKED.is_dir() else PACKAGE.parent
+
 
 RECIPES = Path(__file__).parent / "recipes"
 # These say which photos there are and how they are split, so that recipes are compared on the same ones.

@@ -11,15 +11,14 @@ from mirnet_core.cli.params import SOURCE_NAME
 from mirnet_core.cli.params_file import assign, round_trip_yaml
 from mirnet_core.cli.study import Study
 from mirnet_core.datasets.annotations import Annotations
-from mirnet_core.datasets.drafting.crosswalk import as_signs
-from mirnet_core.datasets.drafting.writing import labels_yaml
+from mirnet_core.datasets.autodetect.draft import Draft, labels_yaml, recognise, written_down
+from mirnet_core.datasets.autodetect.published import as_signs
+from mirnet_core.datasets.catalogue import summarise
 from mirnet_core.datasets.layout import Layout
 from mirnet_core.datasets.listing import list_photos
-from mirnet_core.datasets.problems import summarise
-from mirnet_core.datasets.recognise import Draft, recognise, written_down
 from mirnet_core.errors import MirnetError
 from mirnet_core.files import replacing
-from mirnet_core.imaging.reading import find_files
+from mirnet_core.imaging.io import find_files
 from mirnet_core.labels.schema import Schema
 from mirnet_core.progress import progress, warn
 from mirnet_core.segmentation.settings import SegmenterSettings

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from mirnet_core.cli.params_file import ParamsFile
-from mirnet_core.cli.template import PACKAGE, TEMPLATE
+from mirnet_core.cli.params_file import PACKAGE, TEMPLATE, ParamsFile
 from mirnet_core.errors import MirnetError
 from mirnet_core.files import read_json, write_json
 

@@ -1,12 +1,15 @@
-"""The commands that make and change a study."""
+"""The commands that make, change, check and ablate a study."""
 
+import json
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from mirnet_core.errors import MirnetError
+
+# ~ The commands that make and change a study.
 
 InPlace = Annotated[
     bool, typer.Option("--in-place", help="Leave the data where it is. `dvc push` then does not share it.")
@@ -69,3 +72,73 @@ def update() -> None:
 
     Study.find().update()
     print("The pipeline is up to date. `git status` shows what changed, and `dvc status` what will rerun.")
+
+
+# ~ `mirnet check`.
+
+if TYPE_CHECKING:
+    from mirnet_core.datasets.autodetect.draft import Draft
+
+
+def check(
+    path: Annotated[Path, typer.Argument(help="The folder of photos. A source of this study is read by its layout.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with every problem.")] = False,
+) -> None:
+    """Read a dataset without training, and list its problems. Exits with 0 if it is usable."""
+    from mirnet_core.datasets.autodetect.draft import recognise
+    from mirnet_core.datasets.catalogue import Problem
+    from mirnet_core.datasets.inspection import Inspection, inspect
+
+    folder = path.expanduser().resolve()
+    try:
+        result = inspect(folder, _as_source(folder) or recognise(folder, None))
+    except (MirnetError, OSError) as error:
+        if not as_json:
+            raise
+        result = Inspection(problems=[Problem("source", str(error), fatal=True)])
+    print(json.dumps(result.as_json(), indent=2, ensure_ascii=False) if as_json else result.as_text())
+    raise typer.Exit(0 if result.usable else 1)
+
+
+def _as_source(folder: Path) -> "Draft | None":
+    """The layout and schema that the pipeline uses, if the folder is a source of the study that we are in."""
+    from mirnet_core.cli.study import Study
+    from mirnet_core.datasets.autodetect.draft import written_down
+    from mirnet_core.datasets.settings import Source
+
+    try:
+        study = Study.find()
+    except MirnetError:
+        return None
+    params = study.params.read()
+    for name, keys in params["sources"].items():
+        source = Source.parse(keys, study.params.path, f"sources.{name}")
+        if (study.root / source.path).resolve() == folder:
+            return written_down(study.root / source.layout, study.root / params["schema"])
+    return None
+
+
+# ~ `mirnet ablate`.
+
+
+def ablate(
+    plan: Annotated[str, typer.Argument(help="A YAML file, or the name of a built-in plan.")],
+    out: Annotated[Path | None, typer.Option(help="Default: metrics/ablations/PLAN.")] = None,
+) -> None:
+    """Run a base and its variants as DVC experiments, and compare them on out-of-fold photos."""
+    from mirnet_core.cli.ablation import Experiments, Plan
+    from mirnet_core.cli.study import Study
+    from mirnet_core.evaluation.ablation import BASE, compare
+    from mirnet_core.report.ablation import write_ablation
+
+    study, (chosen, path) = Study.find(), Plan.find(plan)
+    settings = chosen.settings(study.params.read(), path)
+    folder = out or study.root / "metrics/ablations" / path.stem
+    if folder.is_file():
+        raise MirnetError(f"--out {folder}: this is a file. Give a folder.")
+
+    experiments = Experiments(study)
+    trials = {name: experiments.trial(f"{path.stem} {name}", values) for name, values in settings.items()}
+    synthetic = ["The data is synthetic, so this is no evidence of accuracy."] * trials[BASE].synthetic
+    print(write_ablation(compare(trials, chosen.metrics), [*synthetic, *trials[BASE].notes], folder))
+    print(f"The table and its plot are in {folder}.")

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from mirnet_core.datasets.clusters import subject_pairs
-from mirnet_core.datasets.duplicates import Pairs, connected
-from mirnet_core.datasets.problems import Problem
+from mirnet_core.datasets.catalogue import Problem
+from mirnet_core.datasets.duplicates import Pairs, connected, subject_pairs
 from mirnet_core.labels.table import NO, YES, LabelTable
 
 FEW_POSITIVES = 50

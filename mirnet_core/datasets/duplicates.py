@@ -8,10 +8,12 @@ from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
+import pandas as pd
 from jaxtyping import Int, Int8
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from mirnet_core.datasets.cells import plain
 from mirnet_core.imaging.arrays import Photo
 
 SIMILARITY = 0.95  # the least cosine between copies
@@ -85,3 +87,20 @@ def _candidates(structure: np.ndarray) -> Iterator[Pairs]:
         codes = np.unique(np.concatenate(parts))
     for start in range(0, len(codes), 4096):
         yield np.column_stack(np.divmod(codes[start : start + 4096], count))
+
+
+# ~ Photos that must stay on one side of every split: those of one subject, and duplicates.
+
+
+def subject_pairs(records: pd.DataFrame) -> Pairs:
+    """Sources share their subject ids, since batches from one clinic do. An external source's ids are its own."""
+    keys = [
+        f"{source if role == 'external' else ''}/{plain(subject)}" if subject else ""
+        for source, role, subject in zip(records["source"], records["role"], records["subject"], strict=True)
+    ]
+    return np.column_stack([first_equal(keys), np.arange(len(keys))])
+
+
+def cluster_numbers(records: pd.DataFrame, signatures: np.ndarray) -> Int[np.ndarray, " photo"]:
+    copies = duplicate_pairs(records["digest"].tolist(), signatures)
+    return connected(len(records), np.concatenate([copies, subject_pairs(records)]))

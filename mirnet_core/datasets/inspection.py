@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from mirnet_core.datasets.audit import duplicate_problems, label_problems, leak_problems
+from mirnet_core.datasets.autodetect.draft import Draft
+from mirnet_core.datasets.catalogue import Problem, summarise
 from mirnet_core.datasets.duplicates import duplicate_pairs
-from mirnet_core.datasets.problems import Problem, summarise
-from mirnet_core.datasets.recognise import Draft
 from mirnet_core.datasets.source import read_source
 from mirnet_core.labels.table import NO, UNKNOWN, YES
 

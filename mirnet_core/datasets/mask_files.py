@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from PIL import ExifTags, Image, ImageDraw, ImageOps
 
-from mirnet_core.datasets.tables import decode_text
 from mirnet_core.errors import MirnetError
+from mirnet_core.files import decode_text
 from mirnet_core.imaging.arrays import Mask
-from mirnet_core.imaging.reading import MAX_PIXELS, PHOTO_SUFFIXES, UnreadablePhoto, open_image
+from mirnet_core.imaging.io import MAX_PIXELS, PHOTO_SUFFIXES, UnreadablePhoto, open_image
 
 OUTLINE_SUFFIXES = frozenset({".json", ".txt"})
 MASK_SUFFIXES = PHOTO_SUFFIXES | OUTLINE_SUFFIXES

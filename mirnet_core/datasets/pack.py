@@ -9,8 +9,7 @@ from zipfile import ZipFile, ZipInfo
 
 from mirnet_core.files import replacing
 from mirnet_core.imaging.arrays import Mask, Photo
-from mirnet_core.imaging.mask_codec import decode_mask, encode_mask
-from mirnet_core.imaging.reading import decode_photo
+from mirnet_core.imaging.io import decode_mask, decode_photo, encode_mask
 
 Role = Literal["train", "external", "unlabelled"]
 

@@ -5,16 +5,18 @@ import datetime
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from io import StringIO
+from io import BytesIO, StringIO
 from itertools import islice
 from pathlib import Path
 from zipfile import ZipFile
 
-from charset_normalizer import from_bytes
+from openpyxl import load_workbook
+from openpyxl.worksheet.worksheet import Worksheet
 
 from mirnet_core.datasets.cells import plain
 from mirnet_core.datasets.layout import TableFile
 from mirnet_core.errors import MirnetError, suggest
+from mirnet_core.files import decode_text
 
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xls", ".ods"})
 MAX_BYTES = 50_000_000
@@ -23,7 +25,6 @@ MAX_ROWS = 200_000
 MAX_COLUMNS = 2_000
 MAX_WORKBOOK_CELLS = 2_000_000
 HEADER_ROWS = 50  # the header lies among so many first rows that are not empty
-_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\x1a\0"))
 UNNAMED = "unnamed"
 _END = "end of the table"
@@ -101,17 +102,6 @@ def read_sheets(folder: Path, file: TableFile) -> list[Sheet]:
     return [Sheet("", _split_text(text, file.separator, origin))]
 
 
-def decode_text(data: bytes, encoding: str = "") -> str | None:
-    """The first encoding that fits wins: a table's few words are too little for a vote, which misreads short GBK."""
-    allowed = [encoding] if encoding else _ENCODINGS
-    fitting = from_bytes(data, cp_isolation=allowed, threshold=10, preemptive_behaviour=False)
-    return (
-        str(min(fitting, key=lambda match: (match.encoding != "utf_8", match.encoding == "cp1252")))
-        if fitting
-        else None
-    )
-
-
 def _split_text(text: str, separator: str, origin: str) -> list[Row]:
     def lines(delimiter: str) -> Iterator[list[str]]:
         # The added line ends up in a cell if a quote is never closed.
@@ -131,7 +121,7 @@ def _split_text(text: str, separator: str, origin: str) -> list[Row]:
 
 
 def _read_workbook(path: Path, origin: str) -> list[Sheet]:
-    from mirnet_core.datasets.workbook import workbook_cells  # openpyxl is slow to import
+    from mirnet_core.datasets.tables import workbook_cells  # openpyxl is slow to import
 
     try:
         with ZipFile(path) as archive:
@@ -171,3 +161,35 @@ def _text(cell: object) -> str:
     elif isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
         cell = cell.date()
     return "" if cell is None else str(cell).translate(_INVISIBLE).strip()
+
+
+# ~ The cells of an Excel workbook, as its user sees them.
+
+
+def workbook_cells(path: Path, has_formulas: bool) -> Iterator[tuple[str, Iterator[list[object]]]]:
+    """Each visible sheet's name and rows. A formula that was never calculated stays a formula, to be refused."""
+    values = load_workbook(BytesIO(path.read_bytes()), data_only=True)
+    formulas = load_workbook(BytesIO(path.read_bytes())) if has_formulas else values
+    for sheet in values.worksheets:
+        if sheet.sheet_state == "visible":
+            yield sheet.title, _rows(sheet, formulas[sheet.title])
+
+
+def _rows(sheet: Worksheet, formulas: Worksheet) -> Iterator[list[object]]:
+    # Formatting can stretch a sheet to a million rows, so only the stored cells are visited.
+    rows: dict[int, dict[int, object]] = {}
+    for (row, column), cell in list(sheet._cells.items()):
+        value = cell.value
+        if value is None and cell.data_type == "n":
+            value = formulas.cell(row, column).value
+        elif isinstance(value, int) and re.fullmatch("00+", cell.number_format):
+            value = str(value).zfill(len(cell.number_format))
+        if value is not None:
+            rows.setdefault(row, {})[column] = value
+    for merged in sheet.merged_cells.ranges:  # a cell merged downwards belongs to each of its rows
+        value = rows.get(merged.min_row, {}).get(merged.min_col)
+        for row in rows.keys() & range(merged.min_row, merged.max_row + 1) if value is not None else ():
+            rows[row][merged.min_col] = value
+    width = max(map(max, rows.values()), default=0)
+    for row in range(1, max(rows, default=0) + 1):
+        yield [rows[row].get(column) for column in range(1, width + 1)] if row in rows else []

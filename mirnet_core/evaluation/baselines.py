@@ -9,14 +9,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from mirnet_core.evaluation.calibration import log_odds
 from mirnet_core.evaluation.cohort import Cohort
-from mirnet_core.evaluation.decide_settings import DecideSettings
-from mirnet_core.evaluation.decider import Decider
-from mirnet_core.evaluation.metrics import Decisions, Scores
-from mirnet_core.evaluation.outcome import Outcome
+from mirnet_core.evaluation.metrics import Decisions, Outcome, Scores
+from mirnet_core.evaluation.postprocess import DecideSettings, PostProcessor, log_odds
 from mirnet_core.imaging.arrays import PERCENTILE_COUNT
-from mirnet_core.labels.decoder import decode
+from mirnet_core.labels.rules import decode
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import UNKNOWN, YES, Truth, prevalence
 
@@ -50,7 +47,7 @@ def colour_alone(
     """Logistic regression on colour percentiles, with the default calibration, thresholds and rules."""
     both = np.concatenate([fit_colour, colour[answered]])[:, :PERCENTILE_COUNT].astype(np.float64)
     logits = log_odds(_regress(truth, both, schema))
-    decider = Decider.fit(logits[: len(truth)], truth, schema, DecideSettings())
+    decider = PostProcessor.fit(logits[: len(truth)], truth, schema, DecideSettings())
     probabilities = np.zeros((len(colour), truth.shape[1]))
     probabilities[answered] = decider.probabilities(logits[len(truth) :])
     return _outcome(answered, probabilities, decider.decide(probabilities, schema) & answered[:, None], schema)

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from jaxtyping import Shaped
 
-from mirnet_core.evaluation.metrics import Decisions, Tally, Weights, headline, macro
-from mirnet_core.evaluation.outcome import Outcome
+from mirnet_core.evaluation.metrics import ConfusionCounts, Decisions, Outcome, Weights, headline, macro
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import Truth
 
@@ -20,7 +19,7 @@ def intervals(
     """The percentile interval of each headline metric, by name, and of each label's F1, by id."""
     batches = [
         headline(truth, outcome, weights)
-        | dict(zip(schema.ids, Tally.count(truth, outcome.decisions, weights).f1.T, strict=True))
+        | dict(zip(schema.ids, ConfusionCounts.count(truth, outcome.decisions, weights).f1.T, strict=True))
         for weights in resample(subjects)
     ]
     return {name: _middle_95(np.concatenate([batch[name] for batch in batches])) for name in batches[0]}
@@ -32,7 +31,9 @@ def macro_f1_gain(
     """The lead over `rival`, with an interval from scoring both on the same draws."""
 
     def gain(weights: Weights | None) -> np.ndarray:
-        return macro(Tally.count(truth, decisions, weights).f1 - Tally.count(truth, rival, weights).f1)
+        return macro(
+            ConfusionCounts.count(truth, decisions, weights).f1 - ConfusionCounts.count(truth, rival, weights).f1
+        )
 
     return {"gain": float(gain(None))} | _middle_95(np.concatenate([gain(weights) for weights in resample(subjects)]))
 

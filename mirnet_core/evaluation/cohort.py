@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
 
-from mirnet_core.evaluation.outcome import Outcome
+from mirnet_core.evaluation.metrics import Outcome
 from mirnet_core.labels.table import Truth
 
 AGE_BANDS = {"under 20": 0, "20–39": 20, "40–59": 40, "60 and over": 60}

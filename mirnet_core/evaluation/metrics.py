@@ -3,16 +3,42 @@
 `weights` says how often each photo counts. With a row for each bootstrap draw, every result gains that leading axis.
 """
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Self, TypeAlias
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from mirnet_core.evaluation.outcome import Outcome
+from mirnet_core.files import replacing
 from mirnet_core.labels.rules import count_violations
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import NO, UNKNOWN, YES, Truth
+
+# ~ What a model said about a set of photos.
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A refused photo has probability 0 and no label, so each of its true labels counts as missed."""
+
+    rows: Int[np.ndarray, " photo"]  # in the pack that the photos came from
+    answered: Bool[np.ndarray, " photo"]
+    probabilities: Float[np.ndarray, "photo label"]  # calibrated
+    decisions: Bool[np.ndarray, "photo label"]
+    without_rules: Bool[np.ndarray, "photo label"]  # thresholds alone
+    without_specialists: Bool[np.ndarray, "photo label"]
+    uncertain: Bool[np.ndarray, "photo group"]
+
+    def save(self, path: Path) -> None:
+        with replacing(path) as partial:
+            np.savez(partial, **asdict(self))
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        with np.load(path) as stored:
+            return cls(**stored)
+
 
 Decisions: TypeAlias = Bool[np.ndarray, "photo label"]
 Scores: TypeAlias = Float[np.ndarray, "photo label"]
@@ -21,7 +47,7 @@ PerLabel: TypeAlias = Float[np.ndarray, "*draw label"]
 
 
 @dataclass(frozen=True)
-class Tally:
+class ConfusionCounts:
     hits: PerLabel
     false_alarms: PerLabel
     positives: PerLabel
@@ -68,7 +94,7 @@ def macro(values: np.ndarray) -> np.ndarray:
 
 
 def label_f1(truth: Truth, decisions: Decisions) -> Float[np.ndarray, " label"]:
-    return Tally.count(truth, decisions).f1
+    return ConfusionCounts.count(truth, decisions).f1
 
 
 def macro_f1(truth: Truth, decisions: Decisions) -> float:
@@ -116,7 +142,7 @@ def macro_pr_auc(truth: Truth, scores: Scores) -> float:
 
 
 def headline(truth: Truth, outcome: Outcome, weights: Weights) -> dict[str, np.ndarray]:
-    tally = Tally.count(truth, outcome.decisions, weights)
+    tally = ConfusionCounts.count(truth, outcome.decisions, weights)
     return {
         "macro_f1": macro(tally.f1),
         "weighted_f1": tally.weighted_f1,
@@ -135,7 +161,7 @@ def summarise(truth: Truth, outcome: Outcome, schema: Schema) -> dict[str, float
 
 
 def by_label(truth: Truth, outcome: Outcome, schema: Schema) -> dict[str, dict[str, float]]:
-    tally = Tally.count(truth, outcome.decisions)
+    tally = ConfusionCounts.count(truth, outcome.decisions)
     columns = {
         "known": (truth != UNKNOWN).sum(0),
         "positives": (truth == YES).sum(0),
@@ -152,7 +178,7 @@ def by_group(truth: Truth, outcome: Outcome, schema: Schema) -> dict[str, dict[s
     """A missed detection is a photo with a true label in a group where the model predicts none."""
     groups = {}
     for key, columns in schema.columns.items():
-        tally = Tally.count(truth[:, columns], outcome.decisions[:, columns])
+        tally = ConfusionCounts.count(truth[:, columns], outcome.decisions[:, columns])
         present = (truth[:, columns] == YES).any(1)
         groups[key] = {
             "macro_f1": float(macro(tally.f1)),
@@ -167,3 +193,34 @@ def confusion(truth: Truth, decisions: Decisions) -> Int[np.ndarray, "label labe
     """For one exclusive group: photos by true label and by answer. The last column is no answer, or several."""
     single = decisions.sum(1, keepdims=True) == 1
     return (truth == YES).T.astype(int) @ np.hstack([decisions & single, ~single])
+
+
+# ~ Whether probabilities mean what they say: of the photos given 0.3, are 30% true?
+
+BINS = 10
+SIMULATIONS = 50
+
+
+def bin_totals(truth: Truth, probabilities: Scores) -> Float[np.ndarray, "3 label bin"]:
+    """In each equally wide bin: the known photos, the sum of their probabilities, and the true ones."""
+    known, labels = truth != UNKNOWN, truth.shape[1]
+    cells = (np.minimum((probabilities * BINS).astype(int), BINS - 1) + BINS * np.arange(labels))[known]
+    values = (None, probabilities[known], (truth == YES)[known])
+    return np.array([np.bincount(cells, value, labels * BINS) for value in values], float).reshape(3, labels, BINS)
+
+
+def calibration_error(truth: Truth, probabilities: Scores) -> PerLabel:
+    """The gap between probability and frequency, averaged over photos. NaN for a label with no positive."""
+    photos, expected, true = bin_totals(truth, probabilities)
+    return np.where(true.any(1), ratio(np.abs(expected - true).sum(1), photos.sum(1)), np.nan)
+
+
+def calibration_floor(truth: Truth, probabilities: Scores) -> float:
+    """The mean error that chance alone leaves on these photos, if the probabilities are perfect."""
+    generator = np.random.default_rng(0)
+    scored = (truth != UNKNOWN) & (truth == YES).any(0)
+    errors = []
+    for _ in range(SIMULATIONS):
+        drawn = np.where(scored, generator.random(truth.shape) < probabilities, UNKNOWN).astype(np.int8)
+        errors.append(macro(calibration_error(drawn, probabilities)))
+    return float(macro(np.array(errors)))

@@ -1,22 +1,76 @@
-"""Haze removal and colour correction: estimate a few bounded numbers for a photo, then apply them."""
+"""Haze removal and colour correction: estimate a few bounded numbers for a photo, record them, and apply them."""
 
-from dataclasses import dataclass
+import csv
+from collections.abc import Iterable
+from dataclasses import astuple, dataclass, fields
 from pathlib import Path
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self, TypeAlias
 
 import cv2
 import numpy as np
+from pydantic import Field
 
-from mirnet_core.files import read_json, write_json
+from mirnet_core.files import read_json, replacing, write_json
 from mirnet_core.imaging.arrays import Mask, Photo
-from mirnet_core.imaging.colour_reference import MOST_GAIN, ColourReference
-from mirnet_core.imaging.correct_settings import CorrectSettings
-from mirnet_core.imaging.light import to_bytes
-from mirnet_core.imaging.surroundings import Surroundings, survey
-from mirnet_core.imaging.veil import GLARE_GAMMA, VEIL_GAMMA, remove_haze
-from mirnet_core.settings import Strict
+from mirnet_core.imaging.colour_reference import MOST_GAIN, ColourReference, Surroundings, survey
+from mirnet_core.settings import Settings, Strict
 
-FILE_NAME = "corrector.json"
+# ~ Between sRGB values and linear light, both from 0 to 1.
+
+LUMINANCE = np.array([0.2126, 0.7152, 0.0722])
+
+
+def to_linear(encoded: np.ndarray) -> np.ndarray:
+    return np.where(encoded <= 0.04045, encoded / 12.92, ((np.maximum(encoded, 0) + 0.055) / 1.055) ** 2.4)
+
+
+def to_encoded(linear: np.ndarray) -> np.ndarray:
+    return np.where(linear <= 0.0031308, linear * 12.92, 1.055 * np.maximum(linear, 0) ** (1 / 2.4) - 0.055)
+
+
+def to_bytes(encoded: np.ndarray) -> np.ndarray:
+    return np.rint(255 * np.clip(encoded, 0, 1)).astype(np.uint8)
+
+
+# ~ The haze model: photo = (1 − share) · scene + share · airlight.
+
+Values: TypeAlias = np.ndarray | float
+
+AIRLIGHT = 0.88  # as an sRGB value
+
+# The mixing holds for sRGB values raised to a power.
+HAZE_GAMMA = 1.0  # the values themselves, as in the dehazing literature
+GLARE_GAMMA = 2.2  # linear light, as in a fogged lens: shadows are lifted far more than mid-tones
+
+
+def add_haze(scene: np.ndarray, share: Values, gamma: Values, airlight: Values = AIRLIGHT) -> np.ndarray:
+    return ((1 - share) * scene**gamma + share * airlight**gamma) ** (1 / gamma)
+
+
+def remove_haze(hazy: np.ndarray, share: Values, gamma: Values) -> np.ndarray:
+    return np.maximum((hazy**gamma - share * AIRLIGHT**gamma) / (1 - share), 0) ** (1 / gamma)
+
+
+# ~ The `correct` section of params.yaml.
+
+
+class CorrectSettings(Settings):
+    """Colour correction, judged from the tongue's surroundings against the study's typical photo."""
+
+    section: ClassVar[str] = "correct"
+
+    dehaze: bool = Field(True, description="remove haze from the photos that have it")
+    illuminant: bool = Field(True, description="remove colour casts")
+    shading: bool = Field(True, description="even out light that falls from one side")
+
+    @property
+    def any_step(self) -> bool:
+        return self.dehaze or self.illuminant or self.shading
+
+
+# ~ Haze removal and colour correction: estimate a few bounded numbers for a photo, then apply them.
+
+CORRECTOR_FILE = "corrector.json"
 
 
 @dataclass(frozen=True)
@@ -42,11 +96,11 @@ class Corrector(Strict):
     reference: ColourReference | None = None
 
     def save(self, folder: Path) -> None:
-        write_json(folder / FILE_NAME, self.model_dump())
+        write_json(folder / CORRECTOR_FILE, self.model_dump())
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        return cls.parse(read_json(folder / FILE_NAME), folder / FILE_NAME)
+        return cls.parse(read_json(folder / CORRECTOR_FILE), folder / CORRECTOR_FILE)
 
     def estimate(self, photo: Photo, mask: Mask) -> Correction:
         return self.judge(survey(photo, mask) if self.reference else None)
@@ -65,7 +119,7 @@ class Corrector(Strict):
     def apply(photo: Photo, correction: Correction) -> Photo:
         if correction == Correction():
             return photo
-        levels = remove_haze(np.arange(256) / 255, correction.veil, VEIL_GAMMA)
+        levels = remove_haze(np.arange(256) / 255, correction.veil, HAZE_GAMMA)
         levels = remove_haze(levels, correction.glare, GLARE_GAMMA)
         table = to_bytes(np.outer(levels, (correction.red, correction.green, correction.blue)))
         corrected = cv2.LUT(photo, table[None])
@@ -80,3 +134,23 @@ class Corrector(Strict):
 def _ramp(length: int, slope: float, centre: float) -> np.ndarray:
     bound = np.log(MOST_GAIN)
     return np.exp(np.clip(slope * (centre - np.linspace(0, 1, length)), -bound, bound)).astype(np.float32)
+
+
+# ~ The record of what was done to each photo, as a CSV file.
+
+TABLE_FILE = "corrections.csv"
+COLUMNS = [field.name for field in fields(Correction)]
+
+
+def save_corrections(folder: Path, names: Iterable[str], corrections: Iterable[Correction]) -> None:
+    with replacing(folder / TABLE_FILE) as partial, partial.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["photo", *COLUMNS])
+        for name, correction in zip(names, corrections, strict=True):
+            # A spreadsheet would run a name that starts like a formula.
+            writer.writerow([f"'{name}" if name.startswith(tuple("=+-@\t\r")) else name, *astuple(correction)])
+
+
+def load_corrections(folder: Path) -> list[Correction]:
+    with (folder / TABLE_FILE).open(encoding="utf-8-sig", newline="") as file:
+        return [Correction(*(float(row[column]) for column in COLUMNS)) for row in csv.DictReader(file)]

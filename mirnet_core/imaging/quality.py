@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from mirnet_core.imaging.arrays import Mask, Photo
-from mirnet_core.imaging.box import Box
-from mirnet_core.imaging.surroundings import is_backdrop
+from mirnet_core.imaging.arrays import Box, Mask, Photo
+from mirnet_core.imaging.colour_reference import is_backdrop
 
 SIDE = 192  # sharpness is judged with the tongue at most this large, near the size that the networks see
 DIRECTIONS = np.array([[1, 0], [0.71, 0.71], [0, 1], [-0.71, 0.71]], np.float32)

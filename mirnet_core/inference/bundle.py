@@ -19,7 +19,7 @@ from pydantic import Field
 
 from mirnet_core.errors import MirnetError
 from mirnet_core.files import read_json, write_json
-from mirnet_core.imaging.crop_settings import CropSettings
+from mirnet_core.imaging.crop import CropSettings
 from mirnet_core.labels.schema import Schema
 from mirnet_core.settings import Settings, Versioned
 

@@ -20,10 +20,10 @@ from mirnet_core.imaging.crop import mask_crop
 from mirnet_core.inference.bundle import COLOUR, SEGMENTER, Manifest, seal
 from mirnet_core.inference.exported import CLASSIFIER, DECIDER, ExportedClassifiers
 from mirnet_core.inference.models import Models
-from mirnet_core.networks.pixels import to_unit
+from mirnet_core.networks.transforms import to_unit
 from mirnet_core.segmentation.building import load_network
-from mirnet_core.segmentation.card import EXPORTED, WEIGHTS, SegmenterCard
 from mirnet_core.segmentation.network import TongueNetwork
+from mirnet_core.segmentation.settings import EXPORTED, WEIGHTS, SegmenterCard
 
 TOLERANCE = 0.001
 

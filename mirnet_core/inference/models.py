@@ -7,24 +7,22 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float
 
-from mirnet_core.evaluation.decider import Decider
-from mirnet_core.evaluation.outcome import Outcome
+from mirnet_core.evaluation.metrics import Outcome
+from mirnet_core.evaluation.postprocess import PostProcessor
 from mirnet_core.imaging.arrays import Crops
 from mirnet_core.imaging.colour_statistics import colour_statistics
 from mirnet_core.inference.bundle import BACKBONE, CLASSIFIERS, SPECIALISTS
 from mirnet_core.labels.schema import Schema
-from mirnet_core.networks.backbone import Backbone
-from mirnet_core.networks.batches import PackedData
-from mirnet_core.networks.features import extract_features
-from mirnet_core.networks.run_model import RunModel, predict_outcome
-from mirnet_core.networks.running import on_device
+from mirnet_core.networks.backbones import Backbone, extract_features
+from mirnet_core.networks.devices import PackedData, on_device
+from mirnet_core.networks.ensemble import RunModel, predict_outcome
 
 
 class Models:
     def __init__(self, folder: Path, names: Sequence[str]) -> None:
         self._folder = folder
         self.runs = [RunModel.load(folder / CLASSIFIERS / name, folder / SPECIALISTS / name) for name in names]
-        self.decider = Decider.merged([run.decider for run in self.runs])
+        self.decider = PostProcessor.merged([run.decider for run in self.runs])
 
     @cached_property
     def frozen(self) -> Backbone | None:

@@ -1,25 +1,60 @@
-"""From a photo to labels."""
+"""From a photo to labels: `Predictor`, and the `Prediction` that it gives."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import compress, islice
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, TypeAlias, overload
+from typing import Any, Literal, Protocol, Self, TypeAlias, overload
 
 import numpy as np
+from jaxtyping import Float
 from PIL import Image, ImageOps
 
 from mirnet_core.errors import MirnetError
-from mirnet_core.imaging.arrays import Photo
+from mirnet_core.evaluation.postprocess import PostProcessor
+from mirnet_core.imaging.arrays import Crops, Mask, Photo
+from mirnet_core.imaging.io import UnreadablePhoto, UnusablePixels, bounded, read_photo, to_srgb
 from mirnet_core.imaging.quality import quality_warnings
-from mirnet_core.imaging.reading import UnreadablePhoto, bounded, read_photo
-from mirnet_core.imaging.srgb import UnusablePixels, to_srgb
 from mirnet_core.inference.bundle import Manifest
-from mirnet_core.inference.classifiers import Classifiers
-from mirnet_core.inference.evidence import evidence_maps
 from mirnet_core.inference.exported import ExportedClassifiers
-from mirnet_core.inference.prediction import Prediction
+from mirnet_core.inference.occlusion import occlusion_maps
 from mirnet_core.inference.preparation import BATCH, Preparer
+
+# ~ What a model says about one photo.
+
+DISCLAIMER = "For research only. This is not a diagnosis."
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Prediction:
+    """Unless `status` is "ok", there are no labels, probabilities or crop."""
+
+    status: Literal["ok", "no_tongue", "unreadable"]
+    labels: dict[str, bool] = field(default_factory=dict)  # by id, `group.label`
+    probabilities: dict[str, float] = field(default_factory=dict)
+    uncertain: tuple[str, ...] = ()  # the groups whose labels should not be trusted
+    warnings: tuple[str, ...] = ()  # of the photo's quality, or why it is unreadable
+    mask: Mask | None = field(default=None, repr=False)  # over the upright photo, shrunk to the bundle's working size
+    crop: Photo | None = field(default=None, repr=False)  # the corrected tongue, as the classifier saw it
+    evidence: dict[str, np.ndarray] = field(default_factory=dict, repr=False)  # if asked for: 0..1 over the crop, by id
+
+
+def note_for(synthetic: bool) -> str:
+    return DISCLAIMER + (" The model was trained on synthetic drawings." if synthetic else "")
+
+
+# ~ What prediction asks of a model's classifiers, whether torch or onnxruntime runs them.
+
+
+class Classifiers(Protocol):
+    decider: PostProcessor
+
+    def probabilities(self, crops: Crops) -> Float[np.ndarray, "photo label"]:
+        """Calibrated, and averaged over the runs."""
+
+
+# ~ From a photo to labels.
 
 PhotoLike: TypeAlias = str | PathLike[str] | Image.Image | np.ndarray
 
@@ -109,7 +144,7 @@ class Predictor:
             )
 
     def _evidence(self, crop: Photo) -> dict[str, np.ndarray]:
-        return dict(zip(self.labels, evidence_maps(self._classifiers.probabilities, crop), strict=True))
+        return dict(zip(self.labels, occlusion_maps(self._classifiers.probabilities, crop), strict=True))
 
 
 def _load_classifiers(folder: Path, manifest: Manifest) -> Classifiers:

@@ -4,12 +4,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mirnet_core.imaging.arrays import Mask, Photo
+import numpy as np
+from jaxtyping import Bool
+
+from mirnet_core.datasets.pack import PhotoPack
+from mirnet_core.evaluation.segmentation import MaskAudit
+from mirnet_core.imaging.arrays import Crops, Mask, Photo
 from mirnet_core.imaging.correction import Corrector
-from mirnet_core.imaging.crop_settings import CropSettings
-from mirnet_core.imaging.prepare import corrected_crop
+from mirnet_core.imaging.crop import CropSettings, mask_crop
 from mirnet_core.inference.bundle import COLOUR, SEGMENTER
+from mirnet_core.progress import progress
 from mirnet_core.segmentation.segmenter import load_segmenter
+
+# ~ From a photo and its mask to the crop that the networks see.
+
+
+def corrected_crop(photo: Photo, mask: Mask, corrector: Corrector, settings: CropSettings) -> Photo:
+    """Exactly the pixels that the `correct` and `crop` stages give."""
+    return mask_crop(corrector.apply(photo, corrector.estimate(photo, mask)), mask, settings)
+
 
 BATCH = 16  # photos
 
@@ -36,3 +49,20 @@ class Preparer:
             Prepared(mask, corrected_crop(photo, mask, self._corrector, self._crop))
             for photo, mask in zip(photos, masks, strict=True)
         ]
+
+
+# ~ Preparing a pack's photos exactly as prediction does, while scoring the masks.
+
+
+def prepare_pack(pack: PhotoPack, prepare: Preparer, crops: Crops) -> tuple[Bool[np.ndarray, " photo"], MaskAudit]:
+    """Fill `crops`. Returns where a tongue was found, and how the masks compare with those given."""
+    found, audit = np.zeros(len(pack), bool), MaskAudit()
+    for start in progress(range(0, len(pack), BATCH), "preparing", unit="batch"):
+        rows = range(start, min(start + BATCH, len(pack)))
+        photos = [pack.photo(row) for row in rows]
+        for row, photo, prepared in zip(rows, photos, prepare(photos), strict=True):
+            crops[row], found[row] = prepared.crop, prepared.found
+            if (truth := pack.mask(row)) is not None and truth.any():
+                entry = pack.entries[row]
+                audit.add(entry.source, entry.name, photo, truth, prepared.mask, entry.synthetic)
+    return found, audit

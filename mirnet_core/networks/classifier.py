@@ -6,11 +6,10 @@ from typing import Self
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from mirnet_core.networks.backbone import Backbone
-from mirnet_core.networks.batches import Batch
+from mirnet_core.networks.backbones import Backbone
+from mirnet_core.networks.devices import Batch, on_device
 from mirnet_core.networks.head import Head
-from mirnet_core.networks.pixels import to_unit
-from mirnet_core.networks.running import on_device
+from mirnet_core.networks.transforms import to_unit
 
 
 class Classifier(nn.Module):

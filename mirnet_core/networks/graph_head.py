@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from mirnet_core.labels.graph import LabelGraph
 from mirnet_core.networks.architecture import HeadSettings
-from mirnet_core.networks.graph_attention import BatchedGATv2, project
+from mirnet_core.networks.gatv2 import BatchedGATv2, project
 
 VISUAL_WIDTH = 128
 

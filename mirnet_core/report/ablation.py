@@ -11,8 +11,7 @@ from matplotlib.figure import Figure
 
 from mirnet_core.evaluation.ablation import BASE
 from mirnet_core.files import replacing
-from mirnet_core.report.drawing import GREY, PALETTE, render
-from mirnet_core.report.terms import METRICS
+from mirnet_core.report.style import GREY, METRICS, PALETTE, render
 
 METHOD = (
     "Out-of-fold photos; mean ± sd over folds. Intervals and p are corrected for overlapping folds (Nadeau and "

@@ -1,27 +1,262 @@
-"""Which figures a study gets."""
+"""The report's figures: test scores, a panel for each label group, and what was learnt in training."""
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from mirnet_core.evaluation.metrics import bin_totals, confusion, precision_recall, ratio
 from mirnet_core.labels.table import YES
-from mirnet_core.report import group_figures, score_figures, training_figures
-from mirnet_core.report.drawing import render
 from mirnet_core.report.study import Study
+from mirnet_core.report.style import (
+    BASELINES,
+    EFFECTS,
+    GREY,
+    METRICS,
+    MODEL_COLOURS,
+    MODEL_MARKERS,
+    PALETTE,
+    STAGES,
+    heat_map,
+    panels,
+    render,
+    single,
+)
+
+# ~ Figures of the test scores, beside the baselines'.
+
+MAX_SPOKES = 24
+
+
+def headline(figure: Figure, study: Study) -> None:
+    plot = single(figure, 6, 2.9)
+    for rank, (name, colour, card) in enumerate(_models(study)):
+        heights = np.arange(len(METRICS)) + 0.22 * (rank - 1)
+        low, high = (_numbers([card["intervals"][key][end] for key in METRICS]) for end in ("low", "high"))
+        plot.hlines(heights, low, high, colour)
+        scores = _numbers([card["figures"][key] for key in METRICS])
+        plot.plot(scores, heights, MODEL_MARKERS[rank], color=colour, label=name, clip_on=False)
+    for row in range(0, len(METRICS), 2):
+        plot.axhspan(row - 0.5, row + 0.5, color="#f3f5f7", zorder=0)
+    plot.set_yticks(range(len(METRICS)), [name for name, _ in METRICS.values()])
+    plot.set(xlim=(0, 1), ylim=(len(METRICS) - 0.5, -0.5), xlabel="score, with its 95% interval")
+    plot.grid(axis="x", alpha=0.3)
+    plot.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
+
+
+def label_f1(figure: Figure, study: Study) -> None:
+    ids, effects = study.schema.ids, study.detail["test"]["effects"]
+    columns = {name: [card["labels"][label]["f1"] for label in ids] for name, _, card in _models(study)}
+    columns |= {name: [effects[key]["label_f1"][label] for label in ids] for key, name in EFFECTS.items()}
+    scores = _numbers(list(columns.values())).T
+    plot = single(figure, 4.6, 0.22 * len(ids))
+    heat_map(plot, scores, [["–" if np.isnan(score) else f"{score:.2f}" for score in row] for row in scores])
+    plot.set_xticks(range(len(columns)), [name.replace(" ", "\n") for name in columns])
+    plot.set_yticks(range(len(ids)), study.full_names.values())
+    plot.xaxis.tick_top()
+    plot.tick_params(length=0)
+
+
+def spokes(study: Study) -> dict[tuple[str, str, str], str]:
+    """The radar's axes, as paths into a scorecard: a group each, or a label each if groups are too few."""
+    groups = {("groups", key, "macro_f1"): name for key, name in study.group_names.items()}
+    labels = {("labels", key, "f1"): name for key, name in study.full_names.items()}
+    for paths in (groups, labels):
+        scored = {path: name for path, name in paths.items() if _at(study.detail["test"], path) is not None}
+        if 3 <= len(scored) <= MAX_SPOKES:
+            return scored
+    return {}
+
+
+def radar(figure: Figure, study: Study) -> None:
+    names = spokes(study)
+    angles = np.linspace(0, 2 * np.pi, len(names) + 1)
+    plot = single(figure, 2.5, 2.5, polar=True)
+    plot.set(theta_offset=np.pi / 2, theta_direction=-1, ylim=(0, 1), yticks=[0.25, 0.5, 0.75, 1])
+    for marker, (name, colour, card) in zip(MODEL_MARKERS, _models(study), strict=True):
+        scores = [_at(card, path) for path in names]
+        plot.plot(angles, np.array([*scores, scores[0]], float), f"{marker}-", color=colour, label=name, clip_on=False)
+    plot.set_xticks(angles[:-1], names.values())
+    for text, sideways in zip(plot.get_xticklabels(), np.sin(angles), strict=False):
+        text.set_horizontalalignment("center" if abs(sideways) < 0.1 else "left" if sideways > 0 else "right")
+    plot.tick_params(axis="y", labelsize=6, labelcolor="#555555")
+    plot.grid(alpha=0.4)
+    plot.legend(loc="upper center", bbox_to_anchor=(0.5, -0.12), ncols=3)
+
+
+def missed_detections(figure: Figure, study: Study) -> None:
+    groups = study.detail["test"]["groups"]
+    plot = single(figure, 2.6, 0.55 * len(groups))
+    most = 1
+    for rank, (name, colour, card) in enumerate(_models(study)):
+        missed = [card["groups"][key]["missed_detections"] for key in groups]
+        bars = plot.barh(np.arange(len(groups)) + 0.27 * (rank - 1), missed, 0.25, color=colour, label=name)
+        plot.bar_label(bars, padding=2, size=7)
+        most = max(most, *missed)
+    names = [f"{study.group_names[key]}\n{group['photos_with_label']:,} photos" for key, group in groups.items()]
+    plot.set_yticks(range(len(groups)), names)
+    plot.set(xlim=(0, 1.15 * most), ylim=(len(groups) - 0.5, -0.5), xlabel="photos with nothing found")
+    plot.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+    plot.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, columnspacing=1, handlelength=1)
+
+
+def _models(study: Study) -> list[tuple[str, str, dict[str, Any]]]:
+    """The name, colour and scorecard of the model and of each baseline."""
+    card = study.detail["test"]
+    cards = [card, *(card["baselines"][key] for key in BASELINES)]
+    return list(zip(["Model", *BASELINES.values()], MODEL_COLOURS, cards, strict=True))
+
+
+def _at(card: dict[str, Any], path: tuple[str, str, str]) -> float | None:
+    kind, key, metric = path
+    return card[kind][key][metric]
+
+
+def _numbers(values: list[Any]) -> np.ndarray:
+    """JSON's null becomes NaN, which is not drawn."""
+    return np.array(values, dtype=float)
+
+
+# ~ Figures with a panel for each label group, drawn from the held-out photos.
+
+FEWEST_IN_BIN = 5
+LEGEND_LINE = 0.17  # inches
+MOST_CONFUSED = 30  # a larger group's matrix would be unreadable
+
+
+def pr_curves(figure: Figure, study: Study) -> None:
+    truth, probabilities = study.held_out.truth, study.held_out.outcome.probabilities
+
+    def draw(plot: Axes, label: int) -> Line2D:
+        precision, recall = precision_recall(truth[:, label], probabilities[:, label], np.ones(len(truth)))
+        return plot.plot(np.r_[0, recall], np.r_[precision[0], precision], drawstyle="steps-pre")[0]
+
+    _curves(figure, study, draw, ("recall", "precision"))
+
+
+def reliability(figure: Figure, study: Study) -> None:
+    answered = study.held_out.where(study.held_out.outcome.answered)
+    photos, expected, true = bin_totals(answered.truth, answered.outcome.probabilities)
+
+    def draw(plot: Axes, label: int) -> Line2D:
+        shown = label, photos[label] >= FEWEST_IN_BIN
+        given, found = expected[shown] / photos[shown], true[shown] / photos[shown]
+        (line,) = plot.plot(given, found, "o-", linewidth=0.5, markersize=2)
+        areas = 110 * photos[shown] / max(len(answered), 1)
+        plot.scatter(given, found, 5 + areas, line.get_color(), alpha=0.7, linewidths=0, clip_on=False)
+        return line
+
+    for plot in _curves(figure, study, draw, ("probability given", "share that is true")):
+        plot.plot([0, 1], [0, 1], ":", color=GREY, zorder=0)
+
+
+def confusable(study: Study) -> list[str]:
+    return [key for key, group in study.schema.groups.items() if group.exclusive and len(group.labels) <= MOST_CONFUSED]
+
+
+def confusions(figure: Figure, study: Study) -> None:
+    groups = confusable(study)
+    side = max(1.3, 0.36 * (1 + max(len(study.schema.columns[key]) for key in groups)))
+    room = 0.075 * max(len(study.label_names[label]) for key in groups for label in study.schema.columns[key])
+    plots = panels(figure, [study.group_names[key] for key in groups], side, (room + 0.5, 0.6 * room + 0.85))
+    for plot, key in zip(plots, groups, strict=True):
+        columns = study.schema.columns[key]
+        names = [study.label_names[label] for label in columns]
+        counts = confusion(study.held_out.truth[:, columns], study.held_out.outcome.decisions[:, columns])
+        if not counts[:, -1].any():
+            counts = counts[:, :-1]
+        heat_map(plot, ratio(counts, counts.sum(1, keepdims=True)), counts.astype(str).tolist())
+        said = [*names, "no single answer"][: counts.shape[1]]
+        plot.set_xticks(range(len(said)), said, rotation=35, ha="right", rotation_mode="anchor", size=7)
+        plot.set_yticks(range(len(names)), names, size=7)
+        plot.set(xlabel="model's answer", ylabel="label table")
+
+
+def _curves(figure: Figure, study: Study, draw: Callable[[Axes, int], Line2D], axes: tuple[str, str]) -> list[Axes]:
+    """A line for each label that has a positive, in its group's panel, above a legend."""
+    positive = (study.held_out.truth == YES).any(0)
+    groups = {key: [label for label in columns if positive[label]] for key, columns in study.schema.columns.items()}
+    groups = {key: labels for key, labels in groups.items() if labels}
+    gap = 0.7, 0.85 + LEGEND_LINE * max(map(len, groups.values()))
+    plots = panels(figure, [study.group_names[key] for key in groups], 1.6, gap, across=4)
+    for plot, labels in zip(plots, groups.values(), strict=True):
+        lines = [draw(plot, label) for label in labels]
+        plot.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
+        plot.set(xlabel=axes[0], ylabel=axes[1])
+        names = [study.label_names[label] for label in labels]
+        plot.legend(lines, names, loc="upper left", bbox_to_anchor=(-0.1, -0.24))
+    return plots
+
+
+# ~ Figures of what was learnt from the training photos.
+
+MOST_NAMED = 4  # lines in a panel
+
+
+def label_graph(figure: Figure, study: Study) -> None:
+    """Labels on a circle, a colour to a group. A node's area is its prevalence; an edge's width, its count."""
+    graph, groups = study.graph, study.schema.columns.values()
+    angles = np.pi / 2 - 2 * np.pi * (np.arange(len(study.schema.ids)) + 0.5) / len(study.schema.ids)
+    places = np.stack([np.cos(angles), np.sin(angles)], 1)
+    side = max(3.4, 0.1 * len(places))
+    plot = single(figure, side, side)
+    plot.set(xlim=(-1.1, 1.1), ylim=(-1.1, 1.1))
+    plot.set_axis_off()
+
+    pairs = np.argwhere(np.triu(graph.edges))
+    strength = graph.confidence[*pairs.T]
+    lines = LineCollection(list(places[pairs]), linewidths=0.3 + 3 * strength, colors="#3d444d")
+    lines.set_alpha(0.08 + 0.6 * strength)
+    plot.add_collection(lines)
+    colours = [PALETTE[number % len(PALETTE)] for number, columns in enumerate(groups) for _ in columns]
+    plot.scatter(places[:, 0], places[:, 1], 20 + 200 * graph.prevalence, c=colours, edgecolors="white", zorder=3)
+    for name, (x, y), angle in zip(study.full_names.values(), 1.1 * places, np.degrees(angles), strict=True):
+        # Halfway between level and radial: neighbours at the poles stay apart, and the figure stays low.
+        turn, side_of_text = (angle / 2, "left") if x >= 0 else ((angle + 180) / 2, "right")
+        plot.text(x, y, name, rotation=turn, rotation_mode="anchor", ha=side_of_text, va="center", size=7)
+
+
+def training_curves(figure: Figure, study: Study) -> None:
+    shown = [
+        (title, study.curves[stage], column)
+        for stage, title in STAGES.items()
+        if stage in study.curves
+        for column in ("loss", "validation")
+        if study.curves[stage][column].notna().any()
+    ]
+    plots = panels(figure, [title for title, _, _ in shown], 1.5, (0.8, 0.8), across=4)
+    for plot, (_, curves, column) in zip(plots, shown, strict=True):
+        models = curves.dropna(subset=column).groupby("model", sort=False)
+        lines = {name: plot.plot(curve["epoch"], curve[column], marker=".")[0] for name, curve in models}
+        if 1 < len(lines) <= MOST_NAMED:
+            plot.legend(lines.values(), lines, fontsize=5.5, handlelength=1)
+        plot.set(xlabel="epoch", ylabel="training loss" if column == "loss" else "validation score")
+        plot.xaxis.set_major_locator(MaxNLocator(3, integer=True, min_n_ticks=1))
+        plot.yaxis.set_major_locator(MaxNLocator(3))
+
+
+# ~ Which figures a study gets.
 
 
 def draw_figures(study: Study) -> dict[str, str]:
     """SVG text by file stem. A figure with nothing to show is left out."""
     scored = (study.held_out.truth == YES).any()
     figures: dict[str, tuple[Callable[..., None], object]] = {
-        "metrics": (score_figures.headline, scored),
-        "label_f1": (score_figures.label_f1, scored),
-        "radar": (score_figures.radar, score_figures.spokes(study)),
-        "missed_detections": (score_figures.missed_detections, scored),
-        "precision_recall": (group_figures.pr_curves, scored),
-        "reliability": (group_figures.reliability, scored),
-        "confusion": (group_figures.confusions, scored and group_figures.confusable(study)),
-        "label_graph": (training_figures.label_graph, study.graph.edges.any()),
-        "training": (training_figures.training_curves, study.curves),
+        "metrics": (headline, scored),
+        "label_f1": (label_f1, scored),
+        "radar": (radar, spokes(study)),
+        "missed_detections": (missed_detections, scored),
+        "precision_recall": (pr_curves, scored),
+        "reliability": (reliability, scored),
+        "confusion": (confusions, scored and confusable(study)),
+        "label_graph": (label_graph, study.graph.edges.any()),
+        "training": (training_curves, study.curves),
     }
     caveats = ["Synthetic data: no evidence of accuracy."] if study.synthetic_sources else []
     caveats += [

@@ -1,21 +1,23 @@
 """The report: one HTML file that needs no other, and no network."""
 
 from base64 import b64encode
+from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from PIL import Image
 
 from mirnet_core.evaluation.bootstrap import DRAWS
+from mirnet_core.evaluation.cohort import Scored
 from mirnet_core.files import replacing
 from mirnet_core.imaging.arrays import Photo
-from mirnet_core.labels.table import YES
-from mirnet_core.report import terms
-from mirnet_core.report.figures import draw_figures
-from mirnet_core.report.group_figures import FEWEST_IN_BIN
-from mirnet_core.report.mistakes import surest_mistakes
+from mirnet_core.labels.schema import Schema
+from mirnet_core.labels.table import NO, YES
+from mirnet_core.report import style
+from mirnet_core.report.figures import FEWEST_IN_BIN, draw_figures
 from mirnet_core.report.study import Study
 
 TEMPLATES = Path(__file__).parent / "templates"
@@ -49,7 +51,7 @@ def _html(study: Study, figures: dict[str, str]) -> str:
         figures={name: svg.encode() for name, svg in figures.items()},
         fit_positives=dict(zip(study.schema.ids, (study.fit_truth == YES).sum(0).tolist(), strict=True)),
         mistakes=surest_mistakes(study.test, study.schema, MISTAKES),
-        terms=terms,
+        terms=style,
         draws=DRAWS,
         few_positives=FEW_POSITIVES,
         few_photos=FEW_PHOTOS,
@@ -78,3 +80,36 @@ def _jpeg(photo: Photo) -> bytes:
     encoded = BytesIO()
     Image.fromarray(photo).save(encoded, "JPEG", quality=90, subsampling=0)
     return encoded.getvalue()
+
+
+# ~ The test photos on which the model is surest and the label table disagrees. Often the table is wrong.
+
+
+@dataclass(frozen=True)
+class Mistake:
+    row: int  # of the scored photos
+    label: str
+    said_yes: bool
+    probability: float
+    instead: str | None  # in an exclusive group, the label that the table gives
+
+
+def surest_mistakes(scored: Scored, schema: Schema, count: int) -> list[Mistake]:
+    """The worst of each photo, surest first. In an exclusive group, a mistake is named by what the model chose."""
+    truth, outcome = scored.truth, scored.outcome
+    rivals = {
+        label: columns for key, columns in schema.columns.items() if schema.groups[key].exclusive for label in columns
+    }
+    alone = ~np.isin(np.arange(len(schema.ids)), list(rivals))
+    false_alarms = (truth == NO) & outcome.decisions
+    misses = (truth == YES) & ~outcome.decisions & alone & outcome.answered[:, None]
+    sureness = np.select([false_alarms, misses], [outcome.probabilities, 1 - outcome.probabilities], -1)
+
+    mistakes = []
+    for row in np.argsort(-sureness.max(1), kind="stable")[:count].tolist():
+        label = int(sureness[row].argmax())
+        if sureness[row, label] >= 0:
+            instead = next((schema.ids[rival] for rival in rivals.get(label, []) if truth[row, rival] == YES), None)
+            said_yes, probability = bool(outcome.decisions[row, label]), float(outcome.probabilities[row, label])
+            mistakes.append(Mistake(row, schema.ids[label], said_yes, probability, instead))
+    return mistakes

@@ -10,7 +10,7 @@ from jaxtyping import UInt8
 
 from mirnet_core.datasets.folds import Fold
 from mirnet_core.evaluation.cohort import Scored
-from mirnet_core.evaluation.decider import Decider
+from mirnet_core.evaluation.postprocess import PostProcessor
 from mirnet_core.labels.graph import LabelGraph
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import Truth
@@ -36,7 +36,7 @@ class Study:
     graph: LabelGraph  # the first fold's
     test: Scored  # the whole test pack, external sources included
     fingerprint: str
-    decider: Decider  # the bundle's
+    decider: PostProcessor  # the bundle's
     detail: dict[str, Any]  # the scoresheet's files, by stem
     segmentation: dict[str, dict[str, Any]]  # by source
     specialists: dict[str, list[dict[str, Any]]]  # by run

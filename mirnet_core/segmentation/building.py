@@ -6,9 +6,8 @@ import timm
 import torch
 
 from mirnet_core.errors import MirnetError, suggest
-from mirnet_core.networks.pretrained import downloading
-from mirnet_core.networks.running import on_device
-from mirnet_core.networks.weights import load_weights
+from mirnet_core.networks.devices import on_device
+from mirnet_core.networks.weights import downloading, load_weights
 from mirnet_core.segmentation.deeplab import DeepLab
 from mirnet_core.segmentation.network import TongueNetwork
 from mirnet_core.segmentation.settings import SegmenterSettings

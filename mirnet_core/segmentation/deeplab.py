@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
-from mirnet_core.networks.pixels import normalise
+from mirnet_core.networks.transforms import normalise
 from mirnet_core.segmentation.network import TongueNetwork, expose
 
 SMOOTHING = 0.005  # of the frame's area; it keeps the Dice of an empty scene defined

@@ -10,10 +10,9 @@ from mirnet_core.datasets.pack import PhotoPack
 from mirnet_core.errors import MirnetError
 from mirnet_core.imaging.arrays import Mask, Photo
 from mirnet_core.progress import progress
-from mirnet_core.segmentation.card import CARD, EXPORTED, WEIGHTS
 from mirnet_core.segmentation.manual import ManualMasks
 from mirnet_core.segmentation.segmenter import load_segmenter
-from mirnet_core.segmentation.settings import SegmenterSettings
+from mirnet_core.segmentation.settings import CARD, EXPORTED, WEIGHTS, SegmenterSettings
 
 
 def training_rows(pack: PhotoPack, manual: ManualMasks, settings: SegmenterSettings) -> list[int]:

@@ -13,7 +13,7 @@ from mirnet_core.datasets.pack import Entry
 from mirnet_core.errors import MirnetError
 from mirnet_core.files import read_json
 from mirnet_core.imaging.arrays import Mask, Photo
-from mirnet_core.imaging.reading import MAX_PIXELS, find_files, upright_size
+from mirnet_core.imaging.io import MAX_PIXELS, find_files, upright_size
 from mirnet_core.progress import warn
 
 NIFTI_SUFFIXES = (".nii", ".nii.gz")

@@ -7,7 +7,7 @@ import torch
 from jaxtyping import Float, UInt8
 from torch import Tensor, nn
 
-from mirnet_core.networks.pixels import to_unit
+from mirnet_core.networks.transforms import to_unit
 
 BRIGHTNESS = 0.5
 MAX_GAIN = 8.0

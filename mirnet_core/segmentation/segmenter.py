@@ -1,12 +1,139 @@
-"""Loading a segmenter from its folder."""
+"""The segmenters behind one interface: the search with a trained network, and `none` for cut-out photos."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
-from mirnet_core.networks.onnx_running import onnx_function
-from mirnet_core.segmentation.card import EXPORTED, WEIGHTS, SegmenterCard
-from mirnet_core.segmentation.cut_out import CutOutSegmenter
-from mirnet_core.segmentation.interface import Segmentation, Segmenter
-from mirnet_core.segmentation.search import SearchingSegmenter
+import cv2
+import numpy as np
+from jaxtyping import Float, UInt8
+
+from mirnet_core.imaging.arrays import Box, Mask, Photo
+from mirnet_core.networks.onnx import onnx_function
+from mirnet_core.segmentation.settings import EXPORTED, WEIGHTS, SegmenterCard
+from mirnet_core.segmentation.windows import largest_region, scaled, window_around
+
+# ~ What every segmenter offers.
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    mask: Mask  # at the photo's size; all false if the photo is refused
+    certainty: float  # 0..1; it ranks photos, and is no probability
+
+    @property
+    def found(self) -> bool:
+        return bool(self.mask.any())
+
+
+class Segmenter(ABC):
+    def segment(self, photos: Sequence[Photo]) -> list[Segmentation]:
+        """Each photo is looked at alone, so not even rounding depends on the others."""
+        return [self.segment_one(photo) for photo in photos]
+
+    @abstractmethod
+    def segment_one(self, photo: Photo) -> Segmentation: ...
+
+
+# ~ Finding a tongue of any size: survey the whole photo, then look closely at what was found.
+
+# From pictures to each pixel's logit, and each picture's likeness to the training tongues (0..1).
+Look: TypeAlias = Callable[
+    [UInt8[np.ndarray, "picture height width 3"]],
+    tuple[Float[np.ndarray, "picture height width"], Float[np.ndarray, "picture"]],
+]
+
+ZOOMS = (1, 2, 3)  # the survey's longer side, in multiples of the network's size
+GRID = 32  # the networks need sides that are multiples of this
+MARGIN = 0.12  # around the tongue in a close look, as a share of its extent
+MAX_LOOKS = 3
+SETTLED = 0.85  # overlap of successive windows at which another look would add nothing
+MIN_WINDOW = 32  # pixels; anything smaller is too little to recognise
+CONVINCING = 0.8  # a certainty that ends the search
+
+
+@dataclass(frozen=True)
+class SearchingSegmenter(Segmenter):
+    look: Look
+    size: int
+    min_certainty: float
+
+    def segment_one(self, photo: Photo) -> Segmentation:
+        best = nothing = Segmentation(np.zeros(photo.shape[:2], bool), 0.0)
+        for zoom in ZOOMS:
+            candidate = self._inspect(photo, self._survey(photo, zoom))
+            best = max(candidate, best, key=lambda result: (result.certainty, result.found))
+            if best.certainty >= max(CONVINCING, self.min_certainty) or self.size * zoom >= max(photo.shape):
+                break
+        if self.min_certainty == 0 and not best.found:
+            return Segmentation(~nothing.mask, 0.0)
+        return best if best.certainty >= self.min_certainty else Segmentation(nothing.mask, best.certainty)
+
+    def _survey(self, photo: Photo, zoom: int) -> Mask:
+        """A rough mask of the largest thing in the whole photo that may be a tongue."""
+        scale = self.size * zoom / max(photo.shape[:2])
+        height, width = (GRID * max(2, round(side * scale / GRID)) for side in photo.shape[:2])
+        logits, _ = self.look(scaled(photo, width, height)[None])
+        return _mask_of(logits[0], photo)
+
+    def _inspect(self, photo: Photo, mask: Mask) -> Segmentation:
+        """Look at the mask's window, plain and mirrored, until the window stays put."""
+        certainty = 0.0
+        window = window_around(mask, MARGIN)
+        for _ in range(MAX_LOOKS):
+            if min(window.height, window.width) < MIN_WINDOW:
+                return Segmentation(mask, 0.0)
+            view = scaled(photo[window.slices], self.size, self.size)
+            (plain, mirrored), likeness = self.look(np.stack([view, view[:, ::-1]]))
+            mirrored = mirrored[:, ::-1]
+            certainty = float(likeness.mean()) * _agreement(plain, mirrored)
+            mask = np.zeros_like(mask)
+            mask[window.slices] = _mask_of(plain + mirrored, photo[window.slices])
+            previous, window = window, window_around(mask, MARGIN)
+            if _overlap(previous, window) >= SETTLED:
+                break
+        return Segmentation(mask, certainty if mask.any() else 0.0)
+
+
+def _mask_of(logits: Float[np.ndarray, "height width"], photo: Photo) -> Mask:
+    """Enlarging the logits, not their mask, gives an outline finer than the network's pixels."""
+    return largest_region(cv2.resize(logits, photo.shape[1::-1], interpolation=cv2.INTER_LINEAR) > 0)
+
+
+def _agreement(first: Float[np.ndarray, "size size"], second: Float[np.ndarray, "size size"]) -> float:
+    """Soft IoU of two maps of logits: near 1 only if both are sure, and of the same pixels."""
+    p, q = (0.5 + 0.5 * np.tanh(logits / 2) for logits in (first, second))
+    return float((p * q).sum() / ((p + q - p * q).sum() + 1))
+
+
+def _overlap(a: Box, b: Box) -> float:
+    height, width = min(a.bottom, b.bottom) - max(a.top, b.top), min(a.right, b.right) - max(a.left, b.left)
+    shared = max(0, height) * max(0, width)
+    return shared / (a.height * a.width + b.height * b.width - shared)
+
+
+# ~ The segmenter `none`, for photos that are already cut out.
+
+TOLERANCE = 24  # grey levels; JPEG leaves ripples this high in a flat background
+
+
+class CutOutSegmenter(Segmenter):
+    """Takes all but a plain background that fills the corners. Only a blank frame is refused."""
+
+    def segment_one(self, photo: Photo) -> Segmentation:
+        corners = photo[[0, 0, -1, -1], [0, -1, 0, -1]]
+        background = np.median(corners, axis=0)
+        plain = (np.abs(corners - background).max(axis=1) <= TOLERANCE).sum() >= 3
+        if plain:
+            mask = largest_region(cv2.inRange(photo, background - TOLERANCE, background + TOLERANCE) == 0)
+        else:
+            mask = np.ones(photo.shape[:2], bool)
+        return Segmentation(mask, float(mask.any()))
+
+
+# ~ Loading a segmenter from its folder.
 
 __all__ = ["Segmentation", "Segmenter", "load_segmenter"]
 

@@ -1,10 +1,15 @@
-"""The `segmenter` and `masks` sections of params.yaml."""
+"""The `segmenter` and `masks` sections of params.yaml, and the card that a trained segmenter keeps them on."""
 
-from typing import ClassVar, Literal
+from pathlib import Path
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field
 
-from mirnet_core.settings import Settings
+from mirnet_core.errors import MirnetError
+from mirnet_core.files import read_json, write_json
+from mirnet_core.settings import Settings, Versioned
+
+# ~ The `segmenter` and `masks` sections of params.yaml.
 
 _TRAINING = {"model", "size", "photos", "steps", "batch_size", "learning_rate", "seed", "min_certainty"}
 _USED_BY = {
@@ -47,3 +52,25 @@ class MasksSettings(Settings):
     section: ClassVar[str] = "masks"
 
     review: int = Field(24, ge=0, le=500, description="how many of the least certain to export for correction")
+
+
+# ~ The files of a segmenter's folder.
+
+CARD = "segmenter.json"
+WEIGHTS = "weights.safetensors"
+EXPORTED = "segmenter.onnx"  # in place of the weights, after `mirnet export`
+
+
+class SegmenterCard(Versioned):
+    """The settings that a segmenter was made with, from which its network is rebuilt."""
+
+    settings: SegmenterSettings
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / CARD, self.model_dump())
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        if not (folder / CARD).is_file():
+            raise MirnetError(f"{folder}: there is no segmenter here ({CARD} is missing). Copy the whole bundle.")
+        return cls.parse(read_json(folder / CARD), folder / CARD)

@@ -9,17 +9,15 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from mirnet_core.imaging.arrays import Mask, Photo
-from mirnet_core.networks.batches import Batch, PackedData
+from mirnet_core.networks.devices import Batch, PackedData
 from mirnet_core.networks.weights import save_weights
 from mirnet_core.segmentation.building import new_network
-from mirnet_core.segmentation.card import WEIGHTS, SegmenterCard
 from mirnet_core.segmentation.network import TongueNetwork
-from mirnet_core.segmentation.scenes import compose
-from mirnet_core.segmentation.settings import SegmenterSettings
+from mirnet_core.segmentation.settings import WEIGHTS, SegmenterCard, SegmenterSettings
+from mirnet_core.segmentation.synthesis import compose
 from mirnet_core.segmentation.windows import training_views
 from mirnet_core.training.curves import Curve
-from mirnet_core.training.loop import fit
-from mirnet_core.training.schedule import Schedule
+from mirnet_core.training.loop import Schedule, fit
 
 VIEW_SCALE = 1.25  # stored views are larger than the network's input, so that a close look stays sharp
 CURVE_POINTS = 20

@@ -5,8 +5,7 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from mirnet_core.imaging.arrays import Mask, Photo
-from mirnet_core.imaging.box import Box
+from mirnet_core.imaging.arrays import Box, Mask, Photo
 
 TRAINING_MARGIN = 0.5
 

@@ -1,6 +1,7 @@
 """Fine-tuning a classifier on one fold."""
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
@@ -8,31 +9,27 @@ from jaxtyping import Float
 from timm.optim import param_groups_layer_decay, param_groups_weight_decay
 from torch import Tensor, nn
 
-from mirnet_core.datasets.runs import Run
+from mirnet_core.datasets.folds import Run
+from mirnet_core.errors import MirnetError
 from mirnet_core.evaluation.metrics import macro_pr_auc
 from mirnet_core.imaging.arrays import PERCENTILE_COUNT
-from mirnet_core.networks.backbone import starting_backbone
-from mirnet_core.networks.batches import Batch
+from mirnet_core.networks.backbones import starting_backbone
 from mirnet_core.networks.classifier import Classifier
-from mirnet_core.networks.hardware import autocast
+from mirnet_core.networks.devices import Batch, autocast, map_rows
 from mirnet_core.networks.head import Head
-from mirnet_core.networks.pixels import to_unit
-from mirnet_core.networks.running import map_rows
-from mirnet_core.training.augmentation import augment
-from mirnet_core.training.compiling import compiled
-from mirnet_core.training.criterion import Criterion
+from mirnet_core.networks.transforms import to_unit
+from mirnet_core.training.augmentation import augment, mix
+from mirnet_core.training.config import TrainConfig, TrainingData
 from mirnet_core.training.curves import Curve
 from mirnet_core.training.distillation import distillation_loss
-from mirnet_core.training.loop import fit
-from mirnet_core.training.low_rank import low_rank
-from mirnet_core.training.mixing import mix
-from mirnet_core.training.processes import shared, shared_rows
-from mirnet_core.training.recipe import Examples, Recipe
+from mirnet_core.training.distributed import shared, shared_rows
+from mirnet_core.training.loop import compiled, fit
+from mirnet_core.training.losses import MIRNetLoss
 from mirnet_core.training.settings import TrainSettings
 
 
 class Classification(nn.Module):
-    def __init__(self, classifier: Classifier, criterion: Criterion, recipe: Recipe) -> None:
+    def __init__(self, classifier: Classifier, criterion: MIRNetLoss, recipe: TrainConfig) -> None:
         super().__init__()
         self.classifier, self.criterion, self.recipe = classifier, criterion, recipe
 
@@ -56,7 +53,7 @@ class Classification(nn.Module):
         return loss
 
 
-def new_classifier(recipe: Recipe, examples: Examples, run: Run) -> Classifier:
+def new_classifier(recipe: TrainConfig, examples: TrainingData, run: Run) -> Classifier:
     torch.manual_seed(run.seed)
     if examples.features is None:
         backbone = starting_backbone(recipe.backbone, examples.crops.shape[1], recipe.encoder, recipe.train.drop_path)
@@ -67,11 +64,11 @@ def new_classifier(recipe: Recipe, examples: Examples, run: Run) -> Classifier:
     return Classifier(backbone, Head.start(recipe.head, width, examples.schema, graph, colours))
 
 
-def finetune(classifier: Classifier, recipe: Recipe, examples: Examples, run: Run) -> Curve:
+def finetune(classifier: Classifier, recipe: TrainConfig, examples: TrainingData, run: Run) -> Curve:
     """Train on the fold's training rows, and keep the epoch that does best on its choosing rows."""
     settings, data, choose = recipe.train, examples.packed(), run.fold.choose
     prevalence, softmax_groups = examples.graphs[run.fold.number].prevalence, classifier.head.spec.softmax_groups
-    criterion = Criterion(recipe.loss, recipe.objective, examples.schema, prevalence, softmax_groups)
+    criterion = MIRNetLoss(recipe.loss, recipe.objective, examples.schema, prevalence, softmax_groups)
 
     def validate() -> float:
         with autocast():
@@ -85,7 +82,7 @@ def finetune(classifier: Classifier, recipe: Recipe, examples: Examples, run: Ru
     with ExitStack() as stack:
         if classifier.backbone and settings.lora_rank:
             torch.manual_seed(run.seed)
-            stack.enter_context(low_rank(classifier.backbone.network, settings.lora_rank, settings.lora_alpha))
+            stack.enter_context(lora(classifier.backbone.network, settings.lora_rank, settings.lora_alpha))
         if classifier.backbone and settings.frozen_stages:
             classifier.backbone.freeze_stages(settings.frozen_stages)
         stack.enter_context(compiled(classifier.backbone, settings.epochs * len(run.fold.train)))
@@ -107,3 +104,25 @@ def parameter_groups(classifier: Classifier, settings: TrainSettings) -> list[di
         exempt: set[str] = getattr(network, "no_weight_decay", set)()
         groups += param_groups_layer_decay(network, settings.weight_decay, exempt, layer_decay=settings.layer_decay)
     return list(groups)
+
+
+# ~ LoRA (Hu et al., 2022): train low-rank updates of a transformer's layers, and nothing else of it.
+
+LAYERS = ("qkv", "fc1", "fc2")
+
+
+@contextmanager
+def lora(network: nn.Module, rank: int, alpha: int) -> Iterator[None]:
+    """Afterwards the updates are merged into the weights, so that the network is saved and run as a plain one."""
+    from peft import LoraConfig, LoraModel  # it imports transformers, which takes seconds
+
+    layers = network.named_modules()
+    names = [name for name, layer in layers if name.rpartition(".")[2] in LAYERS and isinstance(layer, nn.Linear)]
+    if not names:
+        raise MirnetError(
+            f"params.yaml, train.lora_rank: this backbone has no {', '.join(LAYERS)} layers. Choose a transformer."
+        )
+    adapted = LoraModel(network, LoraConfig(r=rank, lora_alpha=alpha, target_modules=names), "default")
+    yield
+    adapted.merge_and_unload()
+    network.requires_grad_(True)

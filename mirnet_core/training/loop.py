@@ -1,24 +1,73 @@
 """The one training loop, for the autoencoder, the classifiers and the segmenter."""
 
+import io
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
+from accelerate.utils import broadcast_object_list
 from accelerate.utils.memory import should_reduce_batch_size
 from timm.optim import param_groups_weight_decay
 from torch import Tensor, nn
 
 from mirnet_core.errors import MirnetError
-from mirnet_core.networks.batches import PackedData
-from mirnet_core.networks.hardware import keep_freed_memory, mixed_precision
+from mirnet_core.files import replacing
+from mirnet_core.networks.devices import PackedData, keep_freed_memory, mixed_precision
 from mirnet_core.progress import progress
-from mirnet_core.training import processes
-from mirnet_core.training.checkpoints import load_checkpoint, save_checkpoint
+from mirnet_core.training import distributed
 from mirnet_core.training.curves import Curve
-from mirnet_core.training.schedule import Schedule
+
+# ~ How long a network trains, on which rows, and at what rate.
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """AdamW with a linear warm-up and a cosine decay."""
+
+    section: str  # of params.yaml, for progress and messages
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    weight_decay: float
+    warmup: float  # the share of all steps
+    seed: int
+    steps_per_epoch: int | None = None  # default: one pass over the rows
+    beta2: float = 0.999
+    restarts: int = 0
+    accumulate: int = 1  # the parts in which a batch passes through the network
+    ema: float = 0.0  # decay of the weights' moving average; 0 keeps none
+    checkpoint: Path | None = None
+    checkpoint_every: int = 1  # epochs
+    memory_advice: str = ""
+
+    def rate(self, step: int, steps: int) -> float:
+        warm = self.warmup * steps
+        if step < warm:
+            return self.learning_rate * min(1.0, (step + 1) / warm)
+        within_cycle = (self.restarts + 1) * (step - warm) / (steps - warm) % 1
+        return self.learning_rate * 0.5 * (1 + math.cos(math.pi * within_cycle))
+
+    def ema_decay(self, step: int) -> float:
+        """Low at first, or a short run would end on an average of untrained weights."""
+        return min(self.ema, (1 + step) / (10 + step))
+
+    def steps_for(self, rows: np.ndarray) -> int:
+        return self.steps_per_epoch or max(1, len(rows) // self.batch_size)
+
+    def draw_epoch(self, rows: np.ndarray, epoch: int) -> tuple[np.ndarray, int]:
+        """The epoch's rows, a line per step, and a seed for its other randomness. Earlier epochs play no part."""
+        random, steps = np.random.default_rng([self.seed, epoch]), self.steps_for(rows)
+        seed, wanted = int(random.integers(2**63)), steps * min(self.batch_size, len(rows))
+        order = np.concatenate([random.permutation(rows) for _ in range(math.ceil(wanted / len(rows)))])
+        return order[:wanted].reshape(steps, -1), seed
+
 
 Weights = dict[str, Tensor]
 
@@ -80,7 +129,7 @@ class Trainer:
             cpu=data.device.type == "cpu",
             kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
         )
-        processes.synchronise_batch_norm(objective)
+        distributed.synchronise_batch_norm(objective)
         objective.to(data.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         groups = groups or param_groups_weight_decay(objective, schedule.weight_decay)
         optimiser = torch.optim.AdamW(groups, betas=(0.9, schedule.beta2), fused=True)
@@ -94,7 +143,7 @@ class Trainer:
         for group in self.optimiser.param_groups:
             group["lr"] = rate * group.get("lr_scale", 1.0)
         # Batch normalisation needs two rows, in every process.
-        parts = np.array_split(rows, max(1, min(self.schedule.accumulate, len(rows) // (2 * processes.count()))))
+        parts = np.array_split(rows, max(1, min(self.schedule.accumulate, len(rows) // (2 * distributed.count()))))
         total = torch.zeros((), device=self.data.device)
         for part in parts:
             with nullcontext() if part is parts[-1] else self.accelerator.no_sync(self.model):
@@ -167,3 +216,46 @@ def _explaining_memory(schedule: Schedule) -> Iterator[None]:
             raise
         advice = schedule.memory_advice or f"lower {schedule.section}.batch_size"
         raise MirnetError(f"The {schedule.section} stage ran out of memory. In params.yaml, {advice}.") from error
+
+
+# ~ The state of a training run after its last whole epoch. It is scratch, and no format that users keep.
+
+
+def save_checkpoint(path: Path | None, state: dict[str, Any]) -> None:
+    if path and distributed.rank() == 0:
+        # Through memory, since torch reports a full disk as an obscure RuntimeError.
+        torch.save(state, buffer := io.BytesIO())
+        with replacing(path) as partial:
+            partial.write_bytes(buffer.getbuffer())
+
+
+def load_checkpoint(path: Path | None) -> dict[str, Any] | None:
+    """The first process reads it for all, so that machines need not share a disk."""
+    found = path and distributed.rank() == 0 and path.exists()
+    state = torch.load(path, map_location="cpu", weights_only=True) if path and found else None
+    return broadcast_object_list([state])[0] if distributed.count() > 1 else state
+
+
+# ~ torch.compile, where a run is long enough to repay its start-up.
+
+# Compiling takes about a minute, in which a GPU trains on some 50,000 crops, and saves perhaps a fifth.
+REPAID_AFTER = 250_000  # crops
+
+
+def is_repaid(crops: int) -> bool:
+    """Never on a CPU, where results would then depend on whether a C++ compiler is installed."""
+    return torch.cuda.is_available() and crops >= REPAID_AFTER and find_spec("triton") is not None
+
+
+@contextmanager
+def compiled(network: nn.Module | None, crops: int) -> Iterator[None]:
+    """If compiling fails, as it does without a C compiler, the network runs as it is."""
+    if network is None or not is_repaid(crops):
+        yield
+        return
+    with torch._dynamo.config.patch(suppress_errors=True):
+        network.compile()
+        try:
+            yield
+        finally:
+            network._compiled_call_impl = None

@@ -9,18 +9,14 @@ from torch import Tensor, nn
 
 from mirnet_core.errors import MirnetError
 from mirnet_core.imaging.arrays import Crops
-from mirnet_core.networks.batches import Batch, PackedData
-from mirnet_core.networks.geometry import mirror
-from mirnet_core.networks.hub_checkpoints import download_vit
+from mirnet_core.networks.devices import Batch, PackedData
 from mirnet_core.networks.mae import MaskedAutoencoder
-from mirnet_core.networks.pixels import denormalise, normalise, to_unit
-from mirnet_core.networks.pretrained import downloading
-from mirnet_core.training.compiling import compiled
+from mirnet_core.networks.transforms import denormalise, mirror, normalise, to_unit
+from mirnet_core.networks.weights import download_vit, downloading
 from mirnet_core.training.curves import Curve
-from mirnet_core.training.loop import fit
+from mirnet_core.training.distributed import shared
+from mirnet_core.training.loop import Schedule, compiled, fit
 from mirnet_core.training.pretrain_settings import PretrainSettings
-from mirnet_core.training.processes import shared
-from mirnet_core.training.schedule import Schedule
 
 
 class Reconstruction(nn.Module):

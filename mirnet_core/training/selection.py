@@ -1,21 +1,23 @@
 """Trying further members for a run's team on its choosing rows, and keeping those that help."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
+from jaxtyping import Float
+from sklearn.linear_model import LogisticRegression
 from torch import Tensor
 
-from mirnet_core.evaluation.decide_settings import DecideSettings
-from mirnet_core.evaluation.decider import Decider
+from mirnet_core.evaluation.baselines import questions
 from mirnet_core.evaluation.metrics import label_f1
-from mirnet_core.labels.table import UNKNOWN, YES
+from mirnet_core.evaluation.postprocess import DecideSettings, PostProcessor
+from mirnet_core.labels.schema import Schema
+from mirnet_core.labels.table import UNKNOWN, YES, Truth
 from mirnet_core.networks.classifier import Classifier
-from mirnet_core.networks.colour_vote import ColourVote
-from mirnet_core.networks.run_model import RunModel
-from mirnet_core.networks.team import Lineup, Team, combine
-from mirnet_core.training.recipe import Examples
+from mirnet_core.networks.ensemble import ColourVote, Ensemble, EnsembleSpec, RunModel, combine
+from mirnet_core.training.config import TrainingData
 from mirnet_core.training.weakness import Assignment, mean_f1
 
 COLOUR_STATISTICS = "colour statistics"
@@ -26,9 +28,9 @@ VOTE_WEIGHTS = (1, 0.5, 2)  # against the classifier's 1
 class Verdict:
     """How a lineup does on the choosing rows."""
 
-    lineup: Lineup
+    lineup: EnsembleSpec
     specialists: dict[Classifier, Tensor]  # with their logits
-    decider: Decider
+    decider: PostProcessor
     f1: np.ndarray  # by label
     brier: np.ndarray  # by label, summed over photos
 
@@ -37,7 +39,7 @@ class Selection:
     """`best` is the team so far, and `choices` tells what each candidate scored and whether it is used."""
 
     def __init__(
-        self, base: Classifier, alone: Lineup, examples: Examples, rows: np.ndarray, decide: DecideSettings
+        self, base: Classifier, alone: EnsembleSpec, examples: TrainingData, rows: np.ndarray, decide: DecideSettings
     ) -> None:
         self._base, self._alone, self._rows, self._decide = base, alone, rows, decide
         self._schema, self._data = examples.schema, examples.packed()
@@ -61,16 +63,16 @@ class Selection:
         self._settle(COLOUR_STATISTICS, vote.columns, trial, trial.brier[columns].sum() < best.brier[columns].sum())
 
     def model(self) -> RunModel:
-        team = Team(self._base, list(self.best.specialists), self.best.lineup)
+        team = Ensemble(self._base, list(self.best.specialists), self.best.lineup)
         return RunModel(team, self.best.decider, self._first.decider)
 
     def _answer(self, classifier: Classifier) -> Tensor:
         member = classifier if classifier.backbone else Classifier(self._base.backbone, classifier.head)
-        return torch.from_numpy(Team(member, [], self._alone).logits(self._data, self._rows)[0])
+        return torch.from_numpy(Ensemble(member, [], self._alone).logits(self._data, self._rows)[0])
 
-    def _judge(self, lineup: Lineup, specialists: dict[Classifier, Tensor]) -> Verdict:
+    def _judge(self, lineup: EnsembleSpec, specialists: dict[Classifier, Tensor]) -> Verdict:
         logits, truth = combine(self._base_logits, [*specialists.values()], self._colours, lineup).numpy(), self._truth
-        decider = Decider.fit(logits, truth, self._schema, self._decide)
+        decider = PostProcessor.fit(logits, truth, self._schema, self._decide)
         probabilities = decider.probabilities(logits)
         f1 = label_f1(truth, decider.decide(probabilities, self._schema))
         brier = (((truth == YES) - probabilities) ** 2 * (truth != UNKNOWN)).sum(0)
@@ -82,3 +84,29 @@ class Selection:
         self.choices.append({"name": name, "labels": labels, **scores, "used": bool(keep)})
         if keep:
             self.best = trial
+
+
+# ~ Logistic regression on colour statistics, as a second opinion whose errors differ from a network's.
+
+INVERSE_PENALTY = 0.3
+LEAST_SD = 0.005  # or a statistic that hardly varies in training could outvote all else on an unusual photo
+
+
+def colour_votes(
+    truth: Truth, colours: Float[np.ndarray, "photo statistic"], schema: Schema, slopes: Sequence[float]
+) -> Iterator[ColourVote]:
+    """Each counts as much as the classifier does once `slopes` have calibrated it."""
+    for answers in questions(truth, schema):
+        known = answers != UNKNOWN
+        if len(classes := np.unique(answers[known])) < 2:
+            continue
+        rows = colours[known].astype(np.float64)
+        mean, scale = rows.mean(0), np.hypot(rows.std(0), LEAST_SD)
+        model = LogisticRegression(C=INVERSE_PENALTY, solver="newton-cholesky")
+        weights = model.fit((rows - mean) / scale, answers[known]).coef_ / scale
+        biases = model.intercept_ - weights @ mean
+        if len(classes) == 2:  # scikit-learn leaves out the first class's row of zeros
+            weights, biases = np.vstack([0 * weights, weights]), np.append(0, biases)
+        columns = classes[classes < truth.shape[1]].tolist()
+        strengths = [1 / slopes[column] for column in columns]
+        yield ColourVote(columns=columns, weights=weights.tolist(), biases=biases.tolist(), strengths=strengths)

@@ -4,19 +4,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from mirnet_core.datasets.runs import Run
-from mirnet_core.evaluation.decide_settings import DecideSettings
+from mirnet_core.datasets.folds import Run
+from mirnet_core.evaluation.postprocess import DecideSettings
+from mirnet_core.networks.backbones import extract_features
 from mirnet_core.networks.classifier import Classifier
-from mirnet_core.networks.features import extract_features
-from mirnet_core.networks.hardware import autocast
+from mirnet_core.networks.devices import autocast
+from mirnet_core.networks.ensemble import EnsembleSpec, RunModel
 from mirnet_core.networks.head import Head
-from mirnet_core.networks.run_model import RunModel
-from mirnet_core.networks.team import Lineup
-from mirnet_core.training.colour_votes import colour_votes
+from mirnet_core.training.config import TrainConfig, TrainingData
 from mirnet_core.training.curves import Curve
 from mirnet_core.training.finetuning import finetune, new_classifier
-from mirnet_core.training.recipe import Examples, Recipe
-from mirnet_core.training.selection import Selection
+from mirnet_core.training.selection import Selection, colour_votes
 from mirnet_core.training.specialist_settings import SpecialistSettings
 from mirnet_core.training.weakness import ASSIGN, Assignment
 
@@ -30,8 +28,8 @@ class Specialised:
 
 def specialise(
     base_folder: Path,
-    recipe: Recipe,
-    examples: Examples,
+    recipe: TrainConfig,
+    examples: TrainingData,
     run: Run,
     settings: SpecialistSettings,
     decide: DecideSettings,
@@ -39,7 +37,7 @@ def specialise(
 ) -> Specialised:
     schema, base = examples.schema, Classifier.load(base_folder)
     colours = [column for key, group in schema.groups.items() if group.colour for column in schema.columns[key]]
-    alone = Lineup(averaged=settings.by == "average", views=views, colour_columns=colours)
+    alone = EnsembleSpec(averaged=settings.by == "average", views=views, colour_columns=colours)
     selection = Selection(base, alone, examples, run.fold.choose, decide)
 
     assignments = ASSIGN[settings.by](selection.best.f1, schema, settings.count, settings.below_f1)
@@ -61,8 +59,8 @@ def specialise(
 def _train(
     base_folder: Path,
     assignment: Assignment,
-    recipe: Recipe,
-    examples: Examples,
+    recipe: TrainConfig,
+    examples: TrainingData,
     run: Run,
     settings: SpecialistSettings,
     number: int,

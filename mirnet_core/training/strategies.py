@@ -5,25 +5,24 @@ from dataclasses import replace
 import numpy as np
 from jaxtyping import Float
 
-from mirnet_core.datasets.runs import Run
+from mirnet_core.datasets.folds import Run
 from mirnet_core.errors import MirnetError
-from mirnet_core.evaluation.decide_settings import DecideSettings
-from mirnet_core.evaluation.decider import Decider
 from mirnet_core.evaluation.metrics import label_f1
+from mirnet_core.evaluation.postprocess import DecideSettings, PostProcessor
 from mirnet_core.labels.table import NO, UNKNOWN, YES, Truth
+from mirnet_core.networks.backbones import extract_features
 from mirnet_core.networks.classifier import Classifier
-from mirnet_core.networks.features import extract_features
-from mirnet_core.networks.running import map_rows
+from mirnet_core.networks.devices import map_rows
+from mirnet_core.training.config import TrainConfig, TrainingData
 from mirnet_core.training.curves import Curve
 from mirnet_core.training.finetuning import finetune, new_classifier
-from mirnet_core.training.recipe import Examples, Recipe
 from mirnet_core.training.supcon import contrast
 from mirnet_core.training.weakness import weakest_groups
 
 CURRICULUM_SLOWING = 10
 
 
-def train_classifier(recipe: Recipe, examples: Examples, run: Run) -> tuple[Classifier, dict[str, Curve]]:
+def train_classifier(recipe: TrainConfig, examples: TrainingData, run: Run) -> tuple[Classifier, dict[str, Curve]]:
     settings, curves = recipe.strategies, {}
     classifier = new_classifier(recipe, examples, run)
     if settings.supcon_epochs and classifier.backbone:
@@ -40,7 +39,7 @@ def pseudo_labels(probabilities: Float[np.ndarray, "photo label"], confidence: f
     return np.select([probabilities >= confidence, probabilities <= 1 - confidence], [YES, NO], UNKNOWN).astype(np.int8)
 
 
-def _self_train(classifier: Classifier, recipe: Recipe, examples: Examples, run: Run) -> Curve:
+def _self_train(classifier: Classifier, recipe: TrainConfig, examples: TrainingData, run: Run) -> Curve:
     rows = np.flatnonzero(examples.usable & (examples.truth == UNKNOWN).all(1))
     if not len(rows):
         raise MirnetError(
@@ -55,7 +54,7 @@ def _self_train(classifier: Classifier, recipe: Recipe, examples: Examples, run:
     return finetune(classifier, recipe.phase("pseudo-labels"), replace(examples, truth=truth), run)
 
 
-def _focus_on_weak_groups(classifier: Classifier, recipe: Recipe, examples: Examples, run: Run) -> Curve:
+def _focus_on_weak_groups(classifier: Classifier, recipe: TrainConfig, examples: TrainingData, run: Run) -> Curve:
     """Train only the head's weights that belong to single labels, on the weak groups' labels."""
     settings, head = recipe.strategies, classifier.head
     weak = weakest_groups(_judge(classifier, examples, run)[1], examples.schema, settings.curriculum_groups, np.inf)
@@ -71,9 +70,9 @@ def _focus_on_weak_groups(classifier: Classifier, recipe: Recipe, examples: Exam
     return finetune(Classifier(None, head), recipe, examples, run)
 
 
-def _judge(classifier: Classifier, examples: Examples, run: Run) -> tuple[Decider, np.ndarray]:
+def _judge(classifier: Classifier, examples: TrainingData, run: Run) -> tuple[PostProcessor, np.ndarray]:
     """Calibration, and each label's F1, on the choosing rows."""
     schema, truth = examples.schema, examples.truth[run.fold.choose]
     logits = map_rows(classifier, examples.packed(), run.fold.choose, "validation")
-    decider = Decider.fit(logits, truth, schema, DecideSettings())
+    decider = PostProcessor.fit(logits, truth, schema, DecideSettings())
     return decider, label_f1(truth, decider.decide(decider.probabilities(logits), schema))

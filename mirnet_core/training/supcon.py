@@ -4,16 +4,16 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
 
-from mirnet_core.datasets.runs import Run
+from mirnet_core.datasets.folds import Run
 from mirnet_core.labels.table import YES
-from mirnet_core.networks.backbone import Backbone
-from mirnet_core.networks.batches import Batch
-from mirnet_core.networks.pixels import to_unit
+from mirnet_core.networks.backbones import Backbone
+from mirnet_core.networks.devices import Batch
+from mirnet_core.networks.transforms import to_unit
 from mirnet_core.training.augmentation import augment
+from mirnet_core.training.config import TrainConfig, TrainingData
 from mirnet_core.training.curves import Curve
+from mirnet_core.training.distributed import shared
 from mirnet_core.training.loop import fit
-from mirnet_core.training.processes import shared
-from mirnet_core.training.recipe import Examples, Recipe
 from mirnet_core.training.settings import AugmentSettings
 
 TEMPERATURE = 0.07
@@ -43,6 +43,6 @@ class Contrast(nn.Module):
             return supcon_loss(embeddings, batch["truth"].repeat(2, 1))
 
 
-def contrast(backbone: Backbone, recipe: Recipe, examples: Examples, run: Run) -> Curve:
+def contrast(backbone: Backbone, recipe: TrainConfig, examples: TrainingData, run: Run) -> Curve:
     schedule = recipe.phase("supcon", epochs=recipe.strategies.supcon_epochs).schedule(run)
     return fit(Contrast(backbone, recipe.augment), examples.packed(), run.fold.train, schedule)

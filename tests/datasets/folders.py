@@ -3,8 +3,8 @@
 import numpy as np
 from PIL import Image
 
+from mirnet_core.datasets.autodetect.draft import recognise
 from mirnet_core.datasets.inspection import inspect
-from mirnet_core.datasets.recognise import recognise
 from mirnet_core.datasets.source import read_source
 
 

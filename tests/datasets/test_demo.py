@@ -7,9 +7,8 @@ from PIL import Image
 from scipy import ndimage
 
 from mirnet_core.datasets.demo.drawing import draw_photo, draw_subject
-from mirnet_core.datasets.demo.settings import DemoSettings
 from mirnet_core.datasets.demo.subjects import Subject, invent_subject
-from mirnet_core.datasets.demo.writing import write_demo
+from mirnet_core.datasets.demo.writing import DemoSettings, write_demo
 from mirnet_core.datasets.duplicates import duplicate_pairs, signature
 from mirnet_core.labels.rules import count_violations
 from mirnet_core.labels.schema import BUILT_IN, Schema

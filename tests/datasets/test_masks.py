@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from mirnet_core.datasets.autodetect.draft import recognise
 from mirnet_core.datasets.mask_files import BadMask, read_mask
 from mirnet_core.datasets.pack import PhotoPack
-from mirnet_core.datasets.recognise import recognise
 from mirnet_core.datasets.source import read_source
 from tests.datasets.folders import block_mask, picture, read, write_masks, write_photos
 

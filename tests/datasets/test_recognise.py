@@ -3,8 +3,8 @@
 import openpyxl
 import pytest
 
+from mirnet_core.datasets.autodetect.draft import recognise
 from mirnet_core.datasets.layout import BUILT_IN, Layout
-from mirnet_core.datasets.recognise import recognise
 from mirnet_core.errors import MirnetError
 from mirnet_core.labels.schema import Schema
 from tests.datasets.folders import as_text, labels, read, write_masks, write_photos

@@ -14,7 +14,7 @@ from mirnet_core.datasets.duplicates import duplicate_pairs, signature
 from mirnet_core.datasets.holdout import hold_out
 from mirnet_core.datasets.settings import HoldoutSettings, SplitSettings
 from mirnet_core.datasets.splitting import make_folds
-from mirnet_core.imaging.reading import read_photo
+from mirnet_core.imaging.io import read_photo
 from tests.datasets.folders import as_text, problems, write_photos
 
 NO_COPIES = np.empty((0, 2), int)

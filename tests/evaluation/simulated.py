@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 
 from mirnet_core.evaluation.cohort import Cohort
-from mirnet_core.evaluation.decide_settings import DecideSettings
-from mirnet_core.evaluation.decider import Decider
-from mirnet_core.evaluation.outcome import Outcome
-from mirnet_core.labels.decoder import decode
+from mirnet_core.evaluation.metrics import Outcome
+from mirnet_core.evaluation.postprocess import DecideSettings, PostProcessor
+from mirnet_core.labels.rules import decode
 from mirnet_core.labels.schema import Schema
 
 SCHEMA = Schema.parse(
@@ -47,7 +46,7 @@ def outcome(photos, rows=None, schema=SCHEMA, seed=0, noise=1.0):
     """What a fair model says of `photos`, refusing those that are not usable."""
     rows = np.arange(len(photos.truth)) if rows is None else rows
     logits = np.random.default_rng([seed, 1]).normal(3.0 * photos.truth[rows] - 1.5, noise)
-    decider = Decider.fit(logits, photos.truth[rows], schema, DecideSettings())
+    decider = PostProcessor.fit(logits, photos.truth[rows], schema, DecideSettings())
     answered = photos.usable[rows]
     probabilities = decider.probabilities(logits) * answered[:, None]
     decisions = decider.decide(probabilities, schema) & answered[:, None]

@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mirnet_core.cli.plan import PLANS, Plan
+from mirnet_core.cli.ablation import PLANS, Plan
 from mirnet_core.errors import MirnetError
-from mirnet_core.evaluation.ablation import Trial, compare
-from mirnet_core.evaluation.comparison import holm, paired_difference
+from mirnet_core.evaluation.ablation import Trial, compare, holm, paired_difference
 from mirnet_core.report.ablation import write_ablation
 from mirnet_core.settings import read_yaml
 from tools.sync import ROOT

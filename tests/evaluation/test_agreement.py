@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from benchmarks.agreement import agreement
-from mirnet_core.datasets.records import save_records
-from mirnet_core.evaluation.outcome import Outcome
+from mirnet_core.datasets.catalogue import save_records
+from mirnet_core.evaluation.metrics import Outcome
 from mirnet_core.files import write_json
 from mirnet_core.imaging.colour_statistics import FEATURE_COUNT
 from mirnet_core.labels.schema import BUILT_IN, Schema
 from mirnet_core.labels.table import LabelTable
-from stages import paths
+from stages.support import paths
 from tests.evaluation.simulated import cohort
 
 SCHEMA = Schema.load(BUILT_IN / "tonguexpert.yaml")

@@ -4,8 +4,8 @@ from scipy.special import expit, softmax
 from sklearn.calibration import calibration_curve
 from sklearn.linear_model import LogisticRegression
 
-from mirnet_core.evaluation.calibration import calibrated, fit_platt
-from mirnet_core.evaluation.reliability import calibration_error, calibration_floor
+from mirnet_core.evaluation.metrics import calibration_error, calibration_floor
+from mirnet_core.evaluation.postprocess import calibrated, fit_platt
 
 
 def distorted(photos, seed=0):

@@ -8,9 +8,13 @@ from sklearn.metrics import f1_score
 
 from benchmarks.deciding import asymmetric, trial
 from mirnet_core.errors import MirnetError
-from mirnet_core.evaluation.decide_settings import DecideSettings
-from mirnet_core.evaluation.decider import Decider
-from mirnet_core.evaluation.thresholds import STUDY_GRID, expected_thresholds, searched_thresholds
+from mirnet_core.evaluation.postprocess import (
+    STUDY_GRID,
+    DecideSettings,
+    PostProcessor,
+    expected_thresholds,
+    searched_thresholds,
+)
 from mirnet_core.labels.rules import count_violations
 from tests.evaluation.simulated import SCHEMA, cohort
 
@@ -18,7 +22,7 @@ from tests.evaluation.simulated import SCHEMA, cohort
 def fitted(seed=0, **changes):
     truth = cohort(200, seed=seed).truth
     logits = np.random.default_rng([seed, 1]).normal(3.0 * truth - 1)
-    return Decider.fit(logits, truth, SCHEMA, DecideSettings(**changes)), logits
+    return PostProcessor.fit(logits, truth, SCHEMA, DecideSettings(**changes)), logits
 
 
 def test_the_search_finds_the_best_f1_of_the_grid_on_known_photos():
@@ -83,7 +87,7 @@ def test_with_everything_off_a_positive_logit_is_a_yes():
     st.booleans(),
 )
 def test_any_validation_set_gives_a_decider_that_keeps_the_rules(truth, logits, thresholds, calibrate):
-    decider = Decider.fit(logits, truth, SCHEMA, DecideSettings(thresholds=thresholds, calibrate=calibrate))
+    decider = PostProcessor.fit(logits, truth, SCHEMA, DecideSettings(thresholds=thresholds, calibrate=calibrate))
     probabilities = decider.probabilities(logits)
     assert ((probabilities >= 0) & (probabilities <= 1)).all()
     assert not count_violations(SCHEMA, decider.decide(probabilities, SCHEMA)).any()
@@ -92,17 +96,17 @@ def test_any_validation_set_gives_a_decider_that_keeps_the_rules(truth, logits, 
 
 def test_a_saved_decider_comes_back_the_same():
     decider, _ = fitted()
-    assert Decider.model_validate_json(decider.model_dump_json()) == decider
+    assert PostProcessor.model_validate_json(decider.model_dump_json()) == decider
 
 
 def test_a_damaged_decider_is_refused():
     with pytest.raises(MirnetError, match=r"run\.json: .*different labels"):
-        Decider.parse(fitted()[0].model_dump() | {"slopes": [1]}, "run.json")
+        PostProcessor.parse(fitted()[0].model_dump() | {"slopes": [1]}, "run.json")
 
 
 def test_merging_one_decider_changes_no_answer():
     decider, logits = fitted()
-    merged, probabilities = Decider.merged([decider]), decider.probabilities(logits)
+    merged, probabilities = PostProcessor.merged([decider]), decider.probabilities(logits)
     np.testing.assert_array_equal(merged.decide(probabilities, SCHEMA), decider.decide(probabilities, SCHEMA))
     np.testing.assert_array_equal(merged.uncertain(probabilities, SCHEMA), decider.uncertain(probabilities, SCHEMA))
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
-from mirnet_core.evaluation.outcome import Outcome
-from mirnet_core.evaluation.scoresheet import write_metrics
+from mirnet_core.evaluation.metrics import Outcome
+from mirnet_core.evaluation.scorecard import write_metrics
 from mirnet_core.files import read_json
 from tests.evaluation.simulated import SCHEMA, cohort, outcome
 

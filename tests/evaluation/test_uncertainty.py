@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mirnet_core.evaluation.cohort import Scored
+from mirnet_core.evaluation.postprocess import NEVER, confidence, lowest_cutoff
 from mirnet_core.evaluation.scorecard import coverage
-from mirnet_core.evaluation.uncertainty import NEVER, confidence, lowest_cutoff
 from tests.evaluation.simulated import SCHEMA, said
 
 

@@ -8,16 +8,14 @@ from hypothesis import strategies as st
 
 from benchmarks.lighting import FAULTS
 from mirnet_core.datasets.demo.drawing import draw_photo
-from mirnet_core.evaluation.colour_error import colour_error
+from mirnet_core.evaluation.colour import colour_error
 from mirnet_core.imaging.colour_fitting import fit_corrector
-from mirnet_core.imaging.correct_settings import CorrectSettings
-from mirnet_core.imaging.correction import Correction, Corrector
-from mirnet_core.imaging.crop import crop_box, mask_crop
-from mirnet_core.imaging.crop_settings import CropSettings
-from mirnet_core.imaging.looks import look_of, shifts, spread_of
-from mirnet_core.imaging.prepare import corrected_crop
+from mirnet_core.imaging.colour_reference import survey
+from mirnet_core.imaging.correction import Correction, Corrector, CorrectSettings
+from mirnet_core.imaging.crop import CropSettings, crop_box, mask_crop
+from mirnet_core.imaging.drift import look_of, shifts, spread_of
 from mirnet_core.imaging.quality import quality_warnings
-from mirnet_core.imaging.surroundings import survey
+from mirnet_core.inference.preparation import corrected_crop
 
 CROP = CropSettings(size=32)
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageCms
 
-from mirnet_core.imaging.reading import UnreadablePhoto, read_photo, upright_size
+from mirnet_core.imaging.io import UnreadablePhoto, read_photo, upright_size
 from tests.datasets.folders import picture
 
 CLEAN = picture(0, (96, 64))

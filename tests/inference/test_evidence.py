@@ -10,17 +10,14 @@ from scipy.special import expit
 
 from mirnet_core.datasets.demo.drawing import draw_subject
 from mirnet_core.datasets.demo.subjects import invent_subject
-from mirnet_core.datasets.folds import Fold
-from mirnet_core.datasets.runs import Run
-from mirnet_core.imaging.crop import mask_crop
-from mirnet_core.imaging.crop_settings import CropSettings
-from mirnet_core.inference.evidence import evidence_maps
+from mirnet_core.datasets.folds import Fold, Run
+from mirnet_core.imaging.crop import CropSettings, mask_crop
+from mirnet_core.inference.occlusion import occlusion_maps
 from mirnet_core.labels.graph import GraphSettings, build_graph
 from mirnet_core.labels.schema import Schema
-from mirnet_core.networks.batches import PackedData
-from mirnet_core.networks.running import map_rows
+from mirnet_core.networks.devices import PackedData, map_rows
+from mirnet_core.training.config import TrainingData
 from mirnet_core.training.finetuning import finetune, new_classifier
-from mirnet_core.training.recipe import Examples
 from tests.training import toys
 
 SCHEMA, CROP = Schema(groups={"shape": ["cracks"]}), CropSettings(size=64)
@@ -39,7 +36,7 @@ def drawn():
         truth.append([label in signs for label in SCHEMA.ids])
     crops, truth = np.stack(crops), np.array(truth, np.int8)
     graphs = {0: build_graph(truth, SCHEMA, GraphSettings())}
-    return Examples(SCHEMA, truth, graphs, crops, np.zeros((240, 1), np.float32), np.ones(240, bool)), cracks
+    return TrainingData(SCHEMA, truth, graphs, crops, np.zeros((240, 1), np.float32), np.ones(240, bool)), cracks
 
 
 def probabilities(classifier, crops):
@@ -59,7 +56,7 @@ def test_the_map_for_cracks_peaks_on_the_cracks(drawn, backbone, epochs, tmp_pat
 
     hits, chance = [], []
     for row in RUN.fold.score[1::2]:
-        heat = evidence_maps(partial(probabilities, classifier), examples.crops[row])[0]
+        heat = occlusion_maps(partial(probabilities, classifier), examples.crops[row])[0]
         near = cv2.distanceTransform((~cracks[row]).view(np.uint8), cv2.DIST_L2, 5) <= 6
         hits.append(near.flat[heat.argmax()])
         chance.append(near[examples.crops[row].any(2)].mean())

@@ -10,7 +10,7 @@ from mirnet_core.datasets.pack import PhotoPack
 from mirnet_core.inference.export import export, write_onnx
 from mirnet_core.networks.architecture import HeadSettings
 from mirnet_core.networks.head import Head
-from mirnet_core.networks.onnx_running import onnx_function
+from mirnet_core.networks.onnx import onnx_function
 from tests.training import toys
 
 

@@ -13,11 +13,10 @@ from typer.testing import CliRunner
 from mirnet_core import MirnetError, Prediction, Predictor
 from mirnet_core.cli.main import app
 from mirnet_core.datasets.demo.drawing import draw_photo
-from mirnet_core.datasets.demo.settings import DemoSettings
-from mirnet_core.datasets.demo.writing import write_demo
+from mirnet_core.datasets.demo.writing import DemoSettings, write_demo
 from mirnet_core.datasets.pack import PhotoPack
-from mirnet_core.evaluation.outcome import Outcome
-from mirnet_core.inference.tables import write_csv
+from mirnet_core.evaluation.metrics import Outcome
+from mirnet_core.inference.outputs import write_csv
 from mirnet_core.inference.teaching import soft_labels
 from mirnet_core.labels.schema import Schema
 

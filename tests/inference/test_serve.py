@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from mirnet_core import Prediction
 from mirnet_core.datasets.demo.drawing import draw_photo
-from mirnet_core.inference.web.findings import findings_html
+from mirnet_core.inference.web.server import findings_html
 from mirnet_core.labels.schema import Schema
 
 BROWSER = shutil.which("chromium")

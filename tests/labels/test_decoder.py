@@ -8,8 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mirnet_core.errors import MirnetError
-from mirnet_core.labels.decoder import decode
-from mirnet_core.labels.rules import count_violations
+from mirnet_core.labels.rules import count_violations, decode
 from mirnet_core.labels.schema import BUILT_IN, Schema
 
 

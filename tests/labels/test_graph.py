@@ -12,7 +12,7 @@ from mirnet_core.files import write_json
 from mirnet_core.labels.graph import GraphSettings, LabelGraph, build_graph
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import LabelTable
-from stages import paths
+from stages.support import paths
 
 # a and b meet 3 times, a and c twice, b and c once; d meets nothing that is known.
 TRUTH = np.array([[1, 1, 1, 0], [1, 1, 0, -1], [1, 1, -1, 0], [1, 0, 1, 0], [-1, -1, 0, 1]], np.int8)

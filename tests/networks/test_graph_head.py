@@ -4,9 +4,9 @@ import torch
 from torch.testing import assert_close
 
 from mirnet_core.labels.graph import LabelGraph
-from mirnet_core.networks import pair_scores
+from mirnet_core.networks import gatv2
 from mirnet_core.networks.architecture import HeadSettings
-from mirnet_core.networks.graph_attention import BatchedGATv2
+from mirnet_core.networks.gatv2 import BatchedGATv2
 from mirnet_core.networks.graph_head import GraphHead
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
@@ -74,12 +74,12 @@ def test_the_multipliers_match_a_case_worked_by_hand():
 
 @pytest.mark.parametrize("cache", [1, 40, 190])
 @pytest.mark.parametrize("nodes", [1, 3])
-def test_pair_scores_follow_their_formula_across_blocks(monkeypatch, cache, nodes):
-    monkeypatch.setattr(pair_scores, "CACHE_VALUES", cache)
+def test_gatv2_follow_their_formula_across_blocks(monkeypatch, cache, nodes):
+    monkeypatch.setattr(gatv2, "CACHE_VALUES", cache)
     torch.manual_seed(0)
     shapes = (3, 5, nodes, 2), (3, 5, nodes, 2), (3, 5, 3, 3), (3, 5)
     inputs = [torch.randn(shape, dtype=torch.double, requires_grad=True) for shape in shapes]
     target, source, edge, weight = inputs
     terms = (target[:, :, :, None] + source[:, :, None] + edge[..., None]).relu()
-    assert_close(pair_scores.rectified_pairs(*inputs), torch.einsum("hc,hcijb->hijb", weight, terms))
-    assert torch.autograd.gradcheck(pair_scores.rectified_pairs, inputs, fast_mode=True)
+    assert_close(gatv2.rectified_pairs(*inputs), torch.einsum("hc,hcijb->hijb", weight, terms))
+    assert torch.autograd.gradcheck(gatv2.rectified_pairs, inputs, fast_mode=True)

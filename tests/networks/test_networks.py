@@ -7,11 +7,11 @@ from torch.testing import assert_close
 
 from mirnet_core.errors import MirnetError
 from mirnet_core.networks.architecture import BackboneSettings, BackboneSpec, HeadSettings, HeadSpec, VitShape
-from mirnet_core.networks.backbone import Backbone, starting_backbone
+from mirnet_core.networks.backbones import Backbone, starting_backbone
 from mirnet_core.networks.classifier import Classifier
+from mirnet_core.networks.ensemble import Ensemble, EnsembleSpec, combine
 from mirnet_core.networks.head import Head
 from mirnet_core.networks.mae import MaskedAutoencoder
-from mirnet_core.networks.team import Lineup, Team, combine
 from mirnet_core.networks.zones import ZoneAttention, cut_zones
 
 SHAPE = VitShape(patch=4, width=16, depth=2, heads=2)
@@ -116,14 +116,14 @@ def test_the_autoencoder_sees_nothing_of_the_hidden_patches():
 
 def test_a_specialist_answers_for_its_own_labels_alone():
     logits = combine(
-        torch.zeros(1, 4), [torch.ones(1, 4), 2 * torch.ones(1, 4)], None, Lineup(specialists=[[0, 1], [3]])
+        torch.zeros(1, 4), [torch.ones(1, 4), 2 * torch.ones(1, 4)], None, EnsembleSpec(specialists=[[0, 1], [3]])
     )
     assert logits.tolist() == [[1, 1, 0, 2]]
 
 
 def test_averaging_takes_the_mean_of_probabilities():
     first, second = torch.tensor([[0.9, 0.2]]).logit(), torch.tensor([[0.5, 0.4]]).logit()
-    assert_close(combine(first, [second], None, Lineup(averaged=True)).sigmoid(), torch.tensor([[0.7, 0.3]]))
+    assert_close(combine(first, [second], None, EnsembleSpec(averaged=True)).sigmoid(), torch.tensor([[0.7, 0.3]]))
 
 
 class Probe(nn.Module):
@@ -140,7 +140,7 @@ def test_views_are_averaged_and_colour_labels_skip_the_brighter_one():
     pixels[:, :, :18] = 0
 
     def logits(views):
-        team = Team(classifier, [], Lineup(views=views, colour_columns=[0]))
+        team = Ensemble(classifier, [], EnsembleSpec(views=views, colour_columns=[0]))
         return team({"pixels": pixels, "colours": None})[0, 1].tolist()
 
     assert logits(1) == pytest.approx([0.4, 0.4, 0])

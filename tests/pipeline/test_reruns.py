@@ -5,8 +5,7 @@ import csv
 import pytest
 from PIL import Image, ImageOps
 
-from mirnet_core.datasets.demo.settings import DemoSettings
-from mirnet_core.datasets.demo.writing import write_demo
+from mirnet_core.datasets.demo.writing import DemoSettings, write_demo
 from mirnet_core.datasets.pack import PhotoPack
 
 FITTING = {"segmenter", "masks", "correct", "crop", "graph", "pretrain", "features", "teacher", "train", "specialists"}

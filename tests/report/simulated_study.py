@@ -5,17 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
+from mirnet_core.datasets.catalogue import save_records
 from mirnet_core.datasets.folds import Fold, save_folds
-from mirnet_core.datasets.records import save_records
-from mirnet_core.evaluation.decide_settings import DecideSettings
-from mirnet_core.evaluation.decider import Decider
-from mirnet_core.evaluation.scoresheet import write_metrics
+from mirnet_core.evaluation.postprocess import DecideSettings, PostProcessor
+from mirnet_core.evaluation.scorecard import write_metrics
 from mirnet_core.files import write_json
 from mirnet_core.imaging.sheets import contact_sheet, save_picture
 from mirnet_core.labels.graph import GraphSettings, build_graph
 from mirnet_core.labels.table import LabelTable
 from mirnet_core.training.curves import write_curves
-from stages import paths
+from stages.support import paths
 from tests.evaluation.simulated import SCHEMA, cohort, outcome
 
 
@@ -71,5 +70,5 @@ def write_study(
         write_curves(paths.CURVES / "pretrain.csv", {})
         write_json(paths.SPECIALISTS / "fold0-seed0" / "choice.json", {"specialists": [specialist]})
         write_json(paths.BUNDLE / "bundle.json", {"runs": ["fold0-seed0"], "provenance": {"remark": text}})
-        decider = Decider.fit(4.0 * fitted.truth - 2, fitted.truth, schema, DecideSettings(error_rate=0.07))
+        decider = PostProcessor.fit(4.0 * fitted.truth - 2, fitted.truth, schema, DecideSettings(error_rate=0.07))
         write_json(paths.SPECIALISTS / "fold0-seed0" / "run.json", {"decider": decider.model_dump()})

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 
 from mirnet_core.evaluation.cohort import Scored
-from mirnet_core.report.mistakes import Mistake, surest_mistakes
+from mirnet_core.report.page import Mistake, surest_mistakes
 from tests.evaluation.simulated import SCHEMA, said
 
 

@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 
 from mirnet_core.evaluation.segmentation import dice, score_mask, summarise_masks
-from mirnet_core.segmentation.cut_out import CutOutSegmenter
-from mirnet_core.segmentation.search import SearchingSegmenter
+from mirnet_core.segmentation.segmenter import CutOutSegmenter, SearchingSegmenter
 
 
 def redness(pictures, likeness=1.0):

@@ -5,10 +5,8 @@ import torch
 from torch.testing import assert_close
 from torchvision.transforms.v2.functional import adjust_sharpness
 
-from mirnet_core.networks.geometry import rotation, warp
-from mirnet_core.training.augmentation import augment, erase, recolour
-from mirnet_core.training.mixing import mix
-from mirnet_core.training.randaugment import COLOUR_OPERATIONS, randaugment
+from mirnet_core.networks.transforms import rotation, warp
+from mirnet_core.training.augmentation import COLOUR_OPERATIONS, augment, erase, mix, randaugment, recolour
 from mirnet_core.training.settings import AugmentSettings
 
 

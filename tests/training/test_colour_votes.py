@@ -6,10 +6,10 @@ import torch
 from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
-from mirnet_core.evaluation.decide_settings import DecideSettings
-from mirnet_core.networks.run_model import RunModel
-from mirnet_core.training.colour_votes import colour_votes
+from mirnet_core.evaluation.postprocess import DecideSettings
+from mirnet_core.networks.ensemble import RunModel
 from mirnet_core.training.finetuning import new_classifier
+from mirnet_core.training.selection import colour_votes
 from mirnet_core.training.specialist_settings import SpecialistSettings
 from mirnet_core.training.specialists import specialise
 from tests.training import toys

@@ -5,11 +5,10 @@ import pytest
 import torch
 from sklearn.metrics import average_precision_score
 
-from mirnet_core.networks.batches import PackedData
-from mirnet_core.networks.running import map_rows
-from mirnet_core.training.criterion import Criterion
+from mirnet_core.networks.devices import PackedData, map_rows
 from mirnet_core.training.finetuning import Classification, finetune, new_classifier
 from mirnet_core.training.loop import Trainer
+from mirnet_core.training.losses import MIRNetLoss
 from tests.training import toys
 from tests.training.toys import RUN, SCHEMA
 
@@ -31,7 +30,7 @@ def precision_of(classifier):
 
 @pytest.mark.parametrize("resident_share", [0, 0.25])
 def test_batches_hold_their_rows_whether_streamed_or_resident(resident_share, monkeypatch):
-    monkeypatch.setattr("mirnet_core.networks.batches.RESIDENT_SHARE", resident_share)
+    monkeypatch.setattr("mirnet_core.networks.devices.RESIDENT_SHARE", resident_share)
     data, draws = PackedData(pixels=EXAMPLES.crops), np.random.default_rng(0).integers(80, size=(50, 16))
     batches = torch.stack([data[rows]["pixels"] for rows in draws])
     assert batches.is_cuda
@@ -40,10 +39,10 @@ def test_batches_hold_their_rows_whether_streamed_or_resident(resident_share, mo
 
 @pytest.mark.parametrize("resident_share", [0, 0.25])
 def test_a_training_step_never_waits_for_the_gpu(resident_share, tmp_path, monkeypatch):
-    monkeypatch.setattr("mirnet_core.networks.batches.RESIDENT_SHARE", resident_share)
+    monkeypatch.setattr("mirnet_core.networks.devices.RESIDENT_SHARE", resident_share)
     augment = {"rotate": 9, "hue": 0.1, "randaugment": 8, "geometric_only": False, "erasing": 0.5, "mix": 1}
     recipe = toys.recipe(tmp_path, head={"kind": "graph", "softmax": True}, augment=augment, train={"ema": 0.9})
-    criterion = Criterion("asl", recipe.objective, SCHEMA, EXAMPLES.graphs[0].prevalence, [[0, 1, 2]])
+    criterion = MIRNetLoss("asl", recipe.objective, SCHEMA, EXAMPLES.graphs[0].prevalence, [[0, 1, 2]])
     model = Classification(new_classifier(recipe, EXAMPLES, RUN), criterion, recipe)
     trainer = Trainer(model, EXAMPLES.packed(), recipe.schedule(RUN), None)
     trainer.step(RUN.fold.train, 0, 0.01)
@@ -62,7 +61,7 @@ def test_a_gpu_without_bf16_learns_in_fp16(tmp_path, monkeypatch):
 
 
 def test_a_compiled_backbone_learns(tmp_path, monkeypatch):
-    monkeypatch.setattr("mirnet_core.training.compiling.REPAID_AFTER", 0)
+    monkeypatch.setattr("mirnet_core.training.loop.REPAID_AFTER", 0)
     torch._dynamo.utils.counters.clear()
     assert precision_of(trained(tmp_path)) > 0.85
     assert torch._dynamo.utils.counters["aot_autograd"]["ok"]

@@ -5,10 +5,10 @@ import pytest
 import torch
 from sklearn.metrics import average_precision_score
 
-from mirnet_core.evaluation.decide_settings import DecideSettings
+from mirnet_core.evaluation.postprocess import DecideSettings
 from mirnet_core.networks.classifier import Classifier
-from mirnet_core.networks.run_model import RunModel
-from mirnet_core.networks.running import map_rows
+from mirnet_core.networks.devices import map_rows
+from mirnet_core.networks.ensemble import RunModel
 from mirnet_core.training import finetuning, specialists
 from mirnet_core.training.finetuning import finetune, new_classifier, parameter_groups
 from mirnet_core.training.specialist_settings import SpecialistSettings

@@ -7,9 +7,8 @@ from torch import nn
 from torch.testing import assert_close
 
 from mirnet_core.errors import MirnetError
-from mirnet_core.networks.batches import PackedData
-from mirnet_core.training.loop import fit
-from mirnet_core.training.schedule import Schedule
+from mirnet_core.networks.devices import PackedData
+from mirnet_core.training.loop import Schedule, fit
 
 pytestmark = pytest.mark.usefixtures("float32")
 

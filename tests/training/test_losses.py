@@ -8,8 +8,8 @@ from torch.testing import assert_close
 from torchvision.ops import sigmoid_focal_loss
 
 from mirnet_core.labels.schema import Schema
-from mirnet_core.training.criterion import Criterion
 from mirnet_core.training.distillation import distillation_loss
+from mirnet_core.training.losses import MIRNetLoss
 from mirnet_core.training.settings import ObjectiveSettings
 from mirnet_core.training.supcon import supcon_loss
 
@@ -18,7 +18,7 @@ PRIOR = np.array([0.05, 0.25, 0.7])
 
 def criterion(loss="asl", schema_rules=None, groups=(), **settings):
     schema = Schema(groups={"g": ["a", "b", "c"]}, rules=schema_rules or {})
-    return Criterion(loss, ObjectiveSettings(**{"prior": 0} | settings), schema, PRIOR, groups)
+    return MIRNetLoss(loss, ObjectiveSettings(**{"prior": 0} | settings), schema, PRIOR, groups)
 
 
 def cost(criterion, probabilities, truth):

@@ -12,8 +12,8 @@ import torch
 from mirnet_core.cli.params_file import load_recipe
 from mirnet_core.datasets.folds import Fold
 from mirnet_core.files import write_json
-from mirnet_core.training.compiling import compiled
 from mirnet_core.training.finetuning import finetune, new_classifier
+from mirnet_core.training.loop import compiled
 from mirnet_core.training.pretrain_settings import PretrainSettings
 from mirnet_core.training.pretraining import pretrain
 from tests.training import toys
@@ -39,7 +39,7 @@ def test_a_published_recipe_trains_for_a_few_steps(name, size, tmp_path):
 
 
 def test_training_goes_on_where_compiling_fails(monkeypatch):
-    monkeypatch.setattr("mirnet_core.training.compiling.is_repaid", lambda crops: True)
+    monkeypatch.setattr("mirnet_core.training.loop.is_repaid", lambda crops: True)
     attempts = []
 
     def broken(graph, inputs):

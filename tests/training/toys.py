@@ -2,15 +2,13 @@
 
 import numpy as np
 
-from mirnet_core.datasets.folds import Fold
-from mirnet_core.datasets.runs import Run
+from mirnet_core.datasets.folds import Fold, Run
 from mirnet_core.files import write_json
 from mirnet_core.labels.graph import GraphSettings, build_graph
 from mirnet_core.labels.schema import Schema
 from mirnet_core.networks.architecture import BackboneSettings, HeadSettings
-from mirnet_core.training.recipe import Examples, Recipe
-from mirnet_core.training.settings import AugmentSettings, ObjectiveSettings, TrainSettings
-from mirnet_core.training.strategy_settings import StrategySettings
+from mirnet_core.training.config import TrainConfig, TrainingData
+from mirnet_core.training.settings import AugmentSettings, ObjectiveSettings, StrategySettings, TrainSettings
 
 SCHEMA = Schema(
     groups={"hue": {"exclusive": True, "colour": True, "labels": ["r", "g", "b"]}, "mark": ["top", "bottom"]}
@@ -29,7 +27,7 @@ def examples(size=16, photos=80):
     truth = np.hstack([np.eye(3)[hues], marks]).astype(np.int8)
     truth[-8:] = -1
     graph = build_graph(truth[RUN.fold.train], SCHEMA, GraphSettings())
-    return Examples(SCHEMA, truth, {0: graph}, crops, crops.mean((1, 2), np.float32) / 255, np.ones(photos, bool))
+    return TrainingData(SCHEMA, truth, {0: graph}, crops, crops.mean((1, 2), np.float32) / 255, np.ones(photos, bool))
 
 
 def recipe(folder, loss="asl", checkpoints=None, **sections):
@@ -38,7 +36,7 @@ def recipe(folder, loss="asl", checkpoints=None, **sections):
     sections["head"] = {"kind": "mlp"} | sections.get("head", {})
     models = BackboneSettings, HeadSettings, ObjectiveSettings, AugmentSettings, TrainSettings, StrategySettings
     settings = {model.section: model(**sections.get(model.section, {})) for model in models}
-    return Recipe(loss, **settings, encoder=folder, checkpoints=checkpoints)
+    return TrainConfig(loss, **settings, encoder=folder, checkpoints=checkpoints)
 
 
 def weights(network):

@@ -5,11 +5,28 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from pydantic import Field
 
 from mirnet_core.datasets.demo.drawing import Drawing, draw_photo, subject_number
-from mirnet_core.datasets.demo.settings import MAX_PHOTOS, DemoSettings
 from mirnet_core.labels.schema import BUILT_IN, Schema
 from mirnet_core.progress import progress
+from mirnet_core.settings import Settings
+
+# ~ The `demo` section of params.yaml.
+
+MAX_PHOTOS = 100_000
+
+
+class DemoSettings(Settings):
+    """The synthetic demo set of drawn tongues. Set both counts to 0 to switch it off."""
+
+    section = "demo"
+
+    photos: int = Field(600, ge=0, le=MAX_PHOTOS, description="photos with masks and labels")
+    unlabelled: int = Field(150, ge=0, le=MAX_PHOTOS, description="photos with neither")
+    size: int = Field(192, ge=32, le=1024, description="a photo's longer side, in pixels")
+    seed: int = Field(0, ge=0, description="another seed draws other subjects")
+
 
 UNKNOWN_SHARE = 0.01
 NOTE = """\

@@ -1,12 +1,16 @@
 """A Gradio page on this machine alone, which keeps no upload and reaches no other host."""
 
 import os
+from base64 import b64encode
 from collections.abc import Awaitable, Callable
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event
 from typing import Any
 
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from PIL import Image
 from starlette.middleware import Middleware
 from starlette.middleware.base import BaseHTTPMiddleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
@@ -14,11 +18,12 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from mirnet_core.errors import MirnetError
-from mirnet_core.imaging.reading import UnreadablePhoto, read_photo
+from mirnet_core.imaging.arrays import Photo
+from mirnet_core.imaging.io import UnreadablePhoto, read_photo
+from mirnet_core.imaging.sheets import heat_overlay, overlay
 from mirnet_core.inference.bundle import Manifest
-from mirnet_core.inference.prediction import Prediction, note_for
-from mirnet_core.inference.predictor import Predictor
-from mirnet_core.inference.web.findings import findings_html
+from mirnet_core.inference.predictor import Prediction, Predictor, note_for
+from mirnet_core.labels.schema import Schema
 
 HOST = "127.0.0.1"
 MAX_UPLOAD_MB = 30
@@ -93,3 +98,32 @@ async def _confine(request: Request, call_next: Callable[[Request], Awaitable[Re
     response = await call_next(request)
     response.headers["Content-Security-Policy"] = OWN_HOST_ONLY
     return response
+
+
+# ~ One prediction as HTML. Its pictures are part of the text, so that none is written to disk.
+
+WARNINGS = {
+    "blurred": "The photo is blurred. 照片模糊。",
+    "too_dark": "The photo is too dark. 照片过暗。",
+    "too_bright": "The photo is overexposed. 照片过曝。",
+    "cut_off": "The frame cuts the tongue off. 舌体未拍全。",
+    "too_small": "The tongue is too small in the photo. 舌体过小。",
+}
+
+
+def findings_html(result: Prediction, photo: Photo | None, schema: Schema) -> str:
+    pages = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined)
+    pages.filters["source"] = _data_uri
+    return pages.get_template("findings.html").render(
+        result=result,
+        photo=photo,
+        schema=schema,
+        warnings=[WARNINGS.get(code, code) for code in result.warnings],
+        overlay=overlay,
+        heat_overlay=heat_overlay,
+    )
+
+
+def _data_uri(picture: Photo) -> str:
+    Image.fromarray(picture).save(encoded := BytesIO(), "JPEG", quality=90, subsampling=0)
+    return f"data:image/jpeg;base64,{b64encode(encoded.getvalue()).decode()}"

@@ -1,0 +1,271 @@
+"""What kind of label each column holds, and its place in a schema, which grows if the source trains."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any, Literal
+
+from mirnet_core.datasets.annotations import LIST_SEPARATOR, spellings
+from mirnet_core.datasets.autodetect import words
+from mirnet_core.datasets.autodetect.published import (
+    Labels,
+    Published,
+    all_published,
+    as_grades,
+    as_signs,
+    has_signs,
+    is_graded,
+    without_grades,
+)
+from mirnet_core.datasets.autodetect.tables import Cells
+from mirnet_core.datasets.cells import YES_NO, identifier, plain
+from mirnet_core.datasets.layout import LabelColumn
+from mirnet_core.datasets.listing import Name
+from mirnet_core.labels.schema import Schema
+from mirnet_core.labels.table import YES
+
+# ~ What kind of label a column holds, judged by its cells.
+
+MOST_WORDS = 20  # in a group, unless the column is called "class" or the like
+MOST_CODES = 10
+_LONGEST = 40  # characters of a label; more are free text
+_NUMBER = re.compile(r"-?[\d.,]+(e[+_]?\d+)?%?")
+_DATE = re.compile(r"\d+[-/:年]\d+[-/:月]\d+.*")
+
+
+@dataclass(frozen=True)
+class Kind:
+    form: Literal["yes/no", "one of", "any of", "no label"]
+    values: tuple[str, ...] = ()  # a group's, as first written
+    reason: str = ""  # why it is no label
+
+
+def label_kind(name: str, counts: Cells) -> Kind:
+    if words.ROW_NUMBER.are(name) or words.BACKGROUND.within(name) or words.BACKGROUND_ALONE.are(name):
+        return Kind("no label", reason="by its name")
+    values = known_values(counts)
+    if not values:
+        return Kind("no label", reason="empty")
+    if _is_yes_no(values) or signs(counts):
+        return Kind("yes/no")
+    if any(Name.parse(value).suffix or _DATE.fullmatch(value) or len(value) > _LONGEST for value in values):
+        return Kind("no label", reason="files, dates or free text")
+    numeric = all(_NUMBER.fullmatch(plain(value)) for value in values)
+    items = Counter(
+        item.strip() for value in values.elements() for item in re.split(LIST_SEPARATOR, value) if item.strip()
+    )
+    is_list = not numeric and items.total() > values.total() and _are_reused(values)
+    values = known_values(items) if is_list else values
+    if numeric and not all(re.fullmatch(r"-?\d+", plain(value)) for value in values):
+        return Kind("no label", reason="measurements")
+    if len(values) == 1:
+        return Kind("no label", reason="one value throughout")
+    if not words.CLASS_COLUMN.within(name):
+        codes = numeric and all(abs(int(plain(value))) <= MOST_CODES for value in values)
+        few = len(values) <= (MOST_CODES + 1 if codes else 3 if numeric else MOST_WORDS)
+        if not few or len(values) > max(0.75 * values.total(), 2):
+            return Kind("no label", reason="too many different values")
+    return Kind("any of" if is_list else "one of", tuple(sorted(values, key=_order)))
+
+
+def known_values(counts: Cells) -> Cells:
+    """The counts without blanks and placeholders, each value under its commonest spelling."""
+    spellings: dict[str, str] = {}
+    values: Cells = Counter()
+    for cell, count in counts.most_common():
+        if identifier(cell):
+            values[spellings.setdefault(plain(cell), plain(cell) if _NUMBER.fullmatch(cell) else cell)] += count
+    return values
+
+
+def signs(counts: Cells) -> dict[str, str]:
+    """The layout's `values` for a column of + and -, or of 1 and -1."""
+    found = set(map(plain, counts)) - {""}
+    if "+" in found and found <= {"+", plain("-")}:
+        return {"+": "yes", "-": "no"}
+    return {"-1": "no"} if found == {"1", "-1"} else {}
+
+
+def is_ordered(values: tuple[str, ...]) -> bool:
+    return len(values) > 2 and all(plain(value) in words.SEVERITIES for value in values)
+
+
+def _is_yes_no(values: Cells) -> bool:
+    """A few strays leave a column yes/no, so that each is reported with its row and does not become a class."""
+    strays = {value: count for value, count in values.items() if plain(value) not in YES_NO}
+    answers = {YES_NO[plain(value)] == YES for value in values if value not in strays}
+    count, total = sum(strays.values()), values.total()
+    if not strays or 2 * count >= total:
+        return not strays
+    if all(value.isdigit() for value in strays):  # a third grade, or a slip
+        return (count == 1 and total >= 6) or count * 100 <= total or min(map(int, strays)) > 2 + len(strays)
+    in_digits = all(value.isdigit() for value in values if value not in strays)
+    return in_digits or (len(answers) == 2 and not set(map(plain, strays)) <= set(words.SEVERITIES))
+
+
+def _are_reused(values: Cells) -> bool:
+    """In a list, an item turns up in several different cells. In "red, dry" as a class's name it does not."""
+    items = Counter(plain(item) for value in values for item in set(re.split(LIST_SEPARATOR, value)) if item.strip())
+    return max(items.values()) > 1
+
+
+def _order(value: str) -> tuple[int, list[str]]:
+    """Mildest first, and 2 before 10."""
+    word = plain(value)
+    rank = words.SEVERITIES.index(word) if word in words.SEVERITIES else len(words.SEVERITIES)
+    return rank, [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", word)]
+
+
+# ~ Giving each label column its place in a schema, which grows if the source trains.
+
+YES_NO_GROUP = "labels"
+_NOT_IN_SCHEMA = "the study has no such label"
+
+
+class Labelling:
+    def __init__(self, existing: Schema | None, extend: bool) -> None:
+        self.labels: dict[str, LabelColumn] = {}
+        self.skipped: dict[str, str] = {}  # each column that is no label, with the reason
+        self.left_unknown: dict[str, list[str]] = {}  # each column's values that the schema lacks
+        self.grades_became_signs = False
+        self._existing, self._extend = existing or Schema(), extend
+        self._schema = self._existing.model_dump(mode="json")
+
+    def schema(self) -> Schema:
+        return Schema.parse(self._schema, "The drafted schema")
+
+    def add_published(self, published: Published, columns: dict[str, Cells]) -> None:
+        labels, own, existing = published.labels_in(columns), published.schema, self._existing
+        if is_graded(own) and has_signs(existing):
+            labels = as_signs(labels)
+        elif has_signs(own) and is_graded(existing) and not self._extend:
+            labels = as_grades(labels)
+        elif self._extend:
+            if has_signs(own) and is_graded(existing):
+                self._existing, self.grades_became_signs = without_grades(existing), True
+                self._schema = self._existing.model_dump(mode="json")
+            labels = self._join(own, labels)
+        schema = self.schema()
+        self.labels |= {target: spec for target, spec in labels.items() if target in (*schema.groups, *schema.ids)}
+
+    def add_column(self, name: str, counts: Cells, only_yes_no: bool = False, is_folder: bool = False) -> None:
+        kind = Kind("one of", tuple(sorted(known_values(counts)))) if is_folder else label_kind(name, counts)
+        if (group := self._existing_group(name, counts, kind)) and group not in self.labels:
+            self._add_to_group(group, name, counts, is_folder)
+        elif (label := self._existing_label(name)) and kind.form != "one of" and label not in self.labels:
+            self.labels[label] = LabelColumn(column=name, values=dict(signs(counts)))
+        elif kind.form == "no label" or (only_yes_no and kind.form != "yes/no"):
+            self.skipped[name] = kind.reason or "no label of this dataset"
+        elif not self._extend:
+            self.skipped[name] = _NOT_IN_SCHEMA
+        elif kind.form == "yes/no":
+            self.labels[self._new_label(name)] = LabelColumn(column=name, values=dict(signs(counts)))
+        else:
+            key = _new_key(name, self._schema["groups"])
+            group_keys = {
+                "exclusive": kind.form == "one of",
+                "ordered": is_ordered(kind.values),
+                "colour": words.COLOUR.within(name),
+            }
+            self._schema["groups"][key] = {"name": name if name != key else "", **group_keys, "labels": {}}
+            for value in kind.values:
+                self._add_label(key, value)
+            self.labels[key] = LabelColumn(column=name)
+
+    def _join(self, own: Schema, labels: Labels) -> Labels:
+        """Add a published schema. A label that the study knows under another id keeps that id."""
+        groups, ids = self._schema["groups"], {}
+        self._schema["name"] = "" if groups and self._existing.name != own.name else own.name
+        for key, group in own.groups.items():
+            new = group.model_dump(mode="json")
+            clashes = (
+                key in groups
+                and (groups[key]["exclusive"] or group.exclusive)
+                and groups[key]["labels"].keys() != new["labels"].keys()
+            )
+            ids[key] = _new_key(key, groups) if clashes else key
+            for label, body in new["labels"].items():
+                target = f"{key}.{label}"
+                known = (
+                    target in labels
+                    and target not in self._existing.ids
+                    and self._existing_label(labels[target].column)
+                )
+                ids[target] = known or f"{ids[key]}.{label}"
+                if not known:
+                    groups.setdefault(ids[key], new | {"labels": {}})["labels"].setdefault(label, body)
+        for kind, pairs in own.rules:
+            self._schema["rules"][kind] += [[ids[a], ids[b]] for a, b in pairs]
+        return {ids[target]: spec for target, spec in labels.items()}
+
+    def _existing_group(self, name: str, counts: Cells, kind: Kind) -> str | None:
+        """The group that has the column's name, or the only one whose labels are its words."""
+        values = {plain(value) for value in kind.values}
+        by_words = []
+        for key, group in self._existing.groups.items():
+            shared = values & spellings(group).keys()
+            if plain(name) in map(plain, filter(None, (key, group.name, group.zh))):
+                if kind.form != "yes/no" or set(map(plain, known_values(counts))) <= spellings(group).keys():
+                    return key
+            elif words.CLASS_COLUMN.within(name) or words.COLOUR.within(name) == group.colour is True:
+                telling = not all(value.isdigit() or value in YES_NO or value in words.SEVERITIES for value in values)
+                by_words += [key] if telling and shared == values else []
+        return by_words[0] if len(by_words) == 1 else None
+
+    def _existing_label(self, name: str) -> str | None:
+        """The label that a yes/no column names by its id, its display name or its published column."""
+        exact, loose = set(), set()
+        for key, group in self._existing.groups.items():
+            for label, body in group.labels.items():
+                target = f"{key}.{label}"
+                published = [
+                    each.layout.labels[target].column for each in all_published() if target in each.layout.labels
+                ]
+                if plain(name) == plain(target):
+                    exact.add(target)
+                elif plain(name) in map(plain, filter(None, (label, body.name, body.zh, *published))):
+                    loose.add(target)
+        found = exact or loose
+        return found.pop() if len(found) == 1 else None
+
+    def _add_to_group(self, key: str, name: str, counts: Cells, is_folder: bool) -> None:
+        """A value seen once, or spelt nearly like a label, is left for the reader to refuse with its row."""
+        group = self._existing.groups[key]
+        known, values = spellings(group), dict[str, None]()
+        if not group.exclusive:
+            counts = Cells(item.strip() for cell in counts.elements() for item in re.split(LIST_SEPARATOR, cell))
+        for value, count in known_values(counts).items():
+            is_slip = not is_folder and (count == 1 or get_close_matches(plain(value), known, cutoff=0.85))
+            if plain(value) in known or is_slip:
+                continue
+            if self._extend:
+                self._add_label(key, value)
+            else:
+                values[value] = None
+                self.left_unknown.setdefault(name, []).append(value)
+        self.labels[key] = LabelColumn(column=name, values=dict(values))
+
+    def _new_label(self, name: str) -> str:
+        """A header may give the group too, as in coating.thick."""
+        dotted = re.fullmatch(r"([^\W\d][\w ]*)\.([^\W\d][\w ]*)", name)
+        group, label = (_new_key(dotted[1], ()), dotted[2]) if dotted else (YES_NO_GROUP, name)
+        groups = self._schema["groups"]
+        if groups.get(group, {}).get("exclusive") or group in self.labels:
+            group = f"{group}_yes_no"
+        groups.setdefault(group, {"exclusive": False, "colour": words.COLOUR.within(group), "labels": {}})
+        return f"{group}.{self._add_label(group, label)}"
+
+    def _add_label(self, group: str, name: str) -> str:
+        labels: dict[str, Any] = self._schema["groups"][group]["labels"]
+        key = _new_key(name, labels)
+        labels[key] = {"name": name if name != key else ""}
+        return key
+
+
+def _new_key(name: str, taken: Collection[str]) -> str:
+    """Letters, digits and _ only, since ids become column and file names."""
+    word = re.sub(r"^-(?=\d)", "minus_", plain(name)).replace("+", "_plus")
+    key = re.sub(r"[\W_]+", "_", word).strip("_")[:60] or "other"
+    return next(each for each in (key, *(f"{key}_{n}" for n in range(2, len(taken) + 3))) if each not in taken)

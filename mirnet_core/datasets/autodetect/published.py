@@ -1,0 +1,125 @@
+"""The published datasets, known by their tables' columns, and our mapping between their labels."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cache
+
+from mirnet_core.datasets import layout as layouts
+from mirnet_core.datasets.cells import plain
+from mirnet_core.datasets.layout import LabelColumn, Layout
+from mirnet_core.labels import schema as schemas
+from mirnet_core.labels.schema import Rules, Schema
+
+# ~ The published datasets, known by their tables' columns wherever the files lie.
+
+# Title, layout and schema. The first that fits wins, so TonguExpert's full table comes before its manual one.
+_PUBLISHED = (
+    ("TonguExpert", "tonguexpert", "tonguexpert"),
+    ("TonguExpert, with its manual labels", "tonguexpert-manual", "tonguexpert"),
+    ("TongueDx", "tonguedx", "tonguedx"),
+    ("TongueAtlas", "tongueatlas", "tongueatlas"),
+    ("a table of TongueAtlas's label ids", "demo", "tongueatlas"),
+)
+_FEATURE_TABLE = re.compile(r"(^|/)Phenotypes/P\d\d_")
+
+
+@dataclass(frozen=True)
+class Published:
+    title: str
+    layout: Layout
+    schema: Schema
+
+    def labels_in(self, columns: Collection[str]) -> dict[str, LabelColumn]:
+        present = set(map(plain, columns))
+        return {target: spec for target, spec in self.layout.labels.items() if plain(spec.column) in present}
+
+
+@cache
+def all_published() -> tuple[Published, ...]:
+    return tuple(
+        Published(title, Layout.load(layouts.BUILT_IN / f"{layout}.yaml"), built_in_schema(schema))
+        for title, layout, schema in _PUBLISHED
+    )
+
+
+@cache
+def built_in_schema(name: str) -> Schema:
+    return Schema.load(schemas.BUILT_IN / f"{name}.yaml")
+
+
+def identify(columns: Collection[str]) -> Published | None:
+    """The dataset of whose label columns most are here."""
+    return next((each for each in all_published() if 2 * len(each.labels_in(columns)) > len(each.layout.labels)), None)
+
+
+def holds_features(file: str) -> bool:
+    """TonguExpert's download has wide tables of measurements beside its labels."""
+    return bool(_FEATURE_TABLE.search(file))
+
+
+# ~ Between TonguExpert's graded groups and the yes/no signs of TongueDx and TongueAtlas. The mapping is ours.
+
+# Each sign, with the graded group that gives it and the grades that mean yes.
+SIGNS = {
+    "body_color.pale": ("body_color", {"light"}),
+    "shape.cracks": ("fissure", {"light", "severe"}),
+    "shape.teeth_marks": ("tooth_marks", {"light", "severe"}),
+    "coating.thick": ("coating", {"greasy_thick"}),
+    "coating_color.yellow": ("coating_color", {"light_yellow", "yellow"}),
+}
+
+Labels = dict[str, LabelColumn]
+
+
+def is_graded(schema: Schema) -> bool:
+    return set(built_in_schema("tonguexpert").ids) <= set(schema.ids)
+
+
+def has_signs(schema: Schema) -> bool:
+    return SIGNS.keys() <= set(schema.ids)
+
+
+def as_signs(labels: Labels) -> Labels:
+    """The same columns, feeding the signs where they fed the graded groups."""
+    result = {target: spec for target, spec in labels.items() if target.partition(".")[0] not in _grades()}
+    for sign, (group, positive) in SIGNS.items():
+        single, negate = _single_grade(sign)
+        if spec := labels.get(group):
+            answers = {grade: "yes" if grade in positive else "no" for grade in _grades()[group]}
+            own = {cell: grade and answers.get(plain(grade)) for cell, grade in spec.values.items()}
+            result[sign] = LabelColumn(column=spec.column, values=answers | own)
+        elif spec := labels.get(single):
+            result[sign] = spec.model_copy(update={"negate": spec.negate != negate})
+    return result
+
+
+def as_grades(labels: Labels) -> Labels:
+    """A sign settles one grade: no crack is the grade none, and a crack leaves open which of the others it is."""
+    result = {}
+    for target, spec in labels.items():
+        single, negate = _single_grade(target) if target in SIGNS else (target, False)
+        if target in SIGNS or target.partition(".")[0] not in _grades():
+            result[single] = spec.model_copy(update={"negate": negate})
+    return result
+
+
+def without_grades(schema: Schema) -> Schema:
+    groups = {key: group for key, group in schema.groups.items() if key not in _grades()}
+    rules = {
+        kind: [pair for pair in pairs if all(label.partition(".")[0] in groups for label in pair)]
+        for kind, pairs in schema.rules
+    }
+    return Schema(groups=groups, rules=Rules.model_validate(rules))
+
+
+def _grades() -> dict[str, list[str]]:
+    return {key: list(group.labels) for key, group in built_in_schema("tonguexpert").groups.items()}
+
+
+def _single_grade(sign: str) -> tuple[str, bool]:
+    """The one grade that equals a sign or its opposite, and whether it is the opposite."""
+    group, positive = SIGNS[sign]
+    negate = len(positive) > 1
+    (grade,) = set(_grades()[group]) - positive if negate else positive
+    return f"{group}.{grade}", negate

@@ -1,0 +1,58 @@
+"""Judging colour correction: the CIEDE2000 error, and the before-and-after sheet."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Float
+from skimage.color import deltaE_ciede2000, rgb2lab
+
+from mirnet_core.datasets.pack import PhotoPack
+from mirnet_core.imaging.arrays import Crops, Photo
+from mirnet_core.imaging.correction import Correction, Corrector
+from mirnet_core.imaging.sheets import contact_sheet, thumbnail
+
+# ~ How far a tongue's colours have moved.
+
+SAMPLED_PIXELS = 300
+
+
+def colour_error(crops: Crops, originals: Crops) -> Float[np.ndarray, " photo"]:
+    """Each tongue's mean CIEDE2000 difference, pixel against pixel, over an even sample of its pixels."""
+    errors = np.zeros(len(crops))
+    for row, (crop, original) in enumerate(zip(crops, originals, strict=True)):
+        tongue = original.any(axis=2)
+        if tongue.any() and not np.array_equal(crop, original):
+            step = max(1, tongue.sum() // SAMPLED_PIXELS)
+            errors[row] = deltaE_ciede2000(rgb2lab(original[tongue][::step]), rgb2lab(crop[tongue][::step])).mean()
+    return errors
+
+
+# ~ The before-and-after sheet of colour correction.
+
+LARGEST = 9
+OTHERS = 6
+TEST_CARD = np.full((8, 8, 3), (190, 125, 130), np.uint8)  # a tongue's colour
+
+
+def before_after(photos: PhotoPack, corrections: Sequence[Correction]) -> Photo:
+    """The largest corrections, then an even spread of the remaining ones."""
+    sizes = np.array([np.abs(Corrector.apply(TEST_CARD, each) - TEST_CARD.astype(int)).mean() for each in corrections])
+    ranked = np.argsort(-sizes, kind="stable")[: max(LARGEST, np.count_nonzero(sizes))]
+    rest = ranked[LARGEST:]
+    tiles, captions = [], []
+    for row in [*ranked[:LARGEST], *rest[:: max(1, len(rest) // OTHERS)][-OTHERS:]]:
+        photo, entry = thumbnail(photos.photo(row)), photos.entries[row]
+        tiles += [photo, Corrector.apply(photo, corrections[row])]
+        captions += [f"{entry.name} (synthetic)" if entry.synthetic else entry.name, _describe(corrections[row])]
+    return contact_sheet(tiles, captions, columns=6)
+
+
+def _describe(correction: Correction) -> str:
+    gains = correction.red, correction.green, correction.blue
+    haze = correction.veil + correction.glare
+    steps = {
+        f"haze {haze:.0%}": haze > 0,
+        "RGB " + " ".join(f"{gain:.2f}" for gain in gains): gains != (1, 1, 1),
+        "shading": correction.slope_x or correction.slope_y,
+    }
+    return ", ".join(step for step, done in steps.items() if done) or "unchanged"

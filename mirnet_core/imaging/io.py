@@ -1,0 +1,196 @@
+"""Reading photos as upright 8-bit sRGB, for ingest and prediction alike, and storing masks as PNG."""
+
+import os
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from io import BytesIO
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
+from pillow_heif import register_heif_opener
+
+from mirnet_core.errors import MirnetError
+from mirnet_core.imaging.arrays import Mask, Photo
+
+# ~ From any pixel format and colour profile to 8-bit sRGB.
+
+_COLOUR_SPACES = {"RGB": "RGB", "L": "GRAY", "CMYK": "CMYK"}
+
+
+class UnusablePixels(ValueError):
+    """The image decodes, but its numbers have no defined colour."""
+
+
+def to_srgb(image: Image.Image, size: tuple[int, int] | None = None) -> Photo:
+    """Convert, shrinking to `size` first because a profile costs time by the pixel."""
+    profile = image.info.get("icc_profile")
+    image = _opaque_eight_bit(image)
+    if size and size != image.size:
+        pixels = cv2.resize(np.asarray(image), size, interpolation=cv2.INTER_AREA)
+        image = Image.frombytes(image.mode, size, pixels.tobytes())
+    if profile and (transform := _transform(profile, image.mode)):
+        image = transform.apply(image)
+    return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def _opaque_eight_bit(image: Image.Image) -> Image.Image:
+    if image.mode == "F":
+        raise UnusablePixels("Its floating-point pixels have no fixed range. Save it with 8 or 16 bits.")
+    if image.mode.startswith("I"):  # Pillow's own conversion clips at 255
+        levels = np.asarray(image).clip(0, 65535)
+        widened = levels.max() < 256  # 8-bit values in a wider file, which would otherwise turn black
+        return Image.fromarray((levels if widened else levels >> 8).astype(np.uint8))
+    if image.has_transparency_data:  # on black, like the background of a crop
+        return Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA")).convert("RGB")
+    return image if image.mode in _COLOUR_SPACES else image.convert("RGB")
+
+
+@lru_cache(maxsize=16)
+def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    """None if the profile is sRGB already, or was left behind by a conversion to another colour space."""
+    try:
+        source = ImageCms.ImageCmsProfile(BytesIO(profile))
+    except OSError as error:
+        raise UnusablePixels("Its colour profile is damaged. Save it again as sRGB.") from error
+    is_srgb = (source.profile.profile_description or "").startswith("sRGB")
+    if is_srgb or source.profile.xcolor_space.strip() != _COLOUR_SPACES[mode]:
+        return None
+    # Without its cache, a transform can be shared by threads.
+    return ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB", flags=ImageCms.Flags.NOCACHE)
+
+
+# ~ The one reader of photos, shared by ingest and prediction.
+
+PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".heic", ".heif"})
+MAX_PIXELS = 120_000_000
+_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "HEIF")
+_JUNK = ("__macosx", "@eadir", "$recycle.bin", "system volume information", "thumbs.db", "desktop.ini")
+
+register_heif_opener()
+Image.MAX_IMAGE_PIXELS = MAX_PIXELS  # Pillow's own limit lies below a 108-megapixel phone
+
+
+class UnreadablePhoto(MirnetError):
+    def __init__(self, origin: object, reason: str) -> None:
+        super().__init__(f"{origin}: unreadable. {reason}")
+        self.reason = reason
+
+
+def find_files(folder: Path, suffixes: Collection[str] | None = None) -> list[Path]:
+    """Files at any depth, sorted, without hidden ones and what file managers and Office leave behind."""
+    found = []
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = [name for name in folders if not is_junk(name) and not _leads_back(Path(parent, name))]
+        found += [Path(parent, name) for name in names if not is_junk(name)]
+    return sorted((path for path in found if suffixes is None or path.suffix.lower() in suffixes), key=Path.as_posix)
+
+
+def is_junk(name: str) -> bool:
+    return name.startswith((".", "~$")) or name.casefold() in _JUNK
+
+
+def _leads_back(folder: Path) -> bool:
+    return folder.is_symlink() and any(parent.resolve().is_relative_to(folder.resolve()) for parent in folder.parents)
+
+
+def find_photos(folder: Path) -> list[Path]:
+    return find_files(folder, PHOTO_SUFFIXES)
+
+
+def read_photo(path: Path, max_side: int) -> Photo:
+    """The photo upright, in sRGB, and no longer than `max_side`."""
+    with open_image(path) as image:
+        width, height = _upright_size(image)
+        image.draft(None, bounded_size(image.size, max_side))  # a JPEG can decode at 1/2, 1/4 or 1/8 of its size
+        return to_srgb(_upright(image), bounded_size((width, height), max_side))
+
+
+def decode_photo(data: bytes) -> Photo:
+    with open_image(BytesIO(data)) as image:
+        return to_srgb(_upright(image))
+
+
+def upright_size(path: Path) -> tuple[int, int]:
+    """Width and height as a viewer shows the photo."""
+    with open_image(path) as image:
+        return _upright_size(image)
+
+
+def orientation(path: Path) -> int:
+    """The EXIF code, 1 to 8, for how the stored pixels must be turned."""
+    with open_image(path) as image:
+        return _orientation(image)
+
+
+def bounded(photo: Photo, max_side: int) -> Photo:
+    size = photo.shape[1], photo.shape[0]
+    if max(size) <= max_side:
+        return photo
+    return np.asarray(cv2.resize(photo, bounded_size(size, max_side), interpolation=cv2.INTER_AREA))
+
+
+def bounded_size(size: tuple[int, int], max_side: int) -> tuple[int, int]:
+    scale = min(1.0, max_side / max(size))
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+@contextmanager
+def open_image(file: Path | BytesIO) -> Iterator[Image.Image]:
+    """Open an image. Whatever fails while it is decoded becomes an `UnreadablePhoto`."""
+    origin = file if isinstance(file, Path) else "The photo"
+    try:
+        with Image.open(file, formats=_FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            yield image
+    except MirnetError:
+        raise
+    except Exception as error:  # each decoder has errors of its own
+        raise UnreadablePhoto(origin, _reason(file, error)) from error
+
+
+def _reason(file: Path | BytesIO, error: Exception) -> str:
+    if isinstance(error, Image.DecompressionBombError | Image.DecompressionBombWarning):
+        return f"It is over the limit of {MAX_PIXELS // 10**6} megapixels. Save a smaller copy."
+    if isinstance(error, UnusablePixels):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}."
+    if not isinstance(error, UnidentifiedImageError):
+        return f"It is truncated or damaged ({str(error).strip()}). Copy it again from the original."
+    with file.open("rb") if isinstance(file, Path) else BytesIO(file.getvalue()) as stream:
+        start = stream.read(64)
+    if start.startswith(b"version https://git-lfs"):
+        return "It is a Git LFS pointer. Fetch the real file with `git lfs pull`."
+    if not start:
+        return "The file is empty. Copy it again from the original."
+    return "It is truncated, or not a JPEG, PNG, BMP, TIFF, WebP or HEIC image."
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    ImageOps.exif_transpose(image, in_place=True)
+    return image
+
+
+def _orientation(image: Image.Image) -> int:
+    code = image.getexif().get(ExifTags.Base.Orientation, 1)
+    return int(code) if code in range(1, 9) else 1
+
+
+def _upright_size(image: Image.Image) -> tuple[int, int]:
+    sideways = _orientation(image) >= 5 and image.format != "TIFF"  # Pillow reports a TIFF's size already turned
+    return (image.height, image.width) if sideways else image.size
+
+
+# ~ Masks as PNG bytes, the form in which the pipeline stores them.
+
+
+def encode_mask(mask: Mask) -> bytes:
+    return cv2.imencode(".png", mask.astype(np.uint8) * 255, [cv2.IMWRITE_PNG_BILEVEL, 1])[1].tobytes()
+
+
+def decode_mask(data: bytes) -> Mask:
+    return np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_GRAYSCALE)) > 0

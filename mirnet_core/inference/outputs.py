@@ -1,0 +1,102 @@
+"""What `predict` writes: a table as CSV or JSON Lines, and masks and evidence maps under each photo's stem."""
+
+import csv
+import json
+import re
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from mirnet_core.errors import MirnetError
+from mirnet_core.files import replacing
+from mirnet_core.imaging.arrays import Mask
+from mirnet_core.imaging.io import encode_mask, upright_size
+from mirnet_core.imaging.sheets import contact_sheet, heat_overlay, save_picture
+from mirnet_core.inference.predictor import Prediction
+
+# ~ Predictions as CSV or JSON Lines, written a row at a time.
+
+Rows = Iterable[tuple[Path, Prediction]]
+
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", " ")
+
+
+def write_csv(path: Path, labels: Sequence[str], rows: Rows, note: str) -> None:
+    # Excel reads UTF-8 only after a byte-order mark.
+    with path.open("w", newline="", encoding="utf-8-sig", errors="backslashreplace") as file:
+        writer = csv.writer(file)
+        columns = [name for label in labels for name in (label, f"{label}.p")]
+        header = ["photo", "status", *columns, "uncertain", "warnings", "note"]
+        writer.writerow(_as_text(name, "'") for name in header)
+        for photo, result in rows:
+            cells = [cell for label in labels for cell in _cells(result, label)]
+            remarks = [_as_text("; ".join(items), "'") for items in (result.uncertain, result.warnings)]
+            writer.writerow([_as_text(str(photo), "./"), result.status, *cells, *remarks, note])
+
+
+def write_json_lines(path: Path, labels: Sequence[str], rows: Rows, note: str) -> None:
+    with path.open("w", newline="\n", encoding="utf-8", errors="backslashreplace") as file:
+        for photo, result in rows:
+            record = {
+                "photo": str(photo),
+                "status": result.status,
+                "labels": {label: int(value) for label, value in result.labels.items()},
+                "probabilities": {label: round(value, 6) for label, value in result.probabilities.items()},
+                "uncertain": result.uncertain,
+                "warnings": result.warnings,
+                "note": note,
+            }
+            print(json.dumps(record, ensure_ascii=False), file=file)
+
+
+WRITERS: dict[str, Callable[[Path, Sequence[str], Rows, str], None]] = {".csv": write_csv, ".jsonl": write_json_lines}
+
+
+def _cells(result: Prediction, label: str) -> tuple[int | str, str]:
+    return (int(result.labels[label]), f"{result.probabilities[label]:.6f}") if result.labels else ("", "")
+
+
+def _as_text(cell: str, guard: str) -> str:
+    """Keep a spreadsheet from running the cell as a formula."""
+    return guard + cell if cell.startswith(FORMULA_STARTS) else cell
+
+
+# ~ Pictures written for each photo, under the photo's own stem.
+
+
+def check_outputs(photos: Sequence[Path], folder: Path, option: str) -> None:
+    """Refuse, before any work is done, a folder in which one picture would replace another or a photo."""
+    if folder.is_file():
+        raise MirnetError(f"{option} {folder}: this is a file. Give a folder.")
+    stems: dict[str, Path] = {}
+    for photo in photos:
+        if photo.parent.resolve() == folder.resolve():
+            raise MirnetError(f"{option} {folder}: this folder holds the photo {photo.name}. Give another one.")
+        other = stems.setdefault(photo.stem.casefold(), photo)  # Windows and macOS ignore case
+        if other != photo:
+            raise MirnetError(
+                f"{option}: {other} and {photo} would both be written as {photo.stem}.png. Predict them separately."
+            )
+
+
+def save_mask(mask: Mask, photo: Path, folder: Path) -> None:
+    """Write the mask at the upright photo's own size."""
+    full = cv2.resize(mask.astype(np.uint8) * 255, upright_size(photo), interpolation=cv2.INTER_LINEAR) > 127
+    with replacing(folder / f"{photo.stem}.png") as partial:
+        partial.write_bytes(encode_mask(full))
+
+
+def save_evidence(result: Prediction, photo: Path, folder: Path) -> None:
+    """Write STEM.png with every label's map, and each map alone in the folder STEM."""
+    assert result.crop is not None
+    tiles, captions = [result.crop], ["For research. Not a diagnosis."]
+    for number, (label, heat) in enumerate(result.evidence.items(), 1):
+        tiles.append(heat_overlay(result.crop, heat))
+        captions.append(
+            f"{number} {label}: {'YES' if result.labels[label] else 'no'} {result.probabilities[label]:.2f}"
+        )
+        name = re.sub(r"[^\w.-]", "_", label)
+        save_picture(folder / photo.stem / f"{number:02}_{name}.png", tiles[-1])
+    save_picture(folder / f"{photo.stem}.png", contact_sheet(tiles, captions, columns=6))

@@ -1,0 +1,81 @@
+"""How a classifier is made, and what it learns from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from mirnet_core.datasets.folds import Run
+from mirnet_core.imaging.arrays import Crops
+from mirnet_core.labels.graph import LabelGraph
+from mirnet_core.labels.schema import Schema
+from mirnet_core.labels.table import UNKNOWN, Truth
+from mirnet_core.networks.architecture import BackboneSettings, HeadSettings
+from mirnet_core.networks.devices import PackedData
+from mirnet_core.training.loop import Schedule
+from mirnet_core.training.settings import AugmentSettings, LossName, ObjectiveSettings, StrategySettings, TrainSettings
+
+
+@dataclass(frozen=True)
+class TrainConfig:
+    loss: LossName
+    backbone: BackboneSettings
+    head: HeadSettings
+    objective: ObjectiveSettings
+    augment: AugmentSettings
+    train: TrainSettings
+    strategies: StrategySettings
+    encoder: Path  # the pretrained encoder's folder
+    checkpoints: Path | None = None
+    section: str = TrainSettings.section  # where the user sets the learning rate
+
+    def phase(self, name: str, **train: Any) -> Self:
+        """The recipe of a further training in the same run, with checkpoints of its own."""
+        checkpoints = self.checkpoints and self.checkpoints / name
+        return replace(self, train=self.train.model_copy(update=train), checkpoints=checkpoints)
+
+    def schedule(self, run: Run) -> Schedule:
+        train = self.train
+        return Schedule(
+            self.section,
+            train.epochs,
+            train.batch_size,
+            train.learning_rate,
+            train.weight_decay,
+            train.warmup,
+            run.seed,
+            restarts=train.restarts,
+            accumulate=train.accumulate,
+            ema=train.ema,
+            checkpoint=self.checkpoints and self.checkpoints / f"{run.name}.pt",
+            checkpoint_every=train.checkpoint_every,
+            memory_advice="raise train.accumulate, which keeps the batch, or lower train.batch_size or crop.size",
+        )
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """A row per photo of the fit pack."""
+
+    schema: Schema
+    truth: Truth
+    graphs: Mapping[int, LabelGraph]  # by fold number
+    crops: Crops
+    colours: Float[np.ndarray, "photo statistic"]
+    usable: Bool[np.ndarray, " photo"]  # a tongue was found
+    features: Float[np.ndarray, "photo token width"] | None = None  # if the backbone is frozen
+    teacher: Float[np.ndarray, "photo label"] | None = None  # its logits
+
+    def packed(self) -> PackedData:
+        images = {"pixels": self.crops} if self.features is None else {"features": self.features}
+        teacher = {} if self.teacher is None else {"teacher": self.teacher}
+        return PackedData(truth=self.truth, colours=self.colours, **images, **teacher)
+
+    def only(self, columns: Sequence[int]) -> Self:
+        """With every other label unknown."""
+        own = np.isin(np.arange(len(self.schema.ids)), columns)
+        teacher = None if self.teacher is None else np.where(own, self.teacher, np.float32("nan"))
+        return replace(self, truth=np.where(own, self.truth, UNKNOWN).astype(np.int8), teacher=teacher)

@@ -1,0 +1,1 @@
+"""What the stages share. Nothing here is a stage."""

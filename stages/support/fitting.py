@@ -1,0 +1,41 @@
+"""The inputs that the train and specialists stages share."""
+
+from pathlib import Path
+
+import numpy as np
+
+from mirnet_core.datasets.folds import Run, list_runs, load_folds
+from mirnet_core.labels.graph import LabelGraph
+from mirnet_core.labels.schema import Schema
+from mirnet_core.labels.table import LabelTable
+from mirnet_core.networks.architecture import BackboneSettings, HeadSettings
+from mirnet_core.training.config import TrainConfig, TrainingData
+from mirnet_core.training.settings import AugmentSettings, ObjectiveSettings, StrategySettings, TrainSettings
+from stages.support import paths
+from stages.support.running import read_param, read_params
+
+
+def load_inputs(checkpoints: Path) -> tuple[TrainConfig, TrainingData, list[Run]]:
+    recipe = TrainConfig(
+        loss=read_param("loss"),
+        backbone=read_params(BackboneSettings),
+        head=read_params(HeadSettings),
+        objective=read_params(ObjectiveSettings),
+        augment=read_params(AugmentSettings),
+        train=read_params(TrainSettings),
+        strategies=read_params(StrategySettings),
+        encoder=paths.ENCODER,
+        checkpoints=checkpoints,
+    )
+    folds = load_folds(paths.FOLDS)
+    examples = TrainingData(
+        schema=Schema.load(paths.FIT_SCHEMA),
+        truth=LabelTable.load(paths.FIT_LABELS).values,
+        graphs={fold.number: LabelGraph.load(paths.GRAPHS / f"fold{fold.number}.npz") for fold in folds},
+        crops=np.load(paths.CROPS, mmap_mode="r"),
+        colours=np.load(paths.COLOUR_STATISTICS),
+        usable=np.load(paths.USABLE),
+        teacher=np.load(paths.TEACHER) if recipe.strategies.teacher else None,
+        features=np.load(paths.FEATURES, mmap_mode="r") if recipe.backbone.frozen else None,
+    )
+    return recipe, examples, list_runs(folds, recipe.train.seeds, examples.usable)

@@ -1,0 +1,65 @@
+"""Where a study keeps things, relative to its root. dvc.yaml names the same places."""
+
+from pathlib import Path
+
+from mirnet_core.errors import MirnetError
+
+SETTINGS_CHECKED = Path("data/settings.json")
+DEMO = Path("data/demo")
+INGESTED = Path("data/ingested")  # a folder per source
+MANUAL_MASKS = Path("data/manual_masks")
+IMPORTED = Path("data/imported")  # weights and bundles that the user brings
+
+FIT_PHOTOS = Path("data/fit/photos.zip")
+FIT_LABELS = Path("data/fit/labels.npz")
+FIT_RECORDS = Path("data/fit/records.csv")
+FIT_SCHEMA = Path("data/fit/schema.json")
+TEST_PHOTOS = Path("data/test/photos.zip")
+TEST_LABELS = Path("data/test/labels.npz")
+TEST_RECORDS = Path("data/test/records.csv")
+TEST_SUMMARY = Path("data/test/summary.json")
+AUDIT = Path("metrics/audit.json")
+FOLDS = Path("data/folds.json")
+
+MODELS = Path("models")
+SEGMENTER = Path("models/segmenter")
+MASKS = Path("data/masks.zip")
+MASK_REVIEW = Path("metrics/mask_review")
+COLOUR = Path("models/colour")
+CORRECTIONS = Path("data/corrections")
+COLOUR_REVIEW = Path("metrics/colour_review")
+CROPS = Path("data/crops/crops.npy")
+CROP_SETTINGS = Path("data/crops/settings.json")
+USABLE = Path("data/crops/usable.npy")  # false where no tongue was found
+COLOUR_STATISTICS = Path("data/crops/colour_statistics.npy")
+
+GRAPHS = Path("models/graphs")  # fold0.npz, ...
+ENCODER = Path("models/encoder")
+RECONSTRUCTIONS = Path("metrics/reconstructions")
+FEATURES = Path("data/features/features.npy")
+TEACHER = Path("data/teacher/logits.npy")
+FROZEN_BACKBONE = Path("models/backbone")
+CLASSIFIERS = Path("models/classifiers")  # a folder per run: fold0-seed0, ...
+RUNS = Path("models/classifiers/runs.json")
+SPECIALISTS = Path("models/specialists")  # a folder per run
+VALIDATION = Path("data/validation")  # each run's outcome on its own fold
+BUNDLE = Path("models/bundle")
+
+OUTCOMES = Path("data/outcomes")
+METRICS = Path("metrics")
+CURVES = Path("metrics/curves")  # a CSV file per stage that trains
+
+
+# ~ Bundles and weights that the user brings.
+
+
+def imported(name: str, key: str) -> Path:
+    """The path that setting `key` names, which must lie in the folder that DVC watches."""
+    path = Path(name)
+    if not path.exists():
+        path = IMPORTED / name
+    if not path.exists():
+        raise MirnetError(f'params.yaml, {key}: there is no "{name}" in {IMPORTED}/.')
+    if not path.resolve().is_relative_to(IMPORTED.resolve()):
+        raise MirnetError(f'params.yaml, {key}: copy "{name}" into {IMPORTED}/ and name the copy.')
+    return path

@@ -1,0 +1,112 @@
+"""Telling whether a stage's inputs are still the same, and the scratch folders that only such a run finds."""
+
+import hashlib
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+
+from filelock import FileLock
+
+from mirnet_core.errors import MirnetError
+from stages import STARTED
+from stages.support import definition
+
+# ~ Telling whether a stage's inputs are still the same.
+
+LIBRARIES = ("torch", "torchvision", "timm", "torch-geometric", "segmentation-models-pytorch", "accelerate", "numpy")
+
+
+class Watch:
+    """DVC records a stage's inputs after it has run, so an edit made meanwhile would pass for what was used."""
+
+    def __init__(self) -> None:
+        self._before = _stamps()
+
+    def check(self) -> None:
+        after = _stamps()
+        changed = [name for name in self._before | after if self._before.get(name) != after.get(name)]
+        # The code was read before this watch began.
+        changed += [
+            str(path) for path in _files() if path.suffix == ".py" and STARTED < _modified(path) < time.time_ns()
+        ]
+        if changed:
+            raise InputsChanged(f"{changed[0]} changed while the {definition.name()} stage ran. Run it again.")
+
+
+class InputsChanged(MirnetError):
+    pass
+
+
+def fingerprint(data: Sequence[Path] | None = None) -> str:
+    """Differs whenever the stage's settings, code, libraries or data do. `data` narrows the last to some paths."""
+    digest = hashlib.sha256(repr([definition.params(), *map(version, LIBRARIES)]).encode())
+    for path in _files():
+        if data is not None and path.suffix != ".py" and not any(map(path.is_relative_to, data)):
+            continue
+        with path.open("rb") as file:
+            digest.update(bytes(path) + hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:32]
+
+
+def _stamps() -> dict[str, object]:
+    files = {str(path): (path.stat().st_size, _modified(path)) for path in _files()}
+    return files | {f"params.yaml, {key}": repr(value) for key, value in definition.params().items()}
+
+
+def _files() -> list[Path]:
+    paths = (path for dep in definition.deps() for path in (sorted(dep.rglob("*")) if dep.is_dir() else [dep]))
+    # A file manager leaves hidden files in the folders that it shows.
+    return [path for path in paths if path.is_file() and not path.name.startswith(".")]
+
+
+def _modified(path: Path) -> int:
+    return path.stat().st_mtime_ns
+
+
+# ~ Scratch folders outside DVC's outputs, each found only by a run with the same inputs.
+
+KEPT_SECONDS = 14 * 24 * 3600
+
+
+@contextmanager
+def checkpoints() -> Iterator[Path]:
+    """A folder that only a run with the same settings, data and code will find."""
+    home, watch = _scratch("checkpoints"), Watch()
+    folder = home / f"{definition.name()}-{fingerprint()}"
+    with FileLock(folder.with_suffix(".lock")):
+        for other in home.glob("*/"):
+            if other != folder and other.stat().st_mtime < time.time() - KEPT_SECONDS:
+                shutil.rmtree(other, ignore_errors=True)
+        try:
+            yield folder
+            watch.check()
+        except InputsChanged:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def remembered(data: Sequence[Path], make: Callable[[Path], None]) -> Iterator[Path]:
+    """A folder that `make` has filled, now or in the stage's last run if `data` and the code are still the same."""
+    home, watch = _scratch(definition.name()), Watch()
+    folder = home / fingerprint(data)
+    with FileLock(home.with_suffix(".lock")):
+        if not folder.exists():
+            shutil.rmtree(home)
+            (partial := home / "partial").mkdir(parents=True)
+            make(partial)
+            watch.check()
+            partial.rename(folder)
+        yield folder
+
+
+def _scratch(name: str) -> Path:
+    # DVC_ROOT is the study itself, also for experiments that run in a temporary copy.
+    folder = Path(os.environ.get("DVC_ROOT", ".")).resolve() / ".dvc/tmp" / name
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder

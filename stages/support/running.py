@@ -1,0 +1,62 @@
+"""What every stage shares: reading its own settings, and failing cleanly."""
+
+import errno
+import os
+import shutil
+import sys
+import time
+from collections.abc import Callable
+from threading import Thread
+from typing import Any, TypeVar
+
+from mirnet_core.errors import MirnetError
+from mirnet_core.settings import Settings
+from stages.support import definition
+from stages.support.definition import PARAMS
+from stages.support.resuming import Watch
+
+__all__ = ["PARAMS", "read_param", "read_params", "run"]
+
+S = TypeVar("S", bound=Settings)
+
+
+def read_param(key: str) -> Any:
+    """One value of params.yaml. DVC must know that the stage reads it, or a change would go unnoticed."""
+    if key not in (listed := definition.params()):
+        raise RuntimeError(f"dvc.yaml does not list {key} among this stage's params.")
+    return listed[key]
+
+
+def read_params(model: type[S]) -> S:
+    return model.parse(read_param(model.section), PARAMS, model.section)
+
+
+def run(main: Callable[[], None]) -> None:
+    """Run a stage with its output folders in place. If it fails, leave none of its outputs."""
+    if "DVC_STAGE" in os.environ:
+        Thread(target=_end_with_parent, args=[os.getppid()], daemon=True).start()
+    outputs = definition.outputs()
+    try:
+        watch = Watch()
+        for path in outputs:
+            (path.parent if path.suffix else path).mkdir(parents=True, exist_ok=True)
+        main()
+        watch.check()
+    except BaseException as error:
+        for path in outputs:
+            if path.is_dir():
+                shutil.rmtree(path, ignore_errors=True)
+            else:
+                path.unlink(missing_ok=True)
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            sys.exit("Error: the disk is full. Free some space (`dvc gc` can), and run the same command again.")
+        if isinstance(error, MirnetError | OSError):
+            sys.exit(f"Error: {error}")
+        raise
+
+
+def _end_with_parent(parent: int) -> None:
+    """A stage that outlived a killed DVC would write over the outputs of the next run."""
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
