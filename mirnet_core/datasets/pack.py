@@ -70,6 +70,8 @@ def write_masks(path: Path, masks: Iterable[Mask]) -> None:
 
 
 class MaskPack:
+    """Random access to the masks that `write_masks` stored."""
+
     def __init__(self, path: Path) -> None:
         self._archive = ZipFile(path)
 

@@ -40,7 +40,7 @@ def read_source(
     rows, records, signatures = [], [], []
 
     def items() -> Iterator[tuple[Entry, bytes, bytes | None]]:
-        copies = map_threaded(lambda row: working_copy(files[row], folder, layout, max_side), len(files), "Reading")
+        copies = map_threaded(lambda row: _working_copy(files[row], folder, layout, max_side), len(files), "Reading")
         for row, (copy, found) in enumerate(copies):
             problems.extend(found)
             if copy:
@@ -73,27 +73,20 @@ def read_source(
     )
 
 
-def _key(name: str, layout: Layout) -> str:
-    """A photo's name without what correcting its label or saving it again would change."""
-    parsed = Name.parse(name)
-    return "/".join([*parsed.folders[len(layout.folder_columns) :], parsed.stem])
-
-
-# ~ One photo and its mask, in the form that a pack stores.
-
-
 @dataclass(frozen=True)
-class WorkingCopy:
+class _WorkingCopy:
+    """One photo and its mask, encoded as a pack stores them."""
+
     photo: bytes
     mask: bytes | None
     digest: str  # of the pixels
     signature: np.ndarray
 
 
-def working_copy(
+def _working_copy(
     file: PhotoFile, folder: Path, layout: Layout, max_side: int
-) -> tuple[WorkingCopy | None, list[Problem]]:
-    """None for an unreadable photo. A bad mask is left out, and its photo kept."""
+) -> tuple[_WorkingCopy | None, list[Problem]]:
+    """Read one photo and its mask. An unreadable photo gives None; a bad mask is left out, and its photo kept."""
     try:
         photo, size = read_photo(file.path, max_side), upright_size(file.path)
     except UnreadablePhoto as error:
@@ -120,4 +113,10 @@ def working_copy(
                 "Say mask_orientation: upright or stored in the layout."
             )
             problems.append(Problem("mask_orientation", message))
-    return WorkingCopy(encoded, encoded_mask, digest, signature(photo)), problems
+    return _WorkingCopy(encoded, encoded_mask, digest, signature(photo)), problems
+
+
+def _key(name: str, layout: Layout) -> str:
+    """A photo's name without what correcting its label or saving it again would change."""
+    parsed = Name.parse(name)
+    return "/".join([*parsed.folders[len(layout.folder_columns) :], parsed.stem])

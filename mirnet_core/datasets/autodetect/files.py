@@ -18,84 +18,29 @@ from mirnet_core.datasets.listing import Name, files_in, starred
 from mirnet_core.datasets.mask_files import OUTLINE_SUFFIXES
 from mirnet_core.imaging.io import PHOTO_SUFFIXES, UnreadablePhoto, open_image
 
-# ~ Telling masks from photos by a look at a few files.
-
-_SAMPLE = 5
-
-
-def may_be_masks(files: Sequence[Path]) -> bool:
-    """For files that are named like masks. Unreadable ones count, so that each is reported as a bad mask."""
-    sample = [_glance(path) for path in _spread(files)]
-    return 2 * sum(image is None or _is_flat(image) for image in sample) >= len(sample)
-
-
-def must_be_masks(files: Sequence[Path]) -> bool:
-    """For files whose names say nothing: colourless shapes on black."""
-    return any(_is_silhouette(_glance(path)) for path in _spread(files)[:2]) and may_be_masks(files)
-
-
-def are_outlines(files: Sequence[Path]) -> bool:
-    """LabelMe's JSON or YOLO's lines of numbers, rather than notes or captions."""
-    for path in _spread(files):
-        with path.open("rb") as stream:
-            start = stream.read(4096)
-        if re.search(rb'"(shapes|imagePath|imageData)"|^\W*\d+(\s+[\d.eE-]+){4}|^version https://git-lfs', start):
-            return True
-    return False
-
-
-def _spread(files: Sequence[Path]) -> Sequence[Path]:
-    return files[:: max(1, len(files) // _SAMPLE)][:_SAMPLE]
-
-
-def _glance(path: Path) -> Image.Image | None:
-    try:
-        with open_image(path) as image:
-            image.draft(None, (256, 256))
-            return image.resize((96, 96), Image.Resampling.NEAREST)
-    except UnreadablePhoto:
-        return None
-
-
-def _levels(image: Image.Image) -> np.ndarray:
-    if image.mode in ("RGBA", "LA") and (alpha := np.asarray(image.getchannel("A"))).min() == 0:
-        return alpha
-    return np.asarray(image) if image.mode.startswith("I") else np.asarray(image.convert("RGB")).max(2)
-
-
-def _is_flat(image: Image.Image) -> bool:
-    """A few colours, or one on black with the noise of a lossy file."""
-    levels = _levels(image)
-    if image.mode in ("1", "P") and image.getcolors(32):
-        return True
-    shape = levels[levels > levels.max() / 2]
-    return bool(levels.max() < 16 or (levels.min() < 16 and np.median(np.abs(shape - np.median(shape))) <= 2))
-
-
-def _is_silhouette(image: Image.Image | None) -> bool:
-    if image is None or not _is_flat(image):
-        return False
-    colourless = image.mode == "P" or np.ptp(np.asarray(image.convert("RGB")), axis=2).max() < 16
-    return bool(colourless and np.ptp(_levels(image)) > 0)
-
-
-# ~ Which of a folder's files are photos, which are masks, and which are neither.
+_SAMPLE = 5  # files that are opened to tell a folder of masks from one of photos
 
 _MASK_AFTER = re.compile(rf"(?:[_. -]|^|(?<=\d))(?:{words.MASK.pattern})$", re.IGNORECASE)
 _MASK_BEFORE = re.compile(rf"^(?:{words.MASK.pattern})(?:[_. -]|(?=\d))", re.IGNORECASE)
 
+
+_ENDINGS = (r"[_. -]?[^\W\d_]+$", r"[_. -][^_. -]+$")
+_BEGINNING = r"^[^\W\d_]+[_. -]?"
+
 Batches = dict[tuple[Path, str], list[Path]]
+Parts = tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Sorted:
+class SortedFiles:
     photos: list[Path]
     masks: list[Path]
     mask_name: str  # of the masks that lie among the photos
     others: list[Path]  # cut-outs, thumbnails and figures
 
 
-def sort_files(files: list[Path]) -> Sorted:
+def sort_files(files: list[Path]) -> SortedFiles:
+    """Sort a folder's files into photos, masks and other pictures, by their names and a look at a few of them."""
     images = [path for path in files if path.suffix.lower() in PHOTO_SUFFIXES]
     top = Path(commonpath([path.parent for path in images]))
     named = _named_masks(images, top)
@@ -107,14 +52,31 @@ def sort_files(files: list[Path]) -> Sorted:
     stems = _stems(plain_images)
     masks, others = set(among), set()
     for batch in _batches(named).values():
-        if may_be_masks(batch):
+        if _may_be_masks(batch):
             masks.update(batch)
         elif _are_twins(batch, stems):
             others.update(batch)
     masks.update(_unnamed_masks(_batches(path for path in images if path not in masks and path not in others)))
     others.update(_other_pictures([path for path in images if path not in masks and path not in others]))
     photos = [path for path in images if path not in masks and path not in others]
-    return Sorted(photos, sorted(masks) + _outlines(files, photos), mask_name, sorted(others))
+    return SortedFiles(photos, sorted(masks) + _outlines(files, photos), mask_name, sorted(others))
+
+
+def draft_places(folder: Path, found: SortedFiles) -> dict[str, Any]:
+    """The layout's keys for where photos and masks lie, and how their names pair."""
+    photo_folders = {path.parent for path in found.photos}
+    photos = _photo_place([each.relative_to(folder).parts for each in photo_folders])
+    listed = files_in(folder, photos, PHOTO_SUFFIXES)
+    named = {part for path in found.photos for part in PurePosixPath(listed[path]).parts[:-1]}
+    # Where folders hold several kinds of mask, the images come first.
+    masks = dict.fromkeys(
+        photos if each in photo_folders else _mask_place(each.relative_to(folder).parts, named)
+        for each in dict.fromkeys(path.parent for path in found.masks)
+    )
+    keys: dict[str, Any] = {"photos": photos, "masks": list(masks), "ignore": _ignored(folder, found)}
+    if masks:
+        keys["photo_name"], keys["mask_name"] = _name_patterns(found)
+    return keys
 
 
 def _batches(files: Iterable[Path], by_suffix: bool = False) -> Batches:
@@ -152,9 +114,9 @@ def _masks_among_photos(images: list[Path]) -> tuple[str, set[Path]]:
             candidates[f"*{path.suffix.lower()}"].append(path)
     for pattern, files in sorted(candidates.items(), key=lambda item: -len(item[1])):
         if pattern[1:] not in PHOTO_SUFFIXES:
-            if may_be_masks(files):
+            if _may_be_masks(files):
                 return pattern, set(files)
-        elif must_be_masks(files):
+        elif _must_be_masks(files):
             alike = {path for path in images if path.suffix.lower() == pattern[1:]}
             if 2 * len(files) > len(alike):
                 return pattern, alike
@@ -166,7 +128,7 @@ def _unnamed_masks(batches: Batches) -> list[Path]:
     counts = Counter(stem for batch in batches.values() for stem in _stems(batch))
     shared = {stem for stem, count in counts.items() if count > 1}
     twins = [batch for batch in batches.values() if _are_twins(batch, shared)]
-    is_masks = [must_be_masks(batch) for batch in twins]
+    is_masks = [_must_be_masks(batch) for batch in twins]
     photos = _stems(path for batch, masks in zip(twins, is_masks, strict=True) if not masks for path in batch)
     return [
         path
@@ -195,33 +157,65 @@ def _outlines(files: list[Path], photos: list[Path]) -> list[Path]:
     stems, found = _stems(photos), []
     for batch in _batches((path for path in files if path.suffix.lower() in OUTLINE_SUFFIXES), by_suffix=True).values():
         paired = [path for path in batch if _are_twins([path], stems)]
-        if are_outlines(paired):
+        if _are_outlines(paired):
             found += paired
     return found
 
 
-# ~ The layout's keys for where photos and masks lie, and how their names pair.
-
-_ENDINGS = (r"[_. -]?[^\W\d_]+$", r"[_. -][^_. -]+$")
-_BEGINNING = r"^[^\W\d_]+[_. -]?"
-
-Parts = tuple[str, ...]
+def _may_be_masks(files: Sequence[Path]) -> bool:
+    """For files that are named like masks. Unreadable ones count, so that each is reported as a bad mask."""
+    sample = [_thumbnail(path) for path in _spread(files)]
+    return 2 * sum(image is None or _is_flat(image) for image in sample) >= len(sample)
 
 
-def draft_places(folder: Path, found: Sorted) -> dict[str, Any]:
-    photo_folders = {path.parent for path in found.photos}
-    photos = _photo_place([each.relative_to(folder).parts for each in photo_folders])
-    listed = files_in(folder, photos, PHOTO_SUFFIXES)
-    named = {part for path in found.photos for part in PurePosixPath(listed[path]).parts[:-1]}
-    # Where folders hold several kinds of mask, the images come first.
-    masks = dict.fromkeys(
-        photos if each in photo_folders else _mask_place(each.relative_to(folder).parts, named)
-        for each in dict.fromkeys(path.parent for path in found.masks)
-    )
-    keys: dict[str, Any] = {"photos": photos, "masks": list(masks), "ignore": _ignored(folder, found)}
-    if masks:
-        keys["photo_name"], keys["mask_name"] = _name_patterns(found)
-    return keys
+def _must_be_masks(files: Sequence[Path]) -> bool:
+    """For files whose names say nothing: colourless shapes on black."""
+    return any(_is_silhouette(_thumbnail(path)) for path in _spread(files)[:2]) and _may_be_masks(files)
+
+
+def _are_outlines(files: Sequence[Path]) -> bool:
+    """LabelMe's JSON or YOLO's lines of numbers, rather than notes or captions."""
+    for path in _spread(files):
+        with path.open("rb") as stream:
+            start = stream.read(4096)
+        if re.search(rb'"(shapes|imagePath|imageData)"|^\W*\d+(\s+[\d.eE-]+){4}|^version https://git-lfs', start):
+            return True
+    return False
+
+
+def _spread(files: Sequence[Path]) -> Sequence[Path]:
+    return files[:: max(1, len(files) // _SAMPLE)][:_SAMPLE]
+
+
+def _thumbnail(path: Path) -> Image.Image | None:
+    try:
+        with open_image(path) as image:
+            image.draft(None, (256, 256))
+            return image.resize((96, 96), Image.Resampling.NEAREST)
+    except UnreadablePhoto:
+        return None
+
+
+def _levels(image: Image.Image) -> np.ndarray:
+    if image.mode in ("RGBA", "LA") and (alpha := np.asarray(image.getchannel("A"))).min() == 0:
+        return alpha
+    return np.asarray(image) if image.mode.startswith("I") else np.asarray(image.convert("RGB")).max(2)
+
+
+def _is_flat(image: Image.Image) -> bool:
+    """A few colours, or one on black with the noise of a lossy file."""
+    levels = _levels(image)
+    if image.mode in ("1", "P") and image.getcolors(32):
+        return True
+    shape = levels[levels > levels.max() / 2]
+    return bool(levels.max() < 16 or (levels.min() < 16 and np.median(np.abs(shape - np.median(shape))) <= 2))
+
+
+def _is_silhouette(image: Image.Image | None) -> bool:
+    if image is None or not _is_flat(image):
+        return False
+    colourless = image.mode == "P" or np.ptp(np.asarray(image.convert("RGB")), axis=2).max() < 16
+    return bool(colourless and np.ptp(_levels(image)) > 0)
 
 
 def _photo_place(folders: list[Parts]) -> str:
@@ -259,7 +253,7 @@ def _joined(levels: list[str]) -> str:
     return "/".join(levels) or "."
 
 
-def _ignored(folder: Path, found: Sorted) -> list[str]:
+def _ignored(folder: Path, found: SortedFiles) -> list[str]:
     """Each other picture, or the highest folder above it that holds no photo or mask."""
     used = {
         each for parent in {path.parent for path in found.photos + found.masks} for each in (parent, *parent.parents)
@@ -268,7 +262,7 @@ def _ignored(folder: Path, found: Sorted) -> list[str]:
     return [each.relative_to(folder).as_posix() for each in dict.fromkeys(highest)]
 
 
-def _name_patterns(found: Sorted) -> tuple[str, str]:
+def _name_patterns(found: SortedFiles) -> tuple[str, str]:
     """The `photo_name` and `mask_name` under which most masks find a photo."""
     photos, masks = [path.stem for path in found.photos], [Name.parse(path.stem).stem for path in found.masks]
     known = set(map(plain, photos))
