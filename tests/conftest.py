@@ -19,6 +19,11 @@ def pytest_configure(config):
         config.add_cleanup(stack.close)
 
 
+def pytest_collection_modifyitems(items):
+    """Longest first, so that no worker idles at the end. Meanwhile the other workers need not wait for `finished`."""
+    items.sort(key=lambda item: (not item.get_closest_marker("long"), "finished" not in item.fixturenames))
+
+
 @pytest.fixture(scope="session")
 def finished(tmp_path_factory, worker_id):
     """A tiny study after `dvc repro`, built once for all workers. Read it, or change a copy."""

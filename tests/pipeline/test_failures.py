@@ -18,6 +18,7 @@ def stage_error(study, stage):
 
 
 def start(study, *command):
+    """A process of its own, not a fork, so that signals reach it."""
     return subprocess.Popen(
         command, cwd=study.root, env=study.environment, stdout=-1, stderr=-2, start_new_session=True
     )
@@ -78,10 +79,11 @@ def test_a_setting_edited_while_its_stage_runs_fails_the_stage(study):
     assert not list((study.root / ".dvc/tmp/checkpoints").glob("*/*"))
 
 
+@pytest.mark.long
 def test_a_killed_run_resumes_and_ends_as_an_unbroken_one(study, tmp_path):
     study.set(train={"epochs": 30, "ema": 0.9})
     unbroken = study.copy(tmp_path / "unbroken")
-    process = start(study, "dvc", "repro", "train")
+    process = start(study, "dvc", "repro", "--single-item", "train")
     wait_for_checkpoint(study, process)
     os.killpg(process.pid, signal.SIGKILL)
     process.communicate()

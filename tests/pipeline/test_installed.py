@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from tests.studies import TINY, Study
@@ -23,7 +24,8 @@ class InstalledStudy(Study):
 
     @property
     def environment(self):
-        return (own := super().environment) | {"PATH": f"{self.programs}:{own['PATH']}"}
+        own = {key: value for key, value in super().environment.items() if key != "PYTHONPATH"}
+        return own | {"PATH": f"{self.programs}:{own['PATH']}"}
 
 
 def install_wheel(folder):
@@ -31,7 +33,8 @@ def install_wheel(folder):
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", folder, ROOT]
     subprocess.run(build, check=True, capture_output=True)
     venv.create(folder / "venv")
-    install = ["--python", folder / "venv/bin/python", "install", "--no-deps", "--no-index", *folder.glob("*.whl")]
+    install = ["--python", folder / "venv/bin/python", "install", "--no-deps", "--no-index", "--no-compile"]
+    install += folder.glob("*.whl")
     subprocess.run([sys.executable, "-m", "pip", *install], check=True, capture_output=True)
     (packages,) = folder.glob("venv/lib/*/site-packages")
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
@@ -51,15 +54,21 @@ def write_fruit(folder):
         (folder / name).write_text(text)
 
 
+@pytest.mark.long
 def test_the_wheel_runs_another_task_from_a_layout_and_a_schema(tmp_path):
     programs = install_wheel(tmp_path)
     write_fruit(tmp_path / "fruit")
     outside = InstalledStudy(tmp_path, programs)
-    assert str(tmp_path) in outside.run("python", "-c", "import mirnet_core; print(mirnet_core.__file__)")
-    outside.run("mirnet", "init", "study", "--data", "fruit", "--recipe", TINY)
+    code = "import mirnet_core; print(mirnet_core.__file__)"
+    assert str(tmp_path) in outside.run("python", "-c", code, fork=False)
+    outside.run("mirnet", "init", "study", "--data", "fruit", "--recipe", TINY, fork=False)
 
     study = InstalledStudy(tmp_path / "study", programs)
     study.set(head={"kind": "graph"}, train={"epochs": 15}, specialists={"count": 0})
+    for folder in ("mirnet_core", "stages"):
+        own = {name: content for name, content in Study(ROOT).files(folder).items() if "__pycache__" not in name}
+        assert study.files(folder) == own
+    study.run("dvc", "repro", "settings", fork=False)
     study.repro()
     assert study.json("metrics/test.json")["macro_f1"] > 0.9
     assert study.json("metrics/detail/test.json")["labels"]["damage.rot"]["f1"] is None

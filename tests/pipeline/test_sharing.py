@@ -3,6 +3,8 @@
 import json
 import re
 
+import pytest
+
 from tests.studies import Study
 
 
@@ -17,6 +19,7 @@ def test_an_experiment_changes_the_metrics_and_reruns_from_train(study):
     assert difference["metrics/validation.json"]["macro_pr_auc"]["diff"] != 0
 
 
+@pytest.mark.long
 def test_a_clone_reruns_nothing_and_can_experiment(study, finished, tmp_path):
     study.run("dvc", "remote", "add", "--default", "shared", tmp_path / "remote")
     study.commit()
