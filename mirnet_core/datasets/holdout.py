@@ -1,13 +1,14 @@
 """Which photos are fitted on, and which are held out for testing."""
 
 import hashlib
+from collections import defaultdict, deque
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool
+from jaxtyping import Bool, Int
 
 from mirnet_core.datasets.audit import duplicate_problems, label_problems, leak_problems
 from mirnet_core.datasets.catalogue import PACK, Catalogue, Problem, save_records
@@ -20,6 +21,8 @@ from mirnet_core.labels.table import UNKNOWN, LabelTable
 
 Rows = Bool[np.ndarray, " photo"]
 
+_COLUMNS = ["source", "name", "role", "subject", "cluster", "sex", "age", "split", "fold"]
+
 
 @dataclass(frozen=True)
 class Sides:
@@ -29,7 +32,11 @@ class Sides:
 
 
 def hold_out(records: pd.DataFrame, copies: Pairs, settings: HoldoutSettings) -> Sides:
-    """Labels have no say, so that correcting one moves no photo."""
+    """Choose the test photos, and keep every photo that is linked to one out of fitting.
+
+    Neither labels nor duplicates have a say in the test set, so that correcting a label or adding a copy moves no
+    photo into it or out of it. `copies` holds the pairs of rows that are duplicates.
+    """
     trains = (records["role"] == "train").to_numpy()
     if not trains.any():
         raise MirnetError("params.yaml, sources: none has the role train. Add one with `mirnet add NAME PATH`.")
@@ -54,39 +61,21 @@ def hold_out(records: pd.DataFrame, copies: Pairs, settings: HoldoutSettings) ->
     test |= (records["role"] == "external").to_numpy()
 
     fit = ~test
-    for groups, relation in ((connected(len(records), copies), "a duplicate of"), (subjects, "of the same subject as")):
-        held = dict(zip(groups[test][::-1], np.flatnonzero(test)[::-1], strict=True))
-        for row in np.flatnonzero(fit & np.isin(groups, groups[test])):
-            fit[row] = False
-            twin = records.iloc[held[groups[row]]]
-            message = (
-                f"{records['name'].iloc[row]}: {relation} the test photo {twin['name']} ({twin['source']}), "
-                "so it is left out of fitting."
-            )
-            problems.append((int(row), Problem("left_out", message)))
+    for row, reason in sorted(_linked_to_test(records, test, copies, subjects).items()):
+        fit[row] = False
+        message = f"{records['name'].iloc[row]}: {reason}, so it is left out of fitting."
+        problems.append((row, Problem("left_out", message)))
     if not (fit & trains).any():
         raise MirnetError(
-            "Every photo is held out, or duplicates a test photo, so none is left to train on. Add subjects."
+            "Every photo is held out, or linked to a test photo by duplicates and subjects, so none is left to "
+            "train on. Add subjects."
         )
     return Sides(fit, test, problems)
 
 
-def fingerprint(digests: pd.Series) -> str:
-    """The same for the same photos, whatever their names and order."""
-    return hashlib.sha256("".join(sorted(digests)).encode()).hexdigest()[:16]
-
-
-def _draw(key: str, seed: int) -> float:
-    """A number from 0 to 1 that depends on nothing else, so that new data moves no subject."""
-    return int.from_bytes(hashlib.sha256(f"{seed}/{key}".encode()).digest()[:8]) / 2**64
-
-
-# ~ All ingested sources as one list of photos, from which the fit and test sets are written.
-
-_COLUMNS = ["source", "name", "role", "subject", "cluster", "sex", "age", "split", "fold"]
-
-
 class Pool:
+    """All ingested sources as one list of photos, from which the fit and test sets are written."""
+
     def __init__(self, folders: dict[str, Path]) -> None:
         self._catalogues = {source: Catalogue.load(folders[source]) for source in sorted(folders)}
         catalogues = list(self._catalogues.values())
@@ -138,3 +127,40 @@ class Pool:
             | {"synthetic": self._synthetic[rows].any(), "note": self._catalogues[source].note}
             for source, rows in self.records.groupby("source").indices.items()
         }
+
+
+def fingerprint(digests: pd.Series) -> str:
+    """A hash of a set of photos, whatever their names and order."""
+    return hashlib.sha256("".join(sorted(digests)).encode()).hexdigest()[:16]
+
+
+def _linked_to_test(
+    records: pd.DataFrame, test: Rows, copies: Pairs, subjects: Int[np.ndarray, " photo"]
+) -> dict[int, str]:
+    """The other rows that a chain of duplicates and shared subjects joins to a test photo, each with the reason.
+
+    The search is breadth first, so a reason names the next photo on a shortest chain.
+    """
+    duplicates, unvisited = defaultdict(list), records.groupby(subjects).indices
+    for first, second in copies.tolist():
+        duplicates[first].append(second)
+        duplicates[second].append(first)
+    names = list(records["name"] + " (" + records["source"] + ")")
+    origin = {row: row for row in np.flatnonzero(test).tolist()}  # the test photo at the end of each row's chain
+    queue, reasons = deque(origin), {}
+    while queue:
+        row = queue.popleft()
+        link = "" if test[row] else f"{names[row]}, which is linked to "
+        neighbours = {"a duplicate of": duplicates[row], "of the same subject as": unvisited.pop(subjects[row], ())}
+        for relation, others in neighbours.items():
+            for other in map(int, others):
+                if other not in origin:
+                    origin[other] = origin[row]
+                    reasons[other] = f"{relation} {link}the test photo {names[origin[row]]}"
+                    queue.append(other)
+    return reasons
+
+
+def _draw(key: str, seed: int) -> float:
+    """A number from 0 to 1 that depends on nothing else, so that new data moves no subject."""
+    return int.from_bytes(hashlib.sha256(f"{seed}/{key}".encode()).digest()[:8]) / 2**64

@@ -1,5 +1,6 @@
 """The test set, the folds and the audit."""
 
+import re
 import shutil
 
 import numpy as np
@@ -42,6 +43,47 @@ def test_the_users_own_split_wins_and_a_copy_of_a_test_photo_is_left_out():
     assert np.flatnonzero(sides.test).tolist() == [0, 1, 39]
     assert np.flatnonzero(~sides.fit).tolist() == [0, 1, 5, 39]
     assert [(row, problem.kind) for row, problem in sides.problems] == [(5, "left_out")]
+
+
+def test_a_chain_of_duplicates_and_subjects_is_left_out_whole_with_its_reasons():
+    table = records(7, subject=["t", "t", "p", "p", "q", "q", "r"], split=["test"] + ["train"] * 6)
+    sides = hold_out(table, np.array([[0, 2], [3, 4]]), HoldoutSettings())
+    assert np.flatnonzero(sides.fit).tolist() == [6]
+    assert [problem.message.removesuffix(", so it is left out of fitting.") for _, problem in sides.problems] == [
+        "1: of the same subject as the test photo 0 (a)",
+        "2: a duplicate of the test photo 0 (a)",
+        "3: of the same subject as 2 (a), which is linked to the test photo 0 (a)",
+        "4: a duplicate of 3 (a), which is linked to the test photo 0 (a)",
+        "5: of the same subject as 4 (a), which is linked to the test photo 0 (a)",
+    ]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_exactly_the_photos_that_brute_force_links_to_a_test_photo_are_left_out(seed):
+    random, count = np.random.default_rng(seed), 80
+    source = random.choice(["a", "b", "external", "unlabelled"], count, p=[0.4, 0.3, 0.05, 0.25])
+    subject = np.where(random.random(count) < 0.2, "", random.integers(40, size=count).astype(str))
+    external, role = source == "external", np.where(np.isin(source, ["a", "b"]), "train", source)
+    split = np.where(source == "a", random.choice(["", "test" if seed % 2 else ""], count, p=[0.95, 0.05]), "")
+    table = records(count, source=source, role=role, subject=subject, split=split)
+    copies = np.sort(random.choice(count, (20, 2)))
+    sides = hold_out(table, copies, HoldoutSettings())
+
+    duplicate = np.zeros((count, count), bool)
+    duplicate[*copies.T] = duplicate[*copies.T[::-1]] = True
+    same_subject = (subject[:, None] == subject) & (subject != "") & (external[:, None] == external)
+    linked = duplicate | same_subject | np.eye(count, dtype=bool)
+    for row in range(count):  # Warshall's transitive closure
+        linked |= linked[:, [row]] & linked[row]
+    assert np.array_equal(sides.test, hold_out(table, NO_COPIES, HoldoutSettings()).test)
+    assert np.array_equal(sides.fit, ~linked[sides.test].any(0))
+    reasons = [(row, problem.message) for row, problem in sides.problems if problem.kind == "left_out"]
+    assert [row for row, _ in reasons] == np.flatnonzero(~sides.fit & ~sides.test).tolist()
+    for row, message in reasons:
+        named = [int(name) for name in re.findall(r"(\d+) \(", message)]
+        assert (duplicate if "a duplicate of" in message else same_subject)[row, named[0]]
+        assert sides.test[named[-1]]
+        assert linked[row, named[-1]]
 
 
 @settings(derandomize=True, max_examples=25, deadline=None, database=None)

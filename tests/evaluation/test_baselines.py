@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
+from scipy.special import logit
+from sklearn.linear_model import LogisticRegression
 
 from mirnet_core.evaluation.baselines import colour_alone, commonest_labels
 from mirnet_core.evaluation.metrics import label_f1
+from mirnet_core.imaging.colour_statistics import FEATURE_COUNT
 from mirnet_core.labels.rules import count_violations
 from tests.evaluation.simulated import SCHEMA, cohort
 
@@ -20,6 +23,26 @@ def test_colour_finds_the_colours_and_nothing_else():
     assert f1[:3].min() > 0.9
     assert f1[3:].max() < 0.4
     assert not count_violations(SCHEMA, outcome.decisions).any()
+
+
+def test_colour_reads_the_statistics_after_the_percentiles():
+    fit, test = cohort(400), cohort(400, seed=1)
+    padded = [np.pad(each.colour, [(0, 0), (FEATURE_COUNT - 3, 0)]) for each in (fit, test)]
+    outcome = colour_alone(fit.truth, *padded, test.usable, SCHEMA)
+    assert label_f1(test.truth, outcome.decisions)[:3].min() > 0.9
+
+
+def test_colour_ranks_photos_as_the_colour_votes_regression_does():
+    fit, random = cohort(120), np.random.default_rng(0)
+    statistics = random.normal(0, 0.1, (150, 40))
+    statistics[:120, 0] = fit.truth[:, 5] * 1e-5  # hardly varies in training, and varies afterwards
+    statistics[:120, 1] += fit.truth[:, 5] * 0.2
+    seen, new = statistics[:120], statistics[120:]
+    mean, scale = seen.mean(0), np.sqrt(seen.var(0) + 0.005**2)
+    regression = LogisticRegression(C=0.3, tol=1e-8, max_iter=1000).fit((seen - mean) / scale, fit.truth[:, 5])
+    outcome = colour_alone(fit.truth, seen, new, np.ones(30, bool), SCHEMA)
+    expected = regression.decision_function((new - mean) / scale)
+    assert np.corrcoef(logit(outcome.probabilities[:, 5]), expected)[0, 1] > 0.9999
 
 
 def test_colour_says_nothing_of_a_refused_photo():
