@@ -1,4 +1,4 @@
-# The deps that end in .py are kept by `python -m tools.sync`.
+# `python -m tools.sync` keeps the deps that end in .py, and the params of the sections that are listed key by key.
 stages:
   settings:
     cmd: python -m stages.settings
@@ -167,13 +167,44 @@ stages:
       - stages/support/running.py
     outs:
       - data/folds.json
+  imports:
+    cmd: python -m stages.imports
+    params: [segmenter.from_bundle, segmenter.yolo_weights, strategies.teacher]
+    deps:
+      - data/settings.json
+      - data/imported
+      - mirnet_core/__init__.py
+      - mirnet_core/errors.py
+      - mirnet_core/files.py
+      - mirnet_core/settings.py
+      - stages/__init__.py
+      - stages/imports.py
+      - stages/support/definition.py
+      - stages/support/paths.py
+      - stages/support/resuming.py
+      - stages/support/running.py
+    outs:
+      - data/imports/segmenter.json
+      - data/imports/teacher.json
   segmenter:
     cmd: python -m stages.segmenter
-    params: [segmenter]
+    params:
+      - segmenter.model
+      - segmenter.from_bundle
+      - segmenter.encoder
+      - segmenter.pretrained
+      - segmenter.channels
+      - segmenter.yolo_weights
+      - segmenter.size
+      - segmenter.photos
+      - segmenter.steps
+      - segmenter.batch_size
+      - segmenter.learning_rate
+      - segmenter.seed
     deps:
       - data/fit/photos.zip
       - data/manual_masks
-      - data/imported
+      - data/imports/segmenter.json
       - mirnet_core/__init__.py
       - mirnet_core/datasets/mask_files.py
       - mirnet_core/datasets/pack.py
@@ -208,15 +239,29 @@ stages:
       - stages/support/resuming.py
       - stages/support/running.py
     outs:
-      - models/segmenter
+      - models/trained/segmenter
       - metrics/curves/segmenter.csv
   masks:
     cmd: python -m stages.masks
-    params: [masks]
+    params:
+      - masks
+      - segmenter.model
+      - segmenter.from_bundle
+      - segmenter.encoder
+      - segmenter.pretrained
+      - segmenter.channels
+      - segmenter.yolo_weights
+      - segmenter.size
+      - segmenter.photos
+      - segmenter.steps
+      - segmenter.batch_size
+      - segmenter.learning_rate
+      - segmenter.seed
+      - segmenter.min_certainty
     deps:
       - data/fit/photos.zip
       - data/manual_masks
-      - models/segmenter
+      - models/trained/segmenter
       - mirnet_core/__init__.py
       - mirnet_core/datasets/mask_files.py
       - mirnet_core/datasets/pack.py
@@ -248,6 +293,7 @@ stages:
       - stages/support/resuming.py
       - stages/support/running.py
     outs:
+      - models/segmenter
       - data/masks.zip
       - metrics/mask_review
   correct:
@@ -332,7 +378,28 @@ stages:
       - models/graphs
   pretrain:
     cmd: python -m stages.pretrain
-    params: [pretrain, distributed]
+    params:
+      - pretrain.enabled
+      - pretrain.photos
+      - pretrain.weights
+      - pretrain.patch
+      - pretrain.width
+      - pretrain.depth
+      - pretrain.heads
+      - pretrain.decoder_width
+      - pretrain.decoder_depth
+      - pretrain.decoder_heads
+      - pretrain.mask_ratio
+      - pretrain.normalise_patches
+      - pretrain.epochs
+      - pretrain.batch_size
+      - pretrain.accumulate
+      - pretrain.learning_rate
+      - pretrain.warmup
+      - pretrain.weight_decay
+      - pretrain.seed
+      - distributed.processes
+      - distributed.machines
     deps:
       - data/fit/photos.zip
       - data/crops
@@ -401,7 +468,7 @@ stages:
     deps:
       - data/fit/photos.zip
       - data/fit/schema.json
-      - data/imported
+      - data/imports/teacher.json
       - mirnet_core/__init__.py
       - mirnet_core/datasets/pack.py
       - mirnet_core/errors.py
@@ -462,7 +529,29 @@ stages:
       - data/teacher
   train:
     cmd: python -m stages.train
-    params: [loss, backbone, head, objective, augment, train, strategies, distributed]
+    params:
+      - loss
+      - backbone
+      - head
+      - objective
+      - augment
+      - train.seeds
+      - train.epochs
+      - train.batch_size
+      - train.accumulate
+      - train.learning_rate
+      - train.layer_decay
+      - train.warmup
+      - train.restarts
+      - train.ema
+      - train.weight_decay
+      - train.drop_path
+      - train.frozen_stages
+      - train.lora_rank
+      - train.lora_alpha
+      - strategies
+      - distributed.processes
+      - distributed.machines
     deps:
       - data/fit/labels.npz
       - data/fit/schema.json
@@ -523,7 +612,30 @@ stages:
       - metrics/curves/train.csv
   specialists:
     cmd: python -m stages.specialists
-    params: [loss, backbone, head, objective, augment, train, strategies, specialists, tta, decide]
+    params:
+      - loss
+      - backbone
+      - head
+      - objective
+      - augment
+      - train.seeds
+      - train.epochs
+      - train.batch_size
+      - train.accumulate
+      - train.learning_rate
+      - train.layer_decay
+      - train.warmup
+      - train.restarts
+      - train.ema
+      - train.weight_decay
+      - train.drop_path
+      - train.frozen_stages
+      - train.lora_rank
+      - train.lora_alpha
+      - strategies
+      - specialists
+      - tta
+      - decide
     deps:
       - data/fit/labels.npz
       - data/fit/schema.json

@@ -1,5 +1,6 @@
 """Reading and writing the small files that every package uses."""
 
+import hashlib
 import json
 import math
 from collections.abc import Iterator
@@ -46,6 +47,11 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
         raise MirnetError(f"{path}: cannot be read as JSON ({error}).") from error
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _plain(value: Any) -> Any:

@@ -9,8 +9,6 @@ from typing import TypeVar
 import cv2
 from tqdm import tqdm
 
-# ~ Progress and time left, on a terminal or in a log.
-
 T = TypeVar("T")
 
 
@@ -22,9 +20,6 @@ def progress(items: Iterable[T], name: str, total: int | None = None, unit: str 
 
 def warn(message: str) -> None:
     tqdm.write(f"Warning: {message}", file=sys.stderr)
-
-
-# ~ Work on many photos at once. Pillow and OpenCV release the interpreter's lock, so threads are enough.
 
 
 MOST_THREADS = 8

@@ -56,6 +56,15 @@ class Settings(Strict):
     """One section of params.yaml. The docstring and the field descriptions are its comments."""
 
     section: ClassVar[str]
+    # Keys that cannot change what the section's stages train. dvc.yaml leaves them out, so that they rerun no training.
+    untracked: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def tracked_keys(cls) -> list[str]:
+        """What a stage that reads this section lists in dvc.yaml."""
+        if not cls.untracked:
+            return [cls.section]
+        return [f"{cls.section}.{key}" for key in cls.model_fields if key not in cls.untracked]
 
 
 def read_yaml(path: Path) -> Any:

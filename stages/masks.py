@@ -1,5 +1,6 @@
 """Stage: a mask for every fit photo."""
 
+import shutil
 from collections.abc import Iterator
 
 from mirnet_core.datasets.pack import MaskPack, PhotoPack, write_masks
@@ -8,7 +9,7 @@ from mirnet_core.progress import progress
 from mirnet_core.segmentation.manual import ManualMasks
 from mirnet_core.segmentation.masks import Choice, check_choices, choose_mask, write_review
 from mirnet_core.segmentation.segmenter import load_segmenter
-from mirnet_core.segmentation.settings import MasksSettings
+from mirnet_core.segmentation.settings import MasksSettings, SegmenterCard, SegmenterSettings
 from stages.support import paths
 from stages.support.running import read_params, run
 
@@ -19,6 +20,7 @@ def main() -> None:
     pack = PhotoPack(paths.FIT_PHOTOS)
     manual = ManualMasks(paths.MANUAL_MASKS, pack.entries)
     manual.warn_of_unmatched()
+    finish_segmenter(read_params(SegmenterSettings))
     segmenter = load_segmenter(paths.SEGMENTER)
     choices: list[Choice] = []
 
@@ -31,6 +33,13 @@ def main() -> None:
     write_masks(paths.MASKS, masks())
     check_choices(choices)
     write_review(paths.MASK_REVIEW, pack, MaskPack(paths.MASKS), manual, choices, settings.review)
+
+
+def finish_segmenter(settings: SegmenterSettings) -> None:
+    """Give the trained segmenter its `min_certainty`. One that comes from a bundle keeps its own."""
+    shutil.copytree(paths.TRAINED_SEGMENTER, paths.SEGMENTER, copy_function=shutil.copyfile, dirs_exist_ok=True)
+    if not settings.from_bundle:
+        SegmenterCard.load(paths.SEGMENTER).model_copy(update={"settings": settings}).save(paths.SEGMENTER)
 
 
 if __name__ == "__main__":

@@ -13,12 +13,13 @@ from stages.support.running import read_params, run
 
 def main() -> None:
     """Train on the fit photos' manual and given masks, unless the segmenter comes from a bundle or is `none`."""
-    settings = read_params(SegmenterSettings)
+    settings = SegmenterSettings(**read_params(SegmenterSettings).model_dump(exclude={"min_certainty"}))
+    out = paths.TRAINED_SEGMENTER
     curves: dict[str, Curve] = {}
     if settings.from_bundle:
-        copy_segmenter(imported(settings.from_bundle, "segmenter.from_bundle"), paths.SEGMENTER)
+        copy_segmenter(imported(settings.from_bundle, "segmenter.from_bundle"), out)
     elif settings.model == "none":
-        SegmenterCard(settings=settings).save(paths.SEGMENTER)
+        SegmenterCard(settings=settings).save(out)
     else:
         weights = None
         if settings.model == "yolo" and settings.yolo_weights:
@@ -31,7 +32,12 @@ def main() -> None:
 
         with checkpoints() as folder:
             curves[settings.model] = train_segmenter(
-                examples(pack, manual, rows), len(rows), settings, paths.SEGMENTER, weights, folder / "segmenter.pt"
+                examples(pack, manual, rows),
+                len(rows),
+                settings,
+                paths.TRAINED_SEGMENTER,
+                weights,
+                folder / "segmenter.pt",
             )
     write_curves(paths.CURVES / "segmenter.csv", curves)
 

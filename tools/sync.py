@@ -1,4 +1,4 @@
-"""Rewrite what follows from the code: each stage's code deps in dvc.yaml, and the defaults in params.yaml."""
+"""Rewrite what follows from the code: the code deps and params in dvc.yaml, and the defaults in params.yaml."""
 
 import json
 from pathlib import Path
@@ -12,6 +12,12 @@ from mirnet_core.cli.params_file import round_trip_yaml
 from mirnet_core.settings import Settings
 
 ROOT = Path(__file__).parents[1]
+ONE_LINE = 4  # params
+SECTIONS = {
+    name: field.annotation
+    for name, field in Params.model_fields.items()
+    if isinstance(field.annotation, type) and issubclass(field.annotation, Settings)
+}
 PARAMS_HEAD = """\
 # Every setting of the study. `mirnet use RECIPE` rewrites them, and `dvc exp run -S KEY=VALUE` tries a change.
 loss: asl  # asl, bce or focal
@@ -31,11 +37,9 @@ sources:  # `mirnet add` writes these. The demo set is synthetic.
 
 def default_params() -> str:
     parts = [PARAMS_HEAD]
-    for name, field in Params.model_fields.items():
-        model = field.annotation
-        if isinstance(model, type) and issubclass(model, Settings):
-            lines = [_line(key, setting) for key, setting in model.model_fields.items()]
-            parts.append("\n".join([f"# {(model.__doc__ or name).splitlines()[0]}", f"{name}:", *lines, ""]))
+    for name, model in SECTIONS.items():
+        lines = [_line(key, setting) for key, setting in model.model_fields.items()]
+        parts.append("\n".join([f"# {(model.__doc__ or name).splitlines()[0]}", f"{name}:", *lines, ""]))
     return "\n".join(parts)
 
 
@@ -57,12 +61,27 @@ def sync_code_deps(pipeline: Any) -> None:
         deps[:] = [dep for dep in deps if not dep.endswith(".py")] + sorted(f for f in files if (ROOT / f).exists())
 
 
+def sync_params(pipeline: Any) -> None:
+    """Spell out each section that has untracked keys, where a stage lists it whole or by its first key."""
+    for stage in pipeline["stages"].values():
+        listed = stage.get("do", stage).get("params", [])
+        keys: list[str] = []
+        for key in listed:
+            model = SECTIONS.get(key.partition(".")[0])
+            whole = model and key in (model.section, model.tracked_keys()[0])
+            keys += model.tracked_keys() if model and whole else [key]
+        listed[:] = list(dict.fromkeys(keys))
+        if len(listed) > ONE_LINE:
+            listed.fa.set_block_style()
+
+
 def main() -> None:
     (ROOT / "params.yaml").write_text(default_params(), encoding="utf-8", newline="\n")
     yaml = round_trip_yaml()
     yaml.indent(sequence=4, offset=2)
     pipeline = yaml.load(ROOT / "dvc.yaml")
     sync_code_deps(pipeline)
+    sync_params(pipeline)
     yaml.dump(pipeline, ROOT / "dvc.yaml")
 
 

@@ -9,7 +9,6 @@ Its parts lie as they do in a study's models/ folder:
     specialists/RUN/    specialists, calibration and thresholds
 """
 
-import hashlib
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,7 +17,7 @@ from typing import Literal, Self
 from pydantic import Field
 
 from mirnet_core.errors import MirnetError
-from mirnet_core.files import read_json, write_json
+from mirnet_core.files import checksum, read_json, write_json
 from mirnet_core.imaging.crop import CropSettings
 from mirnet_core.labels.schema import Schema
 from mirnet_core.settings import Settings, Versioned
@@ -57,8 +56,8 @@ class Manifest(Versioned):
     def load(cls, folder: Path) -> Self:
         """Read a bundle's manifest, and check that every file is as it was written."""
         manifest = cls.read(folder)
-        for name, checksum in manifest.checksums.items():
-            if not (folder / name).is_file() or _checksum(folder / name) != checksum:
+        for name, expected in manifest.checksums.items():
+            if not (folder / name).is_file() or checksum(folder / name) != expected:
                 raise MirnetError(f"{folder / name}: missing or damaged. Copy the bundle again.")
         return manifest
 
@@ -72,14 +71,9 @@ def write_bundle(models: Path, folder: Path, manifest: Manifest) -> None:
 def seal(folder: Path, manifest: Manifest) -> None:
     """Write the manifest, with the checksum of every file in the folder."""
     files = sorted(path for path in folder.rglob("*") if path.is_file())
-    checksums = {path.relative_to(folder).as_posix(): _checksum(path) for path in files}
+    checksums = {path.relative_to(folder).as_posix(): checksum(path) for path in files}
     write_json(folder / MANIFEST, manifest.model_copy(update={"checksums": checksums}).model_dump(mode="json"))
 
 
 def _parts(runs: Sequence[str]) -> list[str]:
     return [SEGMENTER, COLOUR, BACKBONE, *(f"{part}/{run}" for part in (CLASSIFIERS, SPECIALISTS) for run in runs)]
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

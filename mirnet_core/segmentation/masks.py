@@ -18,8 +18,6 @@ from mirnet_core.progress import warn
 from mirnet_core.segmentation.manual import ManualMasks
 from mirnet_core.segmentation.segmenter import Segmenter
 
-# ~ Which mask each fitted photo gets.
-
 
 @dataclass(frozen=True)
 class Choice:
@@ -57,8 +55,6 @@ def check_choices(choices: list[Choice]) -> None:
             f"mask and {missing} are left out. See metrics/mask_review/."
         )
 
-
-# ~ The least certain masks, laid out for correction in ITK-SNAP or LabelMe.
 
 COLUMNS = 6
 OUTLINE_TOLERANCE = 0.002  # of the outline's length: few enough corners to drag by hand

@@ -15,8 +15,6 @@ from mirnet_core.networks.onnx import onnx_function
 from mirnet_core.segmentation.settings import EXPORTED, WEIGHTS, SegmenterCard
 from mirnet_core.segmentation.windows import largest_region, scaled, window_around
 
-# ~ What every segmenter offers.
-
 
 @dataclass(frozen=True)
 class Segmentation:
@@ -36,8 +34,6 @@ class Segmenter(ABC):
     @abstractmethod
     def segment_one(self, photo: Photo) -> Segmentation: ...
 
-
-# ~ Finding a tongue of any size: survey the whole photo, then look closely at what was found.
 
 # From pictures to each pixel's logit, and each picture's likeness to the training tongues (0..1).
 Look: TypeAlias = Callable[
@@ -114,8 +110,6 @@ def _overlap(a: Box, b: Box) -> float:
     return shared / (a.height * a.width + b.height * b.width - shared)
 
 
-# ~ The segmenter `none`, for photos that are already cut out.
-
 TOLERANCE = 24  # grey levels; JPEG leaves ripples this high in a flat background
 
 
@@ -132,8 +126,6 @@ class CutOutSegmenter(Segmenter):
             mask = np.ones(photo.shape[:2], bool)
         return Segmentation(mask, float(mask.any()))
 
-
-# ~ Loading a segmenter from its folder.
 
 __all__ = ["Segmentation", "Segmenter", "load_segmenter"]
 

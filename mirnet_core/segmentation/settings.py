@@ -9,8 +9,6 @@ from mirnet_core.errors import MirnetError
 from mirnet_core.files import read_json, write_json
 from mirnet_core.settings import Settings, Versioned
 
-# ~ The `segmenter` and `masks` sections of params.yaml.
-
 _TRAINING = {"model", "size", "photos", "steps", "batch_size", "learning_rate", "seed", "min_certainty"}
 _USED_BY = {
     "deeplab": _TRAINING | {"encoder", "pretrained", "channels"},
@@ -23,6 +21,7 @@ class SegmenterSettings(Settings):
     """The network that finds the tongue, trained on the photos that have masks."""
 
     section: ClassVar[str] = "segmenter"
+    untracked = ("min_certainty",)  # the masks stage applies it
 
     model: Literal["deeplab", "yolo", "none"] = Field(
         "deeplab", description="deeplab, yolo, or none for photos that are already cut out"
@@ -53,8 +52,6 @@ class MasksSettings(Settings):
 
     review: int = Field(24, ge=0, le=500, description="how many of the least certain to export for correction")
 
-
-# ~ The files of a segmenter's folder.
 
 CARD = "segmenter.json"
 WEIGHTS = "weights.safetensors"

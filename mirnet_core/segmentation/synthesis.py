@@ -12,8 +12,6 @@ from torch import Tensor
 from mirnet_core.networks.devices import Batch
 from mirnet_core.networks.transforms import to_unit
 
-# ~ Made-up surroundings for a tongue, painted by the batch: clutter, skin, lips and poor light.
-
 Images: TypeAlias = Float[Tensor, "batch 3 _height _width"]
 Layers: TypeAlias = Float[Tensor, "batch _layer _height _width"]
 

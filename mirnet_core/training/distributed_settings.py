@@ -9,6 +9,7 @@ class DistributedSettings(Settings):
     """Pretraining and fine-tuning on several GPUs or machines. They share each batch, whose size stays as set."""
 
     section = "distributed"
+    untracked = ("address", "port")
 
     processes: int = Field(1, ge=1, le=64, description="on each machine; one for each GPU")
     machines: int = Field(1, ge=1, le=256, description="the others join by hand: see the manual's page on training")

@@ -12,6 +12,7 @@ class PretrainSettings(Settings):
     """Masked-autoencoder pretraining on the crops, for `backbone.name: mae`."""
 
     section = "pretrain"
+    untracked = ("checkpoint_every",)
 
     enabled: bool = Field(True, description="false: the mae backbone starts from random weights")
     photos: Literal["all", "unlabelled"] = Field(

@@ -13,6 +13,7 @@ class TrainSettings(Settings):
     """Fine-tuning. Each fold is trained once per seed."""
 
     section = "train"
+    untracked = ("checkpoint_every",)
 
     seeds: tuple[Annotated[int, Field(ge=0)], ...] = Field((0,), min_length=1, description="for example [0, 1, 2]")
     epochs: int = Field(30, ge=1, description="the epoch with the best validation PR-AUC is kept")

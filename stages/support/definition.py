@@ -26,8 +26,13 @@ def outputs() -> list[Path]:
 
 def params() -> dict[str, Any]:
     """The present value of each key that the stage lists."""
+    return {key: value(key) for key in map(_expand, _definition().get("params", []))}
+
+
+def value(key: str) -> Any:
+    """The present value of a dotted key of params.yaml."""
     values = _parsed(PARAMS.read_bytes())
-    return {key: _look_up(values, key) for key in map(_expand, _definition().get("params", []))}
+    return reduce(lambda inner, part: inner.get(part, {}) if isinstance(inner, dict) else {}, key.split("."), values)
 
 
 @cache
@@ -47,8 +52,4 @@ def _expand(template: str) -> str:
     """Fill in DVC's `${…}`. The one foreach stage gets its source's name as its only argument."""
     template = template.replace("${key}", source := "".join(sys.argv[1:]))
     template = template.replace("${item.", f"${{sources.{source}.")
-    return re.sub(r"\$\{(.+?)\}", lambda match: str(_look_up(_parsed(PARAMS.read_bytes()), match[1])), template)
-
-
-def _look_up(values: Any, key: str) -> Any:
-    return reduce(lambda inner, part: inner.get(part, {}) if isinstance(inner, dict) else {}, key.split("."), values)
+    return re.sub(r"\$\{(.+?)\}", lambda match: str(value(match[1])), template)

@@ -9,6 +9,7 @@ DEMO = Path("data/demo")
 INGESTED = Path("data/ingested")  # a folder per source
 MANUAL_MASKS = Path("data/manual_masks")
 IMPORTED = Path("data/imported")  # weights and bundles that the user brings
+IMPORTS = Path("data/imports")  # their checksums
 
 FIT_PHOTOS = Path("data/fit/photos.zip")
 FIT_LABELS = Path("data/fit/labels.npz")
@@ -22,7 +23,8 @@ AUDIT = Path("metrics/audit.json")
 FOLDS = Path("data/folds.json")
 
 MODELS = Path("models")
-SEGMENTER = Path("models/segmenter")
+TRAINED_SEGMENTER = Path("models/trained/segmenter")
+SEGMENTER = Path("models/segmenter")  # the same, with the certainty under which it refuses a photo
 MASKS = Path("data/masks.zip")
 MASK_REVIEW = Path("metrics/mask_review")
 COLOUR = Path("models/colour")
@@ -48,9 +50,6 @@ BUNDLE = Path("models/bundle")
 OUTCOMES = Path("data/outcomes")
 METRICS = Path("metrics")
 CURVES = Path("metrics/curves")  # a CSV file per stage that trains
-
-
-# ~ Bundles and weights that the user brings.
 
 
 def imported(name: str, key: str) -> Path:

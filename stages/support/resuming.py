@@ -6,18 +6,22 @@ import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from importlib.metadata import version
+from importlib.metadata import distributions
 from pathlib import Path
 
 from filelock import FileLock
 
 from mirnet_core.errors import MirnetError
+from mirnet_core.files import checksum
 from stages import STARTED
 from stages.support import definition
 
-# ~ Telling whether a stage's inputs are still the same.
-
-LIBRARIES = ("torch", "torchvision", "timm", "torch-geometric", "segmentation-models-pytorch", "accelerate", "numpy")
+# Those that compute with weights or with pixels.
+LIBRARIES = (
+    *("torch", "torchvision", "timm", "torch-geometric", "segmentation-models-pytorch", "accelerate", "peft", "numpy"),
+    *("ultralytics", "ultralytics-opencv-headless", "transformers", "scipy", "scikit-learn"),
+    *("pillow", "pillow-heif", "opencv-python-headless", "opencv-python", "scikit-image"),
+)
 
 
 class Watch:
@@ -43,13 +47,17 @@ class InputsChanged(MirnetError):
 
 def fingerprint(data: Sequence[Path] | None = None) -> str:
     """Differs whenever the stage's settings, code, libraries or data do. `data` narrows the last to some paths."""
-    digest = hashlib.sha256(repr([definition.params(), *map(version, LIBRARIES)]).encode())
+    digest = hashlib.sha256(repr([definition.params(), _library_versions()]).encode())
     for path in _files():
         if data is not None and path.suffix != ".py" and not any(map(path.is_relative_to, data)):
             continue
-        with path.open("rb") as file:
-            digest.update(bytes(path) + hashlib.file_digest(file, "sha256").digest())
+        digest.update(bytes(path) + checksum(path).encode())
     return digest.hexdigest()[:32]
+
+
+def _library_versions() -> dict[str, list[str]]:
+    """A library that is not installed has none."""
+    return {name: [found.version for found in distributions(name=name)][:1] for name in LIBRARIES}
 
 
 def _stamps() -> dict[str, object]:
@@ -66,8 +74,6 @@ def _files() -> list[Path]:
 def _modified(path: Path) -> int:
     return path.stat().st_mtime_ns
 
-
-# ~ Scratch folders outside DVC's outputs, each found only by a run with the same inputs.
 
 KEPT_SECONDS = 14 * 24 * 3600
 

@@ -22,13 +22,19 @@ S = TypeVar("S", bound=Settings)
 
 def read_param(key: str) -> Any:
     """One value of params.yaml. DVC must know that the stage reads it, or a change would go unnoticed."""
-    if key not in (listed := definition.params()):
-        raise RuntimeError(f"dvc.yaml does not list {key} among this stage's params.")
-    return listed[key]
+    _require_listed([key])
+    return definition.value(key)
 
 
 def read_params(model: type[S]) -> S:
-    return model.parse(read_param(model.section), PARAMS, model.section)
+    """A section of params.yaml, whose tracked keys the stage must list."""
+    _require_listed(model.tracked_keys())
+    return model.parse(definition.value(model.section), PARAMS, model.section)
+
+
+def _require_listed(keys: list[str]) -> None:
+    if missing := sorted(set(keys) - set(definition.params())):
+        raise RuntimeError(f"dvc.yaml does not list {', '.join(missing)} among this stage's params.")
 
 
 def run(main: Callable[[], None]) -> None:
