@@ -5,17 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
+from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from mirnet_core.evaluation.cohort import Cohort
 from mirnet_core.evaluation.metrics import Decisions, Outcome, Scores
 from mirnet_core.evaluation.postprocess import DecideSettings, PostProcessor, log_odds
-from mirnet_core.imaging.arrays import PERCENTILE_COUNT
 from mirnet_core.labels.rules import decode
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import UNKNOWN, YES, Truth, prevalence
+
+INVERSE_PENALTY = 0.3  # scikit-learn's C
+LEAST_SD = 0.005  # or a statistic that hardly varies in training could outvote all else on an unusual photo
 
 
 def trivial_outcomes(
@@ -44,13 +45,31 @@ def colour_alone(
     answered: Bool[np.ndarray, " photo"],
     schema: Schema,
 ) -> Outcome:
-    """Logistic regression on colour percentiles, with the default calibration, thresholds and rules."""
-    both = np.concatenate([fit_colour, colour[answered]])[:, :PERCENTILE_COUNT].astype(np.float64)
+    """Logistic regression on all the colour statistics, with the default calibration, thresholds and rules."""
+    both = np.concatenate([fit_colour, colour[answered]]).astype(np.float64)
     logits = log_odds(_regress(truth, both, schema))
     decider = PostProcessor.fit(logits[: len(truth)], truth, schema, DecideSettings())
     probabilities = np.zeros((len(colour), truth.shape[1]))
     probabilities[answered] = decider.probabilities(logits[len(truth) :])
     return _outcome(answered, probabilities, decider.decide(probabilities, schema) & answered[:, None], schema)
+
+
+def colour_regression(
+    statistics: Float[np.ndarray, "photo feature"], answers: Int[np.ndarray, " photo"]
+) -> tuple[Float[np.ndarray, "answer feature"], Float[np.ndarray, " answer"]]:
+    """Softmax regression on standardised statistics, as weights and biases for the raw ones.
+
+    There is a row for each distinct answer, in ascending order. The colour baseline and the model's colour vote
+    must fit this same regression, or the model's lead would include the difference between the two.
+    """
+    statistics = statistics.astype(np.float64)
+    mean, scale = statistics.mean(0), np.hypot(statistics.std(0), LEAST_SD)
+    model = LogisticRegression(C=INVERSE_PENALTY, solver="newton-cholesky").fit((statistics - mean) / scale, answers)
+    weights = model.coef_ / scale
+    biases = model.intercept_ - weights @ mean
+    if len(weights) == 1:  # of two classes, scikit-learn leaves out the first one's row of zeros
+        return np.vstack([0 * weights, weights]), np.append(0, biases)
+    return weights, biases
 
 
 def _regress(truth: Truth, features: Float[np.ndarray, "photo feature"], schema: Schema) -> Scores:
@@ -61,8 +80,8 @@ def _regress(truth: Truth, features: Float[np.ndarray, "photo feature"], schema:
         classes = np.unique(answers[rows])
         chances = np.ones((len(features), len(classes)))
         if len(classes) > 1:
-            regression = make_pipeline(StandardScaler(), LogisticRegression(solver="newton-cholesky"))
-            chances = regression.fit(features[rows], answers[rows]).predict_proba(features)
+            weights, biases = colour_regression(features[rows], answers[rows])
+            chances = softmax(features @ weights.T + biases, axis=1)
         is_label = classes < truth.shape[1]
         probabilities[:, classes[is_label]] = chances[:, is_label]
     return probabilities
