@@ -13,24 +13,34 @@ from typing import Any, Literal, Self
 from dvc.api import DVCFileSystem
 from pydantic import Field, field_validator
 
-from mirnet_core.cli.params import Params
+from mirnet_core.cli.params import Params, idle_settings
 from mirnet_core.cli.params_file import DATA_SECTIONS, load_recipe, merged, recipe_values
 from mirnet_core.cli.study import Study
 from mirnet_core.errors import MirnetError, suggest
 from mirnet_core.evaluation.ablation import BASE, Trial
 from mirnet_core.files import read_json, write_json
 from mirnet_core.imaging.io import find_files
+from mirnet_core.labels.schema import Schema
+from mirnet_core.progress import warn
 from mirnet_core.report.style import METRICS
 from mirnet_core.settings import Strict, read_yaml
 
-# ~ An ablation plan: a base, and named variants of it.
-
 PLANS = Path(__file__).parent / "plans"
 MAX_VARIANTS = 100
+CODE_AND_DATA = ("dvc.yaml", "stages", "mirnet_core", "data/manual_masks", "data/imported")
+# Keys that are idle whenever the key that they serve is.
+_READ_THROUGH = {
+    "loss": ("objective.asl_rare_below", "objective.asl_margin", "objective.focal_gamma"),
+    "head.softmax": ("head.cosine", "objective.ldam", "objective.class_weights", "objective.reweight_after"),
+}
+_UNSCORED = ("masks.review", "bundle.runs", "report.photos")
+
 Changes = dict[str, Any]
 
 
 class Plan(Strict):
+    """An ablation plan: a base, and named variants of it, each given as changes to params.yaml."""
+
     format: Literal[1] = 1
     recipe: str | None = None  # default: the study's params.yaml as it is
     base: Changes = {}
@@ -45,23 +55,42 @@ class Plan(Strict):
             raise MirnetError(f'There is no plan or file "{name}". {suggest(name, built_in)}')
         return cls.parse(read_yaml(path), path), path
 
-    def settings(self, current: Changes, origin: Path) -> dict[str, Changes]:
-        """All of params.yaml for the base and for each variant, checked before anything runs."""
+    def settings(self, current: Changes, origin: Path, root: Path = Path()) -> dict[str, Changes]:
+        """All of params.yaml for the base and for each variant, checked before anything runs.
+
+        `current` is the params.yaml of the study in the folder `root`, and `origin` is the plan's file.
+        """
         start = merged(current, recipe_values(load_recipe(self.recipe))) if self.recipe else current
         result = {BASE: merged(start, _nested(self.base))}
         base = Params.parse(result[BASE], f"{origin}, base")
         if base.split.folds < 2:
             raise MirnetError(f"{origin}: variants are compared fold by fold. Add `split.folds: 5` under `base`.")
+        schema = Schema.load(root / base.label_schema)
+        idle = {BASE: _idle_keys(base, schema)}
         for name, changes in self.variants.items():
-            result[name] = merged(result[BASE], _nested(changes))
-            variant = Params.parse(result[name], f"{origin}, variant {name}")
+            where, values = f"{origin}, variant {name}", merged(result[BASE], _nested(changes))
+            variant = Params.parse(values, where)
             if variant == base:
-                raise MirnetError(f"{origin}, variant {name}: this is the base already. Change or remove it.")
-            if moved := [key for key in DATA_SECTIONS if result[name][key] != result[BASE][key]]:
-                raise MirnetError(
-                    f"{origin}, variant {name}: changing {moved[0]} would give it other folds. Move that to `base`."
-                )
+                raise MirnetError(f"{where}: this is the base already. Change or remove it.")
+            if moved := [key for key in DATA_SECTIONS if values[key] != result[BASE][key]]:
+                raise MirnetError(f"{where}: changing {moved[0]} would give it other folds. Move that to `base`.")
+            if not (reasons := _why_equal(variant, base, schema)):
+                result[name], idle[name] = values, _idle_keys(variant, schema)
+            elif Path(origin).parent == PLANS:  # it serves every schema, and the user cannot edit it
+                warn(f"{where}: left out, since it would equal the base: {reasons}")
+            else:
+                raise MirnetError(f"{where}: this would equal the base: {reasons} Change or remove it.")
+        for message in dict.fromkeys(self._idle_changes(idle)):
+            warn(f"{origin}: {message}")
         return result
+
+    def _idle_changes(self, idle: dict[str, dict[str, str]]) -> Iterator[str]:
+        """A sentence for each idle key that the plan sets. The base may set a key that only a variant reads."""
+        for key, _ in _flattened(self.base):
+            if all(key in keys for keys in idle.values()):
+                yield _no_effect(key, idle[BASE][key])
+        for name, keys in idle.items():
+            yield from (_no_effect(key, keys[key]) for key, _ in _flattened(self.variants.get(name, {})) if key in keys)
 
     @field_validator("base", mode="before")
     @classmethod
@@ -85,30 +114,9 @@ class Plan(Strict):
         return list(dict.fromkeys(metrics))
 
 
-def flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in values.items():
-        if isinstance(value, Mapping):
-            yield from flattened(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
-
-
-def _nested(changes: Changes) -> Changes:
-    """`train.epochs: 3` and `train: {epochs: 3}` mean the same."""
-    result: Changes = {}
-    for key, value in flattened(changes):
-        for part in reversed(key.split(".")):
-            value = {part: value}
-        result = merged(result, value)
-    return result
-
-
-# ~ Running one variant as a DVC experiment, in a temporary copy of the study.
-
-CODE_AND_DATA = ("dvc.yaml", "stages", "mirnet_core", "data/manual_masks", "data/imported")
-
-
 class Experiments:
+    """Runs each variant as a DVC experiment, in a temporary copy of the study."""
+
     def __init__(self, study: Study) -> None:
         self._study, self._current = study, study.params.read()
 
@@ -124,10 +132,10 @@ class Experiments:
         return Trial.parse(read_json(record), record)
 
     def _run(self, name: str, settings: dict[str, Any]) -> Trial:
-        study, current = self._study, dict(flattened(self._current))
+        study, current = self._study, dict(_flattened(self._current))
         changes = [
             f"--set-param={key}={json.dumps(value, ensure_ascii=False)}"
-            for key, value in flattened(settings)
+            for key, value in _flattened(settings)
             if current.get(key) != value
         ]
         # A temporary copy holds only what git tracks.
@@ -178,3 +186,64 @@ class Experiments:
                 stamps = [(path, path.stat()) for path in find_files(root / source["path"])]
                 digest.update(ascii([(path.name, stat.st_size, stat.st_mtime_ns) for path, stat in stamps]).encode())
         return digest.hexdigest()
+
+
+def _why_equal(variant: Params, base: Params, schema: Schema) -> str:
+    """Why none of the variant's differences from the base has an effect, or nothing if one has.
+
+    Idle differences are undone one by one, since undoing one can leave another idle.
+    """
+    theirs, sentences = dict(_flattened(base.model_dump())), []
+    changed = [key for key, value in _flattened(variant.model_dump()) if value != theirs.get(key)]
+    while changed:
+        idle = _idle_keys(variant, schema) | dict.fromkeys(_UNSCORED, "an ablation compares only out-of-fold scores")
+        for key in changed:
+            undone = _with_value(variant, key, theirs.get(key))
+            # A key at its default is never called idle, so look at both of its values.
+            if reason := idle.get(key) or _idle_keys(undone, schema).get(key):
+                break
+        else:
+            return ""
+        variant = undone
+        changed.remove(key)
+        sentences.append(_no_effect(key, reason))
+    return " ".join(sentences)
+
+
+def _idle_keys(params: Params, schema: Schema) -> dict[str, str]:
+    """The reason why each idle key has no effect."""
+    reasons, changed = {}, dict(_flattened(params.model_dump(exclude_defaults=True)))
+    for message in idle_settings(params, schema):
+        keys, reason = re.split(" ha(?:s|ve) no effect, because ", message.removesuffix("."), maxsplit=1)
+        for key in keys.split(", "):
+            reasons[key] = reason
+            reasons |= {part: reason for part in _READ_THROUGH.get(key, ()) if part in changed}
+    return reasons
+
+
+def _no_effect(key: str, reason: str) -> str:
+    return f"{key} has no effect, because {reason}."
+
+
+def _with_value(settings: Any, key: str, value: Any) -> Any:
+    """A copy with the dotted `key` changed. It is not validated, since it may lie between two valid ones."""
+    name, _, rest = key.partition(".")
+    return settings.model_copy(update={name: _with_value(getattr(settings, name), rest, value) if rest else value})
+
+
+def _flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _nested(changes: Changes) -> Changes:
+    """`train.epochs: 3` and `train: {epochs: 3}` mean the same."""
+    result: Changes = {}
+    for key, value in _flattened(changes):
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        result = merged(result, value)
+    return result

@@ -132,7 +132,7 @@ def ablate(
     from mirnet_core.report.ablation import write_ablation
 
     study, (chosen, path) = Study.find(), Plan.find(plan)
-    settings = chosen.settings(study.params.read(), path)
+    settings = chosen.settings(study.params.read(), path, study.root)
     folder = out or study.root / "metrics/ablations" / path.stem
     if folder.is_file():
         raise MirnetError(f"--out {folder}: this is a file. Give a folder.")

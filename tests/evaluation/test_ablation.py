@@ -2,16 +2,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mirnet_core.cli.ablation import PLANS, Plan
-from mirnet_core.errors import MirnetError
 from mirnet_core.evaluation.ablation import Trial, compare, holm, paired_difference
 from mirnet_core.report.ablation import write_ablation
-from mirnet_core.settings import read_yaml
-from tools.sync import ROOT
 
 BASE = np.array([0.60, 0.62, 0.58, 0.61, 0.59])
 BETTER = BASE + np.array([0.01, 0.02, 0.03, 0.04, 0.05])
-DEFAULTS = read_yaml(ROOT / "params.yaml")
 
 
 def test_the_plain_test_is_scipys_and_the_corrected_one_is_worked_by_hand():
@@ -44,23 +39,3 @@ def test_the_table_averages_seeds_and_keeps_names_as_text(tmp_path):
     assert "macro_f1,'=a_b | 5%,0.63," in (tmp_path / "table.csv").read_text(encoding="utf-8")
     assert r"{=a\_b $|$ 5\%} & {0.630 $\pm$ 0.019}" in (tmp_path / "table.tex").read_text(encoding="utf-8")
     assert "A caveat." in (tmp_path / "plot.svg").read_text(encoding="utf-8")
-
-
-@pytest.mark.parametrize("name", [path.stem for path in sorted(PLANS.glob("*.yaml"))])
-def test_a_built_in_plan_has_valid_settings(name):
-    plan, path = Plan.find(name)
-    assert list(plan.settings(DEFAULTS, path)) == ["base", *plan.variants]
-
-
-@pytest.mark.parametrize(
-    ("base", "variant", "message"),
-    [
-        ({}, {"loss": "bce"}, "compared fold by fold"),
-        ({"split.folds": 3}, {"loss": "asl"}, "the base already"),
-        ({"split.folds": 3}, {"split": {"seed": 1}}, "other folds"),
-        ({"split.folds": 3}, {"train.epocs": 1}, 'variant x, train: unknown key "epocs"'),
-    ],
-)
-def test_a_plan_that_cannot_give_a_fair_table_is_refused(base, variant, message):
-    with pytest.raises(MirnetError, match=message):
-        Plan(base=base, variants={"x": variant}).settings(DEFAULTS, "plan.yaml")

@@ -3,8 +3,15 @@ recipe: convnext
 base: {split.folds: 5, specialists.count: 0}
 metrics: [weighted_f1, macro_f1]
 variants:
-  ASL: {loss: asl}
-  focal: {loss: focal}
+  # A softmax takes the place of `loss`, so these two switch it off.
+  ASL:
+    loss: asl
+    head: {softmax: false, cosine: false}
+    objective: {ldam: 0, class_weights: 0, reweight_after: 0}
+  focal:
+    loss: focal
+    head: {softmax: false, cosine: false}
+    objective: {ldam: 0, class_weights: 0, reweight_after: 0}
   no LDAM: {objective.ldam: 0}
   no label smoothing: {objective.smoothing: 0}
   no EMA: {train.ema: 0}

@@ -1,0 +1,87 @@
+import pytest
+
+from mirnet_core.cli.ablation import PLANS, Plan
+from mirnet_core.errors import MirnetError
+from mirnet_core.settings import read_yaml
+from tools.sync import ROOT
+
+DEFAULTS = read_yaml(ROOT / "params.yaml")  # its schema has no exclusive group
+ALL_EXCLUSIVE = {"schema": "mirnet_core/labels/schemas/tonguexpert.yaml"}
+ALL_SOFTMAX = ALL_EXCLUSIVE | {"head.softmax": True}
+
+
+@pytest.fixture(autouse=True)
+def in_the_study(monkeypatch):
+    monkeypatch.chdir(ROOT)
+
+
+def settings(base, **variants):
+    return Plan(base={"split.folds": 3} | base, variants=variants).settings(DEFAULTS, "plan.yaml")
+
+
+@pytest.mark.parametrize("schema", ["tongueatlas", "tonguedx", "tonguexpert"])
+@pytest.mark.parametrize("name", [path.stem for path in sorted(PLANS.glob("*.yaml"))])
+def test_a_built_in_plan_runs_every_variant_that_the_schema_gives_a_meaning(name, schema, capsys):
+    plan, path = Plan.find(name)
+    result = plan.settings(DEFAULTS | {"schema": f"mirnet_core/labels/schemas/{schema}.yaml"}, path)
+    left_out = ["no LDAM"] if name == "study-training" and schema != "tonguexpert" else []
+    assert list(result) == ["base", *(variant for variant in plan.variants if variant not in left_out)]
+    assert ["no LDAM: left out" in line for line in capsys.readouterr().err.splitlines()] == [True] * len(left_out)
+
+
+@pytest.mark.parametrize(
+    ("base", "variant", "message"),
+    [
+        ({"split.folds": 1}, {"loss": "bce"}, "compared fold by fold"),
+        ({}, {"loss": "asl"}, "the base already"),
+        ({}, {"split": {"seed": 1}}, "other folds"),
+        ({}, {"train.epocs": 1}, 'variant x, train: unknown key "epocs"'),
+    ],
+)
+def test_a_plan_that_cannot_give_a_fair_table_is_refused(base, variant, message):
+    with pytest.raises(MirnetError, match=message):
+        settings(base, x=variant)
+
+
+@pytest.mark.parametrize(
+    ("base", "variant", "reason"),
+    [
+        ({}, {"strategies.temperature": 2}, "strategies.temperature has no effect, because strategies.teacher is not"),
+        ({"objective.focal_gamma": 3}, {"objective.focal_gamma": 2}, "focal_gamma has no effect, because loss is asl"),
+        ({"head.kind": "mlp"}, {"graph.percentile": 50, "head.width": 8}, "percentile has no effect.*width has no"),
+        ({}, {"head.softmax": True, "objective.class_weights": 1}, "the schema has no exclusive group"),
+        ({"head.softmax": True}, {"head.softmax": False}, "the schema has no exclusive group"),
+        (ALL_SOFTMAX, {"loss": "bce"}, "loss has no effect, because head.softmax is true"),
+        (ALL_SOFTMAX, {"loss": "focal", "objective.focal_gamma": 3}, "every group is exclusive"),
+        (ALL_SOFTMAX, {"objective.asl_margin": 0}, "asl_margin has no effect, because head.softmax is true"),
+        ({}, {"report.photos": False}, "report.photos has no effect"),
+    ],
+)
+def test_a_variant_that_would_equal_the_base_is_refused_with_the_reason(base, variant, reason):
+    with pytest.raises(MirnetError, match=f"variant x: .*{reason}"):
+        settings(base, x=variant)
+
+
+@pytest.mark.parametrize(
+    ("base", "variant"),
+    [
+        ({"pretrain.epochs": 3}, {"pretrain.enabled": False}),
+        ({"head.width": 8}, {"head.kind": "mlp"}),
+        ({"objective.focal_gamma": 3}, {"loss": "focal"}),
+        ({}, {"loss": "focal", "objective.focal_gamma": 3}),
+        (ALL_SOFTMAX, {"loss": "bce", "head.softmax": False}),
+        (ALL_SOFTMAX, {"objective.smoothing": 0.1}),
+    ],
+)
+def test_a_meaningful_variant_passes_in_silence(base, variant, capsys):
+    assert list(settings(base, x=variant)) == ["base", "x"]
+    assert not capsys.readouterr().err
+
+
+def test_idle_settings_that_the_plan_sets_are_warned_of_once(capsys):
+    idle = {"augment.cutmix": 0.5}
+    settings({"train.lora_alpha": 8}, x=idle | {"loss": "bce"}, y=idle | {"loss": "focal"})
+    assert capsys.readouterr().err.splitlines() == [
+        "Warning: plan.yaml: train.lora_alpha has no effect, because train.lora_rank is 0.",
+        "Warning: plan.yaml: augment.cutmix has no effect, because augment.mix is 0.",
+    ]
