@@ -92,6 +92,7 @@ stages:
         - mirnet_core/errors.py
         - mirnet_core/files.py
         - mirnet_core/imaging/arrays.py
+        - mirnet_core/imaging/colour_profiles.py
         - mirnet_core/imaging/io.py
         - mirnet_core/labels/logic.py
         - mirnet_core/labels/rules.py
@@ -124,6 +125,7 @@ stages:
       - mirnet_core/errors.py
       - mirnet_core/files.py
       - mirnet_core/imaging/arrays.py
+      - mirnet_core/imaging/colour_profiles.py
       - mirnet_core/imaging/io.py
       - mirnet_core/labels/logic.py
       - mirnet_core/labels/schema.py
@@ -211,6 +213,7 @@ stages:
       - mirnet_core/errors.py
       - mirnet_core/files.py
       - mirnet_core/imaging/arrays.py
+      - mirnet_core/imaging/colour_profiles.py
       - mirnet_core/imaging/io.py
       - mirnet_core/networks/devices.py
       - mirnet_core/networks/onnx.py
@@ -269,6 +272,7 @@ stages:
       - mirnet_core/evaluation/segmentation.py
       - mirnet_core/files.py
       - mirnet_core/imaging/arrays.py
+      - mirnet_core/imaging/colour_profiles.py
       - mirnet_core/imaging/io.py
       - mirnet_core/imaging/sheets.py
       - mirnet_core/networks/devices.py
@@ -309,6 +313,7 @@ stages:
       - mirnet_core/files.py
       - mirnet_core/imaging/arrays.py
       - mirnet_core/imaging/colour_fitting.py
+      - mirnet_core/imaging/colour_profiles.py
       - mirnet_core/imaging/colour_reference.py
       - mirnet_core/imaging/correction.py
       - mirnet_core/imaging/io.py
@@ -337,6 +342,7 @@ stages:
       - mirnet_core/errors.py
       - mirnet_core/files.py
       - mirnet_core/imaging/arrays.py
+      - mirnet_core/imaging/colour_profiles.py
       - mirnet_core/imaging/colour_reference.py
       - mirnet_core/imaging/colour_statistics.py
       - mirnet_core/imaging/correction.py
@@ -408,6 +414,7 @@ stages:
       - mirnet_core/errors.py
       - mirnet_core/files.py
       - mirnet_core/imaging/arrays.py
+      - mirnet_core/imaging/colour_profiles.py
       - mirnet_core/imaging/io.py
       - mirnet_core/imaging/sheets.py
       - mirnet_core/networks/architecture.py
@@ -477,6 +484,7 @@ stages:
       - mirnet_core/evaluation/segmentation.py
       - mirnet_core/files.py
       - mirnet_core/imaging/arrays.py
+      - mirnet_core/imaging/colour_profiles.py
       - mirnet_core/imaging/colour_reference.py
       - mirnet_core/imaging/colour_statistics.py
       - mirnet_core/imaging/correction.py
@@ -718,6 +726,7 @@ stages:
       - mirnet_core/errors.py
       - mirnet_core/files.py
       - mirnet_core/imaging/arrays.py
+      - mirnet_core/imaging/colour_profiles.py
       - mirnet_core/imaging/colour_reference.py
       - mirnet_core/imaging/crop.py
       - mirnet_core/imaging/drift.py
@@ -760,6 +769,7 @@ stages:
       - mirnet_core/evaluation/segmentation.py
       - mirnet_core/files.py
       - mirnet_core/imaging/arrays.py
+      - mirnet_core/imaging/colour_profiles.py
       - mirnet_core/imaging/colour_reference.py
       - mirnet_core/imaging/colour_statistics.py
       - mirnet_core/imaging/correction.py

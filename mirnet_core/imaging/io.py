@@ -1,68 +1,19 @@
-"""Reading photos as upright 8-bit sRGB, for ingest and prediction alike, and storing masks as PNG."""
+"""Finding photos, reading them as upright 8-bit sRGB for ingest and prediction alike, and storing masks as PNG."""
 
 import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from io import BytesIO
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from pillow_heif import register_heif_opener
 
 from mirnet_core.errors import MirnetError
 from mirnet_core.imaging.arrays import Mask, Photo
-
-# ~ From any pixel format and colour profile to 8-bit sRGB.
-
-_COLOUR_SPACES = {"RGB": "RGB", "L": "GRAY", "CMYK": "CMYK"}
-
-
-class UnusablePixels(ValueError):
-    """The image decodes, but its numbers have no defined colour."""
-
-
-def to_srgb(image: Image.Image, size: tuple[int, int] | None = None) -> Photo:
-    """Convert, shrinking to `size` first because a profile costs time by the pixel."""
-    profile = image.info.get("icc_profile")
-    image = _opaque_eight_bit(image)
-    if size and size != image.size:
-        pixels = cv2.resize(np.asarray(image), size, interpolation=cv2.INTER_AREA)
-        image = Image.frombytes(image.mode, size, pixels.tobytes())
-    if profile and (transform := _transform(profile, image.mode)):
-        image = transform.apply(image)
-    return np.array(image if image.mode == "RGB" else image.convert("RGB"))
-
-
-def _opaque_eight_bit(image: Image.Image) -> Image.Image:
-    if image.mode == "F":
-        raise UnusablePixels("Its floating-point pixels have no fixed range. Save it with 8 or 16 bits.")
-    if image.mode.startswith("I"):  # Pillow's own conversion clips at 255
-        levels = np.asarray(image).clip(0, 65535)
-        widened = levels.max() < 256  # 8-bit values in a wider file, which would otherwise turn black
-        return Image.fromarray((levels if widened else levels >> 8).astype(np.uint8))
-    if image.has_transparency_data:  # on black, like the background of a crop
-        return Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA")).convert("RGB")
-    return image if image.mode in _COLOUR_SPACES else image.convert("RGB")
-
-
-@lru_cache(maxsize=16)
-def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
-    """None if the profile is sRGB already, or was left behind by a conversion to another colour space."""
-    try:
-        source = ImageCms.ImageCmsProfile(BytesIO(profile))
-    except OSError as error:
-        raise UnusablePixels("Its colour profile is damaged. Save it again as sRGB.") from error
-    is_srgb = (source.profile.profile_description or "").startswith("sRGB")
-    if is_srgb or source.profile.xcolor_space.strip() != _COLOUR_SPACES[mode]:
-        return None
-    # Without its cache, a transform can be shared by threads.
-    return ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB", flags=ImageCms.Flags.NOCACHE)
-
-
-# ~ The one reader of photos, shared by ingest and prediction.
+from mirnet_core.imaging.colour_profiles import UnusablePixels, declared_profile, register_cicp_reader, to_srgb
 
 PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".heic", ".heif"})
 MAX_PIXELS = 120_000_000
@@ -70,6 +21,7 @@ _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "HEIF")
 _JUNK = ("__macosx", "@eadir", "$recycle.bin", "system volume information", "thumbs.db", "desktop.ini")
 
 register_heif_opener()
+register_cicp_reader()
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS  # Pillow's own limit lies below a 108-megapixel phone
 
 
@@ -79,38 +31,45 @@ class UnreadablePhoto(MirnetError):
         self.reason = reason
 
 
-def find_files(folder: Path, suffixes: Collection[str] | None = None) -> list[Path]:
-    """Files at any depth, sorted, without hidden ones and what file managers and Office leave behind."""
-    found = []
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in folders if not is_junk(name) and not _leads_back(Path(parent, name))]
-        found += [Path(parent, name) for name in names if not is_junk(name)]
-    return sorted((path for path in found if suffixes is None or path.suffix.lower() in suffixes), key=Path.as_posix)
-
-
-def is_junk(name: str) -> bool:
-    return name.startswith((".", "~$")) or name.casefold() in _JUNK
-
-
-def _leads_back(folder: Path) -> bool:
-    return folder.is_symlink() and any(parent.resolve().is_relative_to(folder.resolve()) for parent in folder.parents)
-
-
-def find_photos(folder: Path) -> list[Path]:
-    return find_files(folder, PHOTO_SUFFIXES)
-
-
 def read_photo(path: Path, max_side: int) -> Photo:
     """The photo upright, in sRGB, and no longer than `max_side`."""
     with open_image(path) as image:
         width, height = _upright_size(image)
         image.draft(None, bounded_size(image.size, max_side))  # a JPEG can decode at 1/2, 1/4 or 1/8 of its size
-        return to_srgb(_upright(image), bounded_size((width, height), max_side))
+        profile = declared_profile(image)
+        return to_srgb(_upright(image), profile, bounded_size((width, height), max_side))
+
+
+def read_image(image: Image.Image, max_side: int) -> Photo:
+    """As `read_photo`, for a PIL image, which is left as it is."""
+    try:
+        # The profile comes from the original, since a copy of a TIFF has no EXIF.
+        profile, upright = declared_profile(image), ImageOps.exif_transpose(image)
+        return to_srgb(upright, profile, bounded_size(upright.size, max_side))
+    except (OSError, UnusablePixels) as error:  # a PIL image decodes only when it is used
+        raise UnreadablePhoto("The photo", str(error)) from error
 
 
 def decode_photo(data: bytes) -> Photo:
+    """The photo that a pack stores as `data`, upright and in sRGB."""
     with open_image(BytesIO(data)) as image:
-        return to_srgb(_upright(image))
+        profile = declared_profile(image)
+        return to_srgb(_upright(image), profile)
+
+
+@contextmanager
+def open_image(file: Path | BytesIO) -> Iterator[Image.Image]:
+    """Open an image. Whatever fails while it is decoded becomes an `UnreadablePhoto`."""
+    origin = file if isinstance(file, Path) else "The photo"
+    try:
+        with Image.open(file, formats=_FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            yield image
+    except MirnetError:
+        raise
+    except Exception as error:  # each decoder has errors of its own
+        raise UnreadablePhoto(origin, _reason(file, error)) from error
 
 
 def upright_size(path: Path) -> tuple[int, int]:
@@ -137,19 +96,34 @@ def bounded_size(size: tuple[int, int], max_side: int) -> tuple[int, int]:
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 
-@contextmanager
-def open_image(file: Path | BytesIO) -> Iterator[Image.Image]:
-    """Open an image. Whatever fails while it is decoded becomes an `UnreadablePhoto`."""
-    origin = file if isinstance(file, Path) else "The photo"
-    try:
-        with Image.open(file, formats=_FORMATS) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
-            yield image
-    except MirnetError:
-        raise
-    except Exception as error:  # each decoder has errors of its own
-        raise UnreadablePhoto(origin, _reason(file, error)) from error
+def encode_mask(mask: Mask) -> bytes:
+    """The mask as a 1-bit PNG, the form in which the pipeline stores it."""
+    return cv2.imencode(".png", mask.astype(np.uint8) * 255, [cv2.IMWRITE_PNG_BILEVEL, 1])[1].tobytes()
+
+
+def decode_mask(data: bytes) -> Mask:
+    return np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_GRAYSCALE)) > 0
+
+
+def find_photos(folder: Path) -> list[Path]:
+    return find_files(folder, PHOTO_SUFFIXES)
+
+
+def find_files(folder: Path, suffixes: Collection[str] | None = None) -> list[Path]:
+    """Files at any depth, sorted, without hidden ones and what file managers and Office leave behind."""
+    found = []
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = [name for name in folders if not is_junk(name) and not _leads_back(Path(parent, name))]
+        found += [Path(parent, name) for name in names if not is_junk(name)]
+    return sorted((path for path in found if suffixes is None or path.suffix.lower() in suffixes), key=Path.as_posix)
+
+
+def is_junk(name: str) -> bool:
+    return name.startswith((".", "~$")) or name.casefold() in _JUNK
+
+
+def _leads_back(folder: Path) -> bool:
+    return folder.is_symlink() and any(parent.resolve().is_relative_to(folder.resolve()) for parent in folder.parents)
 
 
 def _reason(file: Path | BytesIO, error: Exception) -> str:
@@ -183,14 +157,3 @@ def _orientation(image: Image.Image) -> int:
 def _upright_size(image: Image.Image) -> tuple[int, int]:
     sideways = _orientation(image) >= 5 and image.format != "TIFF"  # Pillow reports a TIFF's size already turned
     return (image.height, image.width) if sideways else image.size
-
-
-# ~ Masks as PNG bytes, the form in which the pipeline stores them.
-
-
-def encode_mask(mask: Mask) -> bytes:
-    return cv2.imencode(".png", mask.astype(np.uint8) * 255, [cv2.IMWRITE_PNG_BILEVEL, 1])[1].tobytes()
-
-
-def decode_mask(data: bytes) -> Mask:
-    return np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_GRAYSCALE)) > 0

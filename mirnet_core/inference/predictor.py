@@ -9,12 +9,12 @@ from typing import Any, Literal, Protocol, Self, TypeAlias, overload
 
 import numpy as np
 from jaxtyping import Float
-from PIL import Image, ImageOps
+from PIL import Image
 
 from mirnet_core.errors import MirnetError
 from mirnet_core.evaluation.postprocess import PostProcessor
 from mirnet_core.imaging.arrays import Crops, Mask, Photo
-from mirnet_core.imaging.io import UnreadablePhoto, UnusablePixels, bounded, read_photo, to_srgb
+from mirnet_core.imaging.io import UnreadablePhoto, bounded, read_image, read_photo
 from mirnet_core.imaging.quality import quality_warnings
 from mirnet_core.inference.bundle import Manifest
 from mirnet_core.inference.exported import ExportedClassifiers
@@ -113,11 +113,9 @@ class Predictor:
             if isinstance(photo, str | PathLike):
                 return read_photo(Path(photo), max_side)
             if isinstance(photo, Image.Image):
-                return bounded(to_srgb(ImageOps.exif_transpose(photo)), max_side)
+                return read_image(photo, max_side)
         except UnreadablePhoto as error:
             return Prediction(status="unreadable", warnings=(error.reason,))
-        except (OSError, UnusablePixels) as error:  # a PIL image decodes only when it is used
-            return Prediction(status="unreadable", warnings=(str(error),))
         if isinstance(photo, np.ndarray) and photo.dtype == np.uint8 and photo.shape[2:] == (3,) and photo.size:
             return bounded(np.ascontiguousarray(photo), max_side)
         found = f"a {photo.dtype} array shaped {photo.shape}" if isinstance(photo, np.ndarray) else type(photo).__name__

@@ -3,7 +3,7 @@ import zlib
 
 import numpy as np
 import pytest
-from PIL import Image, ImageCms
+from PIL import Image
 
 from mirnet_core.imaging.io import UnreadablePhoto, read_photo, upright_size
 from tests.datasets.folders import picture
@@ -41,22 +41,6 @@ def test_exif_rotation_is_applied(tmp_path, name, code, turns):
     Image.fromarray(np.rot90(np.asarray(CLEAN), turns)).save(tmp_path / name, exif=exif)
     assert np.array_equal(read_photo(tmp_path / name, 1024), CLEAN)
     assert upright_size(tmp_path / name) == (96, 64)
-
-
-def display_p3():
-    """sRGB's profile with Display P3's primaries, as Apple's own profile gives them."""
-    profile = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
-    primaries = {b"rXYZ": (0.5151, 0.2412, -0.001), b"gXYZ": (0.292, 0.6922, 0.0419), b"bXYZ": (0.1571, 0.0666, 0.7841)}
-    for tag, xyz in primaries.items():
-        (offset,) = struct.unpack_from(">I", profile, profile.index(tag) + 4)
-        struct.pack_into(">3i", profile, offset + 8, *(round(value * 65536) for value in xyz))
-    return bytes(profile).replace("sRGB".encode("utf-16-be"), "P3  ".encode("utf-16-be"))
-
-
-def test_display_p3_is_converted_to_srgb(tmp_path):
-    Image.new("RGB", (8, 8), (200, 100, 110)).save(tmp_path / "a.png", icc_profile=display_p3())
-    # By the matrix between the two linear spaces: R = 1.2249 r − 0.2249 g, G = 1.0421 g − 0.0421 r, and so on.
-    assert read_photo(tmp_path / "a.png", 64)[0, 0] == pytest.approx([215, 93, 109], abs=1)
 
 
 def test_a_large_photo_is_shrunk_to_the_same_picture(tmp_path):
