@@ -10,6 +10,7 @@ stages:
       - mirnet_core/datasets/demo/drawing.py
       - mirnet_core/datasets/demo/subjects.py
       - mirnet_core/datasets/demo/writing.py
+      - mirnet_core/datasets/folds.py
       - mirnet_core/datasets/settings.py
       - mirnet_core/errors.py
       - mirnet_core/evaluation/metrics.py
@@ -17,6 +18,7 @@ stages:
       - mirnet_core/files.py
       - mirnet_core/imaging/arrays.py
       - mirnet_core/imaging/colour_reference.py
+      - mirnet_core/imaging/colour_statistics.py
       - mirnet_core/imaging/correction.py
       - mirnet_core/imaging/crop.py
       - mirnet_core/inference/bundle.py
@@ -25,15 +27,39 @@ stages:
       - mirnet_core/labels/rules.py
       - mirnet_core/labels/schema.py
       - mirnet_core/labels/table.py
-      - mirnet_core/networks/architecture.py
+      - mirnet_core/networks/arguments.py
+      - mirnet_core/networks/backbone_settings.py
+      - mirnet_core/networks/backbones.py
+      - mirnet_core/networks/devices.py
+      - mirnet_core/networks/gatv2.py
+      - mirnet_core/networks/head_settings.py
+      - mirnet_core/networks/heads.py
+      - mirnet_core/networks/mae.py
+      - mirnet_core/networks/mae_settings.py
+      - mirnet_core/networks/mirnet.py
+      - mirnet_core/networks/normalisation.py
+      - mirnet_core/networks/transforms.py
+      - mirnet_core/networks/weights.py
+      - mirnet_core/networks/zones.py
       - mirnet_core/progress.py
+      - mirnet_core/registry.py
       - mirnet_core/report/settings.py
       - mirnet_core/segmentation/settings.py
       - mirnet_core/settings.py
+      - mirnet_core/training/augmentation.py
+      - mirnet_core/training/config.py
+      - mirnet_core/training/curves.py
+      - mirnet_core/training/distributed.py
       - mirnet_core/training/distributed_settings.py
-      - mirnet_core/training/pretrain_settings.py
+      - mirnet_core/training/finetuning.py
+      - mirnet_core/training/loop.py
+      - mirnet_core/training/losses.py
       - mirnet_core/training/settings.py
       - mirnet_core/training/specialist_settings.py
+      - mirnet_core/training/strategies/curriculum.py
+      - mirnet_core/training/strategies/distillation.py
+      - mirnet_core/training/strategies/pseudo_labels.py
+      - mirnet_core/training/strategies/supcon.py
       - stages/__init__.py
       - stages/settings.py
       - stages/support/definition.py
@@ -216,6 +242,7 @@ stages:
       - mirnet_core/imaging/colour_profiles.py
       - mirnet_core/imaging/io.py
       - mirnet_core/networks/devices.py
+      - mirnet_core/networks/normalisation.py
       - mirnet_core/networks/onnx.py
       - mirnet_core/networks/transforms.py
       - mirnet_core/networks/weights.py
@@ -276,6 +303,7 @@ stages:
       - mirnet_core/imaging/io.py
       - mirnet_core/imaging/sheets.py
       - mirnet_core/networks/devices.py
+      - mirnet_core/networks/normalisation.py
       - mirnet_core/networks/onnx.py
       - mirnet_core/networks/transforms.py
       - mirnet_core/networks/weights.py
@@ -417,9 +445,10 @@ stages:
       - mirnet_core/imaging/colour_profiles.py
       - mirnet_core/imaging/io.py
       - mirnet_core/imaging/sheets.py
-      - mirnet_core/networks/architecture.py
       - mirnet_core/networks/devices.py
       - mirnet_core/networks/mae.py
+      - mirnet_core/networks/mae_settings.py
+      - mirnet_core/networks/normalisation.py
       - mirnet_core/networks/transforms.py
       - mirnet_core/networks/weights.py
       - mirnet_core/progress.py
@@ -428,7 +457,6 @@ stages:
       - mirnet_core/training/distributed.py
       - mirnet_core/training/distributed_settings.py
       - mirnet_core/training/loop.py
-      - mirnet_core/training/pretrain_settings.py
       - mirnet_core/training/pretraining.py
       - stages/__init__.py
       - stages/pretrain.py
@@ -451,14 +479,17 @@ stages:
       - mirnet_core/errors.py
       - mirnet_core/files.py
       - mirnet_core/imaging/arrays.py
-      - mirnet_core/networks/architecture.py
+      - mirnet_core/networks/backbone_settings.py
       - mirnet_core/networks/backbones.py
       - mirnet_core/networks/devices.py
       - mirnet_core/networks/mae.py
+      - mirnet_core/networks/mae_settings.py
+      - mirnet_core/networks/normalisation.py
       - mirnet_core/networks/transforms.py
       - mirnet_core/networks/weights.py
       - mirnet_core/networks/zones.py
       - mirnet_core/progress.py
+      - mirnet_core/registry.py
       - mirnet_core/settings.py
       - stages/__init__.py
       - stages/features.py
@@ -504,21 +535,25 @@ stages:
       - mirnet_core/labels/rules.py
       - mirnet_core/labels/schema.py
       - mirnet_core/labels/table.py
-      - mirnet_core/networks/architecture.py
+      - mirnet_core/networks/arguments.py
+      - mirnet_core/networks/backbone_settings.py
       - mirnet_core/networks/backbones.py
-      - mirnet_core/networks/classifier.py
       - mirnet_core/networks/devices.py
       - mirnet_core/networks/ensemble.py
       - mirnet_core/networks/gatv2.py
-      - mirnet_core/networks/graph_head.py
-      - mirnet_core/networks/head.py
+      - mirnet_core/networks/head_settings.py
+      - mirnet_core/networks/heads.py
       - mirnet_core/networks/mae.py
+      - mirnet_core/networks/mae_settings.py
+      - mirnet_core/networks/mirnet.py
+      - mirnet_core/networks/normalisation.py
       - mirnet_core/networks/onnx.py
       - mirnet_core/networks/transforms.py
       - mirnet_core/networks/tta.py
       - mirnet_core/networks/weights.py
       - mirnet_core/networks/zones.py
       - mirnet_core/progress.py
+      - mirnet_core/registry.py
       - mirnet_core/segmentation/building.py
       - mirnet_core/segmentation/deeplab.py
       - mirnet_core/segmentation/network.py
@@ -576,37 +611,42 @@ stages:
       - mirnet_core/evaluation/postprocess.py
       - mirnet_core/files.py
       - mirnet_core/imaging/arrays.py
+      - mirnet_core/imaging/colour_statistics.py
       - mirnet_core/labels/graph.py
       - mirnet_core/labels/logic.py
       - mirnet_core/labels/rules.py
       - mirnet_core/labels/schema.py
       - mirnet_core/labels/table.py
-      - mirnet_core/networks/architecture.py
+      - mirnet_core/networks/arguments.py
+      - mirnet_core/networks/backbone_settings.py
       - mirnet_core/networks/backbones.py
-      - mirnet_core/networks/classifier.py
       - mirnet_core/networks/devices.py
       - mirnet_core/networks/gatv2.py
-      - mirnet_core/networks/graph_head.py
-      - mirnet_core/networks/head.py
+      - mirnet_core/networks/head_settings.py
+      - mirnet_core/networks/heads.py
       - mirnet_core/networks/mae.py
+      - mirnet_core/networks/mae_settings.py
+      - mirnet_core/networks/mirnet.py
+      - mirnet_core/networks/normalisation.py
       - mirnet_core/networks/transforms.py
       - mirnet_core/networks/weights.py
       - mirnet_core/networks/zones.py
       - mirnet_core/progress.py
+      - mirnet_core/registry.py
       - mirnet_core/settings.py
       - mirnet_core/training/augmentation.py
       - mirnet_core/training/config.py
       - mirnet_core/training/curves.py
-      - mirnet_core/training/distillation.py
       - mirnet_core/training/distributed.py
       - mirnet_core/training/distributed_settings.py
       - mirnet_core/training/finetuning.py
       - mirnet_core/training/loop.py
       - mirnet_core/training/losses.py
       - mirnet_core/training/settings.py
-      - mirnet_core/training/strategies.py
-      - mirnet_core/training/supcon.py
-      - mirnet_core/training/weakness.py
+      - mirnet_core/training/strategies/curriculum.py
+      - mirnet_core/training/strategies/distillation.py
+      - mirnet_core/training/strategies/pseudo_labels.py
+      - mirnet_core/training/strategies/supcon.py
       - stages/__init__.py
       - stages/support/definition.py
       - stages/support/fitting.py
@@ -641,9 +681,13 @@ stages:
       - train.lora_rank
       - train.lora_alpha
       - strategies
-      - specialists
-      - tta
-      - decide
+      - specialists.count
+      - specialists.by
+      - specialists.below_f1
+      - specialists.retrain
+      - specialists.epochs
+      - specialists.learning_rate
+      - specialists.strong_augment
     deps:
       - data/fit/labels.npz
       - data/fit/schema.json
@@ -657,45 +701,47 @@ stages:
       - mirnet_core/__init__.py
       - mirnet_core/datasets/folds.py
       - mirnet_core/errors.py
-      - mirnet_core/evaluation/baselines.py
-      - mirnet_core/evaluation/cohort.py
       - mirnet_core/evaluation/metrics.py
       - mirnet_core/evaluation/postprocess.py
       - mirnet_core/files.py
       - mirnet_core/imaging/arrays.py
+      - mirnet_core/imaging/colour_statistics.py
       - mirnet_core/labels/graph.py
       - mirnet_core/labels/logic.py
       - mirnet_core/labels/rules.py
       - mirnet_core/labels/schema.py
       - mirnet_core/labels/table.py
-      - mirnet_core/networks/architecture.py
+      - mirnet_core/networks/arguments.py
+      - mirnet_core/networks/backbone_settings.py
       - mirnet_core/networks/backbones.py
-      - mirnet_core/networks/classifier.py
       - mirnet_core/networks/devices.py
-      - mirnet_core/networks/ensemble.py
       - mirnet_core/networks/gatv2.py
-      - mirnet_core/networks/graph_head.py
-      - mirnet_core/networks/head.py
+      - mirnet_core/networks/head_settings.py
+      - mirnet_core/networks/heads.py
       - mirnet_core/networks/mae.py
+      - mirnet_core/networks/mae_settings.py
+      - mirnet_core/networks/mirnet.py
+      - mirnet_core/networks/normalisation.py
       - mirnet_core/networks/transforms.py
-      - mirnet_core/networks/tta.py
       - mirnet_core/networks/weights.py
       - mirnet_core/networks/zones.py
       - mirnet_core/progress.py
+      - mirnet_core/registry.py
       - mirnet_core/settings.py
       - mirnet_core/training/augmentation.py
       - mirnet_core/training/config.py
       - mirnet_core/training/curves.py
-      - mirnet_core/training/distillation.py
       - mirnet_core/training/distributed.py
       - mirnet_core/training/finetuning.py
       - mirnet_core/training/loop.py
       - mirnet_core/training/losses.py
-      - mirnet_core/training/selection.py
       - mirnet_core/training/settings.py
       - mirnet_core/training/specialist_settings.py
       - mirnet_core/training/specialists.py
-      - mirnet_core/training/weakness.py
+      - mirnet_core/training/strategies/curriculum.py
+      - mirnet_core/training/strategies/distillation.py
+      - mirnet_core/training/strategies/pseudo_labels.py
+      - mirnet_core/training/strategies/supcon.py
       - stages/__init__.py
       - stages/specialists.py
       - stages/support/definition.py
@@ -704,9 +750,104 @@ stages:
       - stages/support/resuming.py
       - stages/support/running.py
     outs:
+      - models/trained/specialists
+      - metrics/curves/specialists.csv
+  decide:
+    cmd: python -m stages.decide
+    params:
+      - train.seeds
+      - train.epochs
+      - train.batch_size
+      - train.accumulate
+      - train.learning_rate
+      - train.layer_decay
+      - train.warmup
+      - train.restarts
+      - train.ema
+      - train.weight_decay
+      - train.drop_path
+      - train.frozen_stages
+      - train.lora_rank
+      - train.lora_alpha
+      - specialists.count
+      - specialists.by
+      - specialists.below_f1
+      - specialists.retrain
+      - specialists.epochs
+      - specialists.learning_rate
+      - specialists.strong_augment
+      - specialists.colour
+      - specialists.force
+      - tta
+      - decide
+    deps:
+      - data/fit/labels.npz
+      - data/fit/schema.json
+      - data/folds.json
+      - data/crops
+      - data/features
+      - data/teacher
+      - models/graphs
+      - models/classifiers
+      - models/trained/specialists
+      - mirnet_core/__init__.py
+      - mirnet_core/datasets/folds.py
+      - mirnet_core/errors.py
+      - mirnet_core/evaluation/baselines.py
+      - mirnet_core/evaluation/cohort.py
+      - mirnet_core/evaluation/metrics.py
+      - mirnet_core/evaluation/postprocess.py
+      - mirnet_core/files.py
+      - mirnet_core/imaging/arrays.py
+      - mirnet_core/imaging/colour_statistics.py
+      - mirnet_core/labels/graph.py
+      - mirnet_core/labels/logic.py
+      - mirnet_core/labels/rules.py
+      - mirnet_core/labels/schema.py
+      - mirnet_core/labels/table.py
+      - mirnet_core/networks/arguments.py
+      - mirnet_core/networks/backbone_settings.py
+      - mirnet_core/networks/backbones.py
+      - mirnet_core/networks/devices.py
+      - mirnet_core/networks/ensemble.py
+      - mirnet_core/networks/gatv2.py
+      - mirnet_core/networks/head_settings.py
+      - mirnet_core/networks/heads.py
+      - mirnet_core/networks/mae.py
+      - mirnet_core/networks/mae_settings.py
+      - mirnet_core/networks/mirnet.py
+      - mirnet_core/networks/normalisation.py
+      - mirnet_core/networks/transforms.py
+      - mirnet_core/networks/tta.py
+      - mirnet_core/networks/weights.py
+      - mirnet_core/networks/zones.py
+      - mirnet_core/progress.py
+      - mirnet_core/registry.py
+      - mirnet_core/settings.py
+      - mirnet_core/training/augmentation.py
+      - mirnet_core/training/config.py
+      - mirnet_core/training/curves.py
+      - mirnet_core/training/distributed.py
+      - mirnet_core/training/finetuning.py
+      - mirnet_core/training/loop.py
+      - mirnet_core/training/losses.py
+      - mirnet_core/training/selection.py
+      - mirnet_core/training/settings.py
+      - mirnet_core/training/specialist_settings.py
+      - mirnet_core/training/strategies/curriculum.py
+      - mirnet_core/training/strategies/distillation.py
+      - mirnet_core/training/strategies/pseudo_labels.py
+      - mirnet_core/training/strategies/supcon.py
+      - stages/__init__.py
+      - stages/decide.py
+      - stages/support/definition.py
+      - stages/support/fitting.py
+      - stages/support/paths.py
+      - stages/support/resuming.py
+      - stages/support/running.py
+    outs:
       - models/specialists
       - data/validation
-      - metrics/curves/specialists.csv
   bundle:
     cmd: python -m stages.bundle
     params: [schema, ingest, bundle]
@@ -784,21 +925,25 @@ stages:
       - mirnet_core/labels/rules.py
       - mirnet_core/labels/schema.py
       - mirnet_core/labels/table.py
-      - mirnet_core/networks/architecture.py
+      - mirnet_core/networks/arguments.py
+      - mirnet_core/networks/backbone_settings.py
       - mirnet_core/networks/backbones.py
-      - mirnet_core/networks/classifier.py
       - mirnet_core/networks/devices.py
       - mirnet_core/networks/ensemble.py
       - mirnet_core/networks/gatv2.py
-      - mirnet_core/networks/graph_head.py
-      - mirnet_core/networks/head.py
+      - mirnet_core/networks/head_settings.py
+      - mirnet_core/networks/heads.py
       - mirnet_core/networks/mae.py
+      - mirnet_core/networks/mae_settings.py
+      - mirnet_core/networks/mirnet.py
+      - mirnet_core/networks/normalisation.py
       - mirnet_core/networks/onnx.py
       - mirnet_core/networks/transforms.py
       - mirnet_core/networks/tta.py
       - mirnet_core/networks/weights.py
       - mirnet_core/networks/zones.py
       - mirnet_core/progress.py
+      - mirnet_core/registry.py
       - mirnet_core/segmentation/building.py
       - mirnet_core/segmentation/deeplab.py
       - mirnet_core/segmentation/network.py

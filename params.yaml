@@ -98,6 +98,7 @@ pretrain:
 backbone:
   name: mae  # mae (the pretrain stage's encoder), or any timm model
   weights: default  # default, random, or a hub repository such as facebook/dinov2-small
+  readout: auto  # auto (a timm ViT's class token, else the mean of the patches), or mean
   frozen: false  # train no backbone weight, and compute its features once
   branches: null  # a timm model, of which five more look at the tongue's zones
 
@@ -163,7 +164,7 @@ train:
   lora_alpha: 32  # the updates are scaled by lora_alpha / lora_rank
   checkpoint_every: 1  # epochs between checkpoints; raise it where epochs take seconds
 
-# Further ways to train. None helped in the ablation study; try them on your own data.
+# Further ways to train. In the ablation study only distillation gained, by .003; try them on your own data.
 strategies:
   teacher: null  # distil from this bundle in data/imported/
   teacher_weight: 0.15  # weight of the divergence from the teacher

@@ -12,11 +12,17 @@ from typing import Any, Self
 
 
 class Record:
+    model_extra = None
+
     def __init__(self, **values: Any) -> None:
         vars(self).update(values)
 
     def __iter__(self) -> Iterator[tuple[str, Any]]:
         return ((name, getattr(self, name)) for name in type(self).__annotations__)
+
+    @classmethod
+    def model_validate(cls, values: dict[str, Any]) -> Self:
+        return cls(**values)
 
     def model_copy(self, update: dict[str, Any]) -> Self:
         return type(self)(**vars(self) | update)
@@ -40,6 +46,7 @@ def stand_in_for_missing() -> None:
     modules: dict[str, tuple[dict[str, Any], Any]] = {
         "pydantic": (pydantic | dict.fromkeys(("field_validator", "model_validator"), _no_check), Exception),
         "ruamel.yaml": ({}, Exception),
+        "charset_normalizer": ({}, Exception),
         "jaxtyping": ({}, Shape),
     }
     for name, (known, otherwise) in modules.items():

@@ -33,8 +33,8 @@ def measure(rounds: int, quick: bool, scratch: Path) -> dict[str, Any]:
     can_prepare = all(map(find_spec, ("pydantic", "jaxtyping", "cv2", "pillow_heif", "sklearn")))
     stand_in_for_missing()
     from benchmarks.workloads import Workloads
-    from mirnet_core.networks.architecture import VitShape
     from mirnet_core.networks.devices import training_environment
+    from mirnet_core.networks.mae_settings import VitShape
 
     vit = VitShape(patch=16, width=64, depth=2, heads=2) if quick else VitShape(patch=16, width=768, depth=12, heads=12)
     batch, steps = (200, 16) if torch.cuda.is_available() and not quick else (8, 1)

@@ -13,12 +13,15 @@ from PIL import Image
 from benchmarks.published import HEADS, WIDTH, Jpegs, PerImageHead, published_epoch
 from mirnet_core.labels.graph import GraphSettings, build_graph
 from mirnet_core.labels.schema import Group, Label, Rules, Schema
-from mirnet_core.networks.architecture import BackboneSettings, BackboneSpec, HeadSettings, VitShape
+from mirnet_core.networks.backbone_settings import BackboneSettings, BackboneSpec
 from mirnet_core.networks.backbones import Backbone
-from mirnet_core.networks.classifier import Classifier
 from mirnet_core.networks.devices import PackedData, autocast, best_device, map_rows, on_device
-from mirnet_core.networks.head import Head
+from mirnet_core.networks.head_settings import HeadSettings
+from mirnet_core.networks.heads import Head, new_head
 from mirnet_core.networks.mae import MaskedAutoencoder
+from mirnet_core.networks.mae_settings import VitShape
+from mirnet_core.networks.mirnet import MIRNet
+from mirnet_core.networks.normalisation import Normalisation
 from mirnet_core.training.config import TrainConfig
 from mirnet_core.training.finetuning import Classification, parameter_groups
 from mirnet_core.training.loop import Schedule, Trainer
@@ -66,12 +69,12 @@ class Workloads:
         return work
 
     def our_head(self) -> Work:
-        head = self._head().to(best_device())
+        model = MIRNet.of(None, self._head()).to(best_device())
         tokens = torch.randn(HEAD_BATCH, 1, self.vit.width, device=best_device(), requires_grad=True)
 
         def work() -> None:
             with autocast():
-                logits = head(tokens, tokens.new_zeros(HEAD_BATCH, 1))
+                logits = model.classify(tokens, tokens.new_zeros(HEAD_BATCH, 1)).logits
             logits.sum().backward()
 
         return work
@@ -85,11 +88,15 @@ class Workloads:
 
     def our_step(self) -> Work:
         classifier, train, objective = self._classifier, TrainSettings(), ObjectiveSettings()
-        recipe = TrainConfig(
+        config = TrainConfig(
             "asl", BackboneSettings(), HEAD, objective, AUGMENT, train, StrategySettings(), self.scratch
         )
-        model = Classification(classifier, MIRNetLoss("asl", objective, SCHEMA, self.graph.prevalence), recipe)
-        return self._steps(Trainer(model, self._data, self._schedule, parameter_groups(classifier, train)))
+        model = Classification(
+            classifier, MIRNetLoss.for_schema(SCHEMA, self.graph.prevalence, "asl", objective), config
+        )
+        return self._steps(
+            Trainer(model, self._data, self._schedule, parameter_groups(classifier.head, classifier.backbone, train))
+        )
 
     def bare_step(self) -> Work:
         """The backbone alone on a ready batch, in our precision and with our optimiser."""
@@ -109,16 +116,16 @@ class Workloads:
 
     def pretraining(self) -> Work:
         decoder = VitShape(patch=self.vit.patch, width=512, depth=self.vit.depth * 2 // 3 or 1, heads=16)
-        model = Reconstruction(MaskedAutoencoder(self.vit, decoder, self.size, 0.75), normalise_patches=False)
+        model = Reconstruction(MaskedAutoencoder(self.vit, decoder, self.size, 0.75), False, Normalisation())
         return self._steps(Trainer(model, self._data, self._schedule, None))
 
     def prediction(self) -> Work:
         classifier = on_device(self._classifier)
-        return lambda: map_rows(classifier, self._data, np.arange(self.photos), "predicting")
+        return lambda: map_rows(classifier.logits_of, self._data, np.arange(self.photos), "predicting")
 
     @cached_property
-    def _classifier(self) -> Classifier:
-        return Classifier(Backbone(BackboneSpec(name="mae", size=self.size, vit=self.vit), 0.1), self._head())
+    def _classifier(self) -> MIRNet:
+        return MIRNet.of(Backbone(BackboneSpec(name="mae", size=self.size, vit=self.vit), 0.1), self._head())
 
     @cached_property
     def _data(self) -> PackedData:
@@ -133,7 +140,7 @@ class Workloads:
         return lambda: [trainer.step(rows, step, 1e-4) for step, rows in enumerate(batches)]
 
     def _head(self) -> Head:
-        return Head.start(HEAD, self.vit.width, SCHEMA, self.graph, self.colours)
+        return new_head(HEAD, self.vit.width, self.graph)
 
     def _timm_vit(self) -> torch.nn.Module:
         vit = self.vit

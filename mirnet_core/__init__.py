@@ -1,6 +1,6 @@
 """Tongue-image analysis for research, not diagnosis.
 
-`Predictor`, `Prediction` and `MirnetError` are the whole public interface. The modules below this package may change.
+The names in `__all__` are the whole public interface. The modules below this package may change.
 """
 
 from importlib import import_module
@@ -8,11 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mirnet_core.errors import MirnetError
+    from mirnet_core.inference.models import load_model
     from mirnet_core.inference.predictor import Prediction, Predictor
+    from mirnet_core.networks.mirnet import MIRNet
+    from mirnet_core.training.losses import MIRNetLoss
 
-__all__ = ["MirnetError", "Prediction", "Predictor"]
+__all__ = ["MIRNet", "MIRNetLoss", "MirnetError", "Prediction", "Predictor", "load_model"]
 
 _HOMES = {
+    "MIRNet": "mirnet_core.networks.mirnet",
+    "MIRNetLoss": "mirnet_core.training.losses",
+    "load_model": "mirnet_core.inference.models",
     "MirnetError": "mirnet_core.errors",
     "Prediction": "mirnet_core.inference.predictor",
     "Predictor": "mirnet_core.inference.predictor",

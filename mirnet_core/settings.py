@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from ruamel.yaml import YAML, YAMLError
 
 from mirnet_core.errors import MirnetError, suggest
@@ -19,11 +19,15 @@ class Strict(BaseModel):
     @classmethod
     def _refuse_unknown_keys(cls, values: Any) -> Any:
         if isinstance(values, Mapping):
-            known = [field.alias or name for name, field in cls.model_fields.items()]
+            known = cls.known_keys(values)
             for key in values:
                 if key not in known:
                     raise ValueError(f'unknown key "{key}". {suggest(str(key), known)}')
         return values
+
+    @classmethod
+    def known_keys(cls, given: Mapping[str, Any]) -> list[str]:
+        return [field.alias or name for name, field in cls.model_fields.items()]
 
     @classmethod
     def parse(cls, values: Any, origin: object, prefix: str = "") -> Self:
@@ -38,7 +42,7 @@ class Strict(BaseModel):
 class Versioned(Strict):
     """A file that users keep, and that a later release may write in a format unknown to this one."""
 
-    format: Literal[1] = 1
+    format: int = Field(1, ge=1, strict=True)  # its default is the newest format that the class reads
 
     @model_validator(mode="before")
     @classmethod

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mirnet_core.files import write_json
-from mirnet_core.networks.architecture import BackboneSettings
+from mirnet_core.networks.backbone_settings import BackboneSettings
 from stages.support import paths
 from stages.support.running import read_params, run
 

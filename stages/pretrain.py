@@ -8,8 +8,8 @@ from mirnet_core.datasets.pack import PhotoPack
 from mirnet_core.errors import MirnetError
 from mirnet_core.files import write_json
 from mirnet_core.imaging.sheets import contact_sheet, save_picture
+from mirnet_core.networks.mae_settings import EncoderSpec, PretrainSettings
 from mirnet_core.training.curves import write_curves
-from mirnet_core.training.pretrain_settings import PretrainSettings
 from stages.support import paths
 from stages.support.launching import launch
 from stages.support.running import read_params, run
@@ -40,7 +40,8 @@ def train_encoder(checkpoints: Path, writing: bool) -> None:
     model, curve = pretrain(crops, rows, settings, checkpoints / "mae.pt")
     if not writing:
         return
-    save_network(model.autoencoder.encoder, settings.encoder, paths.ENCODER / "encoder")
+    spec = EncoderSpec(**dict(settings.encoder), normalisation=model.normalisation)
+    save_network(model.autoencoder.encoder, spec, paths.ENCODER / "encoder")
     write_curves(CURVE, {"mae": curve})
 
     shown = crops[rows[:: max(1, len(rows) // EXAMPLES)][:EXAMPLES]]

@@ -1,38 +1,40 @@
-"""Give each run its specialists, calibration and thresholds, and predict its validation photos."""
+"""Train each run's specialists. The decide stage keeps those that help."""
 
 from pathlib import Path
 
-from mirnet_core.evaluation.postprocess import DecideSettings
 from mirnet_core.files import write_json
-from mirnet_core.networks.ensemble import predict_outcome
 from mirnet_core.training.curves import Curve, write_curves
-from mirnet_core.training.specialist_settings import SpecialistSettings, TtaSettings
-from mirnet_core.training.specialists import specialise
+from mirnet_core.training.specialist_settings import ASSIGNMENTS, SpecialistSettings
 from stages.support import paths
-from stages.support.fitting import load_inputs
 from stages.support.resuming import checkpoints
 from stages.support.running import read_params, run
 
 
 def main() -> None:
-    with checkpoints() as folder:
-        finish_runs(folder)
-
-
-def finish_runs(folder: Path) -> None:
-    settings, decide, tta = read_params(SpecialistSettings), read_params(DecideSettings), read_params(TtaSettings)
-    recipe, examples, runs = load_inputs(folder)
-    curves: dict[str, Curve] = {}
-    for number, each in enumerate(runs, 1):
-        print(f"Run {number} of {len(runs)}: {each.name}", flush=True)
-        result = specialise(paths.CLASSIFIERS / each.name, recipe, examples, each, settings, decide, tta.views)
-        result.model.save(paths.SPECIALISTS / each.name)
-        write_json(paths.SPECIALISTS / each.name / "choice.json", {"specialists": result.choices})
-        curves |= {f"{each.name} {name}": curve for name, curve in result.curves.items()}
-        rows = each.fold.score
-        outcome = predict_outcome([result.model], examples.schema, examples.packed(), rows, examples.usable[rows])
-        outcome.save(paths.VALIDATION / f"{each.name}.npz")
+    settings, curves = read_params(SpecialistSettings), {}
+    if settings.count:
+        with checkpoints() as folder:
+            curves = train_all(settings, folder)
+    else:
+        write_json(paths.TRAINED_SPECIALISTS / "off.json", {"count": 0})
     write_curves(paths.CURVES / "specialists.csv", curves)
+
+
+def train_all(settings: SpecialistSettings, checkpoints: Path) -> dict[str, Curve]:
+    from mirnet_core.training.specialists import train_specialists  # torch is imported only if the stage is on
+    from stages.support.fitting import load_config, load_data
+
+    config, (data, runs), curves = load_config(checkpoints), load_data(), {}
+    for position, each in enumerate(runs, 1):
+        print(f"Run {position} of {len(runs)}: {each.name}", flush=True)
+        folder, assignments = paths.TRAINED_SPECIALISTS / each.name, []
+        trained = train_specialists(paths.CLASSIFIERS / each.name, config, data, each, settings)
+        for number, (assignment, model, curve) in enumerate(trained):
+            model.save(folder / str(number))
+            assignments.append(assignment.model_dump())
+            curves[f"{each.name} {assignment.name}"] = curve
+        write_json(folder / ASSIGNMENTS, assignments)
+    return curves
 
 
 if __name__ == "__main__":

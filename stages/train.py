@@ -5,28 +5,28 @@ from pathlib import Path
 from mirnet_core.files import write_json
 from mirnet_core.networks.devices import training_environment
 from mirnet_core.training.curves import Curve, write_curves
-from mirnet_core.training.strategies import train_classifier
+from mirnet_core.training.finetuning import train_classifier
 from stages.support import paths
-from stages.support.fitting import load_inputs
+from stages.support.fitting import load_config, load_data
 from stages.support.launching import launch
 from stages.support.running import run
 
 
 def train(checkpoints: Path, writing: bool) -> None:
-    recipe, examples, runs = load_inputs(checkpoints)
+    config, (data, runs) = load_config(checkpoints), load_data()
     curves: dict[str, Curve] = {}
     for number, each in enumerate(runs, 1):
-        classifier, own_curves = train_classifier(recipe, examples, each)
+        classifier, own_curves = train_classifier(config, data, each)
         curves |= own_curves
         if writing:
             classifier.save(paths.CLASSIFIERS / each.name)
             print(f"Trained {each.name}, run {number} of {len(runs)}.", flush=True)
     provenance = {
-        "backbone": recipe.backbone.name,
-        "head": recipe.head.kind,
-        "loss": recipe.loss,
+        "backbone": config.backbone.name,
+        "head": config.head.kind,
+        "loss": config.loss,
         "training photos": str(len(runs[0].fold.train)),
-        "seeds": ", ".join(map(str, recipe.train.seeds)),
+        "seeds": ", ".join(map(str, config.train.seeds)),
     }
     if writing:
         write_curves(paths.CURVES / "train.csv", curves)

@@ -9,6 +9,7 @@ from pydantic.fields import FieldInfo
 
 from mirnet_core.cli.params import Params
 from mirnet_core.cli.params_file import round_trip_yaml
+from mirnet_core.registry import VariantSettings
 from mirnet_core.settings import Settings
 
 ROOT = Path(__file__).parents[1]
@@ -38,18 +39,23 @@ sources:  # `mirnet add` writes these. The demo set is synthetic.
 def default_params() -> str:
     parts = [PARAMS_HEAD]
     for name, model in SECTIONS.items():
-        lines = [_line(key, setting) for key, setting in model.model_fields.items()]
+        own = model.variants.own_settings().values() if issubclass(model, VariantSettings) else ()
+        fields = {key: field for each in (model, *own) for key, field in each.model_fields.items()}
+        lines = [_line(key, field) for key, field in fields.items()]
         parts.append("\n".join([f"# {(model.__doc__ or name).splitlines()[0]}", f"{name}:", *lines, ""]))
     return "\n".join(parts)
 
 
 def _line(key: str, field: FieldInfo) -> str:
     value = field.default if isinstance(field.default, str) and field.default else json.dumps(field.default)
-    return f"  {key}: {value}  # {field.description}"
+    return f"  {key}: {value}  # {field.description}" if field.description else f"  {key}: {value}"
 
 
 def sync_code_deps(pipeline: Any) -> None:
     graph = grimp.build_graph("mirnet_core", "stages", exclude_type_checking_imports=True, cache_dir=None)
+    for model in SECTIONS.values():  # a registry names its variants' modules, and imports them only when they are used
+        for entry in model.variants.entries.values() if issubclass(model, VariantSettings) else ():
+            graph.add_import(importer=model.__module__, imported=entry.partition(":")[0])
     for name, stage in pipeline["stages"].items():
         modules = graph.find_upstream_modules(f"stages.{name}") | {
             f"stages.{name}",

@@ -13,16 +13,16 @@ from mirnet_core.imaging.crop import CropSettings
 from mirnet_core.inference.bundle import BundleSettings
 from mirnet_core.labels.graph import GraphSettings
 from mirnet_core.labels.schema import Schema
-from mirnet_core.networks.architecture import MAE, BackboneSettings, HeadSettings, VitShape
+from mirnet_core.networks.backbone_settings import MAE, BackboneSettings
+from mirnet_core.networks.head_settings import HeadSettings
+from mirnet_core.networks.mae_settings import PretrainSettings, VitShape
+from mirnet_core.registry import VariantSettings
 from mirnet_core.report.settings import ReportSettings
 from mirnet_core.segmentation.settings import MasksSettings, SegmenterSettings
 from mirnet_core.settings import Settings, Strict
 from mirnet_core.training.distributed_settings import DistributedSettings
-from mirnet_core.training.pretrain_settings import PretrainSettings
 from mirnet_core.training.settings import AugmentSettings, LossName, ObjectiveSettings, StrategySettings, TrainSettings
 from mirnet_core.training.specialist_settings import SpecialistSettings, TtaSettings
-
-# ~ All of params.yaml, and the checks that span its sections.
 
 SOURCE_NAME = r"[A-Za-z][A-Za-z0-9_-]*"
 
@@ -126,9 +126,6 @@ class Params(Strict):
         return self
 
 
-# ~ Settings that were changed from their defaults, yet have no effect beside the others.
-
-
 def idle_settings(params: Params, schema: Schema) -> Iterator[str]:
     exclusive = [group.exclusive for group in schema.groups.values()]
     if params.head.softmax and not any(exclusive):
@@ -154,10 +151,13 @@ def _unread(params: Params) -> Iterator[tuple[Settings, Iterable[str], str]]:
         yield params.pretrain, _all_but(params.pretrain, "enabled", *shape), "pretrain.enabled is false"
     if params.backbone.frozen:
         yield params.train, ("layer_decay", "drop_path", "frozen_stages"), "backbone.frozen is true"
-    if params.head.kind != "graph":
+    chosen: list[tuple[VariantSettings, str]] = [(objective, params.loss), (params.head, params.head.kind)]
+    for section, variant in [*chosen, (params.backbone, params.backbone.readout)]:
+        yield section, section.keys_of_others(variant), f"the {section.variants.noun} is {variant}"
+    if params.head.kind in ("mlp", "regions"):
         yield params.head, ("nodes", "heads", "width", "rare_boost", "confidence"), "head.kind is not graph"
         yield params.graph, _all_but(params.graph), "head.kind is not graph"
-    elif params.head.cosine:
+    if params.head.kind == "graph":
         yield params.head, ("cosine",), "head.kind is graph"
     if not params.head.softmax:
         yield params.head, ("cosine",), "head.softmax is false"

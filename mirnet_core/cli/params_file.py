@@ -14,8 +14,6 @@ from mirnet_core.errors import MirnetError, suggest
 from mirnet_core.files import replacing
 from mirnet_core.settings import read_yaml
 
-# ~ Where the installed pipeline lies.
-
 PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries a study's other files in a folder beside the package; a checkout is a study itself.
 _PACKED = PACKAGE.parent / "mirnet_study"

@@ -22,6 +22,7 @@ from mirnet_core.imaging.crop import CropSettings
 from mirnet_core.labels.schema import Schema
 from mirnet_core.settings import Settings, Versioned
 
+FORMAT = 2  # 2 stores each network's normalisation and read-out; in 1 they are ImageNet's and `auto`
 MANIFEST = "bundle.json"
 SEGMENTER, COLOUR, BACKBONE, CLASSIFIERS, SPECIALISTS = "segmenter", "colour", "backbone", "classifiers", "specialists"
 
@@ -35,6 +36,9 @@ class BundleSettings(Settings):
 
 
 class Manifest(Versioned):
+    """The content of bundle.json."""
+
+    format: int = Field(FORMAT, ge=1, strict=True)
     label_schema: Schema
     max_side: int = Field(gt=0)
     crop: CropSettings

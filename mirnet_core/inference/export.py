@@ -17,13 +17,13 @@ from mirnet_core.errors import MirnetError, require_extra
 from mirnet_core.files import write_json
 from mirnet_core.imaging.colour_statistics import colour_statistics
 from mirnet_core.imaging.crop import mask_crop
-from mirnet_core.inference.bundle import COLOUR, SEGMENTER, Manifest, seal
+from mirnet_core.inference.bundle import COLOUR, FORMAT, SEGMENTER, Manifest, seal
 from mirnet_core.inference.exported import CLASSIFIER, DECIDER, ExportedClassifiers
 from mirnet_core.inference.models import Models
 from mirnet_core.networks.transforms import to_unit
 from mirnet_core.segmentation.building import load_network
 from mirnet_core.segmentation.network import TongueNetwork
-from mirnet_core.segmentation.settings import EXPORTED, WEIGHTS, SegmenterCard
+from mirnet_core.segmentation.settings import EXPORTED, SegmenterCard
 
 TOLERANCE = 0.001
 
@@ -33,21 +33,21 @@ class AllRuns(nn.Module):
 
     def __init__(self, models: Models) -> None:
         super().__init__()
-        self.frozen, self.teams = models.frozen, nn.ModuleList(run.team for run in models.runs)
-        self.deciders = [run.decider for run in models.runs]
+        self.frozen, self.ensembles = models.frozen, nn.ModuleList(run.ensemble for run in models.runs)
+        self.postprocessors = [run.postprocessor for run in models.runs]
 
     def forward(
         self, crops: UInt8[Tensor, "batch size size 3"], colours: Float[Tensor, "batch statistic"]
     ) -> Float[Tensor, "batch label"]:
         images = {"features": self.frozen(to_unit(crops))} if self.frozen else {"pixels": crops}
         answers = []
-        for team, decider in zip(self.teams, self.deciders, strict=True):
-            logits = team(images | {"colours": colours})[:, 1]
-            scaled = logits * logits.new_tensor(decider.slopes) + logits.new_tensor(decider.intercepts)
+        for ensemble, post in zip(self.ensembles, self.postprocessors, strict=True):
+            logits = ensemble(images | {"colours": colours})[:, 1]
+            scaled = logits * logits.new_tensor(post.slopes) + logits.new_tensor(post.intercepts)
             # onnxruntime's Sigmoid is an approximation, which is too coarse near 0 to scale a group by.
             p = 1 / (1 + (-scaled).clamp(max=80).exp())
-            for columns in decider.sum_to_one:
-                member = p.new_tensor([column in columns for column in range(len(decider.slopes))])
+            for columns in post.sum_to_one:
+                member = p.new_tensor([column in columns for column in range(len(post.slopes))])
                 p = p / ((p * member).sum(1, keepdim=True) * member + (1 - member))
             answers.append(p)
         return torch.stack(answers).mean(0)
@@ -78,7 +78,7 @@ def export(bundle: Path, out: Path) -> float:
         difference = _export_classifiers(Models(bundle, manifest.runs), manifest, folder)
         if not difference <= TOLERANCE:
             raise MirnetError(f"Under onnxruntime, probabilities differ by {difference:.2g}. Nothing was written.")
-        seal(folder, manifest.model_copy(update={"exported": True}))
+        seal(folder, manifest.model_copy(update={"exported": True, "format": FORMAT}))
         folder.replace(out)
     return difference
 
@@ -87,7 +87,7 @@ def _export_segmenter(source: Path, folder: Path) -> None:
     card = SegmenterCard.load(source)
     card.save(folder)
     if card.settings.model != "none":
-        network = OnBytes(load_network(card.settings, source / WEIGHTS))
+        network = OnBytes(load_network(source))
         pictures = np.zeros((2, 96, 128, 3), np.uint8)
         write_onnx(network, {"pictures": pictures}, ["logits", "likeness"], folder / EXPORTED, free_axes=3)
 

@@ -2,27 +2,50 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float
 
+from mirnet_core.errors import MirnetError, suggest
 from mirnet_core.evaluation.metrics import Outcome
 from mirnet_core.evaluation.postprocess import PostProcessor
 from mirnet_core.imaging.arrays import Crops
 from mirnet_core.imaging.colour_statistics import colour_statistics
-from mirnet_core.inference.bundle import BACKBONE, CLASSIFIERS, SPECIALISTS
+from mirnet_core.inference.bundle import BACKBONE, CLASSIFIERS, SPECIALISTS, Manifest
 from mirnet_core.labels.schema import Schema
 from mirnet_core.networks.backbones import Backbone, extract_features
 from mirnet_core.networks.devices import PackedData, on_device
 from mirnet_core.networks.ensemble import RunModel, predict_outcome
+from mirnet_core.networks.mirnet import MIRNet
+
+
+def load_model(path: str | PathLike[str], run: str | None = None) -> MIRNet:
+    """A bundle's network as a PyTorch module, on the CPU and in evaluation mode, with its label ids in `labels`.
+
+    It is the base classifier of one run, by default the first. It takes crops as `Prediction.crop` gives them, as
+    floats in 0..1. Specialists, colour votes, test-time augmentation and calibration are `Predictor`'s alone.
+    """
+    folder = Path(path).expanduser()
+    manifest = Manifest.load(folder)
+    if manifest.exported:
+        raise MirnetError(f"{folder} is an ONNX export, which holds no PyTorch weights. Give its bundle.")
+    if run is not None and run not in manifest.runs:
+        raise MirnetError(f'{folder} has no run "{run}". {suggest(run, manifest.runs)}')
+    model = MIRNet.load(folder / CLASSIFIERS / (run or manifest.runs[0]))
+    model.backbone = model.backbone or Backbone.load(folder / BACKBONE)
+    model.labels = manifest.label_schema.ids
+    return model
 
 
 class Models:
+    """The named runs, whose probabilities are averaged."""
+
     def __init__(self, folder: Path, names: Sequence[str]) -> None:
         self._folder = folder
         self.runs = [RunModel.load(folder / CLASSIFIERS / name, folder / SPECIALISTS / name) for name in names]
-        self.decider = PostProcessor.merged([run.decider for run in self.runs])
+        self.decider = PostProcessor.merged([run.postprocessor for run in self.runs])
 
     @cached_property
     def frozen(self) -> Backbone | None:

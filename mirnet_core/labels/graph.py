@@ -1,5 +1,6 @@
 """The label graph: which labels appear together, edited by the schema's rules."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
@@ -43,16 +44,23 @@ class LabelGraph:
 
 
 def build_graph(truth: Truth, schema: Schema, settings: GraphSettings) -> LabelGraph:
+    """The graph of a study's training rows, edited by its schema."""
+    return count_graph(truth, settings.percentile, schema.exclusions, schema.positions(schema.rules.related))
+
+
+def count_graph(
+    truth: Truth, percentile: float, excludes: Sequence[Sequence[int]], related: Sequence[Sequence[int]]
+) -> LabelGraph:
     """Count M = YᵀY, in which a row adds to a pair only if both labels are known and true."""
     yes = (truth == YES).astype(np.float64)
     counts = (yes.T @ yes).astype(np.int64)
     np.fill_diagonal(counts, 0)
-    threshold = np.percentile(counts[counts > 0], settings.percentile) if counts.any() else 1
+    threshold = np.percentile(counts[counts > 0], percentile) if counts.any() else 1
 
     strongest = counts.max(initial=1)
-    for a, b in schema.positions(schema.rules.related):
+    for a, b in related:
         counts[a, b] = counts[b, a] = strongest
-    for a, b in schema.exclusions:
+    for a, b in excludes:
         counts[a, b] = counts[b, a] = 0
 
     edges = counts >= threshold

@@ -1,4 +1,4 @@
-"""Any timm model or the autoencoder's encoder, with one form of output."""
+"""Backbones: any timm model or the autoencoder's encoder, with one form of output, and their read-outs."""
 
 import math
 from pathlib import Path
@@ -14,31 +14,42 @@ from torch import Tensor, nn
 from mirnet_core.errors import MirnetError, suggest
 from mirnet_core.files import read_json
 from mirnet_core.imaging.arrays import Crops
-from mirnet_core.networks.architecture import MAE, BackboneSettings, BackboneSpec, VitShape
+from mirnet_core.networks.backbone_settings import MAE, READOUTS, BackboneSettings, BackboneSpec
 from mirnet_core.networks.devices import PackedData, map_rows, on_device
 from mirnet_core.networks.mae import build_vit, load_published
+from mirnet_core.networks.mae_settings import EncoderSpec
+from mirnet_core.networks.normalisation import Normalisation
 from mirnet_core.networks.transforms import normalise, to_unit
-from mirnet_core.networks.weights import download_vit, downloading, load_weights, save_network
+from mirnet_core.networks.weights import (
+    download_vit,
+    downloading,
+    load_weights,
+    save_network,
+    timm_normalisation,
+)
 from mirnet_core.networks.zones import BRANCH_SIZE, ZONES, ZoneBranches
 
 CACHED_GRID = 4
 
 
 class Backbone(nn.Module):
-    """Gives a token that sums up the image, followed by a token per patch."""
+    """Turns images in 0..1 into tokens: a summary of the image, which the read-out makes, then one per patch."""
 
-    def __init__(self, spec: BackboneSpec, drop_path: float = 0.0, pretrained: bool = False) -> None:
+    def __init__(self, spec: BackboneSpec, drop_path: float = 0.0, pretrained: tuple[str, ...] = ()) -> None:
+        """`pretrained` names the keys, "name" or "branches", whose networks start from timm's weights."""
         super().__init__()
         self.spec = spec
-        self.network = build_vit(spec.vit, spec.size, drop_path) if spec.vit else _timm(spec, drop_path, pretrained)
-        branch = spec.branches and BackboneSpec(name=spec.branches, size=BRANCH_SIZE)
-        branches = [_timm(branch, 0.0, pretrained, "branches") for _ in ZONES] if branch else []
+        if spec.vit:
+            self.network = build_vit(spec.vit, spec.size, drop_path)
+        else:
+            self.network = _timm(spec.name, spec.size, drop_path, "name", pretrained)
+        branches = [_timm(spec.branches, BRANCH_SIZE, 0.0, "branches", pretrained) for _ in ZONES if spec.branches]
         self.branches = ZoneBranches(branches)
+        self.readout: Readout = READOUTS[spec.readout](spec, self.network.num_features)
         self.width: int = self.network.num_features + sum(branch.head_hidden_size for branch in branches)
 
-    def forward(self, images: Float[Tensor, "batch 3 size size"]) -> Float[Tensor, "batch token width"]:
-        """`images` holds values in 0..1."""
-        output = self.network.forward_features(images := normalise(images))
+    def forward(self, images: Float[Tensor, "batch 3 _height _width"]) -> Float[Tensor, "batch token width"]:
+        output = self.network.forward_features(normalise(images, self.spec.normalisation))
         prefix = getattr(self.network, "num_prefix_tokens", 0) if output.ndim == 3 else 0
         if output.ndim == 4:
             channels_last = (
@@ -46,12 +57,12 @@ class Backbone(nn.Module):
             )
             output = (output if channels_last else output.permute(0, 2, 3, 1)).flatten(1, 2)
         patches = output[:, prefix:]
-        # The autoencoder's loss never trains its class token to sum anything up.
-        summary = output[:, :1] if prefix and not self.spec.vit else patches.mean(1, keepdim=True)
-        tokens = torch.cat([summary, self._pooled(patches)], 1)
+        summary = self.readout(patches, output[:, 0] if prefix else None)
+        tokens = torch.cat([summary[:, None], self._pooled(patches)], 1)
         if not self.branches:
             return tokens
-        return torch.cat([tokens, self.branches(images)[:, None].expand(-1, tokens.shape[1], -1)], 2)
+        zones = self.branches(normalise(images, self.spec.branch_normalisation))
+        return torch.cat([tokens, zones[:, None].expand(-1, tokens.shape[1], -1)], 2)
 
     def _pooled(self, patches: Float[Tensor, "batch patch width"]) -> Float[Tensor, "batch fewer width"]:
         side = math.isqrt(patches.shape[1])
@@ -72,6 +83,15 @@ class Backbone(nn.Module):
             for parameter in stages[number]:
                 parameter.requires_grad_(False)
 
+    def train(self, mode: bool = True) -> Self:
+        """A batch norm whose weights are frozen keeps its running statistics too, and normalises by them."""
+        super().train(mode)
+        for layer in self.modules():
+            weight = getattr(layer, "weight", None)
+            if getattr(layer, "track_running_stats", False) and weight is not None and not weight.requires_grad:
+                layer.eval()
+        return self
+
     def save(self, folder: Path) -> None:
         save_network(self, self.spec, folder / "backbone")
 
@@ -87,46 +107,102 @@ class Backbone(nn.Module):
         return (folder / "backbone.json").exists()
 
 
-def starting_backbone(settings: BackboneSettings, size: int, encoder: Path, drop_path: float = 0.0) -> Backbone:
-    """The backbone as fine-tuning finds it. `encoder` is the pretrain stage's folder."""
-    vit = VitShape.parse(read_json(encoder / "encoder.json"), encoder) if settings.name == MAE else None
-    grid = CACHED_GRID if settings.frozen else None
-    spec = BackboneSpec(name=settings.name, size=size, vit=vit, branches=settings.branches, max_grid=grid)
-    backbone = Backbone(spec, drop_path, pretrained=settings.weights == "default")
-    if vit and (encoder / "encoder.safetensors").exists():
-        load_weights(backbone.network, encoder / "encoder")
-    elif settings.weights not in ("default", "random"):
+class Readout(nn.Module):
+    """Sums an image up in one vector, as wide as a patch's. `spec.readout_settings` holds a variant's own settings."""
+
+    def __init__(self, spec: BackboneSpec, width: int) -> None:
+        super().__init__()
+        self.spec = spec
+
+    def forward(
+        self, patches: Float[Tensor, "batch patch width"], class_token: Float[Tensor, "batch width"] | None
+    ) -> Float[Tensor, "batch width"]:
+        raise NotImplementedError
+
+    def auxiliary_loss(self, outputs: Any, targets: Float[Tensor, "batch label"]) -> Tensor | float:
+        """A term that training adds to the loss, as a head's `auxiliary_loss` is."""
+        return 0.0
+
+
+class MeanReadout(Readout):
+    """Global average pooling, with which the ablation study reads every backbone."""
+
+    def forward(
+        self, patches: Float[Tensor, "batch patch width"], class_token: Float[Tensor, "batch width"] | None
+    ) -> Float[Tensor, "batch width"]:
+        return patches.mean(1)
+
+
+class AutoReadout(Readout):
+    """The class token of a timm transformer, else the mean. The autoencoder's loss never trains its class token."""
+
+    def forward(
+        self, patches: Float[Tensor, "batch patch width"], class_token: Float[Tensor, "batch width"] | None
+    ) -> Float[Tensor, "batch width"]:
+        return patches.mean(1) if class_token is None or self.spec.vit else class_token
+
+
+def starting_backbone(
+    settings: BackboneSettings, size: int, encoder: Path = Path(), drop_path: float = 0.0
+) -> Backbone:
+    """The backbone as fine-tuning finds it, with the normalisation that its weights expect.
+
+    `encoder` is the pretrain stage's folder, which the mae backbone starts from.
+    """
+    own = EncoderSpec.parse(read_json(encoder / "encoder.json"), encoder) if settings.name == MAE else None
+    spec = BackboneSpec(
+        name=settings.name,
+        size=size,
+        vit=own and own.shape,
+        branches=settings.branches,
+        max_grid=CACHED_GRID if settings.frozen else None,
+        readout=settings.readout,
+        readout_settings=settings.own_values(settings.readout),
+    )
+    # A hub repository holds no weights for the branches, so they take timm's.
+    pretrained = {"random": (), "default": ("name", "branches")}.get(settings.weights, ("branches",))
+    backbone, expected = Backbone(spec, drop_path, pretrained), Normalisation()
+    if settings.frozen and list(backbone.readout.parameters()):
+        raise MirnetError(f"params.yaml, backbone.frozen: the read-out {settings.readout} has weights to learn.")
+    if own:
+        expected = own.normalisation
+        if (encoder / "encoder.safetensors").exists():
+            load_weights(backbone.network, encoder / "encoder")
+    elif settings.weights == "default":
+        expected = timm_normalisation(backbone.network)
+    elif settings.weights != "random":
         with downloading(settings.weights, "backbone.weights"):
-            load_published(backbone.network, download_vit(settings.weights))
+            weights, expected = download_vit(settings.weights)
+            load_published(backbone.network, weights)
+    of_branches = timm_normalisation(backbone.branches[0]) if backbone.branches and pretrained else Normalisation()
+    backbone.spec = spec.model_copy(update={"normalisation": expected, "branch_normalisation": of_branches})
     return backbone
-
-
-def _timm(spec: BackboneSpec, drop_path: float, pretrained: bool, key: str = "name") -> Any:
-    if not timm.is_model(spec.name):
-        hint = suggest(spec.name.split(".")[0], timm.list_models(), otherwise="See timm.list_models().")
-        raise MirnetError(f'params.yaml, backbone.{key}: timm has no model "{spec.name}". {hint}')
-    options: dict[str, float] = {"drop_path_rate": drop_path} if drop_path else {}
-    if getattr(timm.get_pretrained_cfg(spec.name.split(".")[0]), "fixed_input_size", False):
-        options["img_size"] = spec.size
-    try:
-        network = timm.create_model(spec.name, num_classes=0, **options)
-    except (TypeError, RuntimeError, AssertionError) as error:
-        raise MirnetError(
-            f'params.yaml, backbone.{key}: timm cannot build "{spec.name}" with this crop.size and train.drop_path '
-            f"({error})."
-        ) from error
-    if pretrained:
-        with downloading(spec.name, f"backbone.{key}"):
-            network = timm.create_model(spec.name, pretrained=True, num_classes=0, **options)
-    return network
-
-
-# ~ A backbone's output for every crop, computed once.
 
 
 def extract_features(
     backbone: Backbone, crops: Crops, dtype: type = np.float16
 ) -> Float[np.ndarray, "photo token width"]:
+    """The backbone's tokens for every crop."""
     on_device(backbone)
     data, rows = PackedData(pixels=crops), np.arange(len(crops))
     return map_rows(lambda batch: backbone(to_unit(batch["pixels"])), data, rows, "features", dtype)
+
+
+def _timm(name: str, size: int, drop_path: float, key: str, pretrained: tuple[str, ...]) -> Any:
+    if not timm.is_model(name):
+        hint = suggest(name.split(".")[0], timm.list_models(), otherwise="See timm.list_models().")
+        raise MirnetError(f'params.yaml, backbone.{key}: timm has no model "{name}". {hint}')
+    options: dict[str, float] = {"drop_path_rate": drop_path} if drop_path else {}
+    if getattr(timm.get_pretrained_cfg(name.split(".")[0]), "fixed_input_size", False):
+        options["img_size"] = size
+    try:
+        network = timm.create_model(name, num_classes=0, **options)
+    except (TypeError, RuntimeError, AssertionError) as error:
+        raise MirnetError(
+            f'params.yaml, backbone.{key}: timm cannot build "{name}" with this crop.size and train.drop_path '
+            f"({error})."
+        ) from error
+    if key in pretrained:
+        with downloading(name, f"backbone.{key}"):
+            network = timm.create_model(name, pretrained=True, num_classes=0, **options)
+    return network

@@ -13,9 +13,12 @@ from torch import Tensor, nn
 
 from mirnet_core.progress import progress
 
-# ~ Where networks run, and in what precision.
-
 Precision = Literal["no", "bf16", "fp16"]
+Batch = dict[str, Tensor]
+N = TypeVar("N", bound=nn.Module)
+
+RESIDENT_SHARE = 0.25  # of a GPU's free memory; the rest is for the network
+LIBRARIES = ("torch", "timm", "torch-geometric", "accelerate", "numpy")
 
 
 def best_device() -> torch.device:
@@ -43,13 +46,6 @@ def keep_freed_memory() -> None:
         libc.mallopt(mmap_max, 0)
 
 
-# ~ Packed arrays, served by the batch on the device.
-
-Batch = dict[str, Tensor]
-
-RESIDENT_SHARE = 0.25  # of a GPU's free memory; the rest is for the network
-
-
 class PackedData:
     """Named arrays with a row per photo. They stay on the GPU if they fit, and are streamed if not."""
 
@@ -71,12 +67,8 @@ class PackedData:
         return batch
 
 
-# ~ Running a trained network over many rows.
-
-N = TypeVar("N", bound=nn.Module)
-
-
 def on_device(network: N) -> N:
+    """The network on the best device, ready to predict."""
     network.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
     return network.eval()
 
@@ -97,12 +89,8 @@ def map_rows(
     return result
 
 
-# ~ What a model was trained with.
-
-LIBRARIES = ("torch", "timm", "torch-geometric", "accelerate", "numpy")
-
-
 def training_environment() -> dict[str, str]:
+    """The device, precision and library versions, which a bundle records."""
     cpu = f"CPU ({platform.machine()}, {torch.backends.cpu.get_cpu_capability()}, {torch.get_num_threads()} threads)"
     return {
         "device": torch.cuda.get_device_name() if torch.cuda.is_available() else cpu,

@@ -1,4 +1,4 @@
-"""torch-geometric's GATv2 layer, run on a whole batch of images that share one graph."""
+"""GATv2 (Brody et al., 2022): torch-geometric's layer, run on a whole batch of images that share one graph."""
 
 import warnings
 from collections.abc import Iterator
@@ -11,6 +11,8 @@ from torch import Tensor, nn
 
 with warnings.catch_warnings(action="ignore", category=FutureWarning):  # of its own use of torch.jit
     from torch_geometric.nn import GATv2Conv
+
+CACHE_VALUES = 2**20  # what fits a processor's cache, roughly
 
 
 class BatchedGATv2(nn.Module):
@@ -27,10 +29,10 @@ class BatchedGATv2(nn.Module):
         weights: Float[Tensor, "label label"],
         multiplier: Float[Tensor, "label label"],
     ) -> Float[Tensor, "batch label state"]:
-        """Features that all of an image's nodes share are given once. See `project` for their label codes."""
+        """Features that all of an image's nodes share are given once. See `_project` for their label codes."""
         conv = self.conv
         (source, source_fixed), (target, target_fixed) = (
-            [part.unflatten(-1, (conv.heads, conv.out_channels)) for part in project(layer, nodes)]
+            [part.unflatten(-1, (conv.heads, conv.out_channels)) for part in _project(layer, nodes)]
             for layer in (conv.lin_l, conv.lin_r)
         )
         scores = self._scores(target, target_fixed, source, source_fixed, weights) - 1e4 * ~edges[..., None]
@@ -69,7 +71,7 @@ def _batch_last(part: Float[Tensor, "batch label head channel"]) -> Float[Tensor
     return matrix.view(*part.shape[2:], part.shape[1], part.shape[0])
 
 
-def project(
+def _project(
     layer: nn.Linear, nodes: Float[Tensor, "batch #label feature"]
 ) -> tuple[Float[Tensor, "batch #label output"], Float[Tensor, "#label output"]]:
     """`layer`'s output as two terms: the one that depends on the image, and the one that does not.
@@ -80,13 +82,24 @@ def project(
     return nn.functional.linear(nodes, own), layer.bias + codes.T if codes.numel() else layer.bias[None]
 
 
-# ~ The costly part of GATv2 on a dense graph: a rectified sum over channels for every pair of nodes.
+def rectified_pairs(target: Tensor, source: Tensor, edge: Tensor, weight: Tensor) -> Tensor:
+    """The pair scores: quickly, but for an export, which leaves open the batch that the blocks' width depends on."""
+    return (plain_pairs if torch.compiler.is_exporting() else RectifiedPairs.apply)(target, source, edge, weight)
 
-CACHE_VALUES = 2**20  # what fits a processor's cache, roughly
+
+def plain_pairs(
+    target: Float[Tensor, "head channel #label batch"],
+    source: Float[Tensor, "head channel #label batch"],
+    edge: Float[Tensor, "head channel label label"],
+    weight: Float[Tensor, "head channel"],
+) -> Float[Tensor, "head label label batch"]:
+    """out[h, i, j] = Σ_c weight[h, c] · relu(target[h, c, i] + source[h, c, j] + edge[h, c, i, j])."""
+    sums = target[:, :, :, None] + source[:, :, None] + edge[..., None]
+    return (weight[..., None, None, None] * sums.relu()).sum(1)
 
 
 class RectifiedPairs(torch.autograd.Function):
-    """out[h, i, j] = Σ_c weight[h, c] · relu(target[h, c, i] + source[h, c, j] + edge[h, c, i, j]).
+    """`plain_pairs`, with a backward pass of its own.
 
     The sum's terms would fill 200 MB for 22 labels and a batch of 200. A CPU spends its time moving them, so they
     are made a few channels at a time, and made again for the backward pass rather than kept.
@@ -123,13 +136,6 @@ class RectifiedPairs(torch.autograd.Function):
         sums = (to_target, target), (to_source, source), (to_edge, edge)
         to_weight = torch.stack([torch.einsum("hcij,hcij->hc", *pair) for pair in sums]).sum(0)
         return *(part.mul_(weight[..., None, None]) for part, _ in sums), to_weight
-
-
-def rectified_pairs(target: Tensor, source: Tensor, edge: Tensor, weight: Tensor) -> Tensor:
-    if torch.compiler.is_exporting():  # the blocks' width depends on the batch, which an export leaves open
-        sums = target[:, :, :, None] + source[:, :, None] + edge[..., None]
-        return (weight[..., None, None, None] * sums.relu()).sum(1)
-    return RectifiedPairs.apply(target, source, edge, weight)
 
 
 def _blocks(

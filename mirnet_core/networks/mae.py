@@ -8,63 +8,14 @@ from timm.layers import build_sincos2d_pos_embed, resample_abs_pos_embed
 from timm.models.vision_transformer import Block, VisionTransformer, checkpoint_filter_fn
 from torch import Tensor, nn
 
-from mirnet_core.networks.architecture import VitShape
-
-# ~ The vision transformer of the masked autoencoder.
-
-
-def build_vit(shape: VitShape, size: int, drop_path: float = 0.0) -> VisionTransformer:
-    vit = VisionTransformer(
-        img_size=size,
-        patch_size=shape.patch,
-        embed_dim=shape.width,
-        depth=shape.depth,
-        num_heads=shape.heads,
-        num_classes=0,
-        drop_path_rate=drop_path,
-    )
-    vit.pos_embed.data.copy_(position_codes(size // shape.patch, shape.width))
-    return vit
-
-
-def position_codes(grid: int, width: int) -> Float[Tensor, "1 token width"]:
-    """Sine and cosine codes for a square of patches, after a zero for the class token."""
-    return torch.cat([torch.zeros(1, width), build_sincos2d_pos_embed([grid, grid], width)])[None]
-
-
-def load_published(vit: VisionTransformer, weights: dict[str, Tensor]) -> None:
-    """Load every weight of the encoder, resizing the position codes to its input size."""
-    encoder = {name: value for name, value in weights.items() if not name.startswith(("decoder.", "classifier."))}
-    vit.load_state_dict(checkpoint_filter_fn(encoder, vit))
-
+from mirnet_core.networks.mae_settings import VitShape
 
 LayerNorm = partial(nn.LayerNorm, eps=1e-6)
 
 
-class Decoder(nn.Module):
-    pos_embed: Tensor
-
-    def __init__(self, encoder_width: int, shape: VitShape, grid: int) -> None:
-        super().__init__()
-        self.embed = nn.Linear(encoder_width, shape.width)
-        self.mask_token = nn.Parameter(0.02 * torch.randn(1, 1, shape.width))
-        self.register_buffer("pos_embed", position_codes(grid, shape.width))
-        self.blocks = nn.Sequential(
-            *(Block(shape.width, shape.heads, qkv_bias=True, norm_layer=LayerNorm) for _ in range(shape.depth))
-        )
-        self.norm = LayerNorm(shape.width)
-        self.pred = nn.Linear(shape.width, 3 * shape.patch**2)
-
-    def forward(
-        self, tokens: Float[Tensor, "batch seen width"], positions: Int[Tensor, "batch seen"]
-    ) -> Float[Tensor, "batch patch pixel"]:
-        tokens = self.embed(tokens)
-        blank = self.mask_token.to(tokens.dtype).expand(len(tokens), self.pos_embed.shape[1], -1)
-        tokens = blank.scatter(1, positions[..., None].expand_as(tokens), tokens) + self.pos_embed
-        return self.pred(self.norm(self.blocks(tokens))[:, 1:])
-
-
 class MaskedAutoencoder(nn.Module):
+    """A ViT that encodes the visible patches of normalised images, and a decoder that predicts all of them."""
+
     def __init__(self, encoder: VitShape, decoder: VitShape, size: int, mask_ratio: float) -> None:
         super().__init__()
         self.patch, self.grid = encoder.patch, size // encoder.patch
@@ -90,8 +41,8 @@ class MaskedAutoencoder(nn.Module):
         return self.decoder(self.encode(images, positions), positions), hidden
 
     def encode(
-        self, images: Float[Tensor, "batch 3 size size"], positions: Int[Tensor, "batch seen"]
-    ) -> Float[Tensor, "batch seen width"]:
+        self, images: Float[Tensor, "batch 3 size size"], positions: Int[Tensor, "batch token"]
+    ) -> Float[Tensor, "batch token width"]:
         vit = self.encoder
         tokens = torch.cat([vit.cls_token.expand(len(images), -1, -1), vit.patch_embed(images)], 1) + vit.pos_embed
         return vit.norm(vit.blocks(tokens.take_along_dim(positions[..., None], 1)))
@@ -110,3 +61,58 @@ class MaskedAutoencoder(nn.Module):
         if decoder["pos_embed"].shape != self.decoder.pos_embed.shape:
             decoder["pos_embed"] = resample_abs_pos_embed(decoder["pos_embed"], [self.grid, self.grid])
         self.decoder.load_state_dict(decoder)
+
+
+class Decoder(nn.Module):
+    """A light transformer that puts a mask token at each hidden position, and predicts every patch's pixels."""
+
+    pos_embed: Tensor
+
+    def __init__(self, encoder_width: int, shape: VitShape, grid: int) -> None:
+        super().__init__()
+        self.embed = nn.Linear(encoder_width, shape.width)
+        self.mask_token = nn.Parameter(0.02 * torch.randn(1, 1, shape.width))
+        self.register_buffer("pos_embed", position_codes(grid, shape.width))
+        self.blocks = nn.Sequential(
+            *(Block(shape.width, shape.heads, qkv_bias=True, norm_layer=LayerNorm) for _ in range(shape.depth))
+        )
+        self.norm = LayerNorm(shape.width)
+        self.pred = nn.Linear(shape.width, 3 * shape.patch**2)
+
+    def forward(
+        self, tokens: Float[Tensor, "batch token width"], positions: Int[Tensor, "batch token"]
+    ) -> Float[Tensor, "batch patch pixel"]:
+        tokens = self.embed(tokens)
+        blank = self.mask_token.to(tokens.dtype).expand(len(tokens), self.pos_embed.shape[1], -1)
+        tokens = blank.scatter(1, positions[..., None].expand_as(tokens), tokens) + self.pos_embed
+        return self.pred(self.norm(self.blocks(tokens))[:, 1:])
+
+
+def build_vit(shape: VitShape, size: int, drop_path: float = 0.0) -> VisionTransformer:
+    """timm's ViT without a classifier, with sine and cosine position codes."""
+    vit = VisionTransformer(
+        img_size=size,
+        patch_size=shape.patch,
+        embed_dim=shape.width,
+        depth=shape.depth,
+        num_heads=shape.heads,
+        num_classes=0,
+        drop_path_rate=drop_path,
+    )
+    vit.pos_embed.data.copy_(position_codes(size // shape.patch, shape.width))
+    return vit
+
+
+def position_codes(grid: int, width: int) -> Float[Tensor, "1 token width"]:
+    """Sine and cosine codes for a square of patches, after a zero for the class token."""
+    return torch.cat([torch.zeros(1, width), build_sincos2d_pos_embed([grid, grid], width)])[None]
+
+
+def load_published(vit: VisionTransformer, weights: dict[str, Tensor]) -> None:
+    """Load every weight of the encoder, resizing the position codes to its input size."""
+    encoder = {
+        name: value
+        for name, value in weights.items()
+        if not name.startswith(("decoder.", "classifier.", "head.", "pooler."))
+    }
+    vit.load_state_dict(checkpoint_filter_fn(encoder, vit))

@@ -4,33 +4,26 @@ import torch
 from jaxtyping import Float, UInt8
 from torch import Tensor, nn
 
-# ~ From packed bytes to what a backbone expects.
-
-IMAGENET_MEAN = (0.485, 0.456, 0.406)
-IMAGENET_STD = (0.229, 0.224, 0.225)
+from mirnet_core.networks.normalisation import Normalisation
 
 
-def to_unit(pixels: UInt8[Tensor, "batch height width 3"]) -> Float[Tensor, "batch 3 height width"]:
-    """Values in 0..1. The memory stays channels-last, which convolutions prefer."""
-    return pixels.permute(0, 3, 1, 2).float().div_(255)
+def to_unit(pixels: UInt8[Tensor, "batch height width channel"]) -> Float[Tensor, "batch channel height width"]:
+    """A copy with values in 0..1. The memory stays channels-last, which convolutions prefer."""
+    return pixels.permute(0, 3, 1, 2).to(torch.float32, copy=True).div_(255)
 
 
-def normalise(images: Float[Tensor, "batch 3 height width"]) -> Float[Tensor, "batch 3 height width"]:
-    mean, std = _statistics(images.device)
+def normalise(
+    images: Float[Tensor, "batch 3 height width"], expected: Normalisation
+) -> Float[Tensor, "batch 3 height width"]:
+    mean, std = _statistics(expected, images.device)
     return (images - mean) / std
 
 
-def denormalise(images: Float[Tensor, "batch 3 height width"]) -> Float[Tensor, "batch 3 height width"]:
-    mean, std = _statistics(images.device)
+def denormalise(
+    images: Float[Tensor, "batch 3 height width"], expected: Normalisation
+) -> Float[Tensor, "batch 3 height width"]:
+    mean, std = _statistics(expected, images.device)
     return images * std + mean
-
-
-def _statistics(device: torch.device) -> Float[Tensor, "2 3 1 1"]:
-    # A blocking copy would wait for all that a GPU has queued.
-    return torch.tensor([IMAGENET_MEAN, IMAGENET_STD]).to(device, non_blocking=True)[..., None, None]
-
-
-# ~ Geometric changes to a batch of images, each image getting its own.
 
 
 def mirror(images: Float[Tensor, "batch 3 size size"]) -> Float[Tensor, "batch 3 size size"]:
@@ -62,3 +55,8 @@ def warp(
     grid = nn.functional.affine_grid(matrices[:, :2], list(images.shape), align_corners=False)
     warped = nn.functional.grid_sample(images, grid, align_corners=False)
     return warped.contiguous(memory_format=torch.channels_last)
+
+
+def _statistics(expected: Normalisation, device: torch.device) -> Float[Tensor, "2 3 1 1"]:
+    # A blocking copy would wait for all that a GPU has queued.
+    return torch.tensor([expected.mean, expected.std]).to(device, non_blocking=True)[..., None, None]

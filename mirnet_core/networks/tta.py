@@ -10,6 +10,8 @@ from mirnet_core.networks.transforms import rotation, scaling, warp
 
 @dataclass(frozen=True)
 class View:
+    """A change to a batch of crops in 0..1, and its weight in the mean."""
+
     change: Callable[[Tensor], Tensor]
     weight: float = 1.0
     keeps_colour: bool = True
@@ -24,7 +26,7 @@ def _scaled(factor: float) -> Callable[[Tensor], Tensor]:
 
 
 PLAIN, MIRRORED = View(lambda images: images), View(lambda images: images.flip(3))
-VIEWS: dict[int, tuple[View, ...]] = {
+TTA: dict[int, tuple[View, ...]] = {
     1: (PLAIN,),
     2: (PLAIN, MIRRORED),
     3: (PLAIN, MIRRORED, View(_scaled(1 / 0.9))),

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,34 +10,52 @@ import torch
 from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
+from timm.data import resolve_model_data_config
 from torch import Tensor, nn
 
 from mirnet_core.errors import MirnetError
-from mirnet_core.files import replacing, write_json
+from mirnet_core.files import read_json, replacing, write_json
+from mirnet_core.networks.normalisation import Normalisation
 from mirnet_core.settings import Strict
 
-# ~ A network on disk: NAME.json says how to build it, and NAME.safetensors holds its weights.
+# From the transformers library's names for a ViT's tensors to timm's.
+RENAMES = (
+    (r"^vit\.", ""),
+    (r"^embeddings\.position_embeddings", "pos_embed"),
+    (r"^embeddings\.patch_embeddings\.projection", "patch_embed.proj"),
+    (r"^embeddings\.", ""),
+    (r"^encoder\.layer\.", "blocks."),
+    (r"^layernorm\.", "norm."),
+    (r"^decoder\.decoder_(layers|encoder\.layer)", "decoder.blocks"),
+    (r"^decoder\.decoder_", "decoder."),
+    (r"layernorm_before", "norm1"),
+    (r"layernorm_after", "norm2"),
+    (r"attention\.output\.dense", "attn.proj"),
+    (r"attention\.attention", "attn"),
+    (r"intermediate\.dense", "mlp.fc1"),
+    (r"output\.dense", "mlp.fc2"),
+    (r"layer_scale(\d)\.lambda1", r"ls\1.gamma"),
+)
 
 
-def save_network(network: nn.Module, spec: Strict, stem: Path) -> None:
+def save_network(network: nn.Module, spec: Strict, stem: Path, stored_name: Callable[[str], str] = str) -> None:
+    """Write STEM.json, which says how to build the network, and STEM.safetensors."""
     write_json(stem.with_suffix(".json"), spec.model_dump(mode="json"))
-    save_weights(network, stem)
+    save_weights(network, stem, stored_name)
 
 
-def save_weights(network: nn.Module, stem: Path) -> None:
+def save_weights(network: nn.Module, stem: Path, stored_name: Callable[[str], str] = str) -> None:
+    tensors = {stored_name(name): value.cpu().contiguous() for name, value in network.state_dict().items()}
     with replacing(stem.with_suffix(".safetensors")) as partial:
-        partial.write_bytes(save({name: value.cpu().contiguous() for name, value in network.state_dict().items()}))
+        partial.write_bytes(save(tensors))
 
 
-def load_weights(network: nn.Module, stem: Path) -> None:
-    path = stem.with_suffix(".safetensors")
+def load_weights(network: nn.Module, stem: Path, stored_name: Callable[[str], str] = str) -> None:
+    path, own = stem.with_suffix(".safetensors"), {stored_name(name): name for name in network.state_dict()}
     try:
-        network.load_state_dict(load_file(path))
+        network.load_state_dict({own.get(name, name): value for name, value in load_file(path).items()})
     except (OSError, SafetensorError, RuntimeError) as error:
         raise MirnetError(f"{path}: these weights are missing or damaged. Copy the model again.") from error
-
-
-# ~ Downloading pretrained weights, the only use of the network.
 
 
 @contextmanager
@@ -54,29 +72,21 @@ def downloading(name: str, key: str) -> Iterator[None]:
         ) from error
 
 
-# ~ Vision transformers published in the transformers library's format, renamed for timm.
-
-RENAMES = (
-    (r"^vit\.", ""),
-    (r"^embeddings\.position_embeddings", "pos_embed"),
-    (r"^embeddings\.patch_embeddings\.projection", "patch_embed.proj"),
-    (r"^embeddings\.", ""),
-    (r"^encoder\.layer\.", "blocks."),
-    (r"^layernorm\.", "norm."),
-    (r"^decoder\.decoder_layers", "decoder.blocks"),
-    (r"^decoder\.decoder_", "decoder."),
-    (r"layernorm_before", "norm1"),
-    (r"layernorm_after", "norm2"),
-    (r"attention\.output\.dense", "attn.proj"),
-    (r"attention\.attention", "attn"),
-    (r"intermediate\.dense", "mlp.fc1"),
-    (r"output\.dense", "mlp.fc2"),
-    (r"layer_scale(\d)\.lambda1", r"ls\1.gamma"),
-)
+def timm_normalisation(network: nn.Module) -> Normalisation:
+    """What the pretrained weights of a timm model expect."""
+    config = resolve_model_data_config(network)
+    return Normalisation(mean=config["mean"], std=config["std"])
 
 
-def download_vit(repository: str) -> dict[str, Tensor]:
-    return to_timm_names(load_file(hf_hub_download(repository, "model.safetensors")))
+def download_vit(repository: str) -> tuple[dict[str, Tensor], Normalisation]:
+    """A ViT that is published in the format of transformers or of timm: its tensors, and the pixels they expect."""
+    weights = to_timm_names(load_file(hf_hub_download(repository, "model.safetensors")))
+    if of_timm := read_json(Path(hf_hub_download(repository, "config.json"))).get("pretrained_cfg"):
+        return weights, Normalisation(mean=of_timm["mean"], std=of_timm["std"])
+    config = read_json(Path(hf_hub_download(repository, "preprocessor_config.json")))
+    if not config.get("do_normalize", True):
+        return weights, Normalisation(mean=(0, 0, 0), std=(1, 1, 1))
+    return weights, Normalisation(mean=config["image_mean"], std=config["image_std"])
 
 
 def to_timm_names(weights: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -10,7 +10,7 @@ from mirnet_core.networks.devices import on_device
 from mirnet_core.networks.weights import downloading, load_weights
 from mirnet_core.segmentation.deeplab import DeepLab
 from mirnet_core.segmentation.network import TongueNetwork
-from mirnet_core.segmentation.settings import SegmenterSettings
+from mirnet_core.segmentation.settings import WEIGHTS, SegmenterCard, SegmenterSettings
 from mirnet_core.segmentation.yolo import Yolo
 
 
@@ -25,8 +25,10 @@ def new_network(settings: SegmenterSettings, yolo_weights: Path | None) -> Tongu
     return network
 
 
-def load_network(settings: SegmenterSettings, path: Path) -> TongueNetwork:
-    load_weights(network := _blank_network(settings), path)
+def load_network(folder: Path) -> TongueNetwork:
+    card = SegmenterCard.load(folder)
+    load_weights(network := _blank_network(card.settings), folder / WEIGHTS)
+    network.normalisation = card.normalisation
     return on_device(network)
 
 

@@ -6,6 +6,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from mirnet_core.networks.transforms import normalise
+from mirnet_core.networks.weights import timm_normalisation
 from mirnet_core.segmentation.network import TongueNetwork, expose
 
 SMOOTHING = 0.005  # of the frame's area; it keeps the Dice of an empty scene defined
@@ -25,6 +26,8 @@ class DeepLab(TongueNetwork):
             decoder_aspp_dropout=0.0,
             upsampling=1,
         )
+        if pretrained:
+            self.normalisation = timm_normalisation(self.deeplab.encoder.model)
 
     def forward(
         self, images: Float[Tensor, "batch 3 height width"]
@@ -41,6 +44,6 @@ class DeepLab(TongueNetwork):
         return F.binary_cross_entropy_with_logits(logits, truth) + 0.5 * (1 - dice).mean()
 
     def _logits(self, images: Float[Tensor, "batch 3 height width"]) -> Float[Tensor, "batch 1 height width"]:
-        features = self.deeplab.encoder(normalise(expose(images)))
+        features = self.deeplab.encoder(normalise(expose(images), self.normalisation))
         logits = self.deeplab.segmentation_head(self.deeplab.decoder(features))
         return F.interpolate(logits.float(), images.shape[2:], mode="bilinear")

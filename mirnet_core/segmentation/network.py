@@ -7,6 +7,7 @@ import torch
 from jaxtyping import Float, UInt8
 from torch import Tensor, nn
 
+from mirnet_core.networks.normalisation import Normalisation
 from mirnet_core.networks.transforms import to_unit
 
 BRIGHTNESS = 0.5
@@ -20,6 +21,8 @@ def expose(images: Float[Tensor, "batch 3 height width"]) -> Float[Tensor, "batc
 
 
 class TongueNetwork(nn.Module, ABC):
+    normalisation = Normalisation()  # what a pretrained encoder expects; the segmenter's card stores it
+
     @abstractmethod
     def forward(
         self, images: Float[Tensor, "batch 3 height width"]

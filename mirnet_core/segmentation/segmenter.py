@@ -12,7 +12,7 @@ from jaxtyping import Float, UInt8
 
 from mirnet_core.imaging.arrays import Box, Mask, Photo
 from mirnet_core.networks.onnx import onnx_function
-from mirnet_core.segmentation.settings import EXPORTED, WEIGHTS, SegmenterCard
+from mirnet_core.segmentation.settings import EXPORTED, SegmenterCard
 from mirnet_core.segmentation.windows import largest_region, scaled, window_around
 
 
@@ -141,4 +141,4 @@ def load_segmenter(folder: Path) -> Segmenter:
 
     from mirnet_core.segmentation.building import load_network
 
-    return SearchingSegmenter(load_network(settings, folder / WEIGHTS).look, settings.size, settings.min_certainty)
+    return SearchingSegmenter(load_network(folder).look, settings.size, settings.min_certainty)

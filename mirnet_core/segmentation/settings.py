@@ -7,6 +7,7 @@ from pydantic import Field
 
 from mirnet_core.errors import MirnetError
 from mirnet_core.files import read_json, write_json
+from mirnet_core.networks.normalisation import Normalisation
 from mirnet_core.settings import Settings, Versioned
 
 _TRAINING = {"model", "size", "photos", "steps", "batch_size", "learning_rate", "seed", "min_certainty"}
@@ -61,7 +62,9 @@ EXPORTED = "segmenter.onnx"  # in place of the weights, after `mirnet export`
 class SegmenterCard(Versioned):
     """The settings that a segmenter was made with, from which its network is rebuilt."""
 
+    format: int = Field(2, ge=1, strict=True)  # 1 has no normalisation, and used ImageNet's
     settings: SegmenterSettings
+    normalisation: Normalisation = Normalisation()
 
     def save(self, folder: Path) -> None:
         write_json(folder / CARD, self.model_dump())

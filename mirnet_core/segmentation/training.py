@@ -65,6 +65,6 @@ def train_segmenter(
     # Every use of a photo is a new scene, so a batch may repeat photos when there are few.
     rows = np.arange(max(count, settings.batch_size)) % count
     curve = fit(SceneObjective(network, settings.size), data, rows, schedule)
-    SegmenterCard(settings=settings).save(folder)
+    SegmenterCard(settings=settings, normalisation=network.normalisation).save(folder)
     save_weights(network, folder / WEIGHTS)
     return curve

@@ -61,9 +61,6 @@ def erase(images: Float[Tensor, "batch 3 size size"], chance: float) -> Float[Te
     return torch.where(box, torch.rand_like(images), images)
 
 
-# ~ RandAugment (Cubuk et al., 2020) on a whole batch. Strengths at magnitude 10 are those of timm's increasing set.
-
-
 def _blend(images: Tensor, plain: Tensor, level: Tensor) -> Tensor:
     return plain + (1 + 0.9 * level) * (images - plain)
 
@@ -123,9 +120,6 @@ def _geometric(levels: Float[Tensor, "batch 5"]) -> Float[Tensor, "batch 3 3"]:
     matrix[:, 1, 0] += 0.3 * shear_y
     matrix[:, 0, 2], matrix[:, 1, 2] = 0.9 * move_x, 0.9 * move_y  # 45% of a side that is 2 long
     return matrix
-
-
-# ~ MixUp (Zhang et al., 2018) and CutMix (Yun et al., 2019). Each crop is mixed with the one before it in the batch.
 
 
 def mix(images: Float[Tensor, "batch 3 size size"], settings: AugmentSettings) -> tuple[Tensor, float]:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 from accelerate.utils import gather_object
+from timm.layers import convert_sync_batchnorm
 from torch import Tensor, distributed
 
 
@@ -44,6 +45,9 @@ def shared_rows(function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) 
 
 
 def synchronise_batch_norm(network: torch.nn.Module) -> None:
-    """Normalise over the whole batch. torch can do so only on GPUs."""
+    """Normalise over the whole batch. torch can do so only on GPUs.
+
+    The conversion is timm's: torch's own drops the activation that timm keeps inside its norm layers.
+    """
     if count() > 1 and torch.cuda.is_available():
-        torch.nn.SyncBatchNorm.convert_sync_batchnorm(network)
+        convert_sync_batchnorm(network)

@@ -1,9 +1,10 @@
-"""Fine-tuning a classifier on one fold."""
+"""Fine-tuning a classifier on one fold, with the strategies that are switched on."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+import numpy as np
 import torch
 from jaxtyping import Float
 from timm.optim import param_groups_layer_decay, param_groups_weight_decay
@@ -11,118 +12,166 @@ from torch import Tensor, nn
 
 from mirnet_core.datasets.folds import Run
 from mirnet_core.errors import MirnetError
-from mirnet_core.evaluation.metrics import macro_pr_auc
+from mirnet_core.evaluation.metrics import label_f1, macro, macro_pr_auc
+from mirnet_core.evaluation.postprocess import DecideSettings, PostProcessor
 from mirnet_core.imaging.arrays import PERCENTILE_COUNT
-from mirnet_core.networks.backbones import starting_backbone
-from mirnet_core.networks.classifier import Classifier
+from mirnet_core.labels.schema import Schema
+from mirnet_core.labels.table import UNKNOWN
+from mirnet_core.networks.backbones import Backbone, starting_backbone
 from mirnet_core.networks.devices import Batch, autocast, map_rows
-from mirnet_core.networks.head import Head
+from mirnet_core.networks.heads import Outputs, new_head
+from mirnet_core.networks.mirnet import MIRNet
 from mirnet_core.networks.transforms import to_unit
 from mirnet_core.training.augmentation import augment, mix
 from mirnet_core.training.config import TrainConfig, TrainingData
 from mirnet_core.training.curves import Curve
-from mirnet_core.training.distillation import distillation_loss
 from mirnet_core.training.distributed import shared, shared_rows
 from mirnet_core.training.loop import compiled, fit
 from mirnet_core.training.losses import MIRNetLoss
 from mirnet_core.training.settings import TrainSettings
 
-
-class Classification(nn.Module):
-    def __init__(self, classifier: Classifier, criterion: MIRNetLoss, recipe: TrainConfig) -> None:
-        super().__init__()
-        self.classifier, self.criterion, self.recipe = classifier, criterion, recipe
-
-    def forward(self, batch: Batch) -> Float[Tensor, ""]:
-        backbone, settings = self.classifier.backbone, self.recipe.augment
-        if backbone:
-            images, own = mix(augment(to_unit(batch["pixels"]), settings), settings)
-            features = shared(backbone, images)
-        else:
-            features, own = batch["features"], 1.0
-        logits = self.classifier.head(features, torch.lerp(batch["colours"].roll(1, 0), batch["colours"], own))
-        if own == 1:
-            return self._loss(logits, batch)
-        # Each answer is also judged as its partner's, by the partner's labels and teacher.
-        return own * self._loss(logits, batch) + (1 - own) * self._loss(logits.roll(-1, 0), batch)
-
-    def _loss(self, logits: Float[Tensor, "batch label"], batch: Batch) -> Float[Tensor, ""]:
-        loss, settings = self.criterion(logits, batch["truth"]), self.recipe.strategies
-        if "teacher" in batch:
-            loss = loss + settings.teacher_weight * distillation_loss(logits, batch["teacher"], settings.temperature)
-        return loss
+LORA_LAYERS = ("qkv", "fc1", "fc2")
 
 
-def new_classifier(recipe: TrainConfig, examples: TrainingData, run: Run) -> Classifier:
+def train_classifier(config: TrainConfig, data: TrainingData, run: Run) -> tuple[MIRNet, dict[str, Curve]]:
+    """A run's base classifier, and the curve of each phase of its training."""
+    model, strategies, curves = new_classifier(config, data, run), config.active_strategies(), {}
+    for name, strategy in strategies.items():
+        curves[f"{run.name} {name}"] = strategy.before(model, config, data, run)
+    curves[run.name] = finetune(model, config, data, run)
+    for name, strategy in strategies.items():
+        phase = f"{run.name} {name}"
+        if later := strategy.after(model, config, data, run):
+            curves[phase] = curves.pop(phase) + later
+    return model, {name: curve for name, curve in curves.items() if curve}
+
+
+def new_classifier(config: TrainConfig, data: TrainingData, run: Run) -> MIRNet:
+    """An untrained head on the starting backbone, or alone if the backbone's features are cached."""
     torch.manual_seed(run.seed)
-    if examples.features is None:
-        backbone = starting_backbone(recipe.backbone, examples.crops.shape[1], recipe.encoder, recipe.train.drop_path)
+    if data.features is None:
+        backbone = starting_backbone(config.backbone, data.crops.shape[1], config.encoder, config.train.drop_path)
         width = backbone.width
     else:
-        backbone, width = None, examples.features.shape[2]
-    graph, colours = examples.graphs[run.fold.number], examples.colours[run.fold.train, :PERCENTILE_COUNT]
-    return Classifier(backbone, Head.start(recipe.head, width, examples.schema, graph, colours))
+        backbone, width = None, data.features.shape[2]
+    schema, graph = data.schema, data.graphs[run.fold.number]
+    exclusive = [columns for key, columns in schema.columns.items() if schema.groups[key].exclusive]
+    colours = data.colours[run.fold.train, :PERCENTILE_COUNT]
+    return MIRNet.of(backbone, new_head(config.head, width, graph, exclusive, colours))
 
 
-def finetune(classifier: Classifier, recipe: TrainConfig, examples: TrainingData, run: Run) -> Curve:
+def finetune(model: MIRNet, config: TrainConfig, data: TrainingData, run: Run) -> Curve:
     """Train on the fold's training rows, and keep the epoch that does best on its choosing rows."""
-    settings, data, choose = recipe.train, examples.packed(), run.fold.choose
-    prevalence, softmax_groups = examples.graphs[run.fold.number].prevalence, classifier.head.spec.softmax_groups
-    criterion = MIRNetLoss(recipe.loss, recipe.objective, examples.schema, prevalence, softmax_groups)
+    settings, packed, choose = config.train, data.packed(), run.fold.choose
+    prevalence, softmax_groups = data.graphs[run.fold.number].prevalence, model.head.spec.softmax_groups
+    loss = MIRNetLoss.for_schema(data.schema, prevalence, config.loss, config.objective, softmax_groups)
 
     def validate() -> float:
         with autocast():
-            logits = shared_rows(lambda rows: map_rows(classifier, data, rows, "validation"), choose)
+            logits = shared_rows(lambda rows: map_rows(model.logits_of, packed, rows, "validation"), choose)
         # PR-AUC needs no threshold, so it compares epochs more steadily than F1 does.
-        return macro_pr_auc(examples.truth[choose], logits)
+        return macro_pr_auc(data.truth[choose], logits)
 
     def before_epoch(epoch: int) -> None:
-        criterion.softmax.reweighting = epoch >= recipe.objective.reweight_after * settings.epochs
+        loss.softmax.reweighting = epoch >= config.objective.reweight_after * settings.epochs
 
-    with ExitStack() as stack:
-        if classifier.backbone and settings.lora_rank:
-            torch.manual_seed(run.seed)
-            stack.enter_context(lora(classifier.backbone.network, settings.lora_rank, settings.lora_alpha))
-        if classifier.backbone and settings.frozen_stages:
-            classifier.backbone.freeze_stages(settings.frozen_stages)
-        stack.enter_context(compiled(classifier.backbone, settings.epochs * len(run.fold.train)))
+    with trainable(model.backbone, settings, run.seed), compiled(model.backbone, settings.epochs * len(run.fold.train)):
         return fit(
-            Classification(classifier, criterion, recipe),
-            data,
+            Classification(model, loss, config),
+            packed,
             run.fold.train,
-            recipe.schedule(run),
-            groups=parameter_groups(classifier, settings),
+            config.schedule(run),
+            groups=parameter_groups(model.head, model.backbone, settings),
             validate=validate,
             before_epoch=before_epoch,
         )
 
 
-def parameter_groups(classifier: Classifier, settings: TrainSettings) -> list[dict[str, Any]]:
-    """The head learns at the full rate, and each backbone layer more slowly than the one above it."""
-    groups = param_groups_weight_decay(classifier.head, settings.weight_decay)
-    for network in (classifier.backbone.network, *classifier.backbone.branches) if classifier.backbone else ():
-        exempt: set[str] = getattr(network, "no_weight_decay", set)()
-        groups += param_groups_layer_decay(network, settings.weight_decay, exempt, layer_decay=settings.layer_decay)
-    return list(groups)
+class Classification(nn.Module):
+    """The loss of one batch: augment, mix, classify, and add the auxiliary losses of head, read-out and strategies."""
+
+    def __init__(self, model: MIRNet, loss: nn.Module, config: TrainConfig) -> None:
+        super().__init__()
+        self.model, self.loss, self.augment = model, loss, config.augment
+        self.strategies = list(config.active_strategies().values())
+
+    def forward(self, batch: Batch) -> Float[Tensor, ""]:
+        if self.model.backbone:
+            images, own = mix(augment(to_unit(batch["pixels"]), self.augment), self.augment)
+            tokens = shared(self.model.backbone, images)
+        else:
+            tokens, own = batch["features"], 1.0
+        outputs = self.model.classify(tokens, torch.lerp(batch["colours"].roll(1, 0), batch["colours"], own))
+        if own == 1:
+            return self._total(outputs, batch)
+        # Each answer is also judged as its partner's, by the partner's labels and teacher.
+        mine = own * self._total(outputs, batch)
+        return mine + (1 - own) * self._total(Outputs(*(part.roll(-1, 0) for part in outputs)), batch)
+
+    def _total(self, outputs: Outputs, batch: Batch) -> Float[Tensor, ""]:
+        targets = torch.where(batch["truth"] == UNKNOWN, torch.nan, batch["truth"])
+        total = self.loss(outputs.logits, targets) + self.model.head.auxiliary_loss(outputs, targets)
+        if self.model.backbone:
+            total = total + self.model.backbone.readout.auxiliary_loss(outputs, targets)
+        for strategy in self.strategies:
+            total = total + strategy.auxiliary_loss(outputs, batch)
+        return total
 
 
-# ~ LoRA (Hu et al., 2022): train low-rank updates of a transformer's layers, and nothing else of it.
-
-LAYERS = ("qkv", "fc1", "fc2")
+@contextmanager
+def trainable(backbone: Backbone | None, settings: TrainSettings, seed: int) -> Iterator[None]:
+    """Within this block, only what `lora_rank` and `frozen_stages` leave of the backbone can learn."""
+    with ExitStack() as stack:
+        if backbone and settings.lora_rank:
+            torch.manual_seed(seed)
+            stack.enter_context(lora(backbone.network, settings.lora_rank, settings.lora_alpha))
+        if backbone and settings.frozen_stages:
+            backbone.freeze_stages(settings.frozen_stages)
+        yield
 
 
 @contextmanager
 def lora(network: nn.Module, rank: int, alpha: int) -> Iterator[None]:
-    """Afterwards the updates are merged into the weights, so that the network is saved and run as a plain one."""
+    """LoRA (Hu et al., 2022): train low-rank updates of a transformer's layers, and nothing else of it.
+
+    Afterwards the updates are merged into the weights, so that the network is saved and run as a plain one.
+    """
     from peft import LoraConfig, LoraModel  # it imports transformers, which takes seconds
 
-    layers = network.named_modules()
-    names = [name for name, layer in layers if name.rpartition(".")[2] in LAYERS and isinstance(layer, nn.Linear)]
-    if not names:
+    linear = (name for name, layer in network.named_modules() if isinstance(layer, nn.Linear))
+    if not (names := [name for name in linear if name.rpartition(".")[2] in LORA_LAYERS]):
         raise MirnetError(
-            f"params.yaml, train.lora_rank: this backbone has no {', '.join(LAYERS)} layers. Choose a transformer."
+            f"params.yaml, train.lora_rank: this backbone has no {', '.join(LORA_LAYERS)} layers. Choose a transformer."
         )
     adapted = LoraModel(network, LoraConfig(r=rank, lora_alpha=alpha, target_modules=names), "default")
     yield
     adapted.merge_and_unload()
     network.requires_grad_(True)
+
+
+def parameter_groups(head: nn.Module, backbone: Backbone | None, settings: TrainSettings) -> list[dict[str, Any]]:
+    """Layer-wise decay: head and read-out learn at the full rate, and each layer more slowly than the one above it."""
+    groups = param_groups_weight_decay(
+        nn.ModuleList([head, backbone.readout] if backbone else [head]), settings.weight_decay
+    )
+    for network in (backbone.network, *backbone.branches) if backbone else ():
+        exempt: set[str] = getattr(network, "no_weight_decay", set)()
+        groups += param_groups_layer_decay(network, settings.weight_decay, exempt, layer_decay=settings.layer_decay)
+    return list(groups)
+
+
+def assess(model: MIRNet, data: TrainingData, run: Run) -> tuple[PostProcessor, Float[np.ndarray, " label"]]:
+    """The model's calibration and each label's F1 on the choosing rows.
+
+    The default post-processing is used, so that no key of `decide` or `tta` has a say in what is trained.
+    """
+    schema, truth = data.schema, data.truth[run.fold.choose]
+    logits = map_rows(model.logits_of, data.packed(), run.fold.choose, "validation")
+    postprocessor = PostProcessor.fit(logits, truth, schema, DecideSettings())
+    return postprocessor, label_f1(truth, postprocessor.decide(postprocessor.probabilities(logits), schema))
+
+
+def weakest_groups(f1: Float[np.ndarray, " label"], schema: Schema, below: float) -> list[str]:
+    """The groups whose mean F1 is under `below`, weakest first. One with no positive on validation is left out."""
+    scores = {key: macro(f1[columns]) for key, columns in schema.columns.items()}
+    return sorted((key for key, score in scores.items() if score < below), key=lambda key: float(scores[key]))

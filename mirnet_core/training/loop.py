@@ -24,8 +24,6 @@ from mirnet_core.progress import progress
 from mirnet_core.training import distributed
 from mirnet_core.training.curves import Curve
 
-# ~ How long a network trains, on which rows, and at what rate.
-
 
 @dataclass(frozen=True)
 class Schedule:
@@ -218,9 +216,6 @@ def _explaining_memory(schedule: Schedule) -> Iterator[None]:
         raise MirnetError(f"The {schedule.section} stage ran out of memory. In params.yaml, {advice}.") from error
 
 
-# ~ The state of a training run after its last whole epoch. It is scratch, and no format that users keep.
-
-
 def save_checkpoint(path: Path | None, state: dict[str, Any]) -> None:
     if path and distributed.rank() == 0:
         # Through memory, since torch reports a full disk as an obscure RuntimeError.
@@ -235,8 +230,6 @@ def load_checkpoint(path: Path | None) -> dict[str, Any] | None:
     state = torch.load(path, map_location="cpu", weights_only=True) if path and found else None
     return broadcast_object_list([state])[0] if distributed.count() > 1 else state
 
-
-# ~ torch.compile, where a run is long enough to repay its start-up.
 
 # Compiling takes about a minute, in which a GPU trains on some 50,000 crops, and saves perhaps a fifth.
 REPAID_AFTER = 250_000  # crops

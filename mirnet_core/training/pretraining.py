@@ -11,23 +11,25 @@ from mirnet_core.errors import MirnetError
 from mirnet_core.imaging.arrays import Crops
 from mirnet_core.networks.devices import Batch, PackedData
 from mirnet_core.networks.mae import MaskedAutoencoder
+from mirnet_core.networks.mae_settings import PretrainSettings
+from mirnet_core.networks.normalisation import Normalisation
 from mirnet_core.networks.transforms import denormalise, mirror, normalise, to_unit
 from mirnet_core.networks.weights import download_vit, downloading
 from mirnet_core.training.curves import Curve
 from mirnet_core.training.distributed import shared
 from mirnet_core.training.loop import Schedule, compiled, fit
-from mirnet_core.training.pretrain_settings import PretrainSettings
 
 
 class Reconstruction(nn.Module):
-    """The mean squared error on hidden patches."""
+    """The autoencoder's loss (He et al., 2022): the mean squared error on the hidden patches of mirrored crops."""
 
-    def __init__(self, autoencoder: MaskedAutoencoder, normalise_patches: bool) -> None:
+    def __init__(self, autoencoder: MaskedAutoencoder, normalise_patches: bool, normalisation: Normalisation) -> None:
         super().__init__()
         self.autoencoder, self.normalise_patches = autoencoder, normalise_patches
+        self.normalisation = normalisation
 
     def forward(self, batch: Batch) -> Float[Tensor, ""]:
-        images = normalise(mirror(to_unit(batch["pixels"])))
+        images = normalise(mirror(to_unit(batch["pixels"])), self.normalisation)
         return shared(self._errors, images, self.autoencoder.draw(images)).mean()
 
     def _errors(self, images: Float[Tensor, "batch 3 size size"], seen: Tensor) -> Float[Tensor, " batch"]:
@@ -41,12 +43,12 @@ class Reconstruction(nn.Module):
     def examples(self, crops: Crops) -> list[Crops]:
         """The crops, what the encoder saw of them, and the same with the hidden patches filled in."""
         torch.manual_seed(0)
-        images = normalise(to_unit(PackedData(pixels=crops)[np.arange(len(crops))]["pixels"]))
+        images = normalise(to_unit(PackedData(pixels=crops)[np.arange(len(crops))]["pixels"]), self.normalisation)
         predicted, hidden = self.autoencoder(images, self.autoencoder.draw(images))
         patches = self.autoencoder.to_patches(images)
         mean, sd = self._scale(patches)
         views = (torch.where(hidden[..., None], fill, patches) for fill in (patches, 0.0, predicted * sd + mean))
-        unit = (denormalise(self.autoencoder.to_images(view)).clamp(0, 1) for view in views)
+        unit = (denormalise(self.autoencoder.to_images(view), self.normalisation).clamp(0, 1) for view in views)
         return [(255 * view).round().byte().permute(0, 2, 3, 1).contiguous().cpu().numpy() for view in unit]
 
     def _scale(self, patches: Float[Tensor, "batch patch pixel"]) -> tuple[Tensor | float, Tensor | float]:
@@ -58,11 +60,13 @@ class Reconstruction(nn.Module):
 def pretrain(
     crops: Crops, rows: np.ndarray, settings: PretrainSettings, checkpoint: Path | None = None
 ) -> tuple[Reconstruction, Curve]:
+    """Train the autoencoder on these `rows` of the crops."""
     torch.manual_seed(settings.seed)
     autoencoder = MaskedAutoencoder(settings.encoder, settings.decoder, crops.shape[1], settings.mask_ratio)
+    normalisation = Normalisation()
     if settings.weights != "random":
         with downloading(settings.weights, "pretrain.weights"):
-            weights = download_vit(settings.weights)
+            weights, normalisation = download_vit(settings.weights)
         try:
             autoencoder.load_published(weights)
         except (RuntimeError, KeyError) as error:
@@ -70,7 +74,7 @@ def pretrain(
                 f'params.yaml, pretrain.weights: "{settings.weights}" does not fit this section\'s patch, widths and '
                 "depths. `mirnet use mirnet` sets those of facebook/vit-mae-base."
             ) from error
-    objective = Reconstruction(autoencoder, settings.normalise_patches)
+    objective = Reconstruction(autoencoder, settings.normalise_patches, normalisation)
     schedule = Schedule(
         settings.section,
         settings.epochs,

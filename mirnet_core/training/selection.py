@@ -1,112 +1,137 @@
-"""Trying further members for a run's team on its choosing rows, and keeping those that help."""
+"""Ensemble selection: trying specialists and colour votes on a run's choosing rows, and keeping those that help."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from jaxtyping import Float
-from sklearn.linear_model import LogisticRegression
 from torch import Tensor
 
-from mirnet_core.evaluation.baselines import questions
-from mirnet_core.evaluation.metrics import label_f1
+from mirnet_core.datasets.folds import Run
+from mirnet_core.evaluation.baselines import colour_regression, questions
+from mirnet_core.evaluation.metrics import label_f1, macro
 from mirnet_core.evaluation.postprocess import DecideSettings, PostProcessor
+from mirnet_core.files import read_json
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import UNKNOWN, YES, Truth
-from mirnet_core.networks.classifier import Classifier
-from mirnet_core.networks.ensemble import ColourVote, Ensemble, EnsembleSpec, RunModel, combine
+from mirnet_core.networks.devices import on_device
+from mirnet_core.networks.ensemble import ColourVote, Ensemble, EnsembleSpec, RunModel
+from mirnet_core.networks.mirnet import MIRNet
 from mirnet_core.training.config import TrainingData
-from mirnet_core.training.weakness import Assignment, mean_f1
+from mirnet_core.training.specialist_settings import ASSIGNMENTS, Assignment, SpecialistSettings
 
 COLOUR_STATISTICS = "colour statistics"
 VOTE_WEIGHTS = (1, 0.5, 2)  # against the classifier's 1
 
 
-@dataclass(frozen=True)
-class Verdict:
-    """How a lineup does on the choosing rows."""
+def select(
+    base: MIRNet,
+    candidates: Iterable[tuple[Assignment, MIRNet]],
+    data: TrainingData,
+    run: Run,
+    settings: SpecialistSettings,
+    decide: DecideSettings,
+    views: int = 1,
+) -> tuple[RunModel, list[dict[str, Any]]]:
+    """The run's model, and for each candidate what it scored and whether it is used."""
+    schema = data.schema
+    colours = [column for key, group in schema.groups.items() if group.colour for column in schema.columns[key]]
+    alone = EnsembleSpec(averaged=settings.by == "average", views=views, colour_columns=colours)
+    selection = Selection(base, alone, data, run.fold.choose, decide)
+    for assignment, specialist in candidates:
+        selection.try_specialist(specialist, assignment, settings.force)
+    if settings.colour:
+        learned_from = data.truth[run.fold.train], data.colours[run.fold.train]
+        for vote in colour_votes(*learned_from, schema, selection.best.postprocessor.slopes):
+            selection.try_vote(vote)
+    return selection.model(), selection.choices
 
-    lineup: EnsembleSpec
-    specialists: dict[Classifier, Tensor]  # with their logits
-    decider: PostProcessor
+
+def load_candidates(folder: Path) -> Iterator[tuple[Assignment, MIRNet]]:
+    """What the specialists stage trained for one run."""
+    for number, values in enumerate(read_json(folder / ASSIGNMENTS)):
+        yield Assignment.parse(values, folder / ASSIGNMENTS), on_device(MIRNet.load(folder / str(number)))
+
+
+@dataclass(frozen=True)
+class Trial:
+    """How one ensemble does on the choosing rows."""
+
+    spec: EnsembleSpec
+    specialists: dict[MIRNet, Tensor]  # with their logits
+    postprocessor: PostProcessor
     f1: np.ndarray  # by label
     brier: np.ndarray  # by label, summed over photos
 
+    def mean_f1(self, columns: Sequence[int]) -> float:
+        return float(macro(self.f1[list(columns)]))
+
 
 class Selection:
-    """`best` is the team so far, and `choices` tells what each candidate scored and whether it is used."""
+    """Greedy selection. `best` is the ensemble so far, and `choices` records each candidate."""
 
     def __init__(
-        self, base: Classifier, alone: EnsembleSpec, examples: TrainingData, rows: np.ndarray, decide: DecideSettings
+        self, base: MIRNet, alone: EnsembleSpec, data: TrainingData, rows: np.ndarray, decide: DecideSettings
     ) -> None:
         self._base, self._alone, self._rows, self._decide = base, alone, rows, decide
-        self._schema, self._data = examples.schema, examples.packed()
-        self._truth, self._colours = examples.truth[rows], torch.tensor(examples.colours[rows])
-        self._base_logits = self._answer(base)
-        self._first = self.best = self._judge(alone, {})
+        self._schema, self._packed = data.schema, data.packed()
+        self._truth, self._colours = data.truth[rows], torch.tensor(data.colours[rows])
+        self._base_logits = self._logits(base)
+        self._first = self.best = self._try(alone, {})
         self.choices: list[dict[str, Any]] = []
 
-    def try_specialist(self, classifier: Classifier, assignment: Assignment, force: bool) -> None:
+    def try_specialist(self, specialist: MIRNet, assignment: Assignment, force: bool) -> None:
         best, columns = self.best, assignment.answers
-        lineup = best.lineup.model_copy(update={"specialists": (*best.lineup.specialists, columns)})
-        trial = self._judge(lineup, best.specialists | {classifier: self._answer(classifier)})
-        self._settle(assignment.name, columns, trial, force or mean_f1(trial.f1, columns) > mean_f1(best.f1, columns))
+        spec = best.spec.model_copy(update={"specialists": (*best.spec.specialists, columns)})
+        trial = self._try(spec, best.specialists | {specialist: self._logits(specialist)})
+        self._settle(assignment.name, columns, trial, force or trial.mean_f1(columns) > best.mean_f1(columns))
 
     def try_vote(self, vote: ColourVote) -> None:
         """Judged by the Brier score, which on a few hundred photos ranks two models far more steadily than F1."""
         best, columns = self.best, list(vote.columns)
-        lineups = (best.lineup.model_copy(update={"votes": (*best.lineup.votes, vote.times(n))}) for n in VOTE_WEIGHTS)
-        trials = (self._judge(lineup, best.specialists) for lineup in lineups)
-        trial = min(trials, key=lambda each: each.brier[columns].sum())
+        specs = (best.spec.model_copy(update={"votes": (*best.spec.votes, vote.times(n))}) for n in VOTE_WEIGHTS)
+        trial = min((self._try(spec, best.specialists) for spec in specs), key=lambda each: each.brier[columns].sum())
         self._settle(COLOUR_STATISTICS, vote.columns, trial, trial.brier[columns].sum() < best.brier[columns].sum())
 
     def model(self) -> RunModel:
-        team = Ensemble(self._base, list(self.best.specialists), self.best.lineup)
-        return RunModel(team, self.best.decider, self._first.decider)
+        ensemble = Ensemble(self._base, list(self.best.specialists), self.best.spec)
+        return RunModel(ensemble, self.best.postprocessor, self._first.postprocessor)
 
-    def _answer(self, classifier: Classifier) -> Tensor:
-        member = classifier if classifier.backbone else Classifier(self._base.backbone, classifier.head)
-        return torch.from_numpy(Ensemble(member, [], self._alone).logits(self._data, self._rows)[0])
+    def _logits(self, model: MIRNet) -> Tensor:
+        member = model if model.backbone else MIRNet.of(self._base.backbone, model.head)
+        return torch.from_numpy(Ensemble(member, [], self._alone).logits(self._packed, self._rows)[0])
 
-    def _judge(self, lineup: EnsembleSpec, specialists: dict[Classifier, Tensor]) -> Verdict:
-        logits, truth = combine(self._base_logits, [*specialists.values()], self._colours, lineup).numpy(), self._truth
-        decider = PostProcessor.fit(logits, truth, self._schema, self._decide)
-        probabilities = decider.probabilities(logits)
-        f1 = label_f1(truth, decider.decide(probabilities, self._schema))
+    def _try(self, spec: EnsembleSpec, specialists: dict[MIRNet, Tensor]) -> Trial:
+        logits, truth = spec.combine(self._base_logits, [*specialists.values()], self._colours).numpy(), self._truth
+        postprocessor = PostProcessor.fit(logits, truth, self._schema, self._decide)
+        probabilities = postprocessor.probabilities(logits)
+        f1 = label_f1(truth, postprocessor.decide(probabilities, self._schema))
         brier = (((truth == YES) - probabilities) ** 2 * (truth != UNKNOWN)).sum(0)
-        return Verdict(lineup, specialists, decider, f1, brier)
+        return Trial(spec, specialists, postprocessor, f1, brier)
 
-    def _settle(self, name: str, columns: tuple[int, ...], trial: Verdict, keep: bool) -> None:
-        scores = {"base_f1": mean_f1(self.best.f1, columns), "specialist_f1": mean_f1(trial.f1, columns)}
+    def _settle(self, name: str, columns: tuple[int, ...], trial: Trial, keep: bool) -> None:
+        scores = {"base_f1": self.best.mean_f1(columns), "specialist_f1": trial.mean_f1(columns)}
         labels = [self._schema.ids[column] for column in columns]
         self.choices.append({"name": name, "labels": labels, **scores, "used": bool(keep)})
         if keep:
             self.best = trial
 
 
-# ~ Logistic regression on colour statistics, as a second opinion whose errors differ from a network's.
-
-INVERSE_PENALTY = 0.3
-LEAST_SD = 0.005  # or a statistic that hardly varies in training could outvote all else on an unusual photo
-
-
 def colour_votes(
     truth: Truth, colours: Float[np.ndarray, "photo statistic"], schema: Schema, slopes: Sequence[float]
 ) -> Iterator[ColourVote]:
-    """Each counts as much as the classifier does once `slopes` have calibrated it."""
+    """A logistic regression on colour statistics for each question, whose errors differ from a network's.
+
+    Each counts as much as the classifier does once `slopes` have calibrated it.
+    """
     for answers in questions(truth, schema):
         known = answers != UNKNOWN
         if len(classes := np.unique(answers[known])) < 2:
             continue
-        rows = colours[known].astype(np.float64)
-        mean, scale = rows.mean(0), np.hypot(rows.std(0), LEAST_SD)
-        model = LogisticRegression(C=INVERSE_PENALTY, solver="newton-cholesky")
-        weights = model.fit((rows - mean) / scale, answers[known]).coef_ / scale
-        biases = model.intercept_ - weights @ mean
-        if len(classes) == 2:  # scikit-learn leaves out the first class's row of zeros
-            weights, biases = np.vstack([0 * weights, weights]), np.append(0, biases)
+        weights, biases = colour_regression(colours[known], answers[known])
         columns = classes[classes < truth.shape[1]].tolist()
         strengths = [1 / slopes[column] for column in columns]
         yield ColourVote(columns=columns, weights=weights.tolist(), biases=biases.tolist(), strengths=strengths)

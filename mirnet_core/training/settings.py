@@ -1,12 +1,32 @@
-"""Settings of fine-tuning."""
+"""Settings of fine-tuning, and the registries of losses and strategies."""
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
+from mirnet_core.registry import Registry, VariantSettings
 from mirnet_core.settings import Settings
 
-LossName = Literal["asl", "bce", "focal"]
+LOSSES = Registry(
+    "loss",
+    {
+        "asl": "mirnet_core.training.losses:AsymmetricLoss",
+        "bce": "mirnet_core.training.losses:WeightedBCE",
+        "focal": "mirnet_core.training.losses:FocalLoss",
+    },
+)
+# Those that are switched on run in this order.
+STRATEGIES = Registry(
+    "strategy",
+    {
+        "distillation": "mirnet_core.training.strategies.distillation:Distillation",
+        "supcon": "mirnet_core.training.strategies.supcon:SupCon",
+        "pseudo-labels": "mirnet_core.training.strategies.pseudo_labels:PseudoLabels",
+        "curriculum": "mirnet_core.training.strategies.curriculum:Curriculum",
+    },
+)
+
+LossName = Annotated[str, AfterValidator(LOSSES.check)]
 
 
 class TrainSettings(Settings):
@@ -38,10 +58,11 @@ class TrainSettings(Settings):
         return self
 
 
-class ObjectiveSettings(Settings):
+class ObjectiveSettings(VariantSettings):
     """The terms added to the loss, and the loss's own constants."""
 
     section = "objective"
+    variants = LOSSES
 
     rules: float = Field(0.1, ge=0, description="weight of the penalty for breaking the schema's rules")
     related: float = Field(0.0, ge=0, description="weight of the pull between related labels")
@@ -91,13 +112,11 @@ class AugmentSettings(Settings):
         return [key for key, value in self if value and key not in details]
 
 
-# ~ Settings of the training strategies that are off by default.
-
-
-class StrategySettings(Settings):
-    """Further ways to train. None helped in the ablation study; try them on your own data."""
+class StrategySettings(VariantSettings):
+    """Further ways to train. In the ablation study only distillation gained, by .003; try them on your own data."""
 
     section = "strategies"
+    variants = STRATEGIES
 
     teacher: str | None = Field(None, description="distil from this bundle in data/imported/")
     teacher_weight: float = Field(0.15, gt=0, description="weight of the divergence from the teacher")

@@ -1,16 +1,19 @@
-"""Settings of the specialists."""
+"""Settings of the specialists and of test-time augmentation, and what a specialist is assigned."""
 
 from typing import Literal
 
 from pydantic import Field
 
-from mirnet_core.settings import Settings
+from mirnet_core.settings import Settings, Strict
+
+ASSIGNMENTS = "assignments.json"  # in a run's folder of trained specialists
 
 
 class SpecialistSettings(Settings):
     """Extra models for what the base model does worst on validation."""
 
     section = "specialists"
+    untracked = ("colour", "force")  # the decide stage applies them
 
     count: int = Field(2, ge=0, description="how many weak groups (or labels); 0 trains none")
     by: Literal["group", "label", "average"] = Field(
@@ -33,3 +36,11 @@ class TtaSettings(Settings):
     section = "tta"
 
     views: Literal[1, 2, 3, 5] = Field(1, description="1; 2 adds the mirror image; 3 and 5 are the ablation study's")
+
+
+class Assignment(Strict):
+    """The columns of the labels that a specialist learns, and of those that it answers for."""
+
+    name: str
+    learns: tuple[int, ...]
+    answers: tuple[int, ...]

@@ -1,80 +1,69 @@
-"""Training specialists for a run's weak labels."""
+"""Specialists: further models for what a run's base model does worst on. selection.py keeps those that help."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+
+import numpy as np
+from jaxtyping import Float
 
 from mirnet_core.datasets.folds import Run
-from mirnet_core.evaluation.postprocess import DecideSettings
+from mirnet_core.labels.schema import Schema
 from mirnet_core.networks.backbones import extract_features
-from mirnet_core.networks.classifier import Classifier
-from mirnet_core.networks.devices import autocast
-from mirnet_core.networks.ensemble import EnsembleSpec, RunModel
-from mirnet_core.networks.head import Head
+from mirnet_core.networks.devices import autocast, on_device
+from mirnet_core.networks.heads import load_head
+from mirnet_core.networks.mirnet import MIRNet
 from mirnet_core.training.config import TrainConfig, TrainingData
 from mirnet_core.training.curves import Curve
-from mirnet_core.training.finetuning import finetune, new_classifier
-from mirnet_core.training.selection import Selection, colour_votes
-from mirnet_core.training.specialist_settings import SpecialistSettings
-from mirnet_core.training.weakness import ASSIGN, Assignment
+from mirnet_core.training.finetuning import assess, finetune, new_classifier, weakest_groups
+from mirnet_core.training.specialist_settings import Assignment, SpecialistSettings
 
 
-@dataclass(frozen=True)
-class Specialised:
-    model: RunModel
-    choices: list[dict[str, Any]]  # what each specialist scored, and whether it is used
-    curves: dict[str, Curve]
-
-
-def specialise(
-    base_folder: Path,
-    recipe: TrainConfig,
-    examples: TrainingData,
-    run: Run,
-    settings: SpecialistSettings,
-    decide: DecideSettings,
-    views: int = 1,
-) -> Specialised:
-    schema, base = examples.schema, Classifier.load(base_folder)
-    colours = [column for key, group in schema.groups.items() if group.colour for column in schema.columns[key]]
-    alone = EnsembleSpec(averaged=settings.by == "average", views=views, colour_columns=colours)
-    selection = Selection(base, alone, examples, run.fold.choose, decide)
-
-    assignments = ASSIGN[settings.by](selection.best.f1, schema, settings.count, settings.below_f1)
+def train_specialists(
+    base_folder: Path, config: TrainConfig, data: TrainingData, run: Run, settings: SpecialistSettings
+) -> Iterator[tuple[Assignment, MIRNet, Curve]]:
+    """Each trains as the base model did, with every label but the assigned ones unknown."""
+    base = on_device(MIRNet.load(base_folder))
+    assignments = ASSIGN[settings.by](assess(base, data, run)[1], data.schema, settings.count, settings.below_f1)
     if assignments and settings.retrain == "head" and base.backbone:
         with autocast():
-            examples = replace(examples, features=extract_features(base.backbone, examples.crops))
-    curves = {}
-    for number, assignment in enumerate(assignments, 1):
-        classifier, curves[assignment.name] = _train(base_folder, assignment, recipe, examples, run, settings, number)
-        selection.try_specialist(classifier, assignment, settings.force)
-
-    if settings.colour:
-        learned_from = examples.truth[run.fold.train], examples.colours[run.fold.train]
-        for vote in colour_votes(*learned_from, schema, selection.best.decider.slopes):
-            selection.try_vote(vote)
-    return Specialised(selection.model(), selection.choices, curves)
-
-
-def _train(
-    base_folder: Path,
-    assignment: Assignment,
-    recipe: TrainConfig,
-    examples: TrainingData,
-    run: Run,
-    settings: SpecialistSettings,
-    number: int,
-) -> tuple[Classifier, Curve]:
-    """The base recipe, with every label but the assigned ones unknown."""
-    examples = examples.only(assignment.learns)
-    recipe = recipe.phase(f"specialist{number}", epochs=settings.epochs, learning_rate=settings.learning_rate)
+            data = replace(data, features=extract_features(base.backbone, data.crops))
     strong = {"randaugment": 2, "erasing": 0.25} if settings.strong_augment else {}
-    recipe = replace(recipe, augment=recipe.augment.model_copy(update=strong), section=settings.section)
-    run = replace(run, seed=run.seed + 1000 * number)  # or a fresh specialist would repeat the base model's start
-    if settings.retrain == "fresh":
-        classifier = new_classifier(recipe, examples, run)
-    elif settings.retrain == "whole":
-        classifier = Classifier.load(base_folder, recipe.train.drop_path)
-    else:
-        classifier = Classifier(None, Head.load(base_folder))
-    return classifier, finetune(classifier, recipe, examples, run)
+    config = replace(config, augment=config.augment.model_copy(update=strong), section=settings.section)
+
+    for number, assignment in enumerate(assignments, 1):
+        own_data = data.only(assignment.learns)
+        own_config = config.phase(f"specialist{number}", epochs=settings.epochs, learning_rate=settings.learning_rate)
+        own_run = replace(run, seed=run.seed + 1000 * number)  # or a fresh one would repeat the base model's start
+        if settings.retrain == "fresh":
+            model = new_classifier(own_config, own_data, own_run)
+        elif settings.retrain == "whole":
+            model = MIRNet.load(base_folder, config.train.drop_path)
+        else:
+            model = MIRNet.of(None, load_head(base_folder))
+        yield assignment, model, finetune(model, own_config, own_data, own_run)
+
+
+def by_group(f1: Float[np.ndarray, " label"], schema: Schema, count: int, below: float) -> list[Assignment]:
+    """The ablation study's weak-group specialists: a model for each of the weakest groups."""
+    weak = weakest_groups(f1, schema, below)[:count]
+    return [Assignment(name=key, learns=schema.columns[key], answers=schema.columns[key]) for key in weak]
+
+
+def by_label(f1: Float[np.ndarray, " label"], schema: Schema, count: int, below: float) -> list[Assignment]:
+    """MIRNet's boosting: one model learns every weak label, and answers for the worst of them."""
+    weak = [int(column) for column in np.argsort(f1, kind="stable") if f1[column] < below]
+    return [Assignment(name="weak labels", learns=weak, answers=weak[:count])] if weak and count else []
+
+
+def for_averaging(f1: Float[np.ndarray, " label"], schema: Schema, count: int, below: float) -> list[Assignment]:
+    """Whole models, whose probabilities are averaged with the base model's."""
+    columns = tuple(range(len(f1)))
+    return [Assignment(name=f"model {number + 2}", learns=columns, answers=columns) for number in range(count)]
+
+
+ASSIGN: dict[str, Callable[[np.ndarray, Schema, int, float], list[Assignment]]] = {
+    "group": by_group,
+    "label": by_label,
+    "average": for_averaging,
+}

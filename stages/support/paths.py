@@ -43,7 +43,8 @@ TEACHER = Path("data/teacher/logits.npy")
 FROZEN_BACKBONE = Path("models/backbone")
 CLASSIFIERS = Path("models/classifiers")  # a folder per run: fold0-seed0, ...
 RUNS = Path("models/classifiers/runs.json")
-SPECIALISTS = Path("models/specialists")  # a folder per run
+TRAINED_SPECIALISTS = Path("models/trained/specialists")  # a folder per run
+SPECIALISTS = Path("models/specialists")  # those that are used, with each run's calibration and thresholds
 VALIDATION = Path("data/validation")  # each run's outcome on its own fold
 BUNDLE = Path("models/bundle")
 

@@ -41,7 +41,7 @@ def drawn():
 
 def probabilities(classifier, crops):
     data = PackedData(pixels=crops, colours=np.zeros((len(crops), 1), np.float32))
-    return expit(map_rows(classifier, data, np.arange(len(crops)), "", np.float64))
+    return expit(map_rows(classifier.logits_of, data, np.arange(len(crops)), "", np.float64))
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def probabilities(classifier, crops):
 def test_the_map_for_cracks_peaks_on_the_cracks(drawn, backbone, epochs, tmp_path):
     examples, cracks = drawn
     train = {"epochs": epochs, "learning_rate": 0.003, "layer_decay": 1}
-    recipe = toys.recipe(tmp_path, "bce", backbone=backbone, train=train)
+    recipe = toys.config(tmp_path, "bce", backbone=backbone, train=train)
     (tmp_path / "encoder.json").write_text('{"patch": 8, "width": 48, "depth": 2, "heads": 2}')
     finetune(classifier := new_classifier(recipe, examples, RUN), recipe, examples, RUN)
 

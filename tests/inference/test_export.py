@@ -8,8 +8,9 @@ import torch
 from mirnet_core import MirnetError, Predictor
 from mirnet_core.datasets.pack import PhotoPack
 from mirnet_core.inference.export import export, write_onnx
-from mirnet_core.networks.architecture import HeadSettings
-from mirnet_core.networks.head import Head
+from mirnet_core.networks.head_settings import HeadSettings
+from mirnet_core.networks.heads import new_head
+from mirnet_core.networks.mirnet import MIRNet
 from mirnet_core.networks.onnx import onnx_function
 from tests.training import toys
 
@@ -30,9 +31,14 @@ def test_onnxruntime_decides_as_torch_does_and_needs_no_torch(finished, tmp_path
         export(finished.bundle, tmp_path / "onnx")
 
 
+class OnTokens(MIRNet):
+    def forward(self, tokens, colours):
+        return self.classify(tokens, colours).logits
+
+
 def test_the_graph_head_exports_for_any_batch(tmp_path):
-    examples = toys.examples()
-    head = Head.start(HeadSettings(softmax=True), 8, toys.SCHEMA, examples.graphs[0], examples.colours).eval()
+    examples = toys.data()
+    head = OnTokens.of(None, new_head(HeadSettings(softmax=True), 8, examples.graphs[0], [[0, 1, 2]])).eval()
     tokens, colours = torch.randn(5, 4, 8).numpy(), examples.colours[:5]
     write_onnx(head, {"tokens": tokens[:2], "colours": colours[:2]}, ["logits"], tmp_path / "head.onnx", free_axes=1)
     expected = head(torch.tensor(tokens), torch.tensor(colours)).detach().numpy()

@@ -5,11 +5,16 @@ from torch.testing import assert_close
 
 from mirnet_core.labels.graph import LabelGraph
 from mirnet_core.networks import gatv2
-from mirnet_core.networks.architecture import HeadSettings
 from mirnet_core.networks.gatv2 import BatchedGATv2
-from mirnet_core.networks.graph_head import GraphHead
+from mirnet_core.networks.head_settings import HeadSettings, HeadSpec
+from mirnet_core.networks.mirnet import GraphHead, MIRNet
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
+
+
+def graph_head(settings, features, colours, labels):
+    settings = settings.model_copy(update={"colour_statistics": True})
+    return GraphHead(HeadSpec(settings=settings, labels=labels, features=features, colour_statistics=colours))
 
 
 def random_graph(labels, seed):
@@ -26,8 +31,8 @@ def image_by_image(head, tokens, extra):
     """torch-geometric's own forward pass, called once per image."""
     target, source = head.edges.nonzero().T
     graph = torch.stack([source, target]), head.weights[target, source, None]
-    nodes, visual = head.nodes(tokens, extra)
-    if head.settings.nodes == "shared":
+    nodes = visual = head.nodes(tokens, extra)
+    if head.spec.settings.nodes == "shared":
         codes = torch.eye(len(head.edges)).to(nodes).expand(len(nodes), -1, -1)
         nodes = torch.cat([nodes.expand(-1, len(head.edges), -1), codes], 2)
         visual = head.nodes.visual(nodes)
@@ -35,7 +40,7 @@ def image_by_image(head, tokens, extra):
     for image in nodes:
         state = head.first.conv(image, *graph).relu()
         states.append((state + head.second.conv(state, *graph)).relu())
-    return head.mlp(torch.cat([torch.stack(states), visual], 2)).squeeze(2)
+    return head.mlp(torch.cat([torch.stack(states), visual], 2)).squeeze(2) + head.bias
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -44,10 +49,10 @@ def image_by_image(head, tokens, extra):
 def test_the_head_and_its_gradients_match_gatv2conv_on_each_image(nodes, seed, device):
     torch.manual_seed(seed)
     settings = HeadSettings(nodes=nodes, heads=2, width=5, rare_boost=False, confidence=False, dropout=0)
-    head = GraphHead(settings, features=7, extra=2, labels=4 + seed).double().to(device)
+    head = graph_head(settings, features=7, colours=2, labels=4 + seed).double().to(device)
     head.use_graph(random_graph(4 + seed, seed))
     inputs = torch.randn(3, 5, 7).double().to(device), torch.randn(3, 2).double().to(device)
-    ours, theirs = head(*inputs), image_by_image(head, *inputs)
+    ours, theirs = MIRNet.of(None, head).classify(*inputs).logits, image_by_image(head, *inputs)
     assert_close(ours, theirs)
     assert_close(*(torch.autograd.grad(side.square().sum(), list(head.parameters())) for side in (ours, theirs)))
 
@@ -58,7 +63,7 @@ def test_the_multipliers_match_a_case_worked_by_hand():
     graph = LabelGraph(edges, edges, 0.5 * edges, confidence, np.exp([0.0, -1, -3]))  # boosts of 1, 2 and 4
 
     def messages(**switches):
-        head = GraphHead(HeadSettings(**switches), 4, 0, 3)
+        head = graph_head(HeadSettings(**switches), 4, 0, 3)
         head.use_graph(graph)
         layer = BatchedGATv2(1, heads=1, width=1, dropout=0)
         for parameter in layer.parameters():
@@ -82,4 +87,5 @@ def test_gatv2_follow_their_formula_across_blocks(monkeypatch, cache, nodes):
     target, source, edge, weight = inputs
     terms = (target[:, :, :, None] + source[:, :, None] + edge[..., None]).relu()
     assert_close(gatv2.rectified_pairs(*inputs), torch.einsum("hc,hcijb->hijb", weight, terms))
+    assert_close(gatv2.plain_pairs(*inputs), torch.einsum("hc,hcijb->hijb", weight, terms))
     assert torch.autograd.gradcheck(gatv2.rectified_pairs, inputs, fast_mode=True)

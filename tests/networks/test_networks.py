@@ -1,4 +1,6 @@
-"""Backbones, the other heads, the autoencoder, and teams."""
+"""Backbones, the other heads, the autoencoder, and ensembles."""
+
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -6,12 +8,14 @@ from torch import nn
 from torch.testing import assert_close
 
 from mirnet_core.errors import MirnetError
-from mirnet_core.networks.architecture import BackboneSettings, BackboneSpec, HeadSettings, HeadSpec, VitShape
+from mirnet_core.networks.backbone_settings import BackboneSettings, BackboneSpec
 from mirnet_core.networks.backbones import Backbone, starting_backbone
-from mirnet_core.networks.classifier import Classifier
-from mirnet_core.networks.ensemble import Ensemble, EnsembleSpec, combine
-from mirnet_core.networks.head import Head
+from mirnet_core.networks.ensemble import Ensemble, EnsembleSpec
+from mirnet_core.networks.head_settings import HeadSettings, HeadSpec
+from mirnet_core.networks.heads import MlpHead
 from mirnet_core.networks.mae import MaskedAutoencoder
+from mirnet_core.networks.mae_settings import VitShape
+from mirnet_core.networks.mirnet import MIRNet
 from mirnet_core.networks.zones import ZoneAttention, cut_zones
 
 SHAPE = VitShape(patch=4, width=16, depth=2, heads=2)
@@ -85,22 +89,25 @@ def test_zone_attention_is_a_weighted_mean_of_the_zones():
 
 def head(**settings):
     settings = HeadSettings(kind="mlp", softmax=True, **settings)
-    return Head(
+    return MlpHead(
         HeadSpec(settings=settings, labels=4, features=6, colour_statistics=0, softmax_groups=[[0, 1, 3]])
     ).eval()
 
 
 def test_an_exclusive_group_shares_a_softmax_and_other_labels_keep_their_sigmoid():
     model, tokens, colours = head(), torch.randn(5, 2, 6), torch.zeros(5, 0)
-    scores, probabilities = model.network(tokens, colours), model(tokens, colours).sigmoid()
+    scores, probabilities = (
+        model.output(model.hidden(tokens[:, 0])),
+        MIRNet.of(None, model).classify(tokens, colours).logits.sigmoid(),
+    )
     assert_close(probabilities[:, [0, 1, 3]], scores[:, [0, 1, 3]].softmax(1))
     assert_close(probabilities[:, 2], scores[:, 2].sigmoid())
 
 
 def test_cosine_scores_are_thirty_cosines():
-    network, tokens = head(cosine=True).network, torch.randn(5, 2, 6)
+    network, tokens = head(cosine=True), torch.randn(5, 2, 6)
     cosines = nn.functional.cosine_similarity(network.hidden(tokens[:, 0]), network.output.weight[:1])
-    assert_close(network(tokens, torch.zeros(5, 0))[:, 0], 30 * cosines)
+    assert_close(network.score(network.hidden(tokens[:, 0]), tokens)[:, 0], 30 * cosines)
 
 
 def test_the_autoencoder_sees_nothing_of_the_hidden_patches():
@@ -115,15 +122,14 @@ def test_the_autoencoder_sees_nothing_of_the_hidden_patches():
 
 
 def test_a_specialist_answers_for_its_own_labels_alone():
-    logits = combine(
-        torch.zeros(1, 4), [torch.ones(1, 4), 2 * torch.ones(1, 4)], None, EnsembleSpec(specialists=[[0, 1], [3]])
-    )
-    assert logits.tolist() == [[1, 1, 0, 2]]
+    spec, others = EnsembleSpec(specialists=[[0, 1], [3]]), [torch.ones(1, 4), 2 * torch.ones(1, 4)]
+    assert spec.combine(torch.zeros(1, 4), others, torch.zeros(1, 0)).tolist() == [[1, 1, 0, 2]]
 
 
 def test_averaging_takes_the_mean_of_probabilities():
     first, second = torch.tensor([[0.9, 0.2]]).logit(), torch.tensor([[0.5, 0.4]]).logit()
-    assert_close(combine(first, [second], None, EnsembleSpec(averaged=True)).sigmoid(), torch.tensor([[0.7, 0.3]]))
+    mean = EnsembleSpec(averaged=True).combine(first, [second], torch.zeros(1, 0)).sigmoid()
+    assert_close(mean, torch.tensor([[0.7, 0.3]]))
 
 
 class Probe(nn.Module):
@@ -134,14 +140,14 @@ class Probe(nn.Module):
 
 
 def test_views_are_averaged_and_colour_labels_skip_the_brighter_one():
-    classifier = Classifier(Probe(), None)
-    classifier.head = lambda features, colours: features
+    classifier = MIRNet.of(None, head())
+    classifier.backbone, classifier.classify = Probe(), lambda tokens, colours: SimpleNamespace(logits=tokens)
     pixels = torch.full((1, 41, 41, 3), 102, dtype=torch.uint8)  # 0.4
     pixels[:, :, :18] = 0
 
     def logits(views):
-        team = Ensemble(classifier, [], EnsembleSpec(views=views, colour_columns=[0]))
-        return team({"pixels": pixels, "colours": None})[0, 1].tolist()
+        ensemble = Ensemble(classifier, [], EnsembleSpec(views=views, colour_columns=[0]))
+        return ensemble({"pixels": pixels, "colours": torch.zeros(1, 0)})[0, 1].tolist()
 
     assert logits(1) == pytest.approx([0.4, 0.4, 0])
     assert logits(3) == pytest.approx([0.4, 0.4, 0.4 / 3])

@@ -14,37 +14,37 @@ from tests.training.toys import RUN, SCHEMA
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 
-EXAMPLES = toys.examples()
+DATA = toys.data()
 
 
 def trained(folder):
-    recipe = toys.recipe(folder, train={"epochs": 15, "layer_decay": 1}, head={"kind": "graph"})
-    finetune(classifier := new_classifier(recipe, EXAMPLES, RUN), recipe, EXAMPLES, RUN)
+    config = toys.config(folder, train={"epochs": 15, "layer_decay": 1}, head={"kind": "graph"})
+    finetune(classifier := new_classifier(config, DATA, RUN), config, DATA, RUN)
     return classifier
 
 
 def precision_of(classifier):
-    logits = map_rows(classifier, EXAMPLES.packed(), RUN.fold.score, "")
-    return average_precision_score(EXAMPLES.truth[RUN.fold.score], logits)
+    logits = map_rows(classifier.logits_of, DATA.packed(), RUN.fold.score, "")
+    return average_precision_score(DATA.truth[RUN.fold.score], logits)
 
 
 @pytest.mark.parametrize("resident_share", [0, 0.25])
 def test_batches_hold_their_rows_whether_streamed_or_resident(resident_share, monkeypatch):
     monkeypatch.setattr("mirnet_core.networks.devices.RESIDENT_SHARE", resident_share)
-    data, draws = PackedData(pixels=EXAMPLES.crops), np.random.default_rng(0).integers(80, size=(50, 16))
+    data, draws = PackedData(pixels=DATA.crops), np.random.default_rng(0).integers(80, size=(50, 16))
     batches = torch.stack([data[rows]["pixels"] for rows in draws])
     assert batches.is_cuda
-    np.testing.assert_array_equal(batches.cpu(), EXAMPLES.crops[draws])
+    np.testing.assert_array_equal(batches.cpu(), DATA.crops[draws])
 
 
 @pytest.mark.parametrize("resident_share", [0, 0.25])
 def test_a_training_step_never_waits_for_the_gpu(resident_share, tmp_path, monkeypatch):
     monkeypatch.setattr("mirnet_core.networks.devices.RESIDENT_SHARE", resident_share)
     augment = {"rotate": 9, "hue": 0.1, "randaugment": 8, "geometric_only": False, "erasing": 0.5, "mix": 1}
-    recipe = toys.recipe(tmp_path, head={"kind": "graph", "softmax": True}, augment=augment, train={"ema": 0.9})
-    criterion = MIRNetLoss("asl", recipe.objective, SCHEMA, EXAMPLES.graphs[0].prevalence, [[0, 1, 2]])
-    model = Classification(new_classifier(recipe, EXAMPLES, RUN), criterion, recipe)
-    trainer = Trainer(model, EXAMPLES.packed(), recipe.schedule(RUN), None)
+    config = toys.config(tmp_path, head={"kind": "graph", "softmax": True}, augment=augment, train={"ema": 0.9})
+    criterion = MIRNetLoss.for_schema(SCHEMA, DATA.graphs[0].prevalence, "asl", config.objective, [[0, 1, 2]])
+    model = Classification(new_classifier(config, DATA, RUN), criterion, config)
+    trainer = Trainer(model, DATA.packed(), config.schedule(RUN), None)
     trainer.step(RUN.fold.train, 0, 0.01)
     torch.cuda.set_sync_debug_mode("error")
     try:
@@ -68,7 +68,7 @@ def test_a_compiled_backbone_learns(tmp_path, monkeypatch):
 
 
 def test_a_gpu_predicts_what_a_cpu_does(tmp_path):
-    classifier, batch = trained(tmp_path), EXAMPLES.packed()[RUN.fold.score]
-    on_gpu = map_rows(classifier, EXAMPLES.packed(), RUN.fold.score, "")
-    on_cpu = classifier.cpu()({name: tensor.cpu() for name, tensor in batch.items()})
+    classifier, batch = trained(tmp_path), DATA.packed()[RUN.fold.score]
+    on_gpu = map_rows(classifier.logits_of, DATA.packed(), RUN.fold.score, "")
+    on_cpu = classifier.cpu().logits_of({name: tensor.cpu() for name, tensor in batch.items()})
     np.testing.assert_allclose(on_gpu, on_cpu.detach(), atol=0.02, rtol=0.01)  # cuDNN may convolve in TF32

@@ -8,17 +8,15 @@ from torch.testing import assert_close
 from torchvision.ops import sigmoid_focal_loss
 
 from mirnet_core.labels.schema import Schema
-from mirnet_core.training.distillation import distillation_loss
 from mirnet_core.training.losses import MIRNetLoss
 from mirnet_core.training.settings import ObjectiveSettings
-from mirnet_core.training.supcon import supcon_loss
 
 PRIOR = np.array([0.05, 0.25, 0.7])
 
 
 def criterion(loss="asl", schema_rules=None, groups=(), **settings):
     schema = Schema(groups={"g": ["a", "b", "c"]}, rules=schema_rules or {})
-    return MIRNetLoss(loss, ObjectiveSettings(**{"prior": 0} | settings), schema, PRIOR, groups)
+    return MIRNetLoss.for_schema(schema, PRIOR, loss, ObjectiveSettings(**{"prior": 0} | settings), groups)
 
 
 def cost(criterion, probabilities, truth):
@@ -95,6 +93,7 @@ def test_ldam_takes_the_published_margins_and_defers_its_weights():
     margins = torch.tensor(0.5 * PRIOR**-0.25 / 0.05**-0.25).float()
     each = F.cross_entropy(scores - 30 * margins * F.one_hot(classes), classes, reduction="none")
     ldam = criterion(groups=[[0, 1, 2]], ldam=0.5, class_weights=1)
+    ldam.softmax.reweighting = False
     assert_close(ldam(log_odds(scores), F.one_hot(classes)), each.mean())
     ldam.softmax.reweighting = True
     weights = torch.tensor(1 / 3 / PRIOR).float()
@@ -105,21 +104,20 @@ def test_a_class_that_is_only_ruled_out_costs_its_probability():
     assert cost(criterion(groups=[[0, 1, 2]]), [[0.2, 0.3, 0.5]], [[0, -1, -1]]) == pytest.approx(-log(0.8))
 
 
-def test_distillation_is_the_softened_divergence_where_the_teacher_answers():
-    logits, teacher = torch.tensor([[2.0, 1.0]], requires_grad=True), torch.tensor([[-4.0, torch.nan]])
-    sides = (torch.distributions.Bernoulli(logits=torch.tensor(value / 4)) for value in (-4.0, 2.0))
-    loss = distillation_loss(logits, teacher, 4)
-    assert_close(loss, 16 * torch.distributions.kl_divergence(*sides))
-    assert torch.autograd.grad(loss, logits)[0][0, 1] == 0
+@pytest.mark.parametrize("loss", ["asl", "bce", "focal"])
+def test_a_soft_target_costs_its_share_of_yes_and_of_no(loss):
+    logits, targets = sample()[0][:1], torch.tensor([[0.3, 0.3, 0.3]])
+    yes, no = (criterion(loss)(logits, torch.full((1, 3), value)) for value in (1, 0))
+    assert_close(criterion(loss)(logits, targets), 0.3 * yes + 0.7 * no)
 
 
-def test_supcon_matches_the_published_formula_on_single_labels():
-    embeddings, classes = F.normalize(sample()[0][:6]), [0, 0, 0, 1, 1, 1]
-    similar = (embeddings @ embeddings.T / 0.07).double().exp()
-    terms = [
-        -log(similar[i, p] / sum(similar[i, a] for a in range(6) if a != i)) / 2
-        for i in range(6)
-        for p in range(6)
-        if p != i and classes[p] == classes[i]
-    ]
-    assert supcon_loss(embeddings, F.one_hot(torch.tensor(classes))).item() == pytest.approx(sum(terms) / 6, rel=1e-4)
+@pytest.mark.parametrize("smoothing", [0, 0.1])
+def test_soft_targets_of_a_softmax_group_match_torch(smoothing):
+    scores, targets = sample()[0], torch.rand(20, 3).softmax(1)
+    ours = criterion(groups=[[0, 1, 2]], smoothing=smoothing)(log_odds(scores), targets)
+    assert_close(ours, F.cross_entropy(scores, targets, label_smoothing=smoothing))
+
+
+def test_what_soft_targets_leave_belongs_to_the_unknown_classes():
+    ours = cost(criterion(groups=[[0, 1, 2]]), [[0.2, 0.3, 0.5]], [[0.4, np.nan, np.nan]])
+    assert ours == pytest.approx(-0.4 * log(0.2) - 0.6 * log(0.8))

@@ -12,9 +12,9 @@ import torch
 from mirnet_core.cli.params_file import load_recipe
 from mirnet_core.datasets.folds import Fold
 from mirnet_core.files import write_json
+from mirnet_core.networks.mae_settings import PretrainSettings
 from mirnet_core.training.finetuning import finetune, new_classifier
 from mirnet_core.training.loop import compiled
-from mirnet_core.training.pretrain_settings import PretrainSettings
 from mirnet_core.training.pretraining import pretrain
 from tests.training import toys
 from tools.sync import ROOT
@@ -24,17 +24,17 @@ RUN = replace(toys.RUN, fold=Fold(0, np.arange(8), np.arange(8, 16), np.arange(8
 
 @pytest.mark.parametrize(("name", "size"), [("mirnet", 32), ("convnext", 32), ("dinov2-lora", 28)])
 def test_a_published_recipe_trains_for_a_few_steps(name, size, tmp_path):
-    sections, examples = load_recipe(name), toys.examples(size)
+    sections, examples = load_recipe(name), toys.data(size)
     sections["train"] |= {"epochs": 1, "batch_size": 4}
     if "backbone" in sections:
         sections["backbone"] |= {"weights": "random"}
-    recipe = toys.recipe(tmp_path, **sections | {"head": {"kind": "graph"} | sections["head"]})
+    config = toys.config(tmp_path, **sections | {"head": {"kind": "graph"} | sections["head"]})
     if name == "mirnet":
         settings = PretrainSettings(**sections["pretrain"] | {"epochs": 1, "batch_size": 4})
         assert 0 < pretrain(examples.crops, RUN.fold.train, settings)[1][0]["loss"] < 100
         write_json(tmp_path / "encoder.json", settings.encoder.model_dump())
-    before = toys.weights(classifier := new_classifier(recipe, examples, RUN))
-    assert 0 < finetune(classifier, recipe, examples, RUN)[0]["loss"] < 1000
+    before = toys.weights(classifier := new_classifier(config, examples, RUN))
+    assert 0 < finetune(classifier, config, examples, RUN)[0]["loss"] < 1000
     assert {name.partition(".")[0] for name in toys.changed(before, toys.weights(classifier))} == {"backbone", "head"}
 
 

@@ -6,7 +6,8 @@ from mirnet_core.datasets.folds import Fold, Run
 from mirnet_core.files import write_json
 from mirnet_core.labels.graph import GraphSettings, build_graph
 from mirnet_core.labels.schema import Schema
-from mirnet_core.networks.architecture import BackboneSettings, HeadSettings
+from mirnet_core.networks.backbone_settings import BackboneSettings
+from mirnet_core.networks.head_settings import HeadSettings
 from mirnet_core.training.config import TrainConfig, TrainingData
 from mirnet_core.training.settings import AugmentSettings, ObjectiveSettings, StrategySettings, TrainSettings
 
@@ -16,7 +17,7 @@ SCHEMA = Schema(
 RUN = Run(Fold(0, np.arange(48), np.arange(48, 72), np.arange(48, 72)), seed=0)
 
 
-def examples(size=16, photos=80):
+def data(size=16, photos=80):
     """The last eight photos are unlabelled."""
     random = np.random.default_rng(0)
     hues, marks = random.integers(3, size=photos), random.random((photos, 2)) < 0.4
@@ -30,7 +31,7 @@ def examples(size=16, photos=80):
     return TrainingData(SCHEMA, truth, {0: graph}, crops, crops.mean((1, 2), np.float32) / 255, np.ones(photos, bool))
 
 
-def recipe(folder, loss="asl", checkpoints=None, **sections):
+def config(folder, loss="asl", checkpoints=None, **sections):
     write_json(folder / "encoder.json", {"patch": 4, "width": 16, "depth": 2, "heads": 2})
     sections["train"] = {"epochs": 2, "batch_size": 16, "learning_rate": 0.01} | sections.get("train", {})
     sections["head"] = {"kind": "mlp"} | sections.get("head", {})

@@ -1,9 +1,24 @@
-"""Learning from a teacher's soft labels (Hinton et al., 2015)."""
+"""Knowledge distillation (Hinton et al., 2015): learning from a teacher's soft labels."""
 
 import torch
 from jaxtyping import Float
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
+
+from mirnet_core.networks.devices import Batch
+from mirnet_core.networks.heads import Outputs
+from mirnet_core.training.config import Strategy
+
+
+class Distillation(Strategy):
+    """Adds the divergence from the logits that the teacher stage has cached."""
+
+    def is_on(self) -> bool:
+        return bool(self.settings.teacher)
+
+    def auxiliary_loss(self, outputs: Outputs, batch: Batch) -> Float[Tensor, ""]:
+        settings = self.settings
+        return settings.teacher_weight * distillation_loss(outputs.logits, batch["teacher"], settings.temperature)
 
 
 def distillation_loss(

@@ -1,11 +1,30 @@
-"""Settings of the masked autoencoder."""
+"""Settings of the masked autoencoder, and the shape of its transformers."""
 
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from mirnet_core.networks.architecture import VitShape
-from mirnet_core.settings import Settings
+from mirnet_core.networks.normalisation import Normalisation
+from mirnet_core.settings import Settings, Strict
+
+
+class VitShape(Strict):
+    """The size of a vision transformer."""
+
+    patch: int
+    width: int
+    depth: int
+    heads: int
+
+
+class EncoderSpec(VitShape):
+    """The content of the pretrain stage's encoder.json."""
+
+    normalisation: Normalisation = Normalisation()
+
+    @property
+    def shape(self) -> VitShape:
+        return VitShape(**self.model_dump(exclude={"normalisation"}))
 
 
 class PretrainSettings(Settings):

@@ -1,0 +1,57 @@
+"""The registry of read-outs, and the backbone's settings, which travel with the weights."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from mirnet_core.networks.mae_settings import VitShape
+from mirnet_core.networks.normalisation import Normalisation
+from mirnet_core.registry import Registry, VariantSettings
+from mirnet_core.settings import Strict
+
+MAE = "mae"
+
+READOUTS = Registry(
+    "read-out",
+    {
+        "auto": "mirnet_core.networks.backbones:AutoReadout",
+        "mean": "mirnet_core.networks.backbones:MeanReadout",
+    },
+)
+
+
+class BackboneSettings(VariantSettings):
+    """The network that turns a crop into features."""
+
+    section = "backbone"
+    variants = READOUTS
+
+    name: str = Field(MAE, min_length=1, description="mae (the pretrain stage's encoder), or any timm model")
+    weights: str = Field(
+        "default", min_length=1, description="default, random, or a hub repository such as facebook/dinov2-small"
+    )
+    readout: Annotated[str, AfterValidator(READOUTS.check)] = Field(
+        "auto", description="auto (a timm ViT's class token, else the mean of the patches), or mean"
+    )
+    frozen: bool = Field(False, description="train no backbone weight, and compute its features once")
+    branches: str | None = Field(None, description="a timm model, of which five more look at the tongue's zones")
+
+    @model_validator(mode="after")
+    def _mae_has_its_own_weights(self) -> Self:
+        if self.name == MAE and self.weights != "default":
+            raise ValueError("the mae backbone takes its weights from the pretrain section. Set weights to default.")
+        return self
+
+
+class BackboneSpec(Strict):
+    """All that is needed to build a backbone again. The defaults are what bundles of format 1 were made with."""
+
+    name: str
+    size: int
+    vit: VitShape | None = None
+    branches: str | None = None
+    max_grid: int | None = None  # cached features are pooled to this many patches a side
+    normalisation: Normalisation = Normalisation()
+    branch_normalisation: Normalisation = Normalisation()
+    readout: str = "auto"
+    readout_settings: dict[str, Any] = {}

@@ -1,0 +1,1 @@
+"""Further ways to train, a module each. training/settings.py registers them."""

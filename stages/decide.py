@@ -1,0 +1,30 @@
+"""Choose each run's ensemble, fit its calibration and thresholds, and predict its validation photos."""
+
+from mirnet_core.evaluation.postprocess import DecideSettings
+from mirnet_core.files import write_json
+from mirnet_core.networks.devices import on_device
+from mirnet_core.networks.ensemble import predict_outcome
+from mirnet_core.networks.mirnet import MIRNet
+from mirnet_core.training.selection import load_candidates, select
+from mirnet_core.training.specialist_settings import SpecialistSettings, TtaSettings
+from stages.support import paths
+from stages.support.fitting import load_data
+from stages.support.running import read_params, run
+
+
+def main() -> None:
+    settings, decide, tta = read_params(SpecialistSettings), read_params(DecideSettings), read_params(TtaSettings)
+    data, runs = load_data()
+    for each in runs:
+        base = on_device(MIRNet.load(paths.CLASSIFIERS / each.name))
+        candidates = load_candidates(paths.TRAINED_SPECIALISTS / each.name) if settings.count else []
+        model, choices = select(base, candidates, data, each, settings, decide, tta.views)
+        model.save(paths.SPECIALISTS / each.name)
+        write_json(paths.SPECIALISTS / each.name / "choice.json", {"specialists": choices})
+        rows = each.fold.score
+        outcome = predict_outcome([model], data.schema, data.packed(), rows, data.usable[rows])
+        outcome.save(paths.VALIDATION / f"{each.name}.npz")
+
+
+if __name__ == "__main__":
+    run(main)
