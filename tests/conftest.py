@@ -8,6 +8,10 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", HF_HUB_OFFLINE=
 import pytest
 from filelock import FileLock
 
+from tests import shapes
+
+shapes.install()
+
 from tests.forking import fork_server
 from tests.studies import Study, build_tiny_study
 
@@ -31,7 +35,7 @@ def finished(tmp_path_factory, worker_id):
     with FileLock(shared / "finished.lock"):
         if not (shared / "finished").exists():
             # A server of its own hashes strings differently, so a rerun shows if a result rests on a set's order.
-            with fork_server():
+            with fork_server(check_shapes=True):
                 build_tiny_study(shared / "finished")
     study = Study(shared / "finished/study")
     assert (study.root / "metrics/report.html").exists(), "the tiny study failed to build: see the first error"

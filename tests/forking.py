@@ -51,7 +51,7 @@ os._exit(status)
 
 
 @contextmanager
-def fork_server():
+def fork_server(check_shapes=False):
     """Serves this process and those that it starts. It imports nothing until the first command comes."""
     with TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as listener:
         listener.bind(f"{folder}/socket")
@@ -62,7 +62,7 @@ def fork_server():
             Path(folder, name).chmod(0o755)
         # Asking CUDA itself whether there is a GPU would make it unusable after a fork.
         environment = os.environ | {"PYTORCH_NVML_BASED_CUDA_CHECK": "1"}
-        command = [sys.executable, __file__, folder]
+        command = [sys.executable, __file__, folder, *["--check-shapes"] * check_shapes]
         with subprocess.Popen(command, stdin=listener, stdout=subprocess.DEVNULL, env=environment) as server:
             listener.close()
             try:
@@ -80,6 +80,8 @@ class Server(socketserver.ForkingMixIn, socketserver.UnixStreamServer):
     def process_request(self, *request):
         if not gc.get_freeze_count():
             import_module("quick_yaml").install(sys.argv[1])
+            if "--check-shapes" in sys.argv:
+                import_module("shapes").install()
             del sys.path[0]  # tests/, whose folders would pass for packages
             with warnings.catch_warnings(action="ignore"):
                 for library in LIBRARIES.split():
