@@ -40,9 +40,9 @@ def commonest_labels(truth: Truth, photos: int, schema: Schema) -> Outcome:
 
 def colour_alone(
     truth: Truth,
-    fit_colour: Float[np.ndarray, "fit feature"],
-    colour: Float[np.ndarray, "photo feature"],
-    answered: Bool[np.ndarray, " photo"],
+    fit_colour: Float[np.ndarray, "photo feature"],
+    colour: Float[np.ndarray, "new feature"],
+    answered: Bool[np.ndarray, " new"],
     schema: Schema,
 ) -> Outcome:
     """Logistic regression on all the colour statistics, with the default calibration, thresholds and rules."""
@@ -72,7 +72,9 @@ def colour_regression(
     return weights, biases
 
 
-def _regress(truth: Truth, features: Float[np.ndarray, "photo feature"], schema: Schema) -> Scores:
+def _regress(
+    truth: Truth, features: Float[np.ndarray, "row feature"], schema: Schema
+) -> Float[np.ndarray, "row label"]:
     """Fit on the first rows of `features`, which `truth` describes, and predict them all."""
     probabilities = np.zeros((len(features), truth.shape[1]))
     for answers in questions(truth, schema):

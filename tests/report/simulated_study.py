@@ -64,7 +64,7 @@ def write_study(
         bundle.save(paths.OUTCOMES / "test.npz")
         np.save(paths.OUTCOMES / "crops.npy", crops)
         for path in (paths.OUTCOMES / "worst_masks.jpg", paths.RECONSTRUCTIONS / "sheet.jpg"):
-            save_picture(path, contact_sheet(crops[:4], ["caption"] * len(crops[:4]), 4))
+            save_picture(path, contact_sheet(list(crops[:4]), ["caption"] * len(crops[:4]), 4))
         curve = [{"epoch": epoch, "loss": 1 / epoch, "validation": 1 - 0.5 / epoch} for epoch in (1, 2, 3)]
         write_curves(paths.CURVES / "train.csv", dict.fromkeys(runs, curve))
         write_curves(paths.CURVES / "pretrain.csv", {})
