@@ -48,3 +48,8 @@ def exports():
         "properties": sorted(members.keys() - methods.keys()),
         "fields": [field.name for field in dataclasses.fields(mirnet_core.Prediction)],
     }
+
+
+def flattened(values, prefix=""):
+    for key, value in values.items():
+        yield from flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]

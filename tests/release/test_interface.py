@@ -6,11 +6,12 @@ from pathlib import Path
 import pytest
 
 import mirnet_core
-from mirnet_core.cli.ablation import Plan, flattened
+from mirnet_core.cli.ablation import Plan
 from mirnet_core.cli.params import Params
 from mirnet_core.cli.params_file import load_recipe, merged
 from mirnet_core.settings import read_yaml
 from tests.release import interface
+from tests.release.interface import flattened
 
 ROOT = Path(__file__).parents[2]
 RELEASED = json.loads(Path(__file__).with_name("interface.json").read_bytes())
@@ -59,9 +60,10 @@ def test_a_released_recipe_works_by_its_name_and_as_a_users_copy(name, tmp_path)
 
 
 @pytest.mark.parametrize("name", RELEASED["plans"])
-def test_a_released_plan_has_its_variants(name):
+def test_a_released_plan_has_its_variants_and_valid_settings(name):
     plan, path = Plan.find(name)
-    assert set(RELEASED["plans"][name]) <= plan.settings(DEFAULTS, path).keys()
+    assert set(RELEASED["plans"][name]) <= plan.variants.keys()
+    assert len(plan.settings(DEFAULTS, path, ROOT)) > 1
 
 
 def test_the_stages_and_files_that_a_study_names_are_there():

@@ -11,9 +11,9 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from mirnet_core import Predictor
-from mirnet_core.cli.ablation import flattened
 from mirnet_core.cli.main import app
 from mirnet_core.settings import read_yaml
+from tests.release.interface import flattened
 from tests.studies import Study
 
 ROOT = Path(__file__).parents[2]
