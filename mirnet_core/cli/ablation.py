@@ -60,7 +60,7 @@ class Plan(Strict):
 
         `current` is the params.yaml of the study in the folder `root`, and `origin` is the plan's file.
         """
-        start = merged(current, recipe_values(load_recipe(self.recipe))) if self.recipe else current
+        start = merged(current, recipe_values(load_recipe(self.recipe), current)) if self.recipe else current
         result = {BASE: merged(start, _nested(self.base))}
         base = Params.parse(result[BASE], f"{origin}, base")
         if base.split.folds < 2:
@@ -134,7 +134,7 @@ class Experiments:
     def _run(self, name: str, settings: dict[str, Any]) -> Trial:
         study, current = self._study, dict(_flattened(self._current))
         changes = [
-            f"--set-param={key}={json.dumps(value, ensure_ascii=False)}"
+            f"--set-param={'' if key in current else '+'}{key}={json.dumps(value, ensure_ascii=False)}"
             for key, value in _flattened(settings)
             if current.get(key) != value
         ]

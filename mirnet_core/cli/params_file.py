@@ -36,9 +36,12 @@ def load_recipe(name: str) -> dict[str, Any]:
     return dict(recipe)
 
 
-def recipe_values(recipe: Mapping[str, Any]) -> dict[str, Any]:
-    """The recipe, with the defaults of all but the data sections filled in."""
-    defaults = read_yaml(TEMPLATE / "params.yaml")
+def recipe_values(recipe: Mapping[str, Any], current: Mapping[str, Any]) -> dict[str, Any]:
+    """The recipe, with the defaults of all but the data sections filled in.
+
+    Only keys that the `current` params have are filled in: until `mirnet update`, a study's pipeline knows no other.
+    """
+    defaults = _shared_keys(read_yaml(TEMPLATE / "params.yaml"), current)
     return dict(merged({key: value for key, value in defaults.items() if key not in DATA_SECTIONS}, recipe))
 
 
@@ -64,7 +67,7 @@ class ParamsFile:
     def use(self, recipe: Mapping[str, Any]) -> list[str]:
         """Set all but the data sections to the recipe's values. Returns a line for each value that changed."""
         with self.editing() as document:
-            return list(assign(document, recipe_values(recipe)))
+            return list(assign(document, recipe_values(recipe, document)))
 
     def add_new_keys(self) -> None:
         """Give settings that an older pipeline lacked their defaults."""
@@ -91,6 +94,12 @@ def assign(document: Any, values: Mapping[str, Any], prefix: str = "") -> Iterat
         elif key not in document or old != value:
             document[key] = _one_line(value) if isinstance(value, list) else value
             yield f"{prefix}{key}: {old} → {value}"
+
+
+def _shared_keys(values: Any, other: Any) -> Any:
+    if not (isinstance(values, Mapping) and isinstance(other, Mapping)):
+        return values
+    return {key: _shared_keys(value, other[key]) for key, value in values.items() if key in other}
 
 
 def _one_line(items: list[Any]) -> CommentedSeq:

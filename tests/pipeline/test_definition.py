@@ -1,6 +1,7 @@
 """dvc.yaml and params.yaml agree with the code. `python -m tools.sync` makes them so."""
 
 import ast
+import re
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,7 @@ from mirnet_core.cli.params_file import RECIPES, ParamsFile, load_recipe
 from mirnet_core.errors import MirnetError
 from mirnet_core.labels.schema import Schema
 from mirnet_core.settings import read_yaml
-from tools.sync import ROOT, default_params
+from tools.sync import ROOT, SECTIONS, default_params
 
 STAGES = {name: stage.get("do", stage) for name, stage in read_yaml(ROOT / "dvc.yaml")["stages"].items()}
 
@@ -20,6 +21,8 @@ def imported_files(file, found):
     found.add(file)
     tree = ast.parse((ROOT / file).read_bytes())
     tree.body = [node for node in tree.body if not (isinstance(node, ast.If) and "TYPE_CH" in ast.unparse(node.test))]
+    for module in re.findall(r'"(mirnet_core[\w.]+):\w+"', (ROOT / file).read_text(encoding="utf-8")):  # a registry
+        tree.body.append(ast.ImportFrom(module, []))
     for node in ast.walk(tree):
         if isinstance(node, ast.ImportFrom):
             for module in (node.module, *(f"{node.module}.{alias.name}" for alias in node.names)):
@@ -37,6 +40,36 @@ def test_a_stage_lists_exactly_the_code_that_it_imports(name):
 def test_only_evaluate_and_report_depend_on_the_test_pack():
     readers = {name for name, stage in STAGES.items() if any(dep.startswith("data/test") for dep in stage["deps"])}
     assert readers == {"evaluate", "report"}
+
+
+def test_every_setting_is_listed_by_a_stage_but_those_that_change_no_result():
+    listed = {key for stage in STAGES.values() for key in stage.get("params", [])}
+    keys = [(name, f"{name}.{key}") for name, model in SECTIONS.items() for key in model.model_fields]
+    unlisted = {key for name, key in keys if not {name, key} & listed}
+    assert unlisted == {
+        "pretrain.checkpoint_every",
+        "train.checkpoint_every",
+        "distributed.address",
+        "distributed.port",
+    }
+
+
+@pytest.mark.parametrize(
+    ("code", "spared"),
+    [
+        ("networks/head_settings.py", ["segmenter", "pretrain", "features"]),
+        ("networks/mirnet.py", ["segmenter", "pretrain", "features"]),
+        ("networks/backbone_settings.py", ["segmenter", "pretrain"]),
+        ("networks/mae_settings.py", ["segmenter"]),
+        ("training/losses.py", ["segmenter", "pretrain", "features"]),
+        ("training/specialists.py", ["segmenter", "pretrain", "features", "train"]),
+        ("training/selection.py", ["segmenter", "pretrain", "features", "train", "specialists"]),
+        ("datasets/tables.py", ["segmenter", "masks", "pretrain", "features", "train", "specialists"]),
+    ],
+)
+def test_an_edit_of_code_spares_the_costly_stages_that_it_cannot_change(code, spared):
+    assert (ROOT / "mirnet_core" / code).exists()
+    assert [name for name in spared if f"mirnet_core/{code}" in STAGES[name]["deps"]] == []
 
 
 def test_params_yaml_holds_the_defaults_with_their_comments():

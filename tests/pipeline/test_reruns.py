@@ -1,6 +1,7 @@
 """Only the stages whose result can change run again."""
 
 import csv
+import shutil
 
 import pytest
 from PIL import Image, ImageOps
@@ -35,7 +36,7 @@ def names(study, side):
     [
         ({"train": {"epochs": 1}}, "train", {"train"}),
         ({"graph": {"percentile": 60}}, "train", {"graph", "train"}),
-        ({"specialists": {"count": 0}}, "specialists", {"specialists"}),
+        ({"specialists": {"count": 0}}, "decide", {"specialists", "decide"}),
         ({"pretrain": {"mask_ratio": 0.5}}, "train", {"pretrain", "features", "train"}),
     ],
     ids=["train", "graph", "specialists", "pretrain"],
@@ -43,6 +44,42 @@ def names(study, side):
 def test_a_setting_reruns_its_own_stage_and_none_before(study, change, target, expected):
     study.set(**change)
     assert study.repro(target) == expected
+
+
+def test_post_processing_the_port_and_checkpoints_retrain_nothing(study):
+    study.set(decide={"error_rate": 0.3, "thresholds": "half"}, tta={"views": 2}, specialists={"force": False})
+    study.set(distributed={"port": 29501}, train={"checkpoint_every": 2}, pretrain={"checkpoint_every": 2})
+    assert study.repro("bundle") == {"decide", "bundle"}
+    assert study.json("models/bundle/specialists/fold0-seed0/run.json")["decider"]["error_rate"] == 0.3
+
+
+def test_a_teacher_and_min_certainty_keep_the_trained_segmenter(study):
+    shutil.copytree(study.bundle, study.root / "data/imported/teacher")
+    study.set(strategies={"teacher": "teacher"}, segmenter={"min_certainty": 0.01})
+    assert study.repro("masks", "teacher") == {"imports", "masks", "teacher"}
+    assert study.json("models/segmenter/segmenter.json")["settings"]["min_certainty"] == 0.01
+
+
+def test_a_borrowed_segmenter_is_taken_again_when_its_files_change(study):
+    shutil.copytree(study.bundle, study.root / "data/imported/other")
+    study.set(segmenter={"from_bundle": "other"})
+    study.repro("segmenter")
+    card = study.root / "data/imported/other/segmenter/segmenter.json"
+    card.write_bytes(card.read_bytes().replace(b'"min_certainty": 0.0', b'"min_certainty": 0.02'))
+    assert study.repro("masks") == {"imports", "segmenter", "masks"}
+    assert study.json("models/segmenter/segmenter.json")["settings"]["min_certainty"] == 0.02
+
+
+def test_evaluate_prepares_the_test_photos_again_under_another_image_library(study):
+    def prepared():
+        study.run("python", "-m", "stages.evaluate")
+        return [folder.name for folder in (study.root / ".dvc/tmp/evaluate").iterdir()]
+
+    before = [folder.name for folder in (study.root / ".dvc/tmp/evaluate").iterdir()]
+    assert prepared() == before
+    (study.root / "pillow-99.dist-info").mkdir()  # the study's folder is first on a stage's path
+    (study.root / "pillow-99.dist-info/METADATA").write_text("Name: pillow\nVersion: 99\n")
+    assert prepared() != before
 
 
 def test_a_colour_setting_keeps_the_segmenter_and_the_masks(study):
