@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.lighting import FAULTS, LINEAR
+from benchmarks.lighting import FAULTS, LINEAR, to_encoded
 from mirnet_core.datasets import layout as layouts
 from mirnet_core.datasets.duplicates import duplicate_pairs
 from mirnet_core.datasets.holdout import hold_out
@@ -23,7 +23,7 @@ from mirnet_core.imaging.arrays import Crops, Mask, Photo
 from mirnet_core.imaging.colour_fitting import fit_corrector
 from mirnet_core.imaging.colour_reference import survey
 from mirnet_core.imaging.colour_statistics import colour_statistics
-from mirnet_core.imaging.correction import LUMINANCE, Corrector, CorrectSettings, to_bytes, to_encoded
+from mirnet_core.imaging.correction import Corrector, CorrectSettings, to_bytes
 from mirnet_core.imaging.crop import CropSettings, mask_crop
 from mirnet_core.imaging.sheets import thumbnail
 from mirnet_core.labels import schema as schemas
@@ -32,6 +32,7 @@ from mirnet_core.progress import progress
 
 Pair = tuple[Photo, Mask]
 
+LUMINANCE = np.array([0.2126, 0.7152, 0.0722])
 CROP = CropSettings(size=64)
 STEPS = ("dehaze", "illuminant", "shading")
 VARIANTS = ((), *((step,) for step in STEPS), STEPS[:2], STEPS)

@@ -63,13 +63,13 @@ def trial(
     generator = np.random.default_rng(seed)
     truth, exact = simulate(FRESH, generator, clarity)
     choose_truth, choose_exact = simulate(choose, generator, clarity)
-    decider = PostProcessor.fit(distort(choose_exact), choose_truth, SCHEMA, settings)
-    probabilities = decider.probabilities(distort(exact))
-    decisions, trusted = decider.decide(probabilities, SCHEMA), ~decider.uncertain(probabilities, SCHEMA)
-    tally, wrong = ConfusionCounts.count(truth, decisions), marked(truth, decisions, SCHEMA)[1]
+    postprocessor = PostProcessor.fit(distort(choose_exact), choose_truth, SCHEMA, settings)
+    probabilities = postprocessor.probabilities(distort(exact))
+    decisions, trusted = postprocessor.decide(probabilities, SCHEMA), ~postprocessor.uncertain(probabilities, SCHEMA)
+    counts, wrong = ConfusionCounts.count(truth, decisions), marked(truth, decisions, SCHEMA)[1]
     return {
-        "macro_f1": float(macro(tally.f1)),
-        "weighted_f1": float(tally.weighted_f1),
+        "macro_f1": float(macro(counts.f1)),
+        "weighted_f1": float(counts.weighted_f1),
         "calibration_error": float(macro(calibration_error(truth, probabilities))),
         "coverage": float(trusted.mean()),
         "error_if_trusted": float(ratio(wrong[trusted].sum(), trusted.sum())),

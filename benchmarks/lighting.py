@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from mirnet_core.imaging.arrays import Photo
-from mirnet_core.imaging.correction import to_bytes, to_encoded, to_linear
+from mirnet_core.imaging.colour_profiles import to_linear
+from mirnet_core.imaging.correction import to_bytes
 
 Fault = Callable[[Photo, np.random.Generator], Photo]
 
@@ -18,23 +19,23 @@ DAYLIGHT = 1e6 / 6500  # in mired
 
 
 def fog(photo: Photo, rng: np.random.Generator) -> Photo:
-    """A fogged lens: 5 to 25% of the light is replaced by a patchy, faintly tinted veil."""
-    return _record(to_encoded(_veil(LINEAR[photo], rng.uniform(0.05, 0.25), rng.uniform(0.6, 0.9), rng)), rng)
+    """A fogged lens: 5 to 25% of the light is replaced by a patchy, faintly tinted haze."""
+    return _record(to_encoded(_haze(LINEAR[photo], rng.uniform(0.05, 0.25), rng.uniform(0.6, 0.9), rng)), rng)
 
 
-def patchy_veil(photo: Photo, rng: np.random.Generator) -> Photo:
-    """Haze as dehazing benchmarks make it: a veil of 15 to 40%, mixed into the sRGB values."""
-    return _record(_veil(photo / np.float32(255), rng.uniform(0.15, 0.4), rng.uniform(0.8, 0.95), rng), rng)
+def patchy_haze(photo: Photo, rng: np.random.Generator) -> Photo:
+    """Haze as dehazing benchmarks make it: a share of 15 to 40%, mixed into the sRGB values."""
+    return _record(_haze(photo / np.float32(255), rng.uniform(0.15, 0.4), rng.uniform(0.8, 0.95), rng), rng)
 
 
-def even_veil(photo: Photo, rng: np.random.Generator, shares: tuple[float, float] = (0.15, 0.45)) -> Photo:
-    """One share of a grey or white veil everywhere, mixed into the sRGB values."""
+def even_haze(photo: Photo, rng: np.random.Generator, shares: tuple[float, float] = (0.15, 0.45)) -> Photo:
+    """One share of a grey or white haze everywhere, mixed into the sRGB values."""
     share = rng.uniform(*shares)
     return _record(photo / np.float32(255) * (1 - share) + share * rng.uniform(0.75, 1), rng)
 
 
-def sloping_veil(photo: Photo, rng: np.random.Generator) -> Photo:
-    """A veil of 10 to 20% at the top or bottom, which thickens to 30 to 45% at the other end."""
+def sloping_haze(photo: Photo, rng: np.random.Generator) -> Photo:
+    """A haze of 10 to 20% at the top or bottom, which thickens to 30 to 45% at the other end."""
     top, bottom = rng.permutation([rng.uniform(0.1, 0.2), rng.uniform(0.3, 0.45)])
     share = np.linspace(top, bottom, len(photo), dtype=np.float32)
     return _record(photo / np.float32(255) * (1 - share[:, None, None]) + 0.9 * share[:, None, None], rng)
@@ -71,20 +72,24 @@ def shading(photo: Photo, rng: np.random.Generator) -> Photo:
 FAULTS: dict[str, Fault] = {
     "untouched": lambda photo, rng: photo,
     "fog": fog,
-    "even veil": even_veil,
-    "thin veil": partial(even_veil, shares=(0.08, 0.15)),
-    "patchy veil": patchy_veil,
-    "sloping veil": sloping_veil,
+    "even haze": even_haze,
+    "thin haze": partial(even_haze, shares=(0.08, 0.15)),
+    "patchy haze": patchy_haze,
+    "sloping haze": sloping_haze,
     "white balance": white_balance,
     "sRGB gains": srgb_gains,
     "linear gains": linear_gains,
     "white balance + fog": lambda photo, rng: fog(white_balance(photo, rng), rng),
-    "sRGB gains + even veil": lambda photo, rng: even_veil(srgb_gains(photo, rng), rng),
+    "sRGB gains + even haze": lambda photo, rng: even_haze(srgb_gains(photo, rng), rng),
     "shading": shading,
 }
 
 
-def _veil(values: np.ndarray, share: float, brightness: float, rng: np.random.Generator) -> np.ndarray:
+def to_encoded(linear: np.ndarray) -> np.ndarray:
+    return np.where(linear <= 0.0031308, linear * 12.92, 1.055 * np.maximum(linear, 0) ** (1 / 2.4) - 0.055)
+
+
+def _haze(values: np.ndarray, share: float, brightness: float, rng: np.random.Generator) -> np.ndarray:
     patches = rng.uniform(0.8, 1.2, (3, 3)).astype(np.float32)
     density = share * cv2.resize(patches, values.shape[1::-1], interpolation=cv2.INTER_CUBIC)[..., None]
     return values * (1 - density) + density * (brightness * rng.uniform(0.97, 1.03, 3)).astype(np.float32)

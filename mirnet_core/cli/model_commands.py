@@ -9,14 +9,15 @@ import typer
 
 from mirnet_core.errors import MirnetError, require_extra
 
-# ~ `mirnet predict`.
-
 if TYPE_CHECKING:
     from mirnet_core.inference.predictor import Prediction
 
 
+Model = Annotated[Path, typer.Argument(help="A bundle, such as a study's models/bundle.")]
+
+
 def predict(
-    model: Annotated[Path, typer.Argument(help="A bundle, such as a study's models/bundle.")],
+    model: Model,
     photos: Annotated[list[Path], typer.Argument(help="Photos, or folders to search for them.")],
     out: Annotated[Path, typer.Option(help="The table to write: FILE.csv or FILE.jsonl.")],
     masks: Annotated[Path | None, typer.Option(help="Also write each mask to this folder, as STEM.png.")] = None,
@@ -24,8 +25,8 @@ def predict(
 ) -> None:
     """Label photos with a trained model. For research, not diagnosis."""
     from mirnet_core.files import replacing
-    from mirnet_core.inference.outputs import WRITERS, check_outputs, save_evidence, save_mask
-    from mirnet_core.inference.predictor import note_for
+    from mirnet_core.inference.outputs import WRITERS, check_outputs, save_mask, save_occlusion_maps
+    from mirnet_core.inference.predictor import Predictor, note_for
     from mirnet_core.progress import progress
 
     if out.suffix.lower() not in WRITERS or out.is_dir():
@@ -36,8 +37,6 @@ def predict(
             check_outputs(files, folder, option)
     if masks and explain and masks.resolve() == explain.resolve():
         raise MirnetError("--masks and --explain both write STEM.png. Give each its own folder.")
-
-    from mirnet_core.inference.predictor import Predictor  # last, since importing torch takes seconds
 
     predictor = Predictor.load(model)
     note = note_for(predictor.synthetic)
@@ -50,31 +49,12 @@ def predict(
             if masks and result.mask is not None:
                 save_mask(result.mask, file, masks)
             if explain and result.evidence:
-                save_evidence(result, file, explain)
+                save_occlusion_maps(result, file, explain)
             yield file, result
 
     with replacing(out) as partial:
         WRITERS[out.suffix.lower()](partial, predictor.labels, rows(), note)
     print(f"Wrote {out}: {', '.join(f'{count} {status}' for status, count in counts.items())}.\n{note}")
-
-
-def _list_photos(paths: list[Path]) -> list[Path]:
-    from mirnet_core.imaging.io import find_photos
-
-    files: list[Path] = []
-    for path in paths:
-        if not path.exists():
-            raise MirnetError(f"{path}: no such file or folder.")
-        found = find_photos(path) if path.is_dir() else [path]
-        if not found:
-            raise MirnetError(f"{path}: no JPEG, PNG, BMP, TIFF, WebP or HEIC photo in this folder.")
-        files += found
-    return list(dict.fromkeys(files))
-
-
-# ~ The commands that put a finished bundle to use, beside `predict`.
-
-Model = Annotated[Path, typer.Argument(help="A bundle, such as a study's models/bundle.")]
 
 
 def evaluate(
@@ -84,12 +64,12 @@ def evaluate(
 ) -> None:
     """Score a finished model on a new labelled batch."""
     from mirnet_core.files import write_json
-    from mirnet_core.inference.evaluate import score_batch
+    from mirnet_core.inference.evaluate import evaluate_bundle
     from mirnet_core.progress import warn
 
     if out and (out.suffix.lower() != ".json" or out.is_dir()):
         raise MirnetError(f"--out {out}: give a file name that ends in .json.")
-    card = score_batch(model, data.expanduser().resolve())
+    card = evaluate_bundle(model, data.expanduser().resolve())
     print(f"{card['understood']}\n\n{_table(card)}\n{card['note']}")
     for problem in card["problems"]:
         warn(problem)
@@ -119,6 +99,20 @@ def serve(
     from mirnet_core.inference.web.server import serve
 
     serve(model, port)
+
+
+def _list_photos(paths: list[Path]) -> list[Path]:
+    from mirnet_core.imaging.io import find_photos
+
+    files: list[Path] = []
+    for path in paths:
+        if not path.exists():
+            raise MirnetError(f"{path}: no such file or folder.")
+        found = find_photos(path) if path.is_dir() else [path]
+        if not found:
+            raise MirnetError(f"{path}: no JPEG, PNG, BMP, TIFF, WebP or HEIC photo in this folder.")
+        files += found
+    return list(dict.fromkeys(files))
 
 
 def _table(card: dict[str, Any]) -> str:

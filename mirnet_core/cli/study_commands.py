@@ -9,7 +9,9 @@ import typer
 
 from mirnet_core.errors import MirnetError
 
-# ~ The commands that make and change a study.
+if TYPE_CHECKING:
+    from mirnet_core.datasets.autodetect.draft import Draft
+
 
 InPlace = Annotated[
     bool, typer.Option("--in-place", help="Leave the data where it is. `dvc push` then does not share it.")
@@ -74,12 +76,6 @@ def update() -> None:
     print("The pipeline is up to date. `git status` shows what changed, and `dvc status` what will rerun.")
 
 
-# ~ `mirnet check`.
-
-if TYPE_CHECKING:
-    from mirnet_core.datasets.autodetect.draft import Draft
-
-
 def check(
     path: Annotated[Path, typer.Argument(help="The folder of photos. A source of this study is read by its layout.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with every problem.")] = False,
@@ -98,27 +94,6 @@ def check(
         result = Inspection(problems=[Problem("source", str(error), fatal=True)])
     print(json.dumps(result.as_json(), indent=2, ensure_ascii=False) if as_json else result.as_text())
     raise typer.Exit(0 if result.usable else 1)
-
-
-def _as_source(folder: Path) -> "Draft | None":
-    """The layout and schema that the pipeline uses, if the folder is a source of the study that we are in."""
-    from mirnet_core.cli.study import Study
-    from mirnet_core.datasets.autodetect.draft import written_down
-    from mirnet_core.datasets.settings import Source
-
-    try:
-        study = Study.find()
-    except MirnetError:
-        return None
-    params = study.params.read()
-    for name, keys in params["sources"].items():
-        source = Source.parse(keys, study.params.path, f"sources.{name}")
-        if (study.root / source.path).resolve() == folder:
-            return written_down(study.root / source.layout, study.root / params["schema"])
-    return None
-
-
-# ~ `mirnet ablate`.
 
 
 def ablate(
@@ -142,3 +117,21 @@ def ablate(
     synthetic = ["The data is synthetic, so this is no evidence of accuracy."] * trials[BASE].synthetic
     print(write_ablation(compare(trials, chosen.metrics), [*synthetic, *trials[BASE].notes], folder))
     print(f"The table and its plot are in {folder}.")
+
+
+def _as_source(folder: Path) -> "Draft | None":
+    """The layout and schema that the pipeline uses, if the folder is a source of the study that we are in."""
+    from mirnet_core.cli.study import Study
+    from mirnet_core.datasets.autodetect.draft import written_down
+    from mirnet_core.datasets.settings import Source
+
+    try:
+        study = Study.find()
+    except MirnetError:
+        return None
+    params = study.params.read()
+    for name, keys in params["sources"].items():
+        source = Source.parse(keys, study.params.path, f"sources.{name}")
+        if (study.root / source.path).resolve() == folder:
+            return written_down(study.root / source.layout, study.root / params["schema"])
+    return None

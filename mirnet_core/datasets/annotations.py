@@ -17,69 +17,9 @@ from mirnet_core.errors import MirnetError, suggest
 from mirnet_core.labels.schema import Group, Schema
 from mirnet_core.labels.table import NO, UNKNOWN, YES
 
-# ~ From one column's cells to the values of the labels that it feeds.
-
 Values = dict[int, int]  # by position in the schema; an unknown label is left out
 
 LIST_SEPARATOR = r"[,;|，；、]"
-
-
-class LabelReader:
-    """Reads a yes/no column for `group.label`, or a column of label names for a whole group."""
-
-    def __init__(self, target: str, spec: LabelColumn, unknown: tuple[str, ...], schema: Schema) -> None:
-        self.column = spec.column
-        self._many = False
-        if target in schema.groups:
-            group, self._positions = schema.groups[target], schema.columns[target]
-            self._many = not group.exclusive
-            self._meanings: dict[str, Values] = {
-                spelling: {position: YES if index == chosen else NO for index, position in enumerate(self._positions)}
-                for spelling, chosen in spellings(group).items()
-            }
-            choices = list(group.labels)
-            if spec.negate:
-                raise MirnetError(f"The layout's labels.{target} is a group, which cannot be negated. Name one label.")
-        elif target in schema.ids:
-            self._positions = [schema.ids.index(target)]
-            self._meanings = {
-                word: {self._positions[0]: YES if (value == YES) != spec.negate else NO}
-                for word, value in YES_NO.items()
-            }
-            choices = ["1", "0"]
-        else:
-            known = [*schema.groups, *schema.ids]
-            hint = suggest(target, known) if known else "There is no schema. Put a schema.yaml beside the layout."
-            raise MirnetError(f'The layout\'s labels name "{target}", which the schema lacks. {hint}')
-        own = {}
-        for cell, meaning in spec.values.items():
-            if meaning is not None and plain(meaning) not in self._meanings:
-                raise MirnetError(
-                    f'The layout\'s labels.{target} maps "{cell}" to "{meaning}". {suggest(meaning, choices)}'
-                )
-            own[plain(cell)] = {} if meaning is None else self._meanings[plain(meaning)]
-        self._meanings |= {plain(cell): {} for cell in ("", *unknown)} | own
-        *others, last = dict.fromkeys([*choices, *filter(None, spec.values)])
-        self._allowed = f"{', '.join(others)} or {last}" if others else last
-
-    def read(self, cell: str) -> Values:
-        """Raises ValueError with advice if the cell has no meaning."""
-        if (values := self._meanings.get(plain(cell))) is not None:
-            return values
-        words = [plain(word) for word in re.split(LIST_SEPARATOR, cell) if word.strip()]
-        if self._many and words and all(self._meanings.get(word) for word in words):
-            return {position: max(self._meanings[word][position] for word in words) for position in self._positions}
-        if cell.startswith("="):
-            raise ValueError("This formula was never calculated. Open the file in a spreadsheet, and save it again.")
-        raise ValueError(f"Use {self._allowed}, or leave the cell empty for unknown.")
-
-
-def spellings(group: Group) -> dict[str, int]:
-    """Each way to name a label of the group, with the label's index. A key wins over a display name."""
-    labels = list(enumerate(group.labels.items()))
-    names = {plain(text): index for index, (_, label) in labels for text in (label.zh, label.name) if text}
-    return names | {plain(key): index for index, (key, _) in labels}
-
 
 FACTS = ("subject", "split", "fold", "sex", "age")
 _PARSERS: dict[str, Callable[[str], str]] = {
@@ -91,7 +31,10 @@ _PARSERS: dict[str, Callable[[str], str]] = {
 
 
 class Annotations:
-    """Row i describes `names[i]`. Rows about one photo add to each other, and must not disagree."""
+    """The labels and facts of a source's photos, with the problems found in reading them.
+
+    Row i describes `names[i]`. A table's rows about one photo add to each other, and must not disagree.
+    """
 
     def __init__(self, folder: Path, names: list[str], layout: Layout, schema: Schema) -> None:
         self.truth = np.full((len(names), len(schema.ids)), UNKNOWN, np.int8)
@@ -100,13 +43,13 @@ class Annotations:
         self.problems: list[Problem] = []
         self._names, self._layout = names, layout
         self._rows: list[list[str]] = [[] for _ in names]
-        self._splits = cells.SPLITS | {cells.plain(word): split for word, split in layout.splits.items()} | {"": ""}
-        self._unknown = set(map(cells.plain, layout.unknown))
+        self._splits = cells.SPLITS | {plain(word): split for word, split in layout.splits.items()} | {"": ""}
+        self._unknown = set(map(plain, layout.unknown))
         self._leaks: set[int] = set()
         self._readers = []
         for target, spec in layout.labels.items():
             with self._noting("layout"):
-                self._readers.append(LabelReader(target, spec, layout.unknown, schema))
+                self._readers.append(_LabelReader(target, spec, layout.unknown, schema))
         self._read_all(folder)
         self._complete_exclusive_groups(schema)
         self.problems = list(dict.fromkeys(self.problems))
@@ -162,13 +105,11 @@ class Annotations:
     def _in_named_folders(self, photos: list[int], file: TableFile, row: dict[str, str]) -> list[int]:
         """Of namesakes, those in the table's own folder, or in one named after the row's split, subject or class."""
         words = [cell for column, cell in row.items() if column == self._layout.columns.subject or not cell.isdigit()]
-        named = {
-            self._splits.get(word, word) for word in map(cells.plain, [*file.file.split("/")[:-1], file.split, *words])
-        }
+        named = {self._splits.get(word, word) for word in map(plain, [*file.file.split("/")[:-1], file.split, *words])}
         fits = [
             sum(
                 self._splits.get(folder, folder) in named
-                for folder in map(cells.plain, Name.parse(self._names[photo]).folders)
+                for folder in map(plain, Name.parse(self._names[photo]).folders)
             )
             for photo in photos
         ]
@@ -201,12 +142,12 @@ class Annotations:
                     self.truth[photo, label] = value
         for fact in FACTS:
             column = getattr(self._layout.columns, fact)
-            if column in row and cells.plain(row[column]) not in self._unknown:
+            if column in row and plain(row[column]) not in self._unknown:
                 self._read_fact(photo, fact, row[column], f'{where}, column "{column}"')
         self._rows[photo].append(where)
 
     def _read_fact(self, photo: int, fact: str, cell: str, place: str) -> None:
-        word = cells.plain(cell)
+        word = plain(cell)
         if fact == "split" and word not in self._splits:
             self._note(
                 "value", f'{place}: found "{cell[:80]}". Use train, validation or test, or leave the cell empty.'
@@ -218,7 +159,7 @@ class Annotations:
 
     def _set_fact(self, photo: int, fact: str, value: str, place: str) -> None:
         earlier = self.facts[fact][photo]
-        if not earlier or not value or cells.plain(earlier) == cells.plain(value):
+        if not earlier or not value or plain(earlier) == plain(value):
             self.facts[fact][photo] = earlier or value
         elif fact in ("split", "fold"):  # the side that is harder to leak from wins
             self.facts[fact][photo] = side = max(earlier, value, key=lambda side: (side == "test", side))
@@ -244,10 +185,10 @@ class Annotations:
         return {column: at for column in self._columns() if (at := table.position(column)) is not None}
 
     def _check_columns(self, tables: list[Table]) -> None:
-        in_folders = set(map(cells.plain, self._layout.folder_columns))
+        in_folders = set(map(plain, self._layout.folder_columns))
         for column in self._columns():
-            lacking = [table for table in tables if cells.plain(column) not in map(cells.plain, table.header)]
-            if len(lacking) == len(tables) and cells.plain(column) not in in_folders:
+            lacking = [table for table in tables if plain(column) not in map(plain, table.header)]
+            if len(lacking) == len(tables) and plain(column) not in in_folders:
                 header = lacking[0].header if lacking else self._layout.folder_columns
                 origin = ", ".join(table.origin for table in lacking) or "The layout's folder_columns"
                 message = f'{origin}: no column is called "{column}". {suggest(column, filter(None, header))}'
@@ -280,3 +221,60 @@ class Annotations:
             yield
         except MirnetError as error:
             self._note(kind, str(error))
+
+
+def spellings(group: Group) -> dict[str, int]:
+    """Each way to name a label of the group, with the label's index. A key wins over a display name."""
+    labels = list(enumerate(group.labels.items()))
+    names = {plain(text): index for index, (_, label) in labels for text in (label.zh, label.name) if text}
+    return names | {plain(key): index for index, (key, _) in labels}
+
+
+class _LabelReader:
+    """Reads a yes/no column for `group.label`, or a column of label names for a whole group."""
+
+    def __init__(self, target: str, spec: LabelColumn, unknown: tuple[str, ...], schema: Schema) -> None:
+        self.column = spec.column
+        self._many = False
+        if target in schema.groups:
+            group, self._positions = schema.groups[target], schema.columns[target]
+            self._many = not group.exclusive
+            self._meanings: dict[str, Values] = {
+                spelling: {position: YES if index == chosen else NO for index, position in enumerate(self._positions)}
+                for spelling, chosen in spellings(group).items()
+            }
+            choices = list(group.labels)
+            if spec.negate:
+                raise MirnetError(f"The layout's labels.{target} is a group, which cannot be negated. Name one label.")
+        elif target in schema.ids:
+            self._positions = [schema.ids.index(target)]
+            self._meanings = {
+                word: {self._positions[0]: YES if (value == YES) != spec.negate else NO}
+                for word, value in YES_NO.items()
+            }
+            choices = ["1", "0"]
+        else:
+            known = [*schema.groups, *schema.ids]
+            hint = suggest(target, known) if known else "There is no schema. Put a schema.yaml beside the layout."
+            raise MirnetError(f'The layout\'s labels name "{target}", which the schema lacks. {hint}')
+        own = {}
+        for cell, meaning in spec.values.items():
+            if meaning is not None and plain(meaning) not in self._meanings:
+                raise MirnetError(
+                    f'The layout\'s labels.{target} maps "{cell}" to "{meaning}". {suggest(meaning, choices)}'
+                )
+            own[plain(cell)] = {} if meaning is None else self._meanings[plain(meaning)]
+        self._meanings |= {plain(cell): {} for cell in ("", *unknown)} | own
+        *others, last = dict.fromkeys([*choices, *filter(None, spec.values)])
+        self._allowed = f"{', '.join(others)} or {last}" if others else last
+
+    def read(self, cell: str) -> Values:
+        """Raises ValueError with advice if the cell has no meaning."""
+        if (values := self._meanings.get(plain(cell))) is not None:
+            return values
+        words = [plain(word) for word in re.split(LIST_SEPARATOR, cell) if word.strip()]
+        if self._many and words and all(self._meanings.get(word) for word in words):
+            return {position: max(self._meanings[word][position] for word in words) for position in self._positions}
+        if cell.startswith("="):
+            raise ValueError("This formula was never calculated. Open the file in a spreadsheet, and save it again.")
+        raise ValueError(f"Use {self._allowed}, or leave the cell empty for unknown.")

@@ -14,63 +14,24 @@ from mirnet_core.errors import MirnetError
 from mirnet_core.files import read_json, replacing, write_json
 from mirnet_core.labels.table import LabelTable
 
-# ~ What is wrong with a dataset, gathered so that the user sees it all in one pass.
-
-
-@dataclass(frozen=True)
-class Problem:
-    kind: str
-    message: str
-    fatal: bool = False  # the source cannot be used until this is fixed
-
-
-def summarise(problems: Iterable[Problem], shown: int) -> list[str]:
-    """The first few messages of each kind, and how many more there are."""
-    by_kind = defaultdict(list)
-    for problem in problems:
-        by_kind[problem.kind].append(problem.message)
-    lines = []
-    for kind, messages in by_kind.items():
-        lines += messages[:shown]
-        if len(messages) > shown:
-            lines.append(f"... and {len(messages) - shown:,} more of this kind ({kind.replace('_', ' ')}).")
-    return lines
-
-
-def refuse_fatal(problems: Iterable[Problem]) -> None:
-    if lines := summarise((problem for problem in problems if problem.fatal), shown=20):
-        raise MirnetError("\n".join(lines))
-
-
-# ~ What is known of each photo of a pack besides its pixels and labels.
-
 _NUMBERS = {"cluster": "int64", "age": "float64"}
-
-
-def save_records(records: pd.DataFrame, path: Path) -> None:
-    with replacing(path) as partial:
-        records.to_csv(partial, index=False, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-
-
-def load_records(path: Path) -> pd.DataFrame:
-    """Row i describes photo i.
-
-    `source`, `name` and `role` are the entry's. Photos of one subject and duplicates share a `cluster` number. `sex` is
-    "female", "male" or as written. `split` and `fold` are the user's own. Unknown text is empty; an unknown age is NaN.
-    """
-    records = pd.read_csv(path, dtype=str, keep_default_na=False)
-    for column in _NUMBERS.keys() & set(records):
-        records[column] = pd.to_numeric(records[column], errors="coerce").astype(_NUMBERS[column])
-    return records
-
-
-# ~ All that is known of a set of photos but their pixels.
 
 PACK = "photos.zip"  # lies beside a saved catalogue, row for row
 
 
 @dataclass(frozen=True)
+class Problem:
+    """Something wrong with a dataset. Problems are gathered, so that the user sees them all in one pass."""
+
+    kind: str
+    message: str
+    fatal: bool = False  # the source cannot be used until this is fixed
+
+
+@dataclass(frozen=True)
 class Catalogue:
+    """One source as it was read. Records, labels and the signatures for finding duplicates have a row per photo."""
+
     records: pd.DataFrame
     labels: LabelTable
     signatures: np.ndarray
@@ -93,3 +54,38 @@ class Catalogue:
             [Problem(**problem) for problem in notes["problems"]],
             notes["note"],
         )
+
+
+def summarise(problems: Iterable[Problem], shown: int) -> list[str]:
+    """The first few messages of each kind, and how many more there are."""
+    by_kind = defaultdict(list)
+    for problem in problems:
+        by_kind[problem.kind].append(problem.message)
+    lines = []
+    for kind, messages in by_kind.items():
+        lines += messages[:shown]
+        if len(messages) > shown:
+            lines.append(f"... and {len(messages) - shown:,} more of this kind ({kind.replace('_', ' ')}).")
+    return lines
+
+
+def refuse_fatal(problems: Iterable[Problem]) -> None:
+    if lines := summarise((problem for problem in problems if problem.fatal), shown=20):
+        raise MirnetError("\n".join(lines))
+
+
+def save_records(records: pd.DataFrame, path: Path) -> None:
+    with replacing(path) as partial:
+        records.to_csv(partial, index=False, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+
+
+def load_records(path: Path) -> pd.DataFrame:
+    """What is known of each photo of a pack besides its pixels and labels. Row i describes photo i.
+
+    `source`, `name` and `role` are the entry's. Photos of one subject and duplicates share a `cluster` number. `sex` is
+    "female", "male" or as written. `split` and `fold` are the user's own. Unknown text is empty; an unknown age is NaN.
+    """
+    records = pd.read_csv(path, dtype=str, keep_default_na=False)
+    for column in _NUMBERS.keys() & set(records):
+        records[column] = pd.to_numeric(records[column], errors="coerce").astype(_NUMBERS[column])
+    return records

@@ -1,4 +1,4 @@
-"""Exact and near duplicates, found in about linear time.
+"""Exact and near duplicates, found in about linear time, and the clusters that they form with shared subjects.
 
 A photo's signature is its fine structure: the low block of its cosine transform, weighted towards the higher
 frequencies. Shape and lighting, which different tongues photographed alike share, then count for little.
@@ -28,6 +28,40 @@ Signatures = Int8[np.ndarray, "photo value"]
 Pairs = Int[np.ndarray, "pair 2"]
 
 
+def cluster_numbers(records: pd.DataFrame, signatures: np.ndarray) -> Int[np.ndarray, " photo"]:
+    """A number for each photo, shared by those that must stay on one side of a split: duplicates, and a subject's."""
+    copies = duplicate_pairs(records["digest"].tolist(), signatures)
+    return connected(len(records), np.concatenate([copies, subject_pairs(records)]))
+
+
+def duplicate_pairs(digests: Sequence[str], signatures: Signatures) -> Pairs:
+    """Pairs of rows, the earlier first, that join every set of copies. Other photos have no say in a pair."""
+    first = _first_equal(digests)
+    rows = np.arange(len(first))
+    exact = np.column_stack([first, rows])[first != rows]
+    distinct = rows[(first == rows) & signatures[:, :_STRUCTURE].any(1)]  # a blank photo has no structure to compare
+    near = distinct[_near_pairs(signatures[distinct])]
+    return np.unique(np.concatenate([exact, near]), axis=0)
+
+
+def subject_pairs(records: pd.DataFrame) -> Pairs:
+    """Pairs of rows that join each subject's photos.
+
+    Sources share their subject ids, since batches from one clinic do. An external source's ids are its own.
+    """
+    keys = [
+        f"{source if role == 'external' else ''}/{plain(subject)}" if subject else ""
+        for source, role, subject in zip(records["source"], records["role"], records["subject"], strict=True)
+    ]
+    return np.column_stack([_first_equal(keys), np.arange(len(keys))])
+
+
+def connected(count: int, pairs: Pairs) -> Int[np.ndarray, " row"]:
+    """A number for each row, shared by the rows that the pairs join, counting from 0 in order of appearance."""
+    graph = coo_array((np.ones(len(pairs), dtype=bool), pairs.T), shape=(count, count))
+    return np.asarray(connected_components(graph, directed=False)[1], dtype=np.int64)
+
+
 def signature(photo: Photo) -> Int8[np.ndarray, " value"]:
     small = cv2.resize(photo, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
     spectrum = cv2.dct(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY).astype(np.float64))[:_FREQUENCIES, :_FREQUENCIES]
@@ -37,26 +71,10 @@ def signature(photo: Photo) -> Int8[np.ndarray, " value"]:
     return np.concatenate([np.round(structure * 127 / max(np.abs(structure).max(), 1)), colour]).astype(np.int8)
 
 
-def duplicate_pairs(digests: Sequence[str], signatures: Signatures) -> Pairs:
-    """Pairs of rows, the earlier first, that join every set of copies. Other photos have no say in a pair."""
-    first = first_equal(digests)
-    rows = np.arange(len(first))
-    exact = np.column_stack([first, rows])[first != rows]
-    distinct = rows[(first == rows) & signatures[:, :_STRUCTURE].any(1)]  # a blank photo has no structure to compare
-    near = distinct[_near_pairs(signatures[distinct])]
-    return np.unique(np.concatenate([exact, near]), axis=0)
-
-
-def first_equal(keys: Sequence[str]) -> Int[np.ndarray, " row"]:
+def _first_equal(keys: Sequence[str]) -> Int[np.ndarray, " row"]:
     """For each key, the first row that has it. An empty key equals no other."""
     first: dict[str, int] = {}
     return np.array([first.setdefault(key, row) if key else row for row, key in enumerate(keys)], dtype=np.int64)
-
-
-def connected(count: int, pairs: Pairs) -> Int[np.ndarray, " row"]:
-    """A number for each row, shared by the rows that the pairs join, counting from 0 in order of appearance."""
-    graph = coo_array((np.ones(len(pairs), dtype=bool), pairs.T), shape=(count, count))
-    return np.asarray(connected_components(graph, directed=False)[1], dtype=np.int64)
 
 
 def _near_pairs(signatures: Signatures) -> Pairs:
@@ -87,20 +105,3 @@ def _candidates(structure: np.ndarray) -> Iterator[Pairs]:
         codes = np.unique(np.concatenate(parts))
     for start in range(0, len(codes), 4096):
         yield np.column_stack(np.divmod(codes[start : start + 4096], count))
-
-
-# ~ Photos that must stay on one side of every split: those of one subject, and duplicates.
-
-
-def subject_pairs(records: pd.DataFrame) -> Pairs:
-    """Sources share their subject ids, since batches from one clinic do. An external source's ids are its own."""
-    keys = [
-        f"{source if role == 'external' else ''}/{plain(subject)}" if subject else ""
-        for source, role, subject in zip(records["source"], records["role"], records["subject"], strict=True)
-    ]
-    return np.column_stack([first_equal(keys), np.arange(len(keys))])
-
-
-def cluster_numbers(records: pd.DataFrame, signatures: np.ndarray) -> Int[np.ndarray, " photo"]:
-    copies = duplicate_pairs(records["digest"].tolist(), signatures)
-    return connected(len(records), np.concatenate([copies, subject_pairs(records)]))

@@ -121,7 +121,6 @@ def _split_text(text: str, separator: str, origin: str) -> list[Row]:
 
 
 def _read_workbook(path: Path, origin: str) -> list[Sheet]:
-    from mirnet_core.datasets.tables import workbook_cells  # openpyxl is slow to import
 
     try:
         with ZipFile(path) as archive:
@@ -133,7 +132,7 @@ def _read_workbook(path: Path, origin: str) -> list[Sheet]:
         for sheet in sheets:
             _check_size(sheet.count(b"</c></row>"), 0, origin)
         has_formulas = any(re.search(rb"<(\w+:)?f[ >]", sheet) for sheet in sheets)
-        return [Sheet(name, _filled(rows, origin)) for name, rows in workbook_cells(path, has_formulas)]
+        return [Sheet(name, _filled(rows, origin)) for name, rows in _workbook_cells(path, has_formulas)]
     except MirnetError:
         raise
     except Exception as error:  # openpyxl passes on the errors of zip and XML readers
@@ -163,10 +162,7 @@ def _text(cell: object) -> str:
     return "" if cell is None else str(cell).translate(_INVISIBLE).strip()
 
 
-# ~ The cells of an Excel workbook, as its user sees them.
-
-
-def workbook_cells(path: Path, has_formulas: bool) -> Iterator[tuple[str, Iterator[list[object]]]]:
+def _workbook_cells(path: Path, has_formulas: bool) -> Iterator[tuple[str, Iterator[list[object]]]]:
     """Each visible sheet's name and rows. A formula that was never calculated stays a formula, to be refused."""
     values = load_workbook(BytesIO(path.read_bytes()), data_only=True)
     formulas = load_workbook(BytesIO(path.read_bytes())) if has_formulas else values

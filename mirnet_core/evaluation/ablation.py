@@ -31,6 +31,17 @@ class Trial(Strict):
         return scores.groupby(lambda name: name.partition("-")[0]).mean().to_numpy()
 
 
+@dataclass(frozen=True)
+class Difference:
+    """The mean difference between two models over the same folds, with its interval and p-values."""
+
+    mean: float
+    low: float  # of the corrected 95% interval
+    high: float
+    p_plain: float
+    p_corrected: float
+
+
 def compare(trials: Mapping[str, Trial], metrics: Sequence[str]) -> pd.DataFrame:
     """A row for each metric and variant, and for each trivial baseline. Holm's family is one metric's variants."""
     tables = [pd.DataFrame(_rows(trials, metric)) for metric in metrics]
@@ -39,38 +50,11 @@ def compare(trials: Mapping[str, Trial], metrics: Sequence[str]) -> pd.DataFrame
     return pd.concat(tables, ignore_index=True)
 
 
-def _rows(trials: Mapping[str, Trial], metric: str) -> Iterator[dict[str, Any]]:
-    base = trials[BASE].by_fold(metric)
-    for name, trial in trials.items():
-        scores = pd.Series(trial.by_fold(metric))
-        difference = asdict(paired_difference(scores.to_numpy(), base))
-        difference = {"difference": difference.pop("mean")} | difference
-        yield (
-            {"metric": metric, "variant": name, "mean": scores.mean(), "sd": scores.std()}
-            | (dict.fromkeys(difference, np.nan) if name == BASE else difference)
-            | {"rule_violations": trial.by_fold("rule_violations").sum(), "seconds": trial.seconds}
-            | {"experiment": trial.experiment}
-        )
-    for name, figures in trials[BASE].baselines.items():
-        yield {"metric": metric, "variant": f"{name} (baseline)", "mean": figures[metric]}
-
-
-# ~ Paired comparison of two models over the same folds.
-
-
-@dataclass(frozen=True)
-class Difference:
-    mean: float
-    low: float  # of the corrected 95% interval
-    high: float
-    p_plain: float
-    p_corrected: float
-
-
 def paired_difference(variant: Float[np.ndarray, " fold"], base: Float[np.ndarray, " fold"]) -> Difference:
-    """Folds share training rows, so the plain t-test is too eager.
+    """The corrected resampled t-test (Nadeau and Bengio, 2003), beside the plain paired one.
 
-    Nadeau and Bengio (2003) widen its variance factor 1/k by the ratio of scored to training rows, 1/(k − 1).
+    Folds share training rows, so the plain test is too eager. The correction widens its variance factor 1/k by the
+    ratio of scored to training rows, 1/(k − 1).
     """
     differences = (variant - base)[np.isfinite(variant - base)]
     if (k := len(differences)) < 2:
@@ -91,3 +75,19 @@ def holm(p_values: Float[np.ndarray, " test"]) -> Float[np.ndarray, " test"]:
     adjusted = np.full(len(p_values), np.nan)
     adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1)).clip(max=1)
     return adjusted
+
+
+def _rows(trials: Mapping[str, Trial], metric: str) -> Iterator[dict[str, Any]]:
+    base = trials[BASE].by_fold(metric)
+    for name, trial in trials.items():
+        scores = pd.Series(trial.by_fold(metric))
+        difference = asdict(paired_difference(scores.to_numpy(), base))
+        difference = {"difference": difference.pop("mean")} | difference
+        yield (
+            {"metric": metric, "variant": name, "mean": scores.mean(), "sd": scores.std()}
+            | (dict.fromkeys(difference, np.nan) if name == BASE else difference)
+            | {"rule_violations": trial.by_fold("rule_violations").sum(), "seconds": trial.seconds}
+            | {"experiment": trial.experiment}
+        )
+    for name, figures in trials[BASE].baselines.items():
+        yield {"metric": metric, "variant": f"{name} (baseline)", "mean": figures[metric]}

@@ -48,10 +48,10 @@ def colour_alone(
     """Logistic regression on all the colour statistics, with the default calibration, thresholds and rules."""
     both = np.concatenate([fit_colour, colour[answered]]).astype(np.float64)
     logits = log_odds(_regress(truth, both, schema))
-    decider = PostProcessor.fit(logits[: len(truth)], truth, schema, DecideSettings())
+    postprocessor = PostProcessor.fit(logits[: len(truth)], truth, schema, DecideSettings())
     probabilities = np.zeros((len(colour), truth.shape[1]))
-    probabilities[answered] = decider.probabilities(logits[len(truth) :])
-    return _outcome(answered, probabilities, decider.decide(probabilities, schema) & answered[:, None], schema)
+    probabilities[answered] = postprocessor.probabilities(logits[len(truth) :])
+    return _outcome(answered, probabilities, postprocessor.decide(probabilities, schema) & answered[:, None], schema)
 
 
 def colour_regression(

@@ -11,9 +11,10 @@ from mirnet_core.imaging.arrays import Crops, Photo
 from mirnet_core.imaging.correction import Correction, Corrector
 from mirnet_core.imaging.sheets import contact_sheet, thumbnail
 
-# ~ How far a tongue's colours have moved.
-
 SAMPLED_PIXELS = 300
+
+LARGEST, OTHERS = 9, 6  # photos on the sheet
+TEST_CARD = np.full((8, 8, 3), (190, 125, 130), np.uint8)  # a tongue's colour
 
 
 def colour_error(crops: Crops, originals: Crops) -> Float[np.ndarray, " photo"]:
@@ -27,15 +28,8 @@ def colour_error(crops: Crops, originals: Crops) -> Float[np.ndarray, " photo"]:
     return errors
 
 
-# ~ The before-and-after sheet of colour correction.
-
-LARGEST = 9
-OTHERS = 6
-TEST_CARD = np.full((8, 8, 3), (190, 125, 130), np.uint8)  # a tongue's colour
-
-
 def before_after(photos: PhotoPack, corrections: Sequence[Correction]) -> Photo:
-    """The largest corrections, then an even spread of the remaining ones."""
+    """A sheet of photos before and after correction: the largest corrections, then an even spread of the rest."""
     sizes = np.array([np.abs(Corrector.apply(TEST_CARD, each) - TEST_CARD.astype(int)).mean() for each in corrections])
     ranked = np.argsort(-sizes, kind="stable")[: max(LARGEST, np.count_nonzero(sizes))]
     rest = ranked[LARGEST:]

@@ -15,12 +15,21 @@ from mirnet_core.labels.rules import count_violations
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import NO, UNKNOWN, YES, Truth
 
-# ~ What a model said about a set of photos.
+Decisions: TypeAlias = Bool[np.ndarray, "photo label"]
+Scores: TypeAlias = Float[np.ndarray, "photo label"]
+Weights: TypeAlias = Float[np.ndarray, "*draw photo"]
+PerLabel: TypeAlias = Float[np.ndarray, "*draw label"]
+
+BINS = 10  # of probability, for calibration
+SIMULATIONS = 50  # of perfectly calibrated labels
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """A refused photo has probability 0 and no label, so each of its true labels counts as missed."""
+    """What a model said about a set of photos.
+
+    A refused photo has probability 0 and no label, so each of its true labels counts as missed.
+    """
 
     rows: Int[np.ndarray, " photo"]  # in the pack that the photos came from
     answered: Bool[np.ndarray, " photo"]
@@ -40,14 +49,10 @@ class Outcome:
             return cls(**stored)
 
 
-Decisions: TypeAlias = Bool[np.ndarray, "photo label"]
-Scores: TypeAlias = Float[np.ndarray, "photo label"]
-Weights: TypeAlias = Float[np.ndarray, "*draw photo"]
-PerLabel: TypeAlias = Float[np.ndarray, "*draw label"]
-
-
 @dataclass(frozen=True)
 class ConfusionCounts:
+    """Each label's true positives (`hits`), false positives and positives, and the scores that follow from them."""
+
     hits: PerLabel
     false_alarms: PerLabel
     positives: PerLabel
@@ -83,14 +88,54 @@ class ConfusionCounts:
         return np.where(self.positives > 0, values, np.nan)
 
 
-def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
-    """NaN, without a warning, where there is nothing to divide by."""
-    return above / np.where(below > 0, below, np.nan)
+def summarise(truth: Truth, outcome: Outcome, schema: Schema) -> dict[str, float]:
+    """The figures of test.json. Row i of `truth` describes row i of `outcome`."""
+    figures = {name: float(value) for name, value in headline(truth, outcome, np.ones(len(truth))).items()}
+    return figures | {"rule_violations": int(count_violations(schema, outcome.decisions[outcome.answered]).sum())}
 
 
-def macro(values: np.ndarray) -> np.ndarray:
-    """The mean over the last axis of the values that are defined."""
-    return ratio(np.nansum(values, -1), np.isfinite(values).sum(-1))
+def headline(truth: Truth, outcome: Outcome, weights: Weights) -> dict[str, np.ndarray]:
+    """The main metrics, by their keys in test.json."""
+    counts = ConfusionCounts.count(truth, outcome.decisions, weights)
+    return {
+        "macro_f1": macro(counts.f1),
+        "weighted_f1": counts.weighted_f1,
+        "micro_f1": counts.micro_f1,
+        "example_f1": example_f1(truth, outcome.decisions, weights),
+        "macro_precision": macro(counts.precision),
+        "macro_recall": macro(counts.recall),
+        "macro_pr_auc": macro(label_pr_auc(truth, outcome.probabilities, weights)),
+    }
+
+
+def by_label(truth: Truth, outcome: Outcome, schema: Schema) -> dict[str, dict[str, float]]:
+    """Each label's counts and scores, by id."""
+    counts = ConfusionCounts.count(truth, outcome.decisions)
+    columns = {
+        "known": (truth != UNKNOWN).sum(0),
+        "positives": (truth == YES).sum(0),
+        "f1": counts.f1,
+        "precision": counts.precision,
+        "recall": counts.recall,
+        "specificity": 1 - ratio(counts.false_alarms, (truth == NO).sum(0)),
+        "pr_auc": label_pr_auc(truth, outcome.probabilities),
+    }
+    return {label: {name: values[i].item() for name, values in columns.items()} for i, label in enumerate(schema.ids)}
+
+
+def by_group(truth: Truth, outcome: Outcome, schema: Schema) -> dict[str, dict[str, float]]:
+    """A missed detection is a photo with a true label in a group where the model predicts none."""
+    groups = {}
+    for key, columns in schema.columns.items():
+        counts = ConfusionCounts.count(truth[:, columns], outcome.decisions[:, columns])
+        present = (truth[:, columns] == YES).any(1)
+        groups[key] = {
+            "macro_f1": float(macro(counts.f1)),
+            "weighted_f1": float(counts.weighted_f1),
+            "photos_with_label": int(present.sum()),
+            "missed_detections": int((present & ~outcome.decisions[:, columns].any(1)).sum()),
+        }
+    return groups
 
 
 def label_f1(truth: Truth, decisions: Decisions) -> Float[np.ndarray, " label"]:
@@ -106,10 +151,6 @@ def example_f1(truth: Truth, decisions: Decisions, weights: Weights) -> np.ndarr
     scores = np.nan_to_num(ratio(2 * (decisions & (truth == YES)).sum(1), _named(truth, decisions)), nan=1.0)
     labelled = (truth != UNKNOWN).any(1)
     return ratio(weights @ (scores * labelled), weights @ labelled)
-
-
-def _named(truth: Truth, decisions: Decisions) -> Int[np.ndarray, " photo"]:
-    return (truth == YES).sum(1) + (decisions & (truth != UNKNOWN)).sum(1)
 
 
 def precision_recall(
@@ -141,64 +182,10 @@ def macro_pr_auc(truth: Truth, scores: Scores) -> float:
     return float(macro(label_pr_auc(truth, scores)))
 
 
-def headline(truth: Truth, outcome: Outcome, weights: Weights) -> dict[str, np.ndarray]:
-    tally = ConfusionCounts.count(truth, outcome.decisions, weights)
-    return {
-        "macro_f1": macro(tally.f1),
-        "weighted_f1": tally.weighted_f1,
-        "micro_f1": tally.micro_f1,
-        "example_f1": example_f1(truth, outcome.decisions, weights),
-        "macro_precision": macro(tally.precision),
-        "macro_recall": macro(tally.recall),
-        "macro_pr_auc": macro(label_pr_auc(truth, outcome.probabilities, weights)),
-    }
-
-
-def summarise(truth: Truth, outcome: Outcome, schema: Schema) -> dict[str, float]:
-    """The figures of test.json. Row i of `truth` describes row i of `outcome`."""
-    figures = {name: float(value) for name, value in headline(truth, outcome, np.ones(len(truth))).items()}
-    return figures | {"rule_violations": int(count_violations(schema, outcome.decisions[outcome.answered]).sum())}
-
-
-def by_label(truth: Truth, outcome: Outcome, schema: Schema) -> dict[str, dict[str, float]]:
-    tally = ConfusionCounts.count(truth, outcome.decisions)
-    columns = {
-        "known": (truth != UNKNOWN).sum(0),
-        "positives": (truth == YES).sum(0),
-        "f1": tally.f1,
-        "precision": tally.precision,
-        "recall": tally.recall,
-        "specificity": 1 - ratio(tally.false_alarms, (truth == NO).sum(0)),
-        "pr_auc": label_pr_auc(truth, outcome.probabilities),
-    }
-    return {label: {name: values[i].item() for name, values in columns.items()} for i, label in enumerate(schema.ids)}
-
-
-def by_group(truth: Truth, outcome: Outcome, schema: Schema) -> dict[str, dict[str, float]]:
-    """A missed detection is a photo with a true label in a group where the model predicts none."""
-    groups = {}
-    for key, columns in schema.columns.items():
-        tally = ConfusionCounts.count(truth[:, columns], outcome.decisions[:, columns])
-        present = (truth[:, columns] == YES).any(1)
-        groups[key] = {
-            "macro_f1": float(macro(tally.f1)),
-            "weighted_f1": float(tally.weighted_f1),
-            "photos_with_label": int(present.sum()),
-            "missed_detections": int((present & ~outcome.decisions[:, columns].any(1)).sum()),
-        }
-    return groups
-
-
 def confusion(truth: Truth, decisions: Decisions) -> Int[np.ndarray, "label label+1"]:
     """For one exclusive group: photos by true label and by answer. The last column is no answer, or several."""
     single = decisions.sum(1, keepdims=True) == 1
     return (truth == YES).T.astype(int) @ np.hstack([decisions & single, ~single])
-
-
-# ~ Whether probabilities mean what they say: of the photos given 0.3, are 30% true?
-
-BINS = 10
-SIMULATIONS = 50
 
 
 def bin_totals(truth: Truth, probabilities: Scores) -> Float[np.ndarray, "3 label bin"]:
@@ -210,7 +197,10 @@ def bin_totals(truth: Truth, probabilities: Scores) -> Float[np.ndarray, "3 labe
 
 
 def calibration_error(truth: Truth, probabilities: Scores) -> PerLabel:
-    """The gap between probability and frequency, averaged over photos. NaN for a label with no positive."""
+    """Expected calibration error: the gap between probability and frequency, averaged over photos.
+
+    Of the photos given 0.3, 30% should be true. A label with no positive gets NaN.
+    """
     photos, expected, true = bin_totals(truth, probabilities)
     return np.where(true.any(1), ratio(np.abs(expected - true).sum(1), photos.sum(1)), np.nan)
 
@@ -224,3 +214,17 @@ def calibration_floor(truth: Truth, probabilities: Scores) -> float:
         drawn = np.where(scored, generator.random(truth.shape) < probabilities, UNKNOWN).astype(np.int8)
         errors.append(macro(calibration_error(drawn, probabilities)))
     return float(macro(np.array(errors)))
+
+
+def macro(values: np.ndarray) -> np.ndarray:
+    """The mean over the last axis of the values that are defined."""
+    return ratio(np.nansum(values, -1), np.isfinite(values).sum(-1))
+
+
+def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    """NaN, without a warning, where there is nothing to divide by."""
+    return above / np.where(below > 0, below, np.nan)
+
+
+def _named(truth: Truth, decisions: Decisions) -> Int[np.ndarray, " photo"]:
+    return (truth == YES).sum(1) + (decisions & (truth != UNKNOWN)).sum(1)

@@ -13,7 +13,20 @@ from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import UNKNOWN, YES, Truth
 from mirnet_core.settings import Settings, Strict
 
-# ~ The `decide` section of params.yaml.
+# Platt scaling's prior is centred on changing nothing. Two sd reach the slope of 4 that the asymmetric
+# loss can need, and the intercept of -5 that undoes a class weight of 150.
+LOG_SLOPE_SD = 0.7
+INTERCEPT_SD = 2.5
+RIVAL_SLOPE_SD = 0.2  # of log slopes within an exclusive group, so that its rare label borrows from the others
+MAX_LOGIT = 30.0
+
+STUDY_GRID = np.arange(35, 56) / 100  # the thresholds that the ablation study tries
+WIDE_GRID = np.arange(10, 91) / 100  # any lower, and a rare label with no signal would be given to every photo
+BLUR = 0.15  # in log odds: a photo near a threshold counts on both sides, which steadies the choice
+SWEEPS = 2
+TIE = 1e-4  # in F1. Where no photo lies near a threshold, a smaller gain would push it to an end of the grid
+
+NEVER = 2.0  # a cutoff that no confidence reaches
 
 
 class DecideSettings(Settings):
@@ -31,11 +44,11 @@ class DecideSettings(Settings):
     )
 
 
-# ~ From logits to calibrated probabilities, and from those to labels and doubts.
-
-
 class PostProcessor(Strict):
-    """One run's calibration and thresholds, a value per label in the schema's order."""
+    """One run's calibration (Platt scaling), thresholds and marks of uncertainty.
+
+    It takes logits shaped (photo, label), and holds a value per label in the schema's order.
+    """
 
     slopes: tuple[Annotated[float, Field(gt=0)], ...]
     intercepts: tuple[float, ...]
@@ -69,7 +82,7 @@ class PostProcessor(Strict):
             "search": lambda: searched_thresholds(probabilities, truth, rivals),
             "half": lambda: np.full(len(slopes), 0.5),
         }[settings.thresholds]()
-        decider = cls(
+        postprocessor = cls(
             slopes=slopes.tolist(),
             intercepts=intercepts.tolist(),
             sum_to_one=sum_to_one,
@@ -79,26 +92,28 @@ class PostProcessor(Strict):
             cutoffs=(),
         )
 
-        decisions = decider.decide(probabilities, schema)
+        decisions = postprocessor.decide(probabilities, schema)
         chances, (checked, wrong) = confidence(probabilities, decisions, schema), marked(truth, decisions, schema)
         cutoffs = tuple(
             lowest_cutoff(chances[rows, group], wrong[rows, group], settings.error_rate)
             for group, rows in enumerate(checked.T)
         )
-        return decider.model_copy(update={"cutoffs": cutoffs})
+        return postprocessor.model_copy(update={"cutoffs": cutoffs})
 
     @classmethod
-    def merged(cls, deciders: Sequence[Self]) -> Self:
+    def merged(cls, postprocessors: Sequence[Self]) -> Self:
         """Decides on the mean of the runs' probabilities, which are calibrated already."""
-        first = deciders[0]
+        first = postprocessors[0]
         return cls(
             slopes=[1] * len(first.slopes),
             intercepts=[0] * len(first.slopes),
             sum_to_one=(),
-            thresholds=np.mean([decider.thresholds for decider in deciders], 0).tolist(),
+            thresholds=np.mean([postprocessor.thresholds for postprocessor in postprocessors], 0).tolist(),
             rules=first.rules,
             error_rate=first.error_rate,
-            cutoffs=np.median([decider.cutoffs for decider in deciders], 0).tolist(),  # one run's may be out of reach
+            cutoffs=np.median(
+                [postprocessor.cutoffs for postprocessor in postprocessors], 0
+            ).tolist(),  # one run's may be out of reach
         )
 
     def probabilities(self, logits: Scores) -> Scores:
@@ -117,30 +132,11 @@ class PostProcessor(Strict):
         return confidence(probabilities, self.decide(probabilities, schema), schema) < np.array(self.cutoffs)
 
 
-# ~ Platt scaling per label, with a prior for labels that have few positives or none.
-
-# The prior is centred on changing nothing. Two sd reach the slope of 4 that the asymmetric loss
-# can need, and the intercept of -5 that undoes a class weight of 150.
-LOG_SLOPE_SD = 0.7
-INTERCEPT_SD = 2.5
-RIVAL_SLOPE_SD = 0.2  # of log slopes within an exclusive group, so that its rare label borrows from the others
-MAX_LOGIT = 30.0
-
-
-def log_odds(probabilities: np.ndarray) -> np.ndarray:
-    bounded = np.clip(probabilities.astype(np.float64), 1e-12, 1 - 1e-12)
-    return np.log(bounded) - np.log1p(-bounded)
-
-
-def calibrated(logits: Scores, slopes: PerLabel, intercepts: PerLabel, sum_to_one: Sequence[Sequence[int]]) -> Scores:
-    probabilities = _sigmoid(slopes * _bounded(logits) + intercepts)
-    for columns in sum_to_one:
-        probabilities[:, columns] /= probabilities[:, columns].sum(1, keepdims=True)
-    return probabilities
-
-
 def fit_platt(logits: Scores, truth: Truth, sum_to_one: Sequence[Sequence[int]] = ()) -> tuple[PerLabel, PerLabel]:
-    """The most probable slope and intercept of each label. Slopes are positive, so photos keep their order."""
+    """Platt scaling: each label's most probable slope and intercept, under a prior for labels with few positives.
+
+    Slopes are positive, so photos keep their order.
+    """
     from scipy.optimize import minimize  # slow to import, and prediction does not need it
 
     logits = _bounded(logits)
@@ -163,6 +159,65 @@ def fit_platt(logits: Scores, truth: Truth, sum_to_one: Sequence[Sequence[int]] 
     return np.exp(log_slopes), intercepts
 
 
+def calibrated(logits: Scores, slopes: PerLabel, intercepts: PerLabel, sum_to_one: Sequence[Sequence[int]]) -> Scores:
+    """sigmoid(slope · logit + intercept), with each group of columns in `sum_to_one` then scaled to sum to 1."""
+    probabilities = _sigmoid(slopes * _bounded(logits) + intercepts)
+    for columns in sum_to_one:
+        probabilities[:, columns] /= probabilities[:, columns].sum(1, keepdims=True)
+    return probabilities
+
+
+def expected_thresholds(probabilities: Scores, beliefs: Scores, rivals: Sequence[list[int]]) -> PerLabel:
+    """The thresholds with the best expected macro F1.
+
+    They are scored against calibrated `beliefs`, so that a few lucky positives cannot move them. In a group of
+    `rivals`, the label furthest above its threshold wins.
+    """
+    return _ascend(log_odds(probabilities), beliefs, np.ones(beliefs.shape, bool), rivals, WIDE_GRID, BLUR)
+
+
+def searched_thresholds(probabilities: Scores, truth: Truth, rivals: Sequence[list[int]]) -> PerLabel:
+    """The ablation study's search: score each threshold against the labels themselves."""
+    return _ascend(log_odds(probabilities), 1.0 * (truth == YES), truth != UNKNOWN, rivals, STUDY_GRID, 1e-6)
+
+
+def confidence(probabilities: Scores, decisions: Decisions, schema: Schema) -> Float[np.ndarray, "photo group"]:
+    """The chance that each group's answer is right. Outside exclusive groups, labels are taken as independent."""
+    agreeing = np.where(decisions, probabilities, 1 - probabilities)
+    chances = np.empty((len(decisions), len(schema.groups)))
+    for number, (key, columns) in enumerate(schema.columns.items()):
+        if schema.groups[key].exclusive:
+            said = decisions[:, columns]
+            chances[:, number] = (said * probabilities[:, columns]).sum(1) * (said.sum(1) == 1)
+        else:
+            chances[:, number] = agreeing[:, columns].prod(1)
+    return chances
+
+
+def marked(truth: Truth, decisions: Decisions, schema: Schema) -> Bool[np.ndarray, "2 photo group"]:
+    """Whether each group's answer can be checked, and whether it is wrong, as it is if any known label is."""
+    known = truth != UNKNOWN
+    cells = np.stack([known, known & (decisions != (truth == YES))])
+    return np.stack([cells[..., columns].any(-1) for columns in schema.columns.values()], -1)
+
+
+def lowest_cutoff(chances: Float[np.ndarray, " photo"], wrong: Bool[np.ndarray, " photo"], error_rate: float) -> float:
+    """The lowest confidence from which answers keep to `error_rate`, even if one more photo were to come out wrong.
+
+    That photo offsets the luck of picking the best of many cutoffs, and stops a handful of photos from earning trust.
+    """
+    order = np.argsort(-chances, kind="stable")
+    descending = chances[order]
+    rates = (wrong[order].cumsum() + 1) / (np.arange(1, len(order) + 1) + 1)
+    last_of_its_value = np.diff(descending, append=-1) < 0
+    return float(descending[last_of_its_value & (rates <= error_rate)].min(initial=NEVER))
+
+
+def log_odds(probabilities: np.ndarray) -> np.ndarray:
+    bounded = np.clip(probabilities.astype(np.float64), 1e-12, 1 - 1e-12)
+    return np.log(bounded) - np.log1p(-bounded)
+
+
 def _log_loss(z: Scores, truth: Truth, sum_to_one: Sequence[Sequence[int]]) -> tuple[float, Scores]:
     """The loss of what `calibrated` returns, and its gradient.
 
@@ -178,34 +233,6 @@ def _log_loss(z: Scores, truth: Truth, sum_to_one: Sequence[Sequence[int]]) -> t
         losses[:, columns] = (np.log(total) - np.log(right)) / len(columns)
         gradient[:, columns] = p * (1 - p) * (1 / total - possible / right)
     return losses.sum(), gradient
-
-
-def _bounded(logits: Scores) -> Scores:
-    return np.clip(logits.astype(np.float64), -MAX_LOGIT, MAX_LOGIT)
-
-
-def _sigmoid(z: np.ndarray) -> np.ndarray:
-    """Never exactly 0, so that a group's probabilities can always be scaled to sum to 1."""
-    return np.exp(-np.logaddexp(0, -np.maximum(z, -500)))
-
-
-# ~ Thresholds for the best macro F1. In a group of `rivals`, the label furthest above its threshold wins.
-
-STUDY_GRID = np.arange(35, 56) / 100
-WIDE_GRID = np.arange(10, 91) / 100  # any lower, and a rare label with no signal would be given to every photo
-BLUR = 0.15  # in log odds: a photo near a threshold counts on both sides, which steadies the choice
-SWEEPS = 2
-TIE = 1e-4  # in F1. Where no photo lies near a threshold, a smaller gain would push it to an end of the grid
-
-
-def expected_thresholds(probabilities: Scores, beliefs: Scores, rivals: Sequence[list[int]]) -> PerLabel:
-    """Score each threshold against calibrated `beliefs`, so that a few lucky positives cannot move it."""
-    return _ascend(log_odds(probabilities), beliefs, np.ones(beliefs.shape, bool), rivals, WIDE_GRID, BLUR)
-
-
-def searched_thresholds(probabilities: Scores, truth: Truth, rivals: Sequence[list[int]]) -> PerLabel:
-    """The ablation study's search: score each threshold against the labels themselves."""
-    return _ascend(log_odds(probabilities), 1.0 * (truth == YES), truth != UNKNOWN, rivals, STUDY_GRID, 1e-6)
 
 
 def _ascend(
@@ -237,38 +264,10 @@ def _ascend(
     return thresholds
 
 
-# ~ Where a group's answer should not be trusted. An answer is wrong if any known label of its group is.
-
-NEVER = 2.0  # a cutoff that no confidence reaches
-
-
-def confidence(probabilities: Scores, decisions: Decisions, schema: Schema) -> Float[np.ndarray, "photo group"]:
-    """The chance that each group's answer is right. Outside exclusive groups, labels are taken as independent."""
-    agreeing = np.where(decisions, probabilities, 1 - probabilities)
-    chances = np.empty((len(decisions), len(schema.groups)))
-    for number, (key, columns) in enumerate(schema.columns.items()):
-        if schema.groups[key].exclusive:
-            said = decisions[:, columns]
-            chances[:, number] = (said * probabilities[:, columns]).sum(1) * (said.sum(1) == 1)
-        else:
-            chances[:, number] = agreeing[:, columns].prod(1)
-    return chances
+def _bounded(logits: Scores) -> Scores:
+    return np.clip(logits.astype(np.float64), -MAX_LOGIT, MAX_LOGIT)
 
 
-def marked(truth: Truth, decisions: Decisions, schema: Schema) -> Bool[np.ndarray, "2 photo group"]:
-    """Whether each answer can be checked, and whether it is wrong."""
-    known = truth != UNKNOWN
-    cells = np.stack([known, known & (decisions != (truth == YES))])
-    return np.stack([cells[..., columns].any(-1) for columns in schema.columns.values()], -1)
-
-
-def lowest_cutoff(chances: Float[np.ndarray, " photo"], wrong: Bool[np.ndarray, " photo"], error_rate: float) -> float:
-    """The lowest confidence from which answers keep to `error_rate`, even if one more photo were to come out wrong.
-
-    That photo offsets the luck of picking the best of many cutoffs, and stops a handful of photos from earning trust.
-    """
-    order = np.argsort(-chances, kind="stable")
-    descending = chances[order]
-    rates = (wrong[order].cumsum() + 1) / (np.arange(1, len(order) + 1) + 1)
-    last_of_its_value = np.diff(descending, append=-1) < 0
-    return float(descending[last_of_its_value & (rates <= error_rate)].min(initial=NEVER))
+def _sigmoid(z: np.ndarray) -> np.ndarray:
+    """Never exactly 0, so that a group's probabilities can always be scaled to sum to 1."""
+    return np.exp(-np.logaddexp(0, -np.maximum(z, -500)))

@@ -26,103 +26,7 @@ from mirnet_core.files import write_json
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import UNKNOWN
 
-# ~ The figures of one model on one set of photos.
-
 Figures: TypeAlias = dict[str, Any]
-
-
-def scorecard(scored: Scored, schema: Schema) -> Figures:
-    truth, outcome = scored.truth, scored.outcome
-    return {
-        "photos": len(truth),
-        "subjects": scored.records["cluster"].nunique(),
-        "labelled": (truth != UNKNOWN).any(1).sum(),
-        "refused": (~outcome.answered).sum(),
-        "figures": summarise(truth, outcome, schema),
-        "groups": by_group(truth, outcome, schema),
-        "labels": by_label(truth, outcome, schema),
-    }
-
-
-def with_intervals(scored: Scored, schema: Schema) -> Figures:
-    """A cluster holds a subject's photos and their duplicates, so it is what the bootstrap draws."""
-    subjects = scored.records["cluster"].to_numpy()
-    return scorecard(scored, schema) | {"intervals": intervals(scored.truth, scored.outcome, schema, subjects)}
-
-
-def against(scored: Scored, baseline: Scored, schema: Schema) -> Figures:
-    """A baseline's scorecard, with the model's gain over it on the same photos."""
-    subjects = scored.records["cluster"].to_numpy()
-    gain = macro_f1_gain(scored.truth, scored.outcome.decisions, baseline.outcome.decisions, subjects)
-    return with_intervals(baseline, schema) | {"macro_f1_gain": gain}
-
-
-def calibration(scored: Scored, schema: Schema) -> Figures:
-    """Over answered photos: a refusal gives the user no probability."""
-    truth, probabilities = scored.truth[scored.outcome.answered], scored.outcome.probabilities[scored.outcome.answered]
-    errors = calibration_error(truth, probabilities)
-    return {
-        "mean_error": float(macro(errors)),
-        "floor": calibration_floor(truth, probabilities),
-        "labels": dict(zip(schema.ids, errors.tolist(), strict=True)),
-    }
-
-
-def coverage(scored: Scored, schema: Schema) -> Figures:
-    """For each group: the share of all photos answered and not marked uncertain, and how often answers are wrong."""
-    answered, uncertain = scored.outcome.answered[:, None], scored.outcome.uncertain
-    checked, wrong = marked(scored.truth, scored.outcome.decisions, schema)
-    trusted = answered & ~uncertain
-
-    def error(chosen: np.ndarray) -> np.ndarray:
-        return ratio((wrong & chosen).sum(0), (checked & chosen).sum(0))
-
-    columns = {
-        "coverage": macro(trusted.T),
-        "trusted_and_labelled": (trusted & checked).sum(0),
-        "error_if_trusted": error(trusted),
-        "uncertain_and_labelled": (answered & uncertain & checked).sum(0),
-        "error_if_uncertain": error(answered & uncertain),
-        "error_of_all": error(answered),
-    }
-    return {key: {name: values[i].item() for name, values in columns.items()} for i, key in enumerate(schema.groups)}
-
-
-def diagnostics(scored: Scored, schema: Schema) -> Figures:
-    return {part.__name__: part(scored, schema) for part in (calibration, coverage, effects)}
-
-
-def effects(scored: Scored, schema: Schema) -> Figures:
-    """The figures with the rules, or the specialists, taken away, and how many photos' labels that changes."""
-    truth, outcome = scored.truth, scored.outcome
-    variants = {"without_rules": outcome.without_rules, "without_specialists": outcome.without_specialists}
-    return {
-        name: {
-            "photos_changed": (decisions != outcome.decisions).any(1).sum(),
-            # Only the decisions are known for a variant, and PR-AUC needs its probabilities.
-            "figures": summarise(truth, replace(outcome, decisions=decisions), schema) | {"macro_pr_auc": np.nan},
-            "label_f1": dict(zip(schema.ids, label_f1(truth, decisions).tolist(), strict=True)),
-        }
-        for name, decisions in variants.items()
-    }
-
-
-def mean_of(cards: Sequence[Any]) -> Any:
-    """The mean of equally shaped figures, key by key. A value that they share stays as it is, so counts stay whole."""
-    if isinstance(cards[0], dict):
-        return {key: mean_of([card[key] for card in cards]) for key in cards[0]}
-    return cards[0] if len(set(cards)) == 1 else float(macro(np.array(cards, float)))
-
-
-def spread(runs: dict[str, dict[str, float]]) -> Figures:
-    """Each run's figures, their mean and their sample standard deviation, which one run does not have."""
-    mean = mean_of(list(runs.values()))
-    defined = {key: [run[key] for run in runs.values() if np.isfinite(run[key])] for key in mean}
-    sd = {key: np.std(values, ddof=1) if len(values) > 1 else np.nan for key, values in defined.items()}
-    return {"mean": mean, "sd": sd, "runs": runs}
-
-
-# ~ Every figure of a study, as the JSON files in metrics/.
 
 
 def write_metrics(
@@ -152,6 +56,98 @@ def write_metrics(
         write_json(folder / "detail" / f"{name}.json", content)
 
 
+def scorecard(scored: Scored, schema: Schema) -> Figures:
+    """The figures of one model on one set of photos: overall, by group and by label."""
+    truth, outcome = scored.truth, scored.outcome
+    return {
+        "photos": len(truth),
+        "subjects": scored.records["cluster"].nunique(),
+        "labelled": (truth != UNKNOWN).any(1).sum(),
+        "refused": (~outcome.answered).sum(),
+        "figures": summarise(truth, outcome, schema),
+        "groups": by_group(truth, outcome, schema),
+        "labels": by_label(truth, outcome, schema),
+    }
+
+
+def with_intervals(scored: Scored, schema: Schema) -> Figures:
+    """The scorecard with bootstrap intervals. It draws clusters, which hold a subject's photos and their duplicates."""
+    subjects = scored.records["cluster"].to_numpy()
+    return scorecard(scored, schema) | {"intervals": intervals(scored.truth, scored.outcome, schema, subjects)}
+
+
+def against(scored: Scored, baseline: Scored, schema: Schema) -> Figures:
+    """A baseline's scorecard, with the model's gain over it on the same photos."""
+    subjects = scored.records["cluster"].to_numpy()
+    gain = macro_f1_gain(scored.truth, scored.outcome.decisions, baseline.outcome.decisions, subjects)
+    return with_intervals(baseline, schema) | {"macro_f1_gain": gain}
+
+
+def calibration(scored: Scored, schema: Schema) -> Figures:
+    """Each label's calibration error, over answered photos only: a refusal gives the user no probability."""
+    truth, probabilities = scored.truth[scored.outcome.answered], scored.outcome.probabilities[scored.outcome.answered]
+    errors = calibration_error(truth, probabilities)
+    return {
+        "mean_error": float(macro(errors)),
+        "floor": calibration_floor(truth, probabilities),
+        "labels": dict(zip(schema.ids, errors.tolist(), strict=True)),
+    }
+
+
+def coverage(scored: Scored, schema: Schema) -> Figures:
+    """For each group: the share of all photos answered and not marked uncertain, and how often answers are wrong."""
+    answered, uncertain = scored.outcome.answered[:, None], scored.outcome.uncertain
+    checked, wrong = marked(scored.truth, scored.outcome.decisions, schema)
+    trusted = answered & ~uncertain
+
+    def error(chosen: np.ndarray) -> np.ndarray:
+        return ratio((wrong & chosen).sum(0), (checked & chosen).sum(0))
+
+    columns = {
+        "coverage": macro(trusted.T),
+        "trusted_and_labelled": (trusted & checked).sum(0),
+        "error_if_trusted": error(trusted),
+        "uncertain_and_labelled": (answered & uncertain & checked).sum(0),
+        "error_if_uncertain": error(answered & uncertain),
+        "error_of_all": error(answered),
+    }
+    return {key: {name: values[i].item() for name, values in columns.items()} for i, key in enumerate(schema.groups)}
+
+
+def effects(scored: Scored, schema: Schema) -> Figures:
+    """The figures with the rules, or the specialists, taken away, and how many photos' labels that changes."""
+    truth, outcome = scored.truth, scored.outcome
+    variants = {"without_rules": outcome.without_rules, "without_specialists": outcome.without_specialists}
+    return {
+        name: {
+            "photos_changed": (decisions != outcome.decisions).any(1).sum(),
+            # Only the decisions are known for a variant, and PR-AUC needs its probabilities.
+            "figures": summarise(truth, replace(outcome, decisions=decisions), schema) | {"macro_pr_auc": np.nan},
+            "label_f1": dict(zip(schema.ids, label_f1(truth, decisions).tolist(), strict=True)),
+        }
+        for name, decisions in variants.items()
+    }
+
+
+def spread(runs: dict[str, dict[str, float]]) -> Figures:
+    """Each run's figures, their mean and their sample standard deviation, which one run does not have."""
+    mean = _mean_of(list(runs.values()))
+    defined = {key: [run[key] for run in runs.values() if np.isfinite(run[key])] for key in mean}
+    sd = {key: np.std(values, ddof=1) if len(values) > 1 else np.nan for key, values in defined.items()}
+    return {"mean": mean, "sd": sd, "runs": runs}
+
+
+def _diagnostics(scored: Scored, schema: Schema) -> Figures:
+    return {part.__name__: part(scored, schema) for part in (calibration, coverage, effects)}
+
+
+def _mean_of(cards: Sequence[Any]) -> Any:
+    """The mean of equally shaped figures, key by key. A value that they share stays as it is, so counts stay whole."""
+    if isinstance(cards[0], dict):
+        return {key: _mean_of([card[key] for card in cards]) for key in cards[0]}
+    return cards[0] if len(set(cards)) == 1 else float(macro(np.array(cards, float)))
+
+
 def _test_detail(schema: Schema, fit: Cohort, test: Cohort, bundle: Outcome) -> dict[str, Figures]:
     everything = test.score(bundle)
     guesses = trivial_outcomes(schema, fit, np.arange(len(fit.truth)), test, bundle.rows)
@@ -170,7 +166,7 @@ def _test_detail(schema: Schema, fit: Cohort, test: Cohort, bundle: Outcome) -> 
     internal_baselines = {name: scored.internal() for name, scored in baselines.items()}
     return {
         "test": with_intervals(internal, schema)
-        | diagnostics(internal, schema)
+        | _diagnostics(internal, schema)
         | {"baselines": {name: against(internal, scored, schema) for name, scored in internal_baselines.items()}},
         "sources": beside_baselines("source", everything, baselines),
         "subgroups": {trait: beside_baselines(trait, internal, internal_baselines) for trait in ("sex", "age")},
@@ -183,7 +179,7 @@ def _validation_detail(schema: Schema, fit: Cohort, runs: Mapping[str, Outcome])
     for name, outcome in runs.items():
         seeds.setdefault(name.partition("-")[2], []).append(outcome)
     out_of_fold = [fit.score(pooled(folds)) for folds in seeds.values()]
-    cards = [scorecard(scored, schema) | diagnostics(scored, schema) for scored in out_of_fold]
+    cards = [scorecard(scored, schema) | _diagnostics(scored, schema) for scored in out_of_fold]
 
     rows = np.arange(len(fit.truth))
     folds = [
@@ -191,7 +187,7 @@ def _validation_detail(schema: Schema, fit: Cohort, runs: Mapping[str, Outcome])
         for fold in next(iter(seeds.values()))
     ]
     baselines = {name: scorecard(fit.score(pooled([fold[name] for fold in folds])), schema) for name in folds[0]}
-    return mean_of(cards) | {"baselines": baselines}
+    return _mean_of(cards) | {"baselines": baselines}
 
 
 def _runs(schema: Schema, cohort: Cohort, runs: Mapping[str, Outcome]) -> Figures:

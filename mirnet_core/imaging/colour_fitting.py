@@ -1,4 +1,7 @@
-"""Learning a study's colour correction from its own photos, with no labels."""
+"""Fitting a study's colour correction to its own photos, with no labels.
+
+The photos' surroundings are varied by simulated faults of lighting, and a small perceptron learns to read the faults.
+"""
 
 import warnings
 from collections.abc import Iterable, Sequence
@@ -28,9 +31,16 @@ VISIBILITY = 10 * block_diag(
     [[0.6, 0.7], [0.3, -0.3]], [[0.3, 0.6, 0.1], [1.1, -1.4, 0.3], [0.2, 0.7, -0.9]], 0.5 * np.eye(2)
 )
 
+# The share of examples with each fault. Exposure is varied so that it is not mistaken for a fault.
+HAZY, TINTED, SHADED, EXPOSED = 0.45, 0.5, 0.2, 0.12
+
+WIDENING = 3.5
+WARMTH = np.array([0.08, 0, -0.09])  # log gains along the line from cool to warm light
+TONGUE = np.array([0.75, 0.55, 0.58])  # the colour that the right gains restore exactly
+
 
 def fit_corrector(surveys: Iterable[Surroundings | None], settings: CorrectSettings) -> Corrector:
-    """With too few photos that have surroundings, the corrector changes nothing."""
+    """Fit a corrector to each photo's surroundings. With too few photos that have any, it changes nothing."""
     photos = [photo for photo in surveys if photo]
     if not settings.any_step or len(photos) < FEWEST_PHOTOS:
         return Corrector(settings=settings)
@@ -58,7 +68,7 @@ def _is_usual(photos: Sequence[Surroundings]) -> np.ndarray:
 
 
 def _train(photos: Sequence[Surroundings], rng: np.random.Generator) -> tuple[Layer, ...]:
-    rounds = [vary(photos, ROUND, rng) for _ in range(np.clip(len(photos) // PHOTOS_A_ROUND, *ROUNDS))]
+    rounds = [_simulate_faults(photos, ROUND, rng) for _ in range(np.clip(len(photos) // PHOTOS_A_ROUND, *ROUNDS))]
     swatches, faults = (np.concatenate(part, dtype=np.float32) for part in zip(*rounds, strict=True))
     inputs = swatches.reshape(len(swatches), -1)
     network = MLPRegressor(hidden_layer_sizes=(64, 64), alpha=0.05, batch_size=128, warm_start=True, random_state=0)
@@ -78,24 +88,10 @@ def _train(photos: Sequence[Surroundings], rng: np.random.Generator) -> tuple[La
     return tuple(Layer(weights=_plain(w), biases=_plain(b)) for w, b in zip(weights, biases, strict=True))
 
 
-def _plain(values: np.ndarray) -> list:
-    return values.astype(np.float64).round(6).tolist()
-
-
-# ~ TrainingData to learn from: a study's own surroundings, varied by known faults of lighting.
-
-# The share of examples with each fault. Exposure is varied so that it is not mistaken for a fault.
-HAZY, TINTED, SHADED, EXPOSED = 0.45, 0.5, 0.2, 0.12
-
-WIDENING = 3.5
-WARMTH = np.array([0.08, 0, -0.09])  # log gains along the line from cool to warm light
-TONGUE = np.array([0.75, 0.55, 0.58])  # the colour that the right gains restore exactly
-
-
-def vary(
+def _simulate_faults(
     photos: Sequence[Surroundings], count: int, rng: np.random.Generator
 ) -> tuple[Float[np.ndarray, "example swatch 3"], Float[np.ndarray, "example 7"]]:
-    """Faulty swatches, and what undoes each: veil, glare, three log gains and two slopes."""
+    """Faulty swatches, and what undoes each: the two shares of haze, three log gains and two slopes."""
 
     def uniform(low: float = 0, high: float = 1) -> np.ndarray:
         return rng.uniform(low, high, (count, 1, 1))
@@ -134,3 +130,7 @@ def _blend(photos: Sequence[Surroundings], count: int, rng: np.random.Generator)
     for part in (brightness, swatches - brightness):
         blended += rng.normal(size=(count, *part.shape[1:])) * part.std(axis=0) * WIDENING / np.sqrt(len(photos))
     return blended, np.array([photo.places for photo in photos])[first]
+
+
+def _plain(values: np.ndarray) -> list:
+    return values.astype(np.float64).round(6).tolist()

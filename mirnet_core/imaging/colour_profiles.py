@@ -77,6 +77,11 @@ def declared_profile(image: Image.Image) -> bytes | None:
     return _icc_profile(_ADOBE_RGB, _SIGNAL**_ADOBE_GAMMA) if _exif_says_adobe_rgb(image) else None
 
 
+def to_linear(encoded: np.ndarray) -> np.ndarray:
+    """From sRGB values to linear light, both from 0 to 1."""
+    return np.where(encoded <= 0.04045, encoded / 12.92, ((np.maximum(encoded, 0) + 0.055) / 1.055) ** 2.4)
+
+
 def register_cicp_reader() -> None:
     """Make Pillow, which skips PNG's cICP chunk, keep it in `info`, where it survives copies and conversions."""
 
@@ -151,7 +156,7 @@ def _png_profile(chromaticities: Chromaticities | None, gamma: float | None) -> 
         if not gamma or abs(gamma - 1 / 2.2) < 0.005:  # what PNG's standard tells an encoder to write for sRGB
             return None
         chromaticities = _SRGB
-    return _icc_profile(chromaticities, _SIGNAL ** (1 / gamma) if gamma else _srgb_light(_SIGNAL))
+    return _icc_profile(chromaticities, _SIGNAL ** (1 / gamma) if gamma else to_linear(_SIGNAL))
 
 
 def _h273_profile(primaries: int, transfer: int, full_range: bool) -> bytes:
@@ -186,10 +191,6 @@ def _icc_profile(chromaticities: Chromaticities, light: Levels) -> bytes:
     return header + table + b"".join(tags.values())
 
 
-def _srgb_light(signal: Levels) -> Levels:
-    return np.where(signal <= 0.04045, signal / 12.92, ((signal + 0.055) / 1.055) ** 2.4)
-
-
 def _pq_light(signal: Levels) -> Levels:
     """BT.2100's perceptual quantiser, relative to BT.2408's reference white of 203 cd/m²."""
     power = signal ** (32 / 2523)
@@ -204,7 +205,7 @@ def _hlg_light(signal: Levels) -> Levels:
 
 _TRANSFERS: dict[int, Callable[[Levels], Levels]] = {
     # 1, 6, 11, 12, 14 and 15 name the video camera's curve of BT.709, which viewers of still photos show as sRGB's.
-    **dict.fromkeys((13, 1, 6, 11, 12, 14, 15, *_UNSPECIFIED), _srgb_light),
+    **dict.fromkeys((13, 1, 6, 11, 12, 14, 15, *_UNSPECIFIED), to_linear),
     4: lambda signal: signal**2.2,
     5: lambda signal: signal**2.8,
     8: lambda signal: signal,

@@ -15,43 +15,17 @@ from mirnet_core.imaging.arrays import Mask, Photo
 from mirnet_core.imaging.colour_reference import MOST_GAIN, ColourReference, Surroundings, survey
 from mirnet_core.settings import Settings, Strict
 
-# ~ Between sRGB values and linear light, both from 0 to 1.
-
-LUMINANCE = np.array([0.2126, 0.7152, 0.0722])
-
-
-def to_linear(encoded: np.ndarray) -> np.ndarray:
-    return np.where(encoded <= 0.04045, encoded / 12.92, ((np.maximum(encoded, 0) + 0.055) / 1.055) ** 2.4)
-
-
-def to_encoded(linear: np.ndarray) -> np.ndarray:
-    return np.where(linear <= 0.0031308, linear * 12.92, 1.055 * np.maximum(linear, 0) ** (1 / 2.4) - 0.055)
-
-
-def to_bytes(encoded: np.ndarray) -> np.ndarray:
-    return np.rint(255 * np.clip(encoded, 0, 1)).astype(np.uint8)
-
-
-# ~ The haze model: photo = (1 − share) · scene + share · airlight.
-
 Values: TypeAlias = np.ndarray | float
 
 AIRLIGHT = 0.88  # as an sRGB value
 
-# The mixing holds for sRGB values raised to a power.
+# Haze mixes linearly into sRGB values raised to a power.
 HAZE_GAMMA = 1.0  # the values themselves, as in the dehazing literature
 GLARE_GAMMA = 2.2  # linear light, as in a fogged lens: shadows are lifted far more than mid-tones
 
+CORRECTOR_FILE = "corrector.json"
 
-def add_haze(scene: np.ndarray, share: Values, gamma: Values, airlight: Values = AIRLIGHT) -> np.ndarray:
-    return ((1 - share) * scene**gamma + share * airlight**gamma) ** (1 / gamma)
-
-
-def remove_haze(hazy: np.ndarray, share: Values, gamma: Values) -> np.ndarray:
-    return np.maximum((hazy**gamma - share * AIRLIGHT**gamma) / (1 - share), 0) ** (1 / gamma)
-
-
-# ~ The `correct` section of params.yaml.
+TABLE_FILE = "corrections.csv"
 
 
 class CorrectSettings(Settings):
@@ -66,11 +40,6 @@ class CorrectSettings(Settings):
     @property
     def any_step(self) -> bool:
         return self.dehaze or self.illuminant or self.shading
-
-
-# ~ Haze removal and colour correction: estimate a few bounded numbers for a photo, then apply them.
-
-CORRECTOR_FILE = "corrector.json"
 
 
 @dataclass(frozen=True)
@@ -131,21 +100,21 @@ class Corrector(Strict):
         return corrected
 
 
-def _ramp(length: int, slope: float, centre: float) -> np.ndarray:
-    bound = np.log(MOST_GAIN)
-    return np.exp(np.clip(slope * (centre - np.linspace(0, 1, length)), -bound, bound)).astype(np.float32)
+def add_haze(scene: np.ndarray, share: Values, gamma: Values, airlight: Values = AIRLIGHT) -> np.ndarray:
+    """The atmospheric scattering model, photo = (1 − share) · scene + share · airlight, on sRGB values ** `gamma`."""
+    return ((1 - share) * scene**gamma + share * airlight**gamma) ** (1 / gamma)
 
 
-# ~ The record of what was done to each photo, as a CSV file.
-
-TABLE_FILE = "corrections.csv"
-COLUMNS = [field.name for field in fields(Correction)]
+def remove_haze(hazy: np.ndarray, share: Values, gamma: Values) -> np.ndarray:
+    """The inverse of `add_haze`, for the usual airlight. Values run from 0 to 1."""
+    return np.maximum((hazy**gamma - share * AIRLIGHT**gamma) / (1 - share), 0) ** (1 / gamma)
 
 
 def save_corrections(folder: Path, names: Iterable[str], corrections: Iterable[Correction]) -> None:
+    """Record what was done to each photo, as a CSV file."""
     with replacing(folder / TABLE_FILE) as partial, partial.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(["photo", *COLUMNS])
+        writer.writerow(["photo", *(field.name for field in fields(Correction))])
         for name, correction in zip(names, corrections, strict=True):
             # A spreadsheet would run a name that starts like a formula.
             writer.writerow([f"'{name}" if name.startswith(tuple("=+-@\t\r")) else name, *astuple(correction)])
@@ -153,4 +122,14 @@ def save_corrections(folder: Path, names: Iterable[str], corrections: Iterable[C
 
 def load_corrections(folder: Path) -> list[Correction]:
     with (folder / TABLE_FILE).open(encoding="utf-8-sig", newline="") as file:
-        return [Correction(*(float(row[column]) for column in COLUMNS)) for row in csv.DictReader(file)]
+        return [Correction(*(float(row[field.name]) for field in fields(Correction))) for row in csv.DictReader(file)]
+
+
+def to_bytes(encoded: np.ndarray) -> np.ndarray:
+    """From sRGB values in 0..1 to 8 bits."""
+    return np.rint(255 * np.clip(encoded, 0, 1)).astype(np.uint8)
+
+
+def _ramp(length: int, slope: float, centre: float) -> np.ndarray:
+    bound = np.log(MOST_GAIN)
+    return np.exp(np.clip(slope * (centre - np.linspace(0, 1, length)), -bound, bound)).astype(np.float32)

@@ -10,8 +10,6 @@ from pydantic import Field
 from mirnet_core.imaging.arrays import Box, Mask, Photo
 from mirnet_core.settings import Settings
 
-# ~ The `crop` section of params.yaml.
-
 
 class CropSettings(Settings):
     """The square picture of the tongue, on black, that the networks see."""
@@ -24,13 +22,11 @@ class CropSettings(Settings):
     margin: float = Field(0.02, ge=0, le=0.5, description="black border, as a share of the tongue's longer side")
 
 
-def crop_box(mask: Mask, settings: CropSettings) -> Box:
-    """The box that holds every mask pixel and the margin. It may reach beyond the photo."""
-    return _frame(Box.around(_with_rim(mask, settings.rim)), settings)
-
-
 def mask_crop(photo: Photo, mask: Mask, settings: CropSettings) -> Photo:
-    """By default the tongue keeps its proportions, since thin and enlarged are labels. An empty mask gives black."""
+    """The tongue on a black square, shaped (size, size, 3). An empty mask gives black.
+
+    By default the tongue keeps its proportions, since thin and enlarged are labels.
+    """
     size, mask = settings.size, _with_rim(mask, settings.rim)
     tongue = Box.around(mask)
     if tongue.width == 0:
@@ -44,6 +40,11 @@ def mask_crop(photo: Photo, mask: Mask, settings: CropSettings) -> Photo:
         shrinking = shape[0] * shape[1] < framed.shape[0] * framed.shape[1]
         framed = cv2.resize(framed, shape, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
     return framed
+
+
+def crop_box(mask: Mask, settings: CropSettings) -> Box:
+    """The box that holds every mask pixel and the margin. It may reach beyond the photo."""
+    return _frame(Box.around(_with_rim(mask, settings.rim)), settings)
 
 
 def _with_rim(mask: Mask, rim: float) -> Mask:

@@ -35,9 +35,9 @@ def read_photo(path: Path, max_side: int) -> Photo:
     """The photo upright, in sRGB, and no longer than `max_side`."""
     with open_image(path) as image:
         width, height = _upright_size(image)
-        image.draft(None, bounded_size(image.size, max_side))  # a JPEG can decode at 1/2, 1/4 or 1/8 of its size
+        image.draft(None, _bounded_size(image.size, max_side))  # a JPEG can decode at 1/2, 1/4 or 1/8 of its size
         profile = declared_profile(image)
-        return to_srgb(_upright(image), profile, bounded_size((width, height), max_side))
+        return to_srgb(_upright(image), profile, _bounded_size((width, height), max_side))
 
 
 def read_image(image: Image.Image, max_side: int) -> Photo:
@@ -45,7 +45,7 @@ def read_image(image: Image.Image, max_side: int) -> Photo:
     try:
         # The profile comes from the original, since a copy of a TIFF has no EXIF.
         profile, upright = declared_profile(image), ImageOps.exif_transpose(image)
-        return to_srgb(upright, profile, bounded_size(upright.size, max_side))
+        return to_srgb(upright, profile, _bounded_size(upright.size, max_side))
     except (OSError, UnusablePixels) as error:  # a PIL image decodes only when it is used
         raise UnreadablePhoto("The photo", str(error)) from error
 
@@ -85,15 +85,11 @@ def orientation(path: Path) -> int:
 
 
 def bounded(photo: Photo, max_side: int) -> Photo:
+    """The photo, shrunk if it is longer than `max_side`."""
     size = photo.shape[1], photo.shape[0]
     if max(size) <= max_side:
         return photo
-    return np.asarray(cv2.resize(photo, bounded_size(size, max_side), interpolation=cv2.INTER_AREA))
-
-
-def bounded_size(size: tuple[int, int], max_side: int) -> tuple[int, int]:
-    scale = min(1.0, max_side / max(size))
-    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+    return np.asarray(cv2.resize(photo, _bounded_size(size, max_side), interpolation=cv2.INTER_AREA))
 
 
 def encode_mask(mask: Mask) -> bytes:
@@ -120,6 +116,11 @@ def find_files(folder: Path, suffixes: Collection[str] | None = None) -> list[Pa
 
 def is_junk(name: str) -> bool:
     return name.startswith((".", "~$")) or name.casefold() in _JUNK
+
+
+def _bounded_size(size: tuple[int, int], max_side: int) -> tuple[int, int]:
+    scale = min(1.0, max_side / max(size))
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 
 def _leads_back(folder: Path) -> bool:

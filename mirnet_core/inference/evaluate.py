@@ -17,7 +17,7 @@ from mirnet_core.evaluation.metrics import Outcome
 from mirnet_core.evaluation.scorecard import Figures, calibration, coverage, scorecard, with_intervals
 from mirnet_core.evaluation.segmentation import MaskScore, score_mask, summarise_masks
 from mirnet_core.imaging.colour_statistics import FEATURE_COUNT, colour_statistics
-from mirnet_core.imaging.drift import Look, look_of, shifts
+from mirnet_core.imaging.drift import Traits, look_of, shifts
 from mirnet_core.inference.bundle import Manifest
 from mirnet_core.inference.predictor import Predictor, note_for
 from mirnet_core.labels.schema import Schema
@@ -28,7 +28,7 @@ NOTABLE_REFUSALS = 0.05
 BASELINE_FOLDS = 5
 
 
-def score_batch(bundle: Path, folder: Path) -> Figures:
+def evaluate_bundle(bundle: Path, folder: Path) -> Figures:
     manifest, predictor = Manifest.read(bundle), Predictor.load(bundle)
     schema = manifest.label_schema
     draft = recognise(folder, schema, extend=False)
@@ -68,7 +68,7 @@ class _Answers:
         answered, uncertain = np.zeros(count, bool), np.zeros((count, len(schema.groups)), bool)
         probabilities, decisions = np.zeros((count, len(schema.ids))), np.zeros((count, len(schema.ids)), bool)
         self.colours = np.zeros((count, FEATURE_COUNT), np.float32)
-        self.looks: list[Look] = []
+        self.traits: list[Traits] = []
         self.masks: list[MaskScore] = []
         for row, result in enumerate(progress(predictor.predict_many(pack), "evaluate", count)):
             if result.mask is not None and (truth := pack.mask(row)) is not None and truth.any():
@@ -77,13 +77,13 @@ class _Answers:
                 answered[row], uncertain[row] = True, [key in result.uncertain for key in schema.groups]
                 probabilities[row], decisions[row] = [*result.probabilities.values()], [*result.labels.values()]
                 self.colours[row] = colour_statistics(result.crop[None])
-                self.looks.append(look_of(pack.photo(row), result.mask))
+                self.traits.append(look_of(pack.photo(row), result.mask))
         self.outcome = Outcome(np.arange(count), answered, probabilities, decisions, decisions, decisions, uncertain)
 
     def differences(self, manifest: Manifest) -> list[str]:
         refused = 1 - self.outcome.answered.mean()
         many_refused = [f"no tongue was found in {refused:.0%} of them"] if refused > NOTABLE_REFUSALS else []
-        return [*many_refused, *shifts(manifest.looks, self.looks)]
+        return [*many_refused, *shifts(manifest.looks, self.traits)]
 
 
 def _baselines(cohort: Cohort, schema: Schema) -> Figures:

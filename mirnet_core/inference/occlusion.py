@@ -1,4 +1,4 @@
-"""Where a model found its evidence, by occlusion (Zeiler and Fergus, 2014). It treats every kind of network alike."""
+"""Occlusion maps (Zeiler and Fergus, 2014): where a model finds each label. They treat every kind of network alike."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""What `predict` writes: a table as CSV or JSON Lines, and masks and evidence maps under each photo's stem."""
+"""What `predict` writes: a table as CSV or JSON Lines, and masks and occlusion maps under each photo's stem."""
 
 import csv
 import json
@@ -16,8 +16,6 @@ from mirnet_core.imaging.io import encode_mask, upright_size
 from mirnet_core.imaging.sheets import contact_sheet, heat_overlay, save_picture
 from mirnet_core.inference.predictor import Prediction
 
-# ~ Predictions as CSV or JSON Lines, written a row at a time.
-
 Rows = Iterable[tuple[Path, Prediction]]
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", " ")
@@ -25,6 +23,7 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", " ")
 
 def write_csv(path: Path, labels: Sequence[str], rows: Rows, note: str) -> None:
     # Excel reads UTF-8 only after a byte-order mark.
+    """Write the predictions a row at a time, with the columns `ID` and `ID.p` for each label."""
     with path.open("w", newline="", encoding="utf-8-sig", errors="backslashreplace") as file:
         writer = csv.writer(file)
         columns = [name for label in labels for name in (label, f"{label}.p")]
@@ -37,6 +36,7 @@ def write_csv(path: Path, labels: Sequence[str], rows: Rows, note: str) -> None:
 
 
 def write_json_lines(path: Path, labels: Sequence[str], rows: Rows, note: str) -> None:
+    """Write the predictions a line at a time, as a JSON object each."""
     with path.open("w", newline="\n", encoding="utf-8", errors="backslashreplace") as file:
         for photo, result in rows:
             record = {
@@ -52,18 +52,6 @@ def write_json_lines(path: Path, labels: Sequence[str], rows: Rows, note: str) -
 
 
 WRITERS: dict[str, Callable[[Path, Sequence[str], Rows, str], None]] = {".csv": write_csv, ".jsonl": write_json_lines}
-
-
-def _cells(result: Prediction, label: str) -> tuple[int | str, str]:
-    return (int(result.labels[label]), f"{result.probabilities[label]:.6f}") if result.labels else ("", "")
-
-
-def _as_text(cell: str, guard: str) -> str:
-    """Keep a spreadsheet from running the cell as a formula."""
-    return guard + cell if cell.startswith(FORMULA_STARTS) else cell
-
-
-# ~ Pictures written for each photo, under the photo's own stem.
 
 
 def check_outputs(photos: Sequence[Path], folder: Path, option: str) -> None:
@@ -88,7 +76,7 @@ def save_mask(mask: Mask, photo: Path, folder: Path) -> None:
         partial.write_bytes(encode_mask(full))
 
 
-def save_evidence(result: Prediction, photo: Path, folder: Path) -> None:
+def save_occlusion_maps(result: Prediction, photo: Path, folder: Path) -> None:
     """Write STEM.png with every label's map, and each map alone in the folder STEM."""
     assert result.crop is not None
     tiles, captions = [result.crop], ["For research. Not a diagnosis."]
@@ -100,3 +88,12 @@ def save_evidence(result: Prediction, photo: Path, folder: Path) -> None:
         name = re.sub(r"[^\w.-]", "_", label)
         save_picture(folder / photo.stem / f"{number:02}_{name}.png", tiles[-1])
     save_picture(folder / f"{photo.stem}.png", contact_sheet(tiles, captions, columns=6))
+
+
+def _cells(result: Prediction, label: str) -> tuple[int | str, str]:
+    return (int(result.labels[label]), f"{result.probabilities[label]:.6f}") if result.labels else ("", "")
+
+
+def _as_text(cell: str, guard: str) -> str:
+    """Keep a spreadsheet from running the cell as a formula."""
+    return guard + cell if cell.startswith(FORMULA_STARTS) else cell

@@ -21,14 +21,14 @@ from mirnet_core.inference.exported import ExportedClassifiers
 from mirnet_core.inference.occlusion import occlusion_maps
 from mirnet_core.inference.preparation import BATCH, Preparer
 
-# ~ What a model says about one photo.
-
 DISCLAIMER = "For research only. This is not a diagnosis."
+
+PhotoLike: TypeAlias = str | PathLike[str] | Image.Image | np.ndarray
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Prediction:
-    """Unless `status` is "ok", there are no labels, probabilities or crop."""
+    """What a model says about one photo. Unless `status` is "ok", there are no labels, probabilities or crop."""
 
     status: Literal["ok", "no_tongue", "unreadable"]
     labels: dict[str, bool] = field(default_factory=dict)  # by id, `group.label`
@@ -37,26 +37,7 @@ class Prediction:
     warnings: tuple[str, ...] = ()  # of the photo's quality, or why it is unreadable
     mask: Mask | None = field(default=None, repr=False)  # over the upright photo, shrunk to the bundle's working size
     crop: Photo | None = field(default=None, repr=False)  # the corrected tongue, as the classifier saw it
-    evidence: dict[str, np.ndarray] = field(default_factory=dict, repr=False)  # if asked for: 0..1 over the crop, by id
-
-
-def note_for(synthetic: bool) -> str:
-    return DISCLAIMER + (" The model was trained on synthetic drawings." if synthetic else "")
-
-
-# ~ What prediction asks of a model's classifiers, whether torch or onnxruntime runs them.
-
-
-class Classifiers(Protocol):
-    decider: PostProcessor
-
-    def probabilities(self, crops: Crops) -> Float[np.ndarray, "photo label"]:
-        """Calibrated, and averaged over the runs."""
-
-
-# ~ From a photo to labels.
-
-PhotoLike: TypeAlias = str | PathLike[str] | Image.Image | np.ndarray
+    evidence: dict[str, np.ndarray] = field(default_factory=dict, repr=False)  # occlusion maps over the crop, by id
 
 
 class Predictor:
@@ -92,7 +73,7 @@ class Predictor:
     def predict(self, photo: list[Any] | tuple[Any, ...], *, explain: bool = False) -> list[Prediction]: ...
 
     def predict(self, photo: Any, *, explain: bool = False) -> Prediction | list[Prediction]:
-        """One photo gives a prediction, and a list of photos a list. With `explain`, each has evidence maps."""
+        """One photo gives a prediction, and a list of photos a list. With `explain`, each has occlusion maps."""
         if isinstance(photo, list | tuple) or (isinstance(photo, np.ndarray) and photo.ndim == 4):
             return list(self.predict_many(photo, explain=explain))
         return next(self.predict_many([photo], explain=explain))
@@ -122,7 +103,7 @@ class Predictor:
         raise MirnetError(f"Expected a path, a PIL image, or a uint8 RGB array shaped (height, width, 3), not {found}.")
 
     def _predict(self, photos: Sequence[Photo], explain: bool) -> Iterator[Prediction]:
-        prepared, schema, decider = self._prepare(photos), self._manifest.label_schema, self._classifiers.decider
+        prepared, schema, postprocessor = self._prepare(photos), self._manifest.label_schema, self._classifiers.decider
         crops = [item.crop for item in prepared if item.found]
         answers = iter(self._classifiers.probabilities(np.stack(crops)) if crops else [])
         for photo, item in zip(photos, prepared, strict=True):
@@ -132,17 +113,30 @@ class Predictor:
             probabilities = next(answers)[None]
             yield Prediction(
                 status="ok",
-                labels=dict(zip(self.labels, decider.decide(probabilities, schema)[0].tolist(), strict=True)),
+                labels=dict(zip(self.labels, postprocessor.decide(probabilities, schema)[0].tolist(), strict=True)),
                 probabilities=dict(zip(self.labels, probabilities[0].tolist(), strict=True)),
-                uncertain=tuple(compress(schema.groups, decider.uncertain(probabilities, schema)[0])),
+                uncertain=tuple(compress(schema.groups, postprocessor.uncertain(probabilities, schema)[0])),
                 warnings=tuple(quality_warnings(photo, item.mask)),
                 mask=item.mask,
                 crop=item.crop,
-                evidence=self._evidence(item.crop) if explain else {},
+                evidence=self._occlusion_maps(item.crop) if explain else {},
             )
 
-    def _evidence(self, crop: Photo) -> dict[str, np.ndarray]:
+    def _occlusion_maps(self, crop: Photo) -> dict[str, np.ndarray]:
         return dict(zip(self.labels, occlusion_maps(self._classifiers.probabilities, crop), strict=True))
+
+
+class Classifiers(Protocol):
+    """What prediction asks of a model's classifiers, whether torch or onnxruntime runs them."""
+
+    decider: PostProcessor
+
+    def probabilities(self, crops: Crops) -> Float[np.ndarray, "photo label"]:
+        """Calibrated, and averaged over the runs."""
+
+
+def note_for(synthetic: bool) -> str:
+    return DISCLAIMER + (" The model was trained on synthetic drawings." if synthetic else "")
 
 
 def _load_classifiers(folder: Path, manifest: Manifest) -> Classifiers:

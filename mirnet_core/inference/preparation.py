@@ -16,19 +16,13 @@ from mirnet_core.inference.bundle import COLOUR, SEGMENTER
 from mirnet_core.progress import progress
 from mirnet_core.segmentation.segmenter import load_segmenter
 
-# ~ From a photo and its mask to the crop that the networks see.
-
-
-def corrected_crop(photo: Photo, mask: Mask, corrector: Corrector, settings: CropSettings) -> Photo:
-    """Exactly the pixels that the `correct` and `crop` stages give."""
-    return mask_crop(corrector.apply(photo, corrector.estimate(photo, mask)), mask, settings)
-
-
 BATCH = 16  # photos
 
 
 @dataclass(frozen=True)
 class Prepared:
+    """One photo's mask, and the crop that the classifiers see."""
+
     mask: Mask  # all false if no tongue was found
     crop: Photo
 
@@ -38,6 +32,8 @@ class Prepared:
 
 
 class Preparer:
+    """Segments, corrects and crops photos, with a bundle's own segmenter and colour reference."""
+
     def __init__(self, bundle: Path, crop: CropSettings) -> None:
         self._segmenter = load_segmenter(bundle / SEGMENTER)
         self._corrector = Corrector.load(bundle / COLOUR)
@@ -51,11 +47,11 @@ class Preparer:
         ]
 
 
-# ~ Preparing a pack's photos exactly as prediction does, while scoring the masks.
-
-
 def prepare_pack(pack: PhotoPack, prepare: Preparer, crops: Crops) -> tuple[Bool[np.ndarray, " photo"], MaskAudit]:
-    """Fill `crops`. Returns where a tongue was found, and how the masks compare with those given."""
+    """Fill `crops` with a pack's photos, prepared exactly as in prediction.
+
+    Returns where a tongue was found, and how the masks compare with those given.
+    """
     found, audit = np.zeros(len(pack), bool), MaskAudit()
     for start in progress(range(0, len(pack), BATCH), "preparing", unit="batch"):
         rows = range(start, min(start + BATCH, len(pack)))
@@ -66,3 +62,8 @@ def prepare_pack(pack: PhotoPack, prepare: Preparer, crops: Crops) -> tuple[Bool
                 entry = pack.entries[row]
                 audit.add(entry.source, entry.name, photo, truth, prepared.mask, entry.synthetic)
     return found, audit
+
+
+def corrected_crop(photo: Photo, mask: Mask, corrector: Corrector, settings: CropSettings) -> Photo:
+    """Correct a photo and crop its tongue, giving exactly the pixels of the `correct` and `crop` stages."""
+    return mask_crop(corrector.apply(photo, corrector.estimate(photo, mask)), mask, settings)

@@ -29,12 +29,37 @@ from mirnet_core.report.style import (
     single,
 )
 
-# ~ Figures of the test scores, beside the baselines'.
-
 MAX_SPOKES = 24
 
+FEWEST_IN_BIN = 5
+LEGEND_LINE = 0.17  # inches
+MOST_CONFUSED = 30  # a larger group's matrix would be unreadable
 
-def headline(figure: Figure, study: Study) -> None:
+MOST_NAMED = 4  # training curves in a panel
+
+
+def draw_figures(study: Study) -> dict[str, str]:
+    """SVG text by file stem. A figure with nothing to show is left out."""
+    scored = (study.held_out.truth == YES).any()
+    figures: dict[str, tuple[Callable[..., None], object]] = {
+        "metrics": (_headline, scored),
+        "label_f1": (_label_f1, scored),
+        "radar": (_radar, _spokes(study)),
+        "missed_detections": (_missed_detections, scored),
+        "precision_recall": (_pr_curves, scored),
+        "reliability": (_reliability, scored),
+        "confusion": (_confusions, scored and _confusable(study)),
+        "label_graph": (_label_graph, study.graph.edges.any()),
+        "training": (_training_curves, study.curves),
+    }
+    caveats = ["Synthetic data: no evidence of accuracy."] if study.synthetic_sources else []
+    caveats += [
+        f"Labels of {name}: {note}" for name, note in study.notes.items() if study.audit["sources"][name]["fit"]
+    ]
+    return {name: render(partial(draw, study=study), caveats) for name, (draw, has_data) in figures.items() if has_data}
+
+
+def _headline(figure: Figure, study: Study) -> None:
     plot = single(figure, 6, 2.9)
     for rank, (name, colour, card) in enumerate(_models(study)):
         heights = np.arange(len(METRICS)) + 0.22 * (rank - 1)
@@ -50,7 +75,7 @@ def headline(figure: Figure, study: Study) -> None:
     plot.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
 
 
-def label_f1(figure: Figure, study: Study) -> None:
+def _label_f1(figure: Figure, study: Study) -> None:
     ids, effects = study.schema.ids, study.detail["test"]["effects"]
     columns = {name: [card["labels"][label]["f1"] for label in ids] for name, _, card in _models(study)}
     columns |= {name: [effects[key]["label_f1"][label] for label in ids] for key, name in EFFECTS.items()}
@@ -63,19 +88,8 @@ def label_f1(figure: Figure, study: Study) -> None:
     plot.tick_params(length=0)
 
 
-def spokes(study: Study) -> dict[tuple[str, str, str], str]:
-    """The radar's axes, as paths into a scorecard: a group each, or a label each if groups are too few."""
-    groups = {("groups", key, "macro_f1"): name for key, name in study.group_names.items()}
-    labels = {("labels", key, "f1"): name for key, name in study.full_names.items()}
-    for paths in (groups, labels):
-        scored = {path: name for path, name in paths.items() if _at(study.detail["test"], path) is not None}
-        if 3 <= len(scored) <= MAX_SPOKES:
-            return scored
-    return {}
-
-
-def radar(figure: Figure, study: Study) -> None:
-    names = spokes(study)
+def _radar(figure: Figure, study: Study) -> None:
+    names = _spokes(study)
     angles = np.linspace(0, 2 * np.pi, len(names) + 1)
     plot = single(figure, 2.5, 2.5, polar=True)
     plot.set(theta_offset=np.pi / 2, theta_direction=-1, ylim=(0, 1), yticks=[0.25, 0.5, 0.75, 1])
@@ -90,7 +104,7 @@ def radar(figure: Figure, study: Study) -> None:
     plot.legend(loc="upper center", bbox_to_anchor=(0.5, -0.12), ncols=3)
 
 
-def missed_detections(figure: Figure, study: Study) -> None:
+def _missed_detections(figure: Figure, study: Study) -> None:
     groups = study.detail["test"]["groups"]
     plot = single(figure, 2.6, 0.55 * len(groups))
     most = 1
@@ -106,31 +120,7 @@ def missed_detections(figure: Figure, study: Study) -> None:
     plot.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, columnspacing=1, handlelength=1)
 
 
-def _models(study: Study) -> list[tuple[str, str, dict[str, Any]]]:
-    """The name, colour and scorecard of the model and of each baseline."""
-    card = study.detail["test"]
-    cards = [card, *(card["baselines"][key] for key in BASELINES)]
-    return list(zip(["Model", *BASELINES.values()], MODEL_COLOURS, cards, strict=True))
-
-
-def _at(card: dict[str, Any], path: tuple[str, str, str]) -> float | None:
-    kind, key, metric = path
-    return card[kind][key][metric]
-
-
-def _numbers(values: list[Any]) -> np.ndarray:
-    """JSON's null becomes NaN, which is not drawn."""
-    return np.array(values, dtype=float)
-
-
-# ~ Figures with a panel for each label group, drawn from the held-out photos.
-
-FEWEST_IN_BIN = 5
-LEGEND_LINE = 0.17  # inches
-MOST_CONFUSED = 30  # a larger group's matrix would be unreadable
-
-
-def pr_curves(figure: Figure, study: Study) -> None:
+def _pr_curves(figure: Figure, study: Study) -> None:
     truth, probabilities = study.held_out.truth, study.held_out.outcome.probabilities
 
     def draw(plot: Axes, label: int) -> Line2D:
@@ -140,7 +130,7 @@ def pr_curves(figure: Figure, study: Study) -> None:
     _curves(figure, study, draw, ("recall", "precision"))
 
 
-def reliability(figure: Figure, study: Study) -> None:
+def _reliability(figure: Figure, study: Study) -> None:
     answered = study.held_out.where(study.held_out.outcome.answered)
     photos, expected, true = bin_totals(answered.truth, answered.outcome.probabilities)
 
@@ -156,12 +146,8 @@ def reliability(figure: Figure, study: Study) -> None:
         plot.plot([0, 1], [0, 1], ":", color=GREY, zorder=0)
 
 
-def confusable(study: Study) -> list[str]:
-    return [key for key, group in study.schema.groups.items() if group.exclusive and len(group.labels) <= MOST_CONFUSED]
-
-
-def confusions(figure: Figure, study: Study) -> None:
-    groups = confusable(study)
+def _confusions(figure: Figure, study: Study) -> None:
+    groups = _confusable(study)
     side = max(1.3, 0.36 * (1 + max(len(study.schema.columns[key]) for key in groups)))
     room = 0.075 * max(len(study.label_names[label]) for key in groups for label in study.schema.columns[key])
     plots = panels(figure, [study.group_names[key] for key in groups], side, (room + 0.5, 0.6 * room + 0.85))
@@ -178,28 +164,7 @@ def confusions(figure: Figure, study: Study) -> None:
         plot.set(xlabel="model's answer", ylabel="label table")
 
 
-def _curves(figure: Figure, study: Study, draw: Callable[[Axes, int], Line2D], axes: tuple[str, str]) -> list[Axes]:
-    """A line for each label that has a positive, in its group's panel, above a legend."""
-    positive = (study.held_out.truth == YES).any(0)
-    groups = {key: [label for label in columns if positive[label]] for key, columns in study.schema.columns.items()}
-    groups = {key: labels for key, labels in groups.items() if labels}
-    gap = 0.7, 0.85 + LEGEND_LINE * max(map(len, groups.values()))
-    plots = panels(figure, [study.group_names[key] for key in groups], 1.6, gap, across=4)
-    for plot, labels in zip(plots, groups.values(), strict=True):
-        lines = [draw(plot, label) for label in labels]
-        plot.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
-        plot.set(xlabel=axes[0], ylabel=axes[1])
-        names = [study.label_names[label] for label in labels]
-        plot.legend(lines, names, loc="upper left", bbox_to_anchor=(-0.1, -0.24))
-    return plots
-
-
-# ~ Figures of what was learnt from the training photos.
-
-MOST_NAMED = 4  # lines in a panel
-
-
-def label_graph(figure: Figure, study: Study) -> None:
+def _label_graph(figure: Figure, study: Study) -> None:
     """Labels on a circle, a colour to a group. A node's area is its prevalence; an edge's width, its count."""
     graph, groups = study.graph, study.schema.columns.values()
     angles = np.pi / 2 - 2 * np.pi * (np.arange(len(study.schema.ids)) + 0.5) / len(study.schema.ids)
@@ -222,7 +187,7 @@ def label_graph(figure: Figure, study: Study) -> None:
         plot.text(x, y, name, rotation=turn, rotation_mode="anchor", ha=side_of_text, va="center", size=7)
 
 
-def training_curves(figure: Figure, study: Study) -> None:
+def _training_curves(figure: Figure, study: Study) -> None:
     shown = [
         (title, study.curves[stage], column)
         for stage, title in STAGES.items()
@@ -241,25 +206,49 @@ def training_curves(figure: Figure, study: Study) -> None:
         plot.yaxis.set_major_locator(MaxNLocator(3))
 
 
-# ~ Which figures a study gets.
+def _spokes(study: Study) -> dict[tuple[str, str, str], str]:
+    """The radar's axes, as paths into a scorecard: a group each, or a label each if groups are too few."""
+    groups = {("groups", key, "macro_f1"): name for key, name in study.group_names.items()}
+    labels = {("labels", key, "f1"): name for key, name in study.full_names.items()}
+    for paths in (groups, labels):
+        scored = {path: name for path, name in paths.items() if _at(study.detail["test"], path) is not None}
+        if 3 <= len(scored) <= MAX_SPOKES:
+            return scored
+    return {}
 
 
-def draw_figures(study: Study) -> dict[str, str]:
-    """SVG text by file stem. A figure with nothing to show is left out."""
-    scored = (study.held_out.truth == YES).any()
-    figures: dict[str, tuple[Callable[..., None], object]] = {
-        "metrics": (headline, scored),
-        "label_f1": (label_f1, scored),
-        "radar": (radar, spokes(study)),
-        "missed_detections": (missed_detections, scored),
-        "precision_recall": (pr_curves, scored),
-        "reliability": (reliability, scored),
-        "confusion": (confusions, scored and confusable(study)),
-        "label_graph": (label_graph, study.graph.edges.any()),
-        "training": (training_curves, study.curves),
-    }
-    caveats = ["Synthetic data: no evidence of accuracy."] if study.synthetic_sources else []
-    caveats += [
-        f"Labels of {name}: {note}" for name, note in study.notes.items() if study.audit["sources"][name]["fit"]
-    ]
-    return {name: render(partial(draw, study=study), caveats) for name, (draw, has_data) in figures.items() if has_data}
+def _models(study: Study) -> list[tuple[str, str, dict[str, Any]]]:
+    """The name, colour and scorecard of the model and of each baseline."""
+    card = study.detail["test"]
+    cards = [card, *(card["baselines"][key] for key in BASELINES)]
+    return list(zip(["Model", *BASELINES.values()], MODEL_COLOURS, cards, strict=True))
+
+
+def _at(card: dict[str, Any], path: tuple[str, str, str]) -> float | None:
+    kind, key, metric = path
+    return card[kind][key][metric]
+
+
+def _numbers(values: list[Any]) -> np.ndarray:
+    """JSON's null becomes NaN, which is not drawn."""
+    return np.array(values, dtype=float)
+
+
+def _confusable(study: Study) -> list[str]:
+    return [key for key, group in study.schema.groups.items() if group.exclusive and len(group.labels) <= MOST_CONFUSED]
+
+
+def _curves(figure: Figure, study: Study, draw: Callable[[Axes, int], Line2D], axes: tuple[str, str]) -> list[Axes]:
+    """A line for each label that has a positive, in its group's panel, above a legend."""
+    positive = (study.held_out.truth == YES).any(0)
+    groups = {key: [label for label in columns if positive[label]] for key, columns in study.schema.columns.items()}
+    groups = {key: labels for key, labels in groups.items() if labels}
+    gap = 0.7, 0.85 + LEGEND_LINE * max(map(len, groups.values()))
+    plots = panels(figure, [study.group_names[key] for key in groups], 1.6, gap, across=4)
+    for plot, labels in zip(plots, groups.values(), strict=True):
+        lines = [draw(plot, label) for label in labels]
+        plot.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
+        plot.set(xlabel=axes[0], ylabel=axes[1])
+        names = [study.label_names[label] for label in labels]
+        plot.legend(lines, names, loc="upper left", bbox_to_anchor=(-0.1, -0.24))
+    return plots

@@ -1,4 +1,4 @@
-"""What the report calls things, the look that its figures share, and their way to SVG."""
+"""The report's names for things, the style that its figures share, and their rendering as SVG."""
 
 import textwrap
 import warnings
@@ -12,8 +12,6 @@ from jaxtyping import Float
 from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-
-# ~ What the report calls things.
 
 METRICS = {
     "macro_f1": ("Macro F1", "F1 averaged over labels: a rare sign counts as much as a common one"),
@@ -37,9 +35,6 @@ MASK_METRICS = {
     "tongue_lost": "Tongue outside the mask",
     "tongue_outside_box": "Tongue outside its box",
 }
-
-
-# ~ The look that all figures share, and their way to SVG.
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 PALETTE = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]

@@ -46,11 +46,14 @@ def outcome(photos, rows=None, schema=SCHEMA, seed=0, noise=1.0):
     """What a fair model says of `photos`, refusing those that are not usable."""
     rows = np.arange(len(photos.truth)) if rows is None else rows
     logits = np.random.default_rng([seed, 1]).normal(3.0 * photos.truth[rows] - 1.5, noise)
-    decider = PostProcessor.fit(logits, photos.truth[rows], schema, DecideSettings())
+    postprocessor = PostProcessor.fit(logits, photos.truth[rows], schema, DecideSettings())
     answered = photos.usable[rows]
-    probabilities = decider.probabilities(logits) * answered[:, None]
-    decisions = decider.decide(probabilities, schema) & answered[:, None]
-    without_rules, uncertain = decider.above_threshold(probabilities), decider.uncertain(probabilities, schema)
+    probabilities = postprocessor.probabilities(logits) * answered[:, None]
+    decisions = postprocessor.decide(probabilities, schema) & answered[:, None]
+    without_rules, uncertain = (
+        postprocessor.above_threshold(probabilities),
+        postprocessor.uncertain(probabilities, schema),
+    )
     return Outcome(rows, answered, probabilities, decisions, without_rules, decisions, uncertain)
 
 

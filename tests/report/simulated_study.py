@@ -70,5 +70,5 @@ def write_study(
         write_curves(paths.CURVES / "pretrain.csv", {})
         write_json(paths.SPECIALISTS / "fold0-seed0" / "choice.json", {"specialists": [specialist]})
         write_json(paths.BUNDLE / "bundle.json", {"runs": ["fold0-seed0"], "provenance": {"remark": text}})
-        decider = PostProcessor.fit(4.0 * fitted.truth - 2, fitted.truth, schema, DecideSettings(error_rate=0.07))
-        write_json(paths.SPECIALISTS / "fold0-seed0" / "run.json", {"decider": decider.model_dump()})
+        postprocessor = PostProcessor.fit(4.0 * fitted.truth - 2, fitted.truth, schema, DecideSettings(error_rate=0.07))
+        write_json(paths.SPECIALISTS / "fold0-seed0" / "run.json", {"decider": postprocessor.model_dump()})

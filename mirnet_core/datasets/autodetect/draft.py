@@ -1,4 +1,4 @@
-"""Drafting a layout and a schema for a folder. All guessing happens here, once, and is written down."""
+"""Autodetecting a folder's layout and schema. All guessing happens here, once, and is written down as YAML."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -32,9 +32,13 @@ _UNREAD = {
     ".json .jsonl .xml .npy .mat .parquet": "Give labels as a table, and masks as images, LabelMe JSON or YOLO text.",
 }
 
+_SHOWN = 12
+
 
 @dataclass(frozen=True)
 class Draft:
+    """A folder's layout and schema, as objects, as the short YAML that a person would write, and in words."""
+
     layout: Layout
     schema: Schema  # the study's, with this source's labels
     layout_yaml: str
@@ -98,38 +102,25 @@ def written_down(layout_file: Path, schema: Path | Schema) -> Draft:
     return Draft(layout, schema, _text(layout_file), schema_text, summary)
 
 
-def _text(path: Path) -> str:
-    return (decode_text(path.read_bytes()) or "").replace("\r\n", "\n")
-
-
-def _unread(folder: Path, files: list[Path]) -> Iterator[Problem]:
-    """Files that may hold photos, masks or labels in a form that is not read."""
-    counts = Counter(path.suffix.lower() for path in files)
-    for suffixes, advice in _UNREAD.items():
-        for suffix in filter(counts.get, suffixes.split()):
-            first = next(path for path in files if path.suffix.lower() == suffix).relative_to(folder).as_posix()
-            more = f" and {counts[suffix] - 1:,} more {suffix} files" if counts[suffix] > 1 else ""
-            yield Problem("unread_file", f"{printable(first)}{more}: not read. {advice}")
-
-
-def _doubts(layout: Layout, schema: Schema, columns: dict[str, Cells], labelling: Labelling) -> Iterator[Problem]:
-    """Guesses that only the user can confirm."""
+def describe(layout: Layout, schema: Schema) -> list[str]:
+    """A line for each thing that the layout says."""
+    names = f", named {layout.mask_name}" if layout.mask_name != "*" else ""
+    lines = {
+        "Photos": layout.photos,
+        "Masks": listed(layout.masks) + names if layout.masks else "none",
+        "Ignored": listed(layout.ignore),
+        "Tables": listed([_table_title(table) for table in layout.tables]),
+        "Folders": "/".join(layout.folder_columns),
+        "Columns": listed([f'{fact} "{column}"' for fact, column in layout.columns if column]),
+        "Unknown": listed([f'"{cell}"' for cell in layout.unknown]),
+        "Labels": "" if layout.labels else "none",
+    }
+    result = [f"{title}: {text}" for title, text in lines.items() if text]
     for target, spec in layout.labels.items():
-        counts, where = columns.get(spec.column, Cells()), f'Column "{spec.column}"'
-        answers = {YES_NO.get(plain(cell)) for cell in counts if identifier(cell)}
-        if target in schema.groups and (unclear := [cell for cell in counts if cell and not identifier(cell)]):
-            advice = "If it means absent, map it to a label under the column's `values` in the layout."
-            yield Problem("assumption", f'{where}: "{unclear[0]}" is taken as unknown. {advice}')
-        elif target not in schema.groups and counts[""] and answers == {YES} and not spec.values:
-            advice = 'If they mean no, give the column `values: {"": no}` in the layout.'
-            yield Problem("assumption", f"{where}: has only yes and empty cells, which are taken as unknown. {advice}")
-    for column, values in labelling.left_unknown.items():
-        yield Problem("assumption", f'Column "{column}": the schema lacks {listed(values)}, taken as unknown.')
-
-
-# ~ Layouts and schemas as the short YAML that a person would write, and in words.
-
-_SHOWN = 12
+        group = schema.groups.get(target)
+        meaning = f"{'one' if group.exclusive else 'any'} of {listed(list(group.labels))}" if group else "yes or no"
+        result.append(f'Label {target}: {meaning}, from {"the opposite of " * spec.negate}"{spec.column}"')
+    return result
 
 
 def layout_yaml(layout: Layout) -> str:
@@ -162,29 +153,37 @@ def schema_yaml(schema: Schema) -> str:
     return _dump("The study's labels and the rules between them. A label's id is group.label.", keys)
 
 
-def describe(layout: Layout, schema: Schema) -> list[str]:
-    """A line for each thing that the layout says."""
-    names = f", named {layout.mask_name}" if layout.mask_name != "*" else ""
-    lines = {
-        "Photos": layout.photos,
-        "Masks": listed(layout.masks) + names if layout.masks else "none",
-        "Ignored": listed(layout.ignore),
-        "Tables": listed([_table_title(table) for table in layout.tables]),
-        "Folders": "/".join(layout.folder_columns),
-        "Columns": listed([f'{fact} "{column}"' for fact, column in layout.columns if column]),
-        "Unknown": listed([f'"{cell}"' for cell in layout.unknown]),
-        "Labels": "" if layout.labels else "none",
-    }
-    result = [f"{title}: {text}" for title, text in lines.items() if text]
-    for target, spec in layout.labels.items():
-        group = schema.groups.get(target)
-        meaning = f"{'one' if group.exclusive else 'any'} of {listed(list(group.labels))}" if group else "yes or no"
-        result.append(f'Label {target}: {meaning}, from {"the opposite of " * spec.negate}"{spec.column}"')
-    return result
-
-
 def listed(items: list[str] | tuple[str, ...]) -> str:
     return ", ".join(items[:_SHOWN]) + (f" and {len(items) - _SHOWN:,} more" if len(items) > _SHOWN else "")
+
+
+def _text(path: Path) -> str:
+    return (decode_text(path.read_bytes()) or "").replace("\r\n", "\n")
+
+
+def _unread(folder: Path, files: list[Path]) -> Iterator[Problem]:
+    """Files that may hold photos, masks or labels in a form that is not read."""
+    counts = Counter(path.suffix.lower() for path in files)
+    for suffixes, advice in _UNREAD.items():
+        for suffix in filter(counts.get, suffixes.split()):
+            first = next(path for path in files if path.suffix.lower() == suffix).relative_to(folder).as_posix()
+            more = f" and {counts[suffix] - 1:,} more {suffix} files" if counts[suffix] > 1 else ""
+            yield Problem("unread_file", f"{printable(first)}{more}: not read. {advice}")
+
+
+def _doubts(layout: Layout, schema: Schema, columns: dict[str, Cells], labelling: Labelling) -> Iterator[Problem]:
+    """Guesses that only the user can confirm."""
+    for target, spec in layout.labels.items():
+        counts, where = columns.get(spec.column, Cells()), f'Column "{spec.column}"'
+        answers = {YES_NO.get(plain(cell)) for cell in counts if identifier(cell)}
+        if target in schema.groups and (unclear := [cell for cell in counts if cell and not identifier(cell)]):
+            advice = "If it means absent, map it to a label under the column's `values` in the layout."
+            yield Problem("assumption", f'{where}: "{unclear[0]}" is taken as unknown. {advice}')
+        elif target not in schema.groups and counts[""] and answers == {YES} and not spec.values:
+            advice = 'If they mean no, give the column `values: {"": no}` in the layout.'
+            yield Problem("assumption", f"{where}: has only yes and empty cells, which are taken as unknown. {advice}")
+    for column, values in labelling.left_unknown.items():
+        yield Problem("assumption", f'Column "{column}": the schema lacks {listed(values)}, taken as unknown.')
 
 
 def _table_title(table: TableFile) -> str:

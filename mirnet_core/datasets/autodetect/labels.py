@@ -26,105 +26,28 @@ from mirnet_core.datasets.listing import Name
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import YES
 
-# ~ What kind of label a column holds, judged by its cells.
-
 MOST_WORDS = 20  # in a group, unless the column is called "class" or the like
 MOST_CODES = 10
 _LONGEST = 40  # characters of a label; more are free text
 _NUMBER = re.compile(r"-?[\d.,]+(e[+_]?\d+)?%?")
 _DATE = re.compile(r"\d+[-/:年]\d+[-/:月]\d+.*")
 
+YES_NO_GROUP = "labels"
+_NOT_IN_SCHEMA = "the study has no such label"
+
 
 @dataclass(frozen=True)
 class Kind:
+    """What kind of label a column holds, judged by its cells."""
+
     form: Literal["yes/no", "one of", "any of", "no label"]
     values: tuple[str, ...] = ()  # a group's, as first written
     reason: str = ""  # why it is no label
 
 
-def label_kind(name: str, counts: Cells) -> Kind:
-    if words.ROW_NUMBER.are(name) or words.BACKGROUND.within(name) or words.BACKGROUND_ALONE.are(name):
-        return Kind("no label", reason="by its name")
-    values = known_values(counts)
-    if not values:
-        return Kind("no label", reason="empty")
-    if _is_yes_no(values) or signs(counts):
-        return Kind("yes/no")
-    if any(Name.parse(value).suffix or _DATE.fullmatch(value) or len(value) > _LONGEST for value in values):
-        return Kind("no label", reason="files, dates or free text")
-    numeric = all(_NUMBER.fullmatch(plain(value)) for value in values)
-    items = Counter(
-        item.strip() for value in values.elements() for item in re.split(LIST_SEPARATOR, value) if item.strip()
-    )
-    is_list = not numeric and items.total() > values.total() and _are_reused(values)
-    values = known_values(items) if is_list else values
-    if numeric and not all(re.fullmatch(r"-?\d+", plain(value)) for value in values):
-        return Kind("no label", reason="measurements")
-    if len(values) == 1:
-        return Kind("no label", reason="one value throughout")
-    if not words.CLASS_COLUMN.within(name):
-        codes = numeric and all(abs(int(plain(value))) <= MOST_CODES for value in values)
-        few = len(values) <= (MOST_CODES + 1 if codes else 3 if numeric else MOST_WORDS)
-        if not few or len(values) > max(0.75 * values.total(), 2):
-            return Kind("no label", reason="too many different values")
-    return Kind("any of" if is_list else "one of", tuple(sorted(values, key=_order)))
-
-
-def known_values(counts: Cells) -> Cells:
-    """The counts without blanks and placeholders, each value under its commonest spelling."""
-    spellings: dict[str, str] = {}
-    values: Cells = Counter()
-    for cell, count in counts.most_common():
-        if identifier(cell):
-            values[spellings.setdefault(plain(cell), plain(cell) if _NUMBER.fullmatch(cell) else cell)] += count
-    return values
-
-
-def signs(counts: Cells) -> dict[str, str]:
-    """The layout's `values` for a column of + and -, or of 1 and -1."""
-    found = set(map(plain, counts)) - {""}
-    if "+" in found and found <= {"+", plain("-")}:
-        return {"+": "yes", "-": "no"}
-    return {"-1": "no"} if found == {"1", "-1"} else {}
-
-
-def is_ordered(values: tuple[str, ...]) -> bool:
-    return len(values) > 2 and all(plain(value) in words.SEVERITIES for value in values)
-
-
-def _is_yes_no(values: Cells) -> bool:
-    """A few strays leave a column yes/no, so that each is reported with its row and does not become a class."""
-    strays = {value: count for value, count in values.items() if plain(value) not in YES_NO}
-    answers = {YES_NO[plain(value)] == YES for value in values if value not in strays}
-    count, total = sum(strays.values()), values.total()
-    if not strays or 2 * count >= total:
-        return not strays
-    if all(value.isdigit() for value in strays):  # a third grade, or a slip
-        return (count == 1 and total >= 6) or count * 100 <= total or min(map(int, strays)) > 2 + len(strays)
-    in_digits = all(value.isdigit() for value in values if value not in strays)
-    return in_digits or (len(answers) == 2 and not set(map(plain, strays)) <= set(words.SEVERITIES))
-
-
-def _are_reused(values: Cells) -> bool:
-    """In a list, an item turns up in several different cells. In "red, dry" as a class's name it does not."""
-    items = Counter(plain(item) for value in values for item in set(re.split(LIST_SEPARATOR, value)) if item.strip())
-    return max(items.values()) > 1
-
-
-def _order(value: str) -> tuple[int, list[str]]:
-    """Mildest first, and 2 before 10."""
-    word = plain(value)
-    rank = words.SEVERITIES.index(word) if word in words.SEVERITIES else len(words.SEVERITIES)
-    return rank, [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", word)]
-
-
-# ~ Giving each label column its place in a schema, which grows if the source trains.
-
-YES_NO_GROUP = "labels"
-_NOT_IN_SCHEMA = "the study has no such label"
-
-
 class Labelling:
+    """Gives each label column its place in a schema, which grows if `extend` is true."""
+
     def __init__(self, existing: Schema | None, extend: bool) -> None:
         self.labels: dict[str, LabelColumn] = {}
         self.skipped: dict[str, str] = {}  # each column that is no label, with the reason
@@ -151,7 +74,7 @@ class Labelling:
         self.labels |= {target: spec for target, spec in labels.items() if target in (*schema.groups, *schema.ids)}
 
     def add_column(self, name: str, counts: Cells, only_yes_no: bool = False, is_folder: bool = False) -> None:
-        kind = Kind("one of", tuple(sorted(known_values(counts)))) if is_folder else label_kind(name, counts)
+        kind = Kind("one of", tuple(sorted(_known_values(counts)))) if is_folder else _label_kind(name, counts)
         if (group := self._existing_group(name, counts, kind)) and group not in self.labels:
             self._add_to_group(group, name, counts, is_folder)
         elif (label := self._existing_label(name)) and kind.form != "one of" and label not in self.labels:
@@ -166,7 +89,7 @@ class Labelling:
             key = _new_key(name, self._schema["groups"])
             group_keys = {
                 "exclusive": kind.form == "one of",
-                "ordered": is_ordered(kind.values),
+                "ordered": _is_ordered(kind.values),
                 "colour": words.COLOUR.within(name),
             }
             self._schema["groups"][key] = {"name": name if name != key else "", **group_keys, "labels": {}}
@@ -207,7 +130,7 @@ class Labelling:
         for key, group in self._existing.groups.items():
             shared = values & spellings(group).keys()
             if plain(name) in map(plain, filter(None, (key, group.name, group.zh))):
-                if kind.form != "yes/no" or set(map(plain, known_values(counts))) <= spellings(group).keys():
+                if kind.form != "yes/no" or set(map(plain, _known_values(counts))) <= spellings(group).keys():
                     return key
             elif words.CLASS_COLUMN.within(name) or words.COLOUR.within(name) == group.colour is True:
                 telling = not all(value.isdigit() or value in YES_NO or value in words.SEVERITIES for value in values)
@@ -236,7 +159,7 @@ class Labelling:
         known, values = spellings(group), dict[str, None]()
         if not group.exclusive:
             counts = Cells(item.strip() for cell in counts.elements() for item in re.split(LIST_SEPARATOR, cell))
-        for value, count in known_values(counts).items():
+        for value, count in _known_values(counts).items():
             is_slip = not is_folder and (count == 1 or get_close_matches(plain(value), known, cutoff=0.85))
             if plain(value) in known or is_slip:
                 continue
@@ -262,6 +185,82 @@ class Labelling:
         key = _new_key(name, labels)
         labels[key] = {"name": name if name != key else ""}
         return key
+
+
+def signs(counts: Cells) -> dict[str, str]:
+    """The layout's `values` for a column of + and -, or of 1 and -1."""
+    found = set(map(plain, counts)) - {""}
+    if "+" in found and found <= {"+", plain("-")}:
+        return {"+": "yes", "-": "no"}
+    return {"-1": "no"} if found == {"1", "-1"} else {}
+
+
+def _label_kind(name: str, counts: Cells) -> Kind:
+    if words.ROW_NUMBER.are(name) or words.BACKGROUND.within(name) or words.BACKGROUND_ALONE.are(name):
+        return Kind("no label", reason="by its name")
+    values = _known_values(counts)
+    if not values:
+        return Kind("no label", reason="empty")
+    if _is_yes_no(values) or signs(counts):
+        return Kind("yes/no")
+    if any(Name.parse(value).suffix or _DATE.fullmatch(value) or len(value) > _LONGEST for value in values):
+        return Kind("no label", reason="files, dates or free text")
+    numeric = all(_NUMBER.fullmatch(plain(value)) for value in values)
+    items = Counter(
+        item.strip() for value in values.elements() for item in re.split(LIST_SEPARATOR, value) if item.strip()
+    )
+    is_list = not numeric and items.total() > values.total() and _are_reused(values)
+    values = _known_values(items) if is_list else values
+    if numeric and not all(re.fullmatch(r"-?\d+", plain(value)) for value in values):
+        return Kind("no label", reason="measurements")
+    if len(values) == 1:
+        return Kind("no label", reason="one value throughout")
+    if not words.CLASS_COLUMN.within(name):
+        codes = numeric and all(abs(int(plain(value))) <= MOST_CODES for value in values)
+        few = len(values) <= (MOST_CODES + 1 if codes else 3 if numeric else MOST_WORDS)
+        if not few or len(values) > max(0.75 * values.total(), 2):
+            return Kind("no label", reason="too many different values")
+    return Kind("any of" if is_list else "one of", tuple(sorted(values, key=_order)))
+
+
+def _known_values(counts: Cells) -> Cells:
+    """The counts without blanks and placeholders, each value under its commonest spelling."""
+    spellings: dict[str, str] = {}
+    values: Cells = Counter()
+    for cell, count in counts.most_common():
+        if identifier(cell):
+            values[spellings.setdefault(plain(cell), plain(cell) if _NUMBER.fullmatch(cell) else cell)] += count
+    return values
+
+
+def _is_ordered(values: tuple[str, ...]) -> bool:
+    return len(values) > 2 and all(plain(value) in words.SEVERITIES for value in values)
+
+
+def _is_yes_no(values: Cells) -> bool:
+    """A few strays leave a column yes/no, so that each is reported with its row and does not become a class."""
+    strays = {value: count for value, count in values.items() if plain(value) not in YES_NO}
+    answers = {YES_NO[plain(value)] == YES for value in values if value not in strays}
+    count, total = sum(strays.values()), values.total()
+    if not strays or 2 * count >= total:
+        return not strays
+    if all(value.isdigit() for value in strays):  # a third grade, or a slip
+        return (count == 1 and total >= 6) or count * 100 <= total or min(map(int, strays)) > 2 + len(strays)
+    in_digits = all(value.isdigit() for value in values if value not in strays)
+    return in_digits or (len(answers) == 2 and not set(map(plain, strays)) <= set(words.SEVERITIES))
+
+
+def _are_reused(values: Cells) -> bool:
+    """In a list, an item turns up in several different cells. In "red, dry" as a class's name it does not."""
+    items = Counter(plain(item) for value in values for item in set(re.split(LIST_SEPARATOR, value)) if item.strip())
+    return max(items.values()) > 1
+
+
+def _order(value: str) -> tuple[int, list[str]]:
+    """Mildest first, and 2 before 10."""
+    word = plain(value)
+    rank = words.SEVERITIES.index(word) if word in words.SEVERITIES else len(words.SEVERITIES)
+    return rank, [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", word)]
 
 
 def _new_key(name: str, taken: Collection[str]) -> str:

@@ -11,8 +11,6 @@ from mirnet_core.datasets.layout import LabelColumn, Layout
 from mirnet_core.labels import schema as schemas
 from mirnet_core.labels.schema import Rules, Schema
 
-# ~ The published datasets, known by their tables' columns wherever the files lie.
-
 # Title, layout and schema. The first that fits wins, so TonguExpert's full table comes before its manual one.
 _PUBLISHED = (
     ("TonguExpert", "tonguexpert", "tonguexpert"),
@@ -23,44 +21,8 @@ _PUBLISHED = (
 )
 _FEATURE_TABLE = re.compile(r"(^|/)Phenotypes/P\d\d_")
 
-
-@dataclass(frozen=True)
-class Published:
-    title: str
-    layout: Layout
-    schema: Schema
-
-    def labels_in(self, columns: Collection[str]) -> dict[str, LabelColumn]:
-        present = set(map(plain, columns))
-        return {target: spec for target, spec in self.layout.labels.items() if plain(spec.column) in present}
-
-
-@cache
-def all_published() -> tuple[Published, ...]:
-    return tuple(
-        Published(title, Layout.load(layouts.BUILT_IN / f"{layout}.yaml"), built_in_schema(schema))
-        for title, layout, schema in _PUBLISHED
-    )
-
-
-@cache
-def built_in_schema(name: str) -> Schema:
-    return Schema.load(schemas.BUILT_IN / f"{name}.yaml")
-
-
-def identify(columns: Collection[str]) -> Published | None:
-    """The dataset of whose label columns most are here."""
-    return next((each for each in all_published() if 2 * len(each.labels_in(columns)) > len(each.layout.labels)), None)
-
-
-def holds_features(file: str) -> bool:
-    """TonguExpert's download has wide tables of measurements beside its labels."""
-    return bool(_FEATURE_TABLE.search(file))
-
-
-# ~ Between TonguExpert's graded groups and the yes/no signs of TongueDx and TongueAtlas. The mapping is ours.
-
-# Each sign, with the graded group that gives it and the grades that mean yes.
+# Our own mapping between TonguExpert's graded groups and the yes/no signs of TongueDx and TongueAtlas:
+# each sign, with the graded group that gives it and the grades that mean yes.
 SIGNS = {
     "body_color.pale": ("body_color", {"light"}),
     "shape.cracks": ("fissure", {"light", "severe"}),
@@ -72,8 +34,39 @@ SIGNS = {
 Labels = dict[str, LabelColumn]
 
 
+@dataclass(frozen=True)
+class Published:
+    """A published dataset, which is known by its tables' columns wherever the files lie."""
+
+    title: str
+    layout: Layout
+    schema: Schema
+
+    def labels_in(self, columns: Collection[str]) -> dict[str, LabelColumn]:
+        present = set(map(plain, columns))
+        return {target: spec for target, spec in self.layout.labels.items() if plain(spec.column) in present}
+
+
+def identify(columns: Collection[str]) -> Published | None:
+    """The dataset of whose label columns most are here."""
+    return next((each for each in all_published() if 2 * len(each.labels_in(columns)) > len(each.layout.labels)), None)
+
+
+@cache
+def all_published() -> tuple[Published, ...]:
+    return tuple(
+        Published(title, Layout.load(layouts.BUILT_IN / f"{layout}.yaml"), _built_in_schema(schema))
+        for title, layout, schema in _PUBLISHED
+    )
+
+
+def holds_features(file: str) -> bool:
+    """TonguExpert's download has wide tables of measurements beside its labels."""
+    return bool(_FEATURE_TABLE.search(file))
+
+
 def is_graded(schema: Schema) -> bool:
-    return set(built_in_schema("tonguexpert").ids) <= set(schema.ids)
+    return set(_built_in_schema("tonguexpert").ids) <= set(schema.ids)
 
 
 def has_signs(schema: Schema) -> bool:
@@ -113,8 +106,13 @@ def without_grades(schema: Schema) -> Schema:
     return Schema(groups=groups, rules=Rules.model_validate(rules))
 
 
+@cache
+def _built_in_schema(name: str) -> Schema:
+    return Schema.load(schemas.BUILT_IN / f"{name}.yaml")
+
+
 def _grades() -> dict[str, list[str]]:
-    return {key: list(group.labels) for key, group in built_in_schema("tonguexpert").groups.items()}
+    return {key: list(group.labels) for key, group in _built_in_schema("tonguexpert").groups.items()}
 
 
 def _single_grade(sign: str) -> tuple[str, bool]:

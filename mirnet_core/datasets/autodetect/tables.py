@@ -15,21 +15,26 @@ from mirnet_core.datasets.listing import Name, PhotoFinder
 from mirnet_core.datasets.tables import HEADER_ROWS, Sheet, Table, read_sheets, table_below
 from mirnet_core.errors import MirnetError
 
-# ~ Which files are tables about the photos, and which of their columns names the photo.
-
 _SAMPLE = 300  # rows that choose the photo column
 _MATCHES: tuple[Literal["name", "folder", "prefix"], ...] = ("name", "folder", "prefix")
+
+Cells = Counter[str]  # how often each text stands in a column
 
 
 @dataclass(frozen=True)
 class Found:
+    """A table about the photos, with the photos that each of its rows names."""
+
     file: TableFile
     table: Table  # only its rows that name a photo
     photos: list[list[int]]  # for each of those rows
 
 
 def find_tables(folder: Path, files: list[str], finder: PhotoFinder) -> tuple[list[Found], list[Problem]]:
-    """A table that cannot be used is fatal if no other is found, since the labels are then probably in it."""
+    """Find the tables about the photos, and the column of each that names the photo.
+
+    A table that cannot be used is fatal if no other is found, since the labels are then probably in it.
+    """
     tables, failures, unrelated = [], [], []
     for name in files:
         is_table = not name.lower().endswith(".txt")  # a text file may be anything
@@ -47,6 +52,46 @@ def find_tables(folder: Path, files: list[str], finder: PhotoFinder) -> tuple[li
         message = f"{name}: not read, since none of its columns names the photos, such as {finder.names[0]}."
         problems.append(Problem("unread_file", message))
     return _with_splits(tables), problems
+
+
+def find_facts(columns: Mapping[str, Cells], tables: list[Found]) -> dict[str, str]:
+    """The first column for each of subject, split, fold, sex and age. Any other of that kind is no label either."""
+    facts: dict[str, str] = {}
+    for name, counts in columns.items():
+        if fact := fact_in(name, counts):
+            facts.setdefault(fact, name)
+    repeating = (name for name in columns if words.ID_COLUMN.are(name) and _repeats_among_photos(name, tables))
+    shared = (found.file.photo for found in tables if found.file.match != "name")
+    if subject := next(shared, "") or facts.get("subject") or next(repeating, ""):
+        facts["subject"] = subject
+    return facts
+
+
+def fact_in(name: str, counts: Cells) -> str:
+    values = {cells.plain(cell) for cell in counts if cells.identifier(cell)}
+    if not values:
+        return ""
+    if all(words.split_in(value) for value in values) or (_is_flag(name) and values <= cells.YES_NO.keys()):
+        return "split"
+    if words.FOLD_COLUMN.are(name) or (words.SPLIT_COLUMN.are(name) and all(value.isdigit() for value in values)):
+        return "fold"
+    if words.SPLIT_COLUMN.are(name) or 2 * sum(value in cells.SPLITS for value in values) > len(values):
+        return "split"
+    if words.SEX_COLUMN.are(name) or set(map(cells.sex, values)) == {"female", "male"}:
+        return "sex"
+    if words.AGE_COLUMN.are(name):
+        return "age"
+    return "subject" if words.SUBJECT_COLUMN.are(name) and not values <= cells.YES_NO.keys() else ""
+
+
+def split_words(name: str, counts: Cells) -> dict[str, str]:
+    """The layout's `splits`, for cells such as train_set, or the 1 and 0 of a column called is_test."""
+    if _is_flag(name) and set(map(cells.plain, filter(None, counts))) <= cells.YES_NO.keys():
+        named = words.split_in(name)
+        sides = ("test", "train") if named == "train" else ("train", named)
+        return {cell: sides[cells.YES_NO[cells.plain(cell)]] for cell in counts if cell}
+    own = [cell for cell in counts if cell and cells.plain(cell) not in cells.SPLITS]
+    return {cell: words.split_in(cell) for cell in own if words.split_in(cell) or not cells.identifier(cell)}
 
 
 def _tables_in(folder: Path, file: TableFile, finder: PhotoFinder) -> Iterator[Found]:
@@ -150,51 +195,6 @@ def _with_splits(tables: list[Found]) -> list[Found]:
         update = {"split": split} if fold is None or split in ("train", "test") else {"fold": fold}
         result.append(Found(found.file.model_copy(update=update), found.table, found.photos))
     return result
-
-
-# ~ Which columns give a photo's subject, split, fold, sex and age.
-
-Cells = Counter[str]  # how often each text stands in a column
-
-
-def find_facts(columns: Mapping[str, Cells], tables: list[Found]) -> dict[str, str]:
-    """The first column of each kind. Any other of that kind is no label either."""
-    facts: dict[str, str] = {}
-    for name, counts in columns.items():
-        if fact := fact_in(name, counts):
-            facts.setdefault(fact, name)
-    repeating = (name for name in columns if words.ID_COLUMN.are(name) and _repeats_among_photos(name, tables))
-    shared = (found.file.photo for found in tables if found.file.match != "name")
-    if subject := next(shared, "") or facts.get("subject") or next(repeating, ""):
-        facts["subject"] = subject
-    return facts
-
-
-def fact_in(name: str, counts: Cells) -> str:
-    values = {cells.plain(cell) for cell in counts if cells.identifier(cell)}
-    if not values:
-        return ""
-    if all(words.split_in(value) for value in values) or (_is_flag(name) and values <= cells.YES_NO.keys()):
-        return "split"
-    if words.FOLD_COLUMN.are(name) or (words.SPLIT_COLUMN.are(name) and all(value.isdigit() for value in values)):
-        return "fold"
-    if words.SPLIT_COLUMN.are(name) or 2 * sum(value in cells.SPLITS for value in values) > len(values):
-        return "split"
-    if words.SEX_COLUMN.are(name) or set(map(cells.sex, values)) == {"female", "male"}:
-        return "sex"
-    if words.AGE_COLUMN.are(name):
-        return "age"
-    return "subject" if words.SUBJECT_COLUMN.are(name) and not values <= cells.YES_NO.keys() else ""
-
-
-def split_words(name: str, counts: Cells) -> dict[str, str]:
-    """The layout's `splits`, for cells such as train_set, or the 1 and 0 of a column called is_test."""
-    if _is_flag(name) and set(map(cells.plain, filter(None, counts))) <= cells.YES_NO.keys():
-        named = words.split_in(name)
-        sides = ("test", "train") if named == "train" else ("train", named)
-        return {cell: sides[cells.YES_NO[cells.plain(cell)]] for cell in counts if cell}
-    own = [cell for cell in counts if cell and cells.plain(cell) not in cells.SPLITS]
-    return {cell: words.split_in(cell) for cell in own if words.split_in(cell) or not cells.identifier(cell)}
 
 
 def _is_flag(name: str) -> bool:

@@ -12,9 +12,14 @@ from mirnet_core.labels.schema import BUILT_IN, Schema
 from mirnet_core.progress import progress
 from mirnet_core.settings import Settings
 
-# ~ The `demo` section of params.yaml.
-
 MAX_PHOTOS = 100_000
+
+UNKNOWN_SHARE = 0.01
+NOTE = """\
+Synthetic data. A program drew these {photos} labelled and {unlabelled} unlabelled tongues, and made up their subjects.
+They show that the pipeline works. Figures measured on them are no evidence of accuracy on real photos.
+"""
+SWITCHED_OFF = "The synthetic demo set is switched off: demo.photos and demo.unlabelled are 0 in params.yaml.\n"
 
 
 class DemoSettings(Settings):
@@ -26,14 +31,6 @@ class DemoSettings(Settings):
     unlabelled: int = Field(150, ge=0, le=MAX_PHOTOS, description="photos with neither")
     size: int = Field(192, ge=32, le=1024, description="a photo's longer side, in pixels")
     seed: int = Field(0, ge=0, description="another seed draws other subjects")
-
-
-UNKNOWN_SHARE = 0.01
-NOTE = """\
-Synthetic data. A program drew these {photos} labelled and {unlabelled} unlabelled tongues, and made up their subjects.
-They show that the pipeline works. Figures measured on them are no evidence of accuracy on real photos.
-"""
-SWITCHED_OFF = "The synthetic demo set is switched off: demo.photos and demo.unlabelled are 0 in params.yaml.\n"
 
 
 def write_demo(folder: Path, settings: DemoSettings) -> None:

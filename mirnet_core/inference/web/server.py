@@ -38,6 +38,21 @@ for (const kind of ["change", "drop"]) document.addEventListener(kind, event => 
 </script>"""
 
 
+async def _confine(request: Request, call_next: Callable[[Request], Awaitable[Response]]) -> Response:
+    response = await call_next(request)
+    response.headers["Content-Security-Policy"] = OWN_HOST_ONLY
+    return response
+
+
+WARNINGS = {
+    "blurred": "The photo is blurred. 照片模糊。",
+    "too_dark": "The photo is too dark. 照片过暗。",
+    "too_bright": "The photo is overexposed. 照片过曝。",
+    "cut_off": "The frame cuts the tongue off. 舌体未拍全。",
+    "too_small": "The tongue is too small in the photo. 舌体过小。",
+}
+
+
 def serve(bundle: Path, port: int) -> None:
     manifest, predictor = Manifest.read(bundle), Predictor.load(bundle)
     with TemporaryDirectory() as uploads:
@@ -84,34 +99,8 @@ def serve(bundle: Path, port: int) -> None:
         Event().wait()
 
 
-def _page(gradio: Any, analyse: Callable[[str], tuple[str, None]], manifest: Manifest) -> Any:
-    # The timer removes an upload whose page was closed before it could be analysed.
-    with gradio.Blocks(title="MIRNet", analytics_enabled=False, delete_cache=(60, 60)) as page:
-        gradio.HTML(f'<h1>MIRNet</h1><p class="notice">{note_for(manifest.synthetic)} 仅供研究，不构成诊断。</p>')
-        upload = gradio.File(label=f"A photo of up to {MAX_UPLOAD_MB} MB, which is not kept 照片不会被保存", height=160)
-        gradio.HTML(f'<p class="alert too-large">This file is over {MAX_UPLOAD_MB} MB. 文件过大。</p>')
-        upload.upload(analyse, upload, [gradio.HTML(), upload])
-    return page
-
-
-async def _confine(request: Request, call_next: Callable[[Request], Awaitable[Response]]) -> Response:
-    response = await call_next(request)
-    response.headers["Content-Security-Policy"] = OWN_HOST_ONLY
-    return response
-
-
-# ~ One prediction as HTML. Its pictures are part of the text, so that none is written to disk.
-
-WARNINGS = {
-    "blurred": "The photo is blurred. 照片模糊。",
-    "too_dark": "The photo is too dark. 照片过暗。",
-    "too_bright": "The photo is overexposed. 照片过曝。",
-    "cut_off": "The frame cuts the tongue off. 舌体未拍全。",
-    "too_small": "The tongue is too small in the photo. 舌体过小。",
-}
-
-
 def findings_html(result: Prediction, photo: Photo | None, schema: Schema) -> str:
+    """One prediction as HTML. Its pictures are part of the text, so that none is written to disk."""
     pages = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined)
     pages.filters["source"] = _data_uri
     return pages.get_template("findings.html").render(
@@ -122,6 +111,16 @@ def findings_html(result: Prediction, photo: Photo | None, schema: Schema) -> st
         overlay=overlay,
         heat_overlay=heat_overlay,
     )
+
+
+def _page(gradio: Any, analyse: Callable[[str], tuple[str, None]], manifest: Manifest) -> Any:
+    # The timer removes an upload whose page was closed before it could be analysed.
+    with gradio.Blocks(title="MIRNet", analytics_enabled=False, delete_cache=(60, 60)) as page:
+        gradio.HTML(f'<h1>MIRNet</h1><p class="notice">{note_for(manifest.synthetic)} 仅供研究，不构成诊断。</p>')
+        upload = gradio.File(label=f"A photo of up to {MAX_UPLOAD_MB} MB, which is not kept 照片不会被保存", height=160)
+        gradio.HTML(f'<p class="alert too-large">This file is over {MAX_UPLOAD_MB} MB. 文件过大。</p>')
+        upload.upload(analyse, upload, [gradio.HTML(), upload])
+    return page
 
 
 def _data_uri(picture: Photo) -> str:
