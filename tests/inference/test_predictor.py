@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 from scipy.special import expit
 from typer.testing import CliRunner
 
@@ -46,6 +47,15 @@ def test_a_path_an_image_and_an_array_give_the_same_answer_singly_or_in_a_batch(
         assert result.probabilities == pytest.approx(alone.probabilities, abs=1e-5)
     with pytest.raises(MirnetError, match="float64 array"):
         predictor.predict(PHOTO / 255)
+
+
+def test_an_images_declared_colour_space_counts_as_a_files_does(predictor, tmp_path):
+    (chunks := PngInfo()).add(b"cICP", bytes([9, 13, 0, 1]))  # BT.2020
+    Image.fromarray(PHOTO).save(path := tmp_path / "a.png", pnginfo=chunks)
+    with Image.open(path) as image:
+        from_image, from_file, unconverted = predictor.predict([image.convert("RGB"), path, PHOTO])
+    assert np.array_equal(from_image.crop, from_file.crop)
+    assert not np.array_equal(from_image.crop, unconverted.crop)
 
 
 def test_prediction_gives_what_evaluation_reported(predictor, finished):

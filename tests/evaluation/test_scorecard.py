@@ -1,13 +1,15 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import f1_score
 
+from mirnet_core.evaluation.cohort import Scored
 from mirnet_core.evaluation.metrics import Outcome
-from mirnet_core.evaluation.scorecard import write_metrics
+from mirnet_core.evaluation.scorecard import coverage, write_metrics
 from mirnet_core.files import read_json
-from tests.evaluation.simulated import SCHEMA, cohort, outcome
+from tests.evaluation.simulated import SCHEMA, cohort, outcome, said
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -130,3 +132,23 @@ def test_a_saved_outcome_comes_back_the_same(tmp_path):
     saved = outcome(cohort(30))
     saved.save(tmp_path / "outcome.npz")
     np.testing.assert_equal(vars(Outcome.load(tmp_path / "outcome.npz")), vars(saved))
+
+
+def test_coverage_leaves_out_refused_photos_and_errors_leave_out_unknown_ones():
+    pale, red, unknown = [1, 0, 0, 0, 0, 0], [0, 0, 1, 0, 0, 0], [-1] * 6
+    truth = np.array([pale, pale, red, red, unknown, pale], np.int8)
+    uncertain = np.zeros((6, 3), bool)
+    uncertain[3, 0] = True
+    outcome = replace(said([pale] * 6, answered=[True] * 5 + [False]), uncertain=uncertain)
+    figures = coverage(Scored(truth, pd.DataFrame(index=range(6)), outcome), SCHEMA)
+    assert figures["body"] == pytest.approx(
+        {
+            "coverage": 4 / 6,
+            "trusted_and_labelled": 3,
+            "error_if_trusted": 1 / 3,
+            "uncertain_and_labelled": 1,
+            "error_if_uncertain": 1,
+            "error_of_all": 2 / 4,
+        }
+    )
+    assert figures["shape"]["coverage"] == pytest.approx(5 / 6)

@@ -1,4 +1,4 @@
-"""On drawn tongues, where the cracks' place is known, the evidence for cracks lies on them."""
+"""On drawn tongues, where the cracks' place is known, the occlusion map for cracks lies on them."""
 
 from dataclasses import replace
 from functools import partial
