@@ -8,10 +8,8 @@ from dataclasses import dataclass
 from io import BytesIO, StringIO
 from itertools import islice
 from pathlib import Path
+from typing import Any
 from zipfile import ZipFile
-
-from openpyxl import load_workbook
-from openpyxl.worksheet.worksheet import Worksheet
 
 from mirnet_core.datasets.cells import plain
 from mirnet_core.datasets.layout import TableFile
@@ -164,6 +162,8 @@ def _text(cell: object) -> str:
 
 def _workbook_cells(path: Path, has_formulas: bool) -> Iterator[tuple[str, Iterator[list[object]]]]:
     """Each visible sheet's name and rows. A formula that was never calculated stays a formula, to be refused."""
+    from openpyxl import load_workbook  # slow to import
+
     values = load_workbook(BytesIO(path.read_bytes()), data_only=True)
     formulas = load_workbook(BytesIO(path.read_bytes())) if has_formulas else values
     for sheet in values.worksheets:
@@ -171,7 +171,7 @@ def _workbook_cells(path: Path, has_formulas: bool) -> Iterator[tuple[str, Itera
             yield sheet.title, _rows(sheet, formulas[sheet.title])
 
 
-def _rows(sheet: Worksheet, formulas: Worksheet) -> Iterator[list[object]]:
+def _rows(sheet: Any, formulas: Any) -> Iterator[list[object]]:
     # Formatting can stretch a sheet to a million rows, so only the stored cells are visited.
     rows: dict[int, dict[int, object]] = {}
     for (row, column), cell in list(sheet._cells.items()):
