@@ -7,7 +7,8 @@ import pytest
 
 @pytest.mark.long
 def test_an_ablation_is_made_of_experiments_resumes_and_leaves_the_workspace_alone(study):
-    base = {"split.folds": 2, "specialists.count": 0, "backbone.frozen": True, "augment.mirror": False}
+    base = {"split.folds": 2, "backbone.frozen": True, "augment.mirror": False}
+    base["specialists"] = {"count": 0, "colour": False}
     (study.root / "plan.yaml").write_text(json.dumps({"base": base, "variants": {"with BCE": {"loss": "bce"}}}))
     before = study.run("git", "status", "--porcelain"), study.files("models"), study.files("data")
 

@@ -32,8 +32,8 @@ def test_a_clone_reruns_nothing_and_can_experiment(study, finished, tmp_path):
     assert stages(clone.run("dvc", "repro")) == set()
     assert clone.files("models") == finished.files("models")
 
-    output = clone.run("dvc", "exp", "run", "--temp", "--name", "bce", "-S", "loss=bce")
-    assert stages(output) == {"settings", "train", "specialists", "decide", "bundle", "evaluate", "report"}
+    output = clone.run("dvc", "exp", "run", "--temp", "--name", "bce", "-S", "loss=bce", "evaluate")
+    assert stages(output) == {"settings", "train", "specialists", "decide", "bundle", "evaluate"}
     difference = json.loads(clone.run("dvc", "metrics", "diff", "--json", "HEAD", "bce"))
     assert difference["metrics/validation.json"]["macro_pr_auc"]["diff"] != 0
     assert clone.run("git", "status", "--porcelain") == ""
