@@ -197,7 +197,12 @@ stages:
       - data/folds.json
   imports:
     cmd: python -m stages.imports
-    params: [segmenter.from_bundle, segmenter.yolo_weights, strategies.teacher]
+    params:
+      - automask.detector
+      - automask.sam
+      - segmenter.from_bundle
+      - segmenter.yolo_weights
+      - strategies.teacher
     deps:
       - data/settings.json
       - data/imported
@@ -212,8 +217,48 @@ stages:
       - stages/support/resuming.py
       - stages/support/running.py
     outs:
+      - data/imports/automask.json
       - data/imports/segmenter.json
       - data/imports/teacher.json
+  automask:
+    cmd: python -m stages.automask
+    params: [automask]
+    deps:
+      - data/fit/photos.zip
+      - data/imports/automask.json
+      - mirnet_core/__init__.py
+      - mirnet_core/datasets/pack.py
+      - mirnet_core/errors.py
+      - mirnet_core/evaluation/segmentation.py
+      - mirnet_core/files.py
+      - mirnet_core/imaging/arrays.py
+      - mirnet_core/imaging/io.py
+      - mirnet_core/imaging/sheets.py
+      - mirnet_core/networks/devices.py
+      - mirnet_core/networks/onnx.py
+      - mirnet_core/networks/transforms.py
+      - mirnet_core/networks/weights.py
+      - mirnet_core/progress.py
+      - mirnet_core/segmentation/automask.py
+      - mirnet_core/segmentation/building.py
+      - mirnet_core/segmentation/deeplab.py
+      - mirnet_core/segmentation/drafts.py
+      - mirnet_core/segmentation/foundation.py
+      - mirnet_core/segmentation/network.py
+      - mirnet_core/segmentation/segmenter.py
+      - mirnet_core/segmentation/settings.py
+      - mirnet_core/segmentation/windows.py
+      - mirnet_core/segmentation/yolo.py
+      - mirnet_core/settings.py
+      - stages/__init__.py
+      - stages/automask.py
+      - stages/support/definition.py
+      - stages/support/paths.py
+      - stages/support/resuming.py
+      - stages/support/running.py
+    outs:
+      - data/drafts.zip
+      - metrics/automask
   segmenter:
     cmd: python -m stages.segmenter
     params:
@@ -231,6 +276,7 @@ stages:
       - segmenter.seed
     deps:
       - data/fit/photos.zip
+      - data/drafts.zip
       - data/manual_masks
       - data/imports/segmenter.json
       - mirnet_core/__init__.py

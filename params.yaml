@@ -34,6 +34,18 @@ split:
   validation_share: 0.111  # share of the training photos set aside to choose epochs and thresholds
   seed: 42  # another seed gives other folds
 
+# Model-made masks for photos that have none. They train the segmenter.
+automask:
+  enabled: false  # draft masks with the two models below, which are downloaded
+  photos: 120  # draft at most this many, at about 5 CPU seconds each
+  prompts: ["a tongue", "a photo of a tongue", "a human tongue sticking out"]  # what to find
+  lookalikes: ["lips", "a smile"]  # refuse a find that fits these better
+  detector: google/owlvit-base-patch32  # OWL-ViT, or its folder in data/imported/
+  sam: facebook/sam2.1-hiera-tiny  # SAM 2, or its folder in data/imported/
+  min_agreement: 0.97  # keep a draft if SAM's answers agree to this Dice
+  shadow: 0.4  # trim edges darker than this share of the median; 0 trims none
+  seed: 0  # of the choice of photos
+
 # The network that finds the tongue, trained on the photos that have masks.
 segmenter:
   model: deeplab  # deeplab, yolo, or none for photos that are already cut out

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mirnet_core.files import checksum, write_json
 from stages.support import paths
-from stages.support.paths import imported
+from stages.support.paths import imported, imported_model
 from stages.support.running import read_param, run
 
 READERS = {"segmenter": ("segmenter.from_bundle", "segmenter.yolo_weights"), "teacher": ("strategies.teacher",)}
@@ -15,9 +15,15 @@ READERS = {"segmenter": ("segmenter.from_bundle", "segmenter.yolo_weights"), "te
 
 def main() -> None:
     for stage, keys in READERS.items():
-        named = [imported(str(name), key) for key in keys if (name := read_param(key))]
-        checksums = {file.as_posix(): checksum(file) for path in named for file in files_of(path)}
-        write_json(paths.IMPORTS / f"{stage}.json", checksums)
+        write_note(stage, [imported(str(name), key) for key in keys if (name := read_param(key))])
+    write_note(
+        "automask", [Path(imported_model(str(read_param(key)))) for key in ("automask.detector", "automask.sam")]
+    )
+
+
+def write_note(stage: str, named: list[Path]) -> None:
+    checksums = {file.as_posix(): checksum(file) for path in named for file in files_of(path)}
+    write_json(paths.IMPORTS / f"{stage}.json", checksums)
 
 
 def files_of(path: Path) -> list[Path]:

@@ -18,7 +18,7 @@ from mirnet_core.networks.head_settings import HeadSettings
 from mirnet_core.networks.mae_settings import PretrainSettings, VitShape
 from mirnet_core.registry import VariantSettings
 from mirnet_core.report.settings import ReportSettings
-from mirnet_core.segmentation.settings import MasksSettings, SegmenterSettings
+from mirnet_core.segmentation.settings import AutomaskSettings, MasksSettings, SegmenterSettings
 from mirnet_core.settings import Settings, Strict
 from mirnet_core.training.distributed_settings import DistributedSettings
 from mirnet_core.training.settings import AugmentSettings, LossName, ObjectiveSettings, StrategySettings, TrainSettings
@@ -37,6 +37,7 @@ class Params(Strict):
     ingest: IngestSettings
     holdout: HoldoutSettings
     split: SplitSettings
+    automask: AutomaskSettings
     segmenter: SegmenterSettings
     masks: MasksSettings
     correct: CorrectSettings

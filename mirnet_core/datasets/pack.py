@@ -8,7 +8,7 @@ from typing import Literal
 from zipfile import ZipFile, ZipInfo
 
 from mirnet_core.files import replacing
-from mirnet_core.imaging.arrays import Mask, Photo
+from mirnet_core.imaging.arrays import Edges, Mask, Photo
 from mirnet_core.imaging.io import decode_mask, decode_photo, encode_mask
 
 Role = Literal["train", "external", "unlabelled"]
@@ -23,6 +23,7 @@ class Entry:
     role: Role
     has_mask: bool
     synthetic: bool = False
+    box: Edges | None = None  # around the tongue, if the source gives one
 
 
 def write_pack(path: Path, items: Iterable[tuple[Entry, bytes, bytes | None]]) -> None:
@@ -42,7 +43,10 @@ class PhotoPack:
 
     def __init__(self, path: Path) -> None:
         self._archive = ZipFile(path)
-        self.entries = [Entry(**entry) for entry in json.loads(self._archive.read("entries.json"))]
+        self.entries = [
+            Entry(**entry | {"box": tuple(entry.get("box") or ()) or None})
+            for entry in json.loads(self._archive.read("entries.json"))
+        ]
 
     def __len__(self) -> int:
         return len(self.entries)

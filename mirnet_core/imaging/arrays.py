@@ -13,6 +13,9 @@ Crops: TypeAlias = UInt8[np.ndarray, "photo size size 3"]  # sRGB, black outside
 PERCENTILE_COUNT = 90  # the colour statistics begin with these, which are all that a head reads
 
 
+Edges: TypeAlias = tuple[float, float, float, float]  # top, left, bottom and right, as fractions of a photo's sides
+
+
 class Box(NamedTuple):
     """Bottom and right are exclusive. A box may reach beyond the photo."""
 
@@ -26,6 +29,19 @@ class Box(NamedTuple):
         """The smallest box that holds the mask; it has no area if the mask is empty."""
         left, top, width, height = cv2.boundingRect(mask.astype(np.uint8))
         return cls(top, left, top + height, left + width)
+
+    @classmethod
+    def from_fractions(cls, edges: Edges, shape: tuple[int, ...]) -> Self:
+        """The box in a photo of this height and width, cut off at its frame."""
+        return cls(*(round(edge * side) for edge, side in zip(edges, 2 * shape, strict=True))).within(shape)
+
+    def within(self, shape: tuple[int, ...]) -> Self:
+        """The part that lies in a photo of this height and width."""
+        return type(self)(*(min(max(edge, 0), side) for edge, side in zip(self, 2 * shape, strict=True)))
+
+    @property
+    def area(self) -> int:
+        return self.height * self.width
 
     @property
     def height(self) -> int:

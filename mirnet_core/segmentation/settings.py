@@ -1,7 +1,7 @@
-"""The `segmenter` and `masks` sections of params.yaml, and the card that a trained segmenter keeps them on."""
+"""The `automask`, `segmenter` and `masks` sections of params.yaml, and a trained segmenter's card."""
 
 from pathlib import Path
-from typing import ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field
 
@@ -16,6 +16,27 @@ _USED_BY = {
     "yolo": _TRAINING | {"yolo_weights"},
     "none": {"model"},
 }
+
+
+Phrase = Annotated[str, Field(pattern=r"\S")]
+
+
+class AutomaskSettings(Settings):
+    """Model-made masks for photos that have none. They train the segmenter."""
+
+    section: ClassVar[str] = "automask"
+
+    enabled: bool = Field(False, description="draft masks with the two models below, which are downloaded")
+    photos: int = Field(120, ge=1, le=10_000, description="draft at most this many, at about 5 CPU seconds each")
+    prompts: tuple[Phrase, ...] = Field(
+        ("a tongue", "a photo of a tongue", "a human tongue sticking out"), min_length=1, description="what to find"
+    )
+    lookalikes: tuple[Phrase, ...] = Field(("lips", "a smile"), description="refuse a find that fits these better")
+    detector: Phrase = Field("google/owlvit-base-patch32", description="OWL-ViT, or its folder in data/imported/")
+    sam: Phrase = Field("facebook/sam2.1-hiera-tiny", description="SAM 2, or its folder in data/imported/")
+    min_agreement: float = Field(0.97, ge=0, le=1, description="keep a draft if SAM's answers agree to this Dice")
+    shadow: float = Field(0.4, ge=0, lt=1, description="trim edges darker than this share of the median; 0 trims none")
+    seed: int = Field(0, ge=0, lt=2**32, description="of the choice of photos")
 
 
 class SegmenterSettings(Settings):

@@ -22,6 +22,9 @@ TEST_SUMMARY = Path("data/test/summary.json")
 AUDIT = Path("metrics/audit.json")
 FOLDS = Path("data/folds.json")
 
+DRAFTS = Path("data/drafts.zip")
+DRAFT_REVIEW = Path("metrics/automask")
+
 MODELS = Path("models")
 TRAINED_SEGMENTER = Path("models/trained/segmenter")
 SEGMENTER = Path("models/segmenter")  # the same, with the certainty under which it refuses a photo
@@ -63,3 +66,8 @@ def imported(name: str, key: str) -> Path:
     if not path.resolve().is_relative_to(IMPORTED.resolve()):
         raise MirnetError(f'params.yaml, {key}: copy "{name}" into {IMPORTED}/ and name the copy.')
     return path
+
+
+def imported_model(name: str) -> str:
+    """The folder of this name in data/imported/ if there is one, else the name as Hugging Face knows it."""
+    return next((path.as_posix() for path in (Path(name), IMPORTED / name) if path.is_dir()), name)
