@@ -1,4 +1,8 @@
-"""Training scenes: a real tongue, near or far, on a made-up face among clutter. Some have no tongue."""
+"""Synthetic training scenes for the segmenter, composed on the device by the batch.
+
+A scene is a real tongue, near or far and at any angle, in its own surroundings or on a painted face among clutter, in
+altered light. Some scenes have no tongue. Pictures are shaped (batch, layer, size, size), with values in 0..1.
+"""
 
 import math
 from dataclasses import dataclass
@@ -20,7 +24,7 @@ PINK = (0.85, 0.42, 0.48)
 
 
 @dataclass(frozen=True)
-class Dice:
+class Draws:
     """Random numbers for each picture of a batch, shaped to broadcast over its pixels."""
 
     batch: int
@@ -34,6 +38,11 @@ class Dice:
 
     def chance(self, probability: float, layers: int = 1) -> Layers:
         return (self.uniform(0, 1, layers) < probability).float()
+
+    def one_of(self, shares: list[float]) -> Layers:
+        """A layer per share, of which one is 1 and the others 0."""
+        bounds = torch.tensor([0, *shares], device=self.device).cumsum(0).view(1, -1, 1, 1)
+        return -(self.uniform(0, 1) >= bounds).float().diff(dim=1)
 
     def clouds(self, cells: int, size: int, layers: int = 1) -> Layers:
         """Smooth noise of about unit spread, with `cells` bumps a side."""
@@ -63,155 +72,223 @@ def oval(x: Tensor, y: Tensor, sharpness: Tensor | float) -> Tensor:
     return ((1 - x * x - y * y) * sharpness + 0.5).clamp(0, 1)
 
 
-def clutter(photos: Images, size: int, dice: Dice) -> Images:
+def clutter(photos: Images, size: int, draw: Draws) -> Images:
     """Overlapping shaded leaves, many of them pink, some cut from the photos: decoys such as petals and fruit.
 
     The topmost leaf lies near the centre, where the close look expects a tongue.
     """
     half = size // 2
-    x, y = coordinates(half, dice.device)
-    x, y = (torch.cat([x.expand(1, 1, half, half), y.expand(1, 1, half, half)], 1) + _ripples(half, dice)).split(1, 1)
-    top = (torch.arange(LEAVES, device=dice.device) == LEAVES - 1).float().view(1, -1, 1, 1)
-    reach = torch.lerp(dice.factor(0.12, 0.6) * dice.factor(0.6, 1.8, LEAVES), dice.uniform(0.3, 0.9), top)
-    stretch = dice.factor(0.4, 2.5, LEAVES) ** (1 - 0.7 * top)
+    x, y = coordinates(half, draw.device)
+    x, y = (torch.cat([x.expand(1, 1, half, half), y.expand(1, 1, half, half)], 1) + _ripples(half, draw)).split(1, 1)
+    top = (torch.arange(LEAVES, device=draw.device) == LEAVES - 1).float().view(1, -1, 1, 1)
+    reach = torch.lerp(draw.factor(0.12, 0.6) * draw.factor(0.6, 1.8, LEAVES), draw.uniform(0.3, 0.9), top)
+    stretch = draw.factor(0.4, 2.5, LEAVES) ** (1 - 0.7 * top)
     across, along = turn(
-        x - dice.uniform(-1, 1, LEAVES) * (1 - 0.9 * top),
-        y - dice.uniform(-1, 1, LEAVES) * (1 - 0.9 * top),
-        dice.uniform(0, math.pi, LEAVES),
+        x - draw.uniform(-1, 1, LEAVES) * (1 - 0.9 * top),
+        y - draw.uniform(-1, 1, LEAVES) * (1 - 0.9 * top),
+        draw.uniform(0, math.pi, LEAVES),
     )
     radius = (across / (reach * stretch)).square() + (along * stretch / reach).square()
-    order = torch.arange(LEAVES, device=dice.device).view(1, -1, 1, 1)
+    order = torch.arange(LEAVES, device=draw.device).view(1, -1, 1, 1)
     leaf = ((radius < 1) * order).amax(1, keepdim=True)
 
     def per_leaf(values: Layers) -> Layers:
-        return values.view(dice.batch, -1, LEAVES).gather(2, leaf.flatten(2).expand(-1, len(values[0]) // LEAVES, -1))
+        return values.view(draw.batch, -1, LEAVES).gather(2, leaf.flatten(2).expand(-1, len(values[0]) // LEAVES, -1))
 
     def spread(values: Layers) -> Layers:
-        return per_leaf(values).view(dice.batch, -1, half, half)
+        return per_leaf(values).view(draw.batch, -1, half, half)
 
-    pink = photos.new_tensor(PINK).view(1, 3, 1, 1) * dice.factor(0.7, 1.3, 3)
-    hues = torch.lerp(spread(dice.uniform(0, 1, 3 * LEAVES)), spread(dice.uniform(0, 1, LEAVES)), dice.uniform(0, 1))
-    colour = torch.lerp(hues, pink * spread(dice.uniform(0.5, 1.2, LEAVES)), spread(dice.chance(0.35, LEAVES)))
-    rounding = 1 - dice.uniform(-0.2, 0.6) * radius.gather(1, leaf).clamp(max=1)
-    places = spread(dice.uniform(-1, 1, 2 * LEAVES)) + torch.cat([x, y], 1) * dice.factor(0.3, 1.2)
+    pink = photos.new_tensor(PINK).view(1, 3, 1, 1) * draw.factor(0.7, 1.3, 3)
+    hues = torch.lerp(spread(draw.uniform(0, 1, 3 * LEAVES)), spread(draw.uniform(0, 1, LEAVES)), draw.uniform(0, 1))
+    colour = torch.lerp(hues, pink * spread(draw.uniform(0.5, 1.2, LEAVES)), spread(draw.chance(0.35, LEAVES)))
+    rounding = 1 - draw.uniform(-0.2, 0.6) * radius.gather(1, leaf).clamp(max=1)
+    places = spread(draw.uniform(-1, 1, 2 * LEAVES)) + torch.cat([x, y], 1) * draw.factor(0.3, 1.2)
     scraps = sample(photos.flip(2), places[:, :1], places[:, 1:], padding="reflection")
     grain = scraps / photos.mean((2, 3), keepdim=True).clamp(min=0.05)
     leaves = torch.lerp(
-        colour * rounding * torch.lerp(torch.ones_like(grain), grain, dice.uniform(0, 1)), scraps, dice.chance(0.2)
+        colour * rounding * torch.lerp(torch.ones_like(grain), grain, draw.uniform(0, 1)), scraps, draw.chance(0.2)
     )
-    plain = dice.uniform(0, 1) ** 2 * dice.factor(0.7, 1.4, 3)
-    return resize(torch.lerp(leaves, plain.expand_as(leaves), dice.chance(0.2)), size) * texture(size, dice, 0.12)
+    plain = draw.uniform(0, 1) ** 2 * draw.factor(0.7, 1.4, 3)
+    return resize(torch.lerp(leaves, plain.expand_as(leaves), draw.chance(0.2)), size) * texture(size, draw, 0.12)
 
 
-def texture(size: int, dice: Dice, strength: float) -> Layers:
+def texture(size: int, draw: Draws, strength: float) -> Layers:
     """A multiplier around 1 with coarse, middling and fine grain."""
-    coarse = dice.clouds(5, size // 4) * dice.uniform(0, 1.5) + dice.clouds(size // 8, size // 4) * dice.uniform(0, 0.7)
-    return 1 + strength * (resize(coarse, size) + dice.clouds(size // 2, size) * dice.uniform(0, 1) ** 2)
+    coarse = draw.clouds(5, size // 4) * draw.uniform(0, 1.5) + draw.clouds(size // 8, size // 4) * draw.uniform(0, 0.7)
+    return 1 + strength * (resize(coarse, size) + draw.clouds(size // 2, size) * draw.uniform(0, 1) ** 2)
 
 
-def lips(under: Images, x: Layers, y: Layers, colour: Images, gap: Layers, dice: Dice) -> Images:
+def lips(under: Images, x: Layers, y: Layers, colour: Images, gap: Layers, draw: Draws) -> Images:
     """Paint lips that fill the unit circle of (x, y), parted by `gap` of their height to show darkness or teeth."""
-    y = y + dice.uniform(-0.25, 0.35) * x * x
-    fullness = 1 + dice.uniform(-0.1, 0.25) * (y * dice.uniform(4, 7)).cos()
-    painted = torch.lerp(under, colour * fullness, oval(x, y, dice.factor(2, 10)))
-    inside = torch.lerp(colour * dice.uniform(0.05, 0.5), dice.uniform(0.6, 0.9), dice.chance(0.3))
-    return torch.lerp(painted, inside, oval(x / 0.9, y / gap, 3))
+    y = y + draw.uniform(-0.25, 0.35) * x * x
+    fullness = 1 + draw.uniform(-0.1, 0.25) * (y * draw.uniform(4, 7)).cos()
+    painted = torch.lerp(under, colour * fullness, oval(x, y, draw.factor(2, 10)))
+    return torch.lerp(painted, cavity(x, y / gap, colour, draw), oval(x / 0.9, y / gap, 3))
 
 
-def relight(images: Images, dice: Dice) -> Images:
+def cavity(x: Layers, y: Layers, colour: Images, draw: Draws) -> Images:
+    """The inside of a mouth that spans -1..1: darkness, often below a row of teeth."""
+    teeth = draw.uniform(0.55, 0.9) * (1 - 0.3 * (x * draw.uniform(8, 14)).cos() ** 16) * (1 - 0.4 * x * x).clamp(min=0)
+    shown = draw.chance(0.5) * ((draw.uniform(-0.6, 1.2) - y) * 8).clamp(0, 1)
+    return torch.lerp(colour * draw.uniform(0.05, 0.45), teeth, shown)
+
+
+def stained(photo: Images, tongue: Layers, draw: Draws) -> Images:
+    """Give some tongues a dark, yellow or white coating, whole or in patches."""
+    size = photo.shape[-1]
+    core = resize(F.avg_pool2d(resize(tongue, 16), 3, 1, 1), size) ** draw.factor(0.3, 6)
+    patches = (draw.clouds(4, size) + draw.uniform(0, 1.5)).clamp(0, 1)
+    dark = photo * draw.factor(0.33, 0.9) * draw.factor(0.8, 1.25, 3)
+    pale = photo.amax(1, keepdim=True) * torch.cat([draw.uniform(low, 1.05) for low in (0.9, 0.85, 0.45)], 1)
+    return torch.lerp(photo, torch.lerp(dark, pale, draw.chance(0.35)), draw.chance(0.3) * tongue * core * patches)
+
+
+def relight(images: Images, draw: Draws) -> Images:
     """Another camera: shading, tint, exposure, saturation, haze, blur and noise, each of a random strength."""
     size = images.shape[-1]
-    strength = dice.uniform(0, 1).sqrt()
+    strength = draw.uniform(0, 1).sqrt()
     grey = images.mean(1, keepdim=True)
-    images = torch.lerp(grey, images, dice.factor(0.4, 1.5) ** strength)
-    light = (dice.factor(0.75, 1.33, 3) * dice.factor(0.5, 1.35)) ** strength
-    shading = resize((dice.clouds(3, 12) * dice.uniform(0, 0.35) * strength).exp(), size)
-    images = (images * light * shading).clamp(1e-3, 1) ** (dice.factor(0.65, 1.7) ** strength)
-    images = torch.lerp(images, dice.uniform(0.5, 1), dice.uniform(0, 0.4) * dice.chance(0.2))
-    images = torch.lerp(images, resize(resize(images, size // 3), size), dice.uniform(0.3, 1) * dice.chance(0.3))
-    return (images + torch.randn_like(grey) * dice.uniform(0, 0.17) ** 2).clamp(0, 1)
+    images = torch.lerp(grey, images, draw.factor(0.4, 1.6) ** strength)
+    light = (draw.factor(0.72, 1.38, 3) * draw.factor(0.5, 1.35)) ** strength
+    shading = resize((draw.clouds(3, 12) * draw.uniform(0, 0.4) * strength).exp(), size)
+    images = (images * light * shading).clamp(1e-3, 1) ** (draw.factor(0.65, 1.7) ** strength)
+    images = torch.lerp(images, draw.uniform(0.5, 1), draw.uniform(0, 0.4) * draw.chance(0.2))
+    images = torch.lerp(images, resize(resize(images, size // 3), size), draw.uniform(0.3, 1) * draw.chance(0.3))
+    dim = draw.factor(0.25, 0.7) ** (draw.chance(0.2) * (images.mean((1, 2, 3), keepdim=True) > 0.35))
+    return (images * dim + torch.randn_like(grey) * draw.uniform(0, 0.17) ** 2 * dim.sqrt()).clamp(0, 1)
 
 
-def _ripples(size: int, dice: Dice) -> Layers:
-    return dice.clouds(5, size, 2) * dice.uniform(0, 0.15) + dice.clouds(14, size, 2) * dice.uniform(0, 0.2) ** 2
+def _ripples(size: int, draw: Draws) -> Layers:
+    return draw.clouds(5, size, 2) * draw.uniform(0, 0.15) + draw.clouds(14, size, 2) * draw.uniform(0, 0.2) ** 2
 
 
 NEAR_SHARE = 0.55  # of scenes are framed as the close look frames a tongue
-EMPTY_SHARE = 0.22
+EMPTY_SHARE = 0.25
+TURNED_SHARE = 0.2  # lie on their side or upside down
 SMALLEST = 0.13  # the tongue's width, as a share of the frame's
+# The kinds of scene without a tongue, with their shares.
+EMPTY_KINDS = {"clutter": 0.3, "elsewhere": 0.15, "painted mouth": 0.3, "real mouth": 0.25}
 
 
 def compose(
     batch: Batch, size: int, near_share: float = NEAR_SHARE, empty_share: float = EMPTY_SHARE
 ) -> tuple[Images, Layers]:
     """A scene and its true mask for each row of `training_views`."""
-    dice = Dice(len(batch["close"]), batch["close"].device)
-    u, v, width = _place(size, dice.chance(near_share), dice)
-    view, box = _choose_view(batch, width)
-    x, y = box[:, 0:1] + box[:, 2:3] * u, box[:, 1:2] + box[:, 3:4] * v
-    photo, tongue = sample(view, x, y).split([3, 1], 1)
-    beyond = torch.maximum(x.abs(), y.abs()) - 1  # how far outside the photo
-    tongue = tongue * (beyond < 0)
+    draw = Draws(len(batch["close"]), batch["close"].device)
+    empty = draw.chance(empty_share)
+    bare, elsewhere, painted, real = (empty * draw.one_of(list(EMPTY_KINDS.values()))).split(1, 1)
+    u, v, width = _place(size, draw.chance(near_share), draw)
 
-    photos, masks = view.split([3, 1], 1)
-    grain = texture(size, dice, 0.08)
-    around = 1 - F.max_pool2d(resize(masks, 16), 3, 1, 1)
-    skin = _mean_colour(resize(photos, 16), around + 1e-3) * dice.factor(0.7, 1.25) * dice.factor(0.95, 1.05, 3) * grain
-    lip = _mean_colour(photos, masks) * dice.factor(0.7, 1.1) * dice.factor(0.88, 1.12, 3) * grain
-    background = clutter(photos, size, dice)
+    # A real mouth is closed by squeezing the rows of its tongue into a slit, which `cavity` then fills.
+    slit = torch.lerp(torch.ones_like(real), draw.factor(0.06, 1), real)
+    rows = v + (1 - slit) * (v / slit).clamp(-1, 1)
+    photo, tongue, opacity = _photographed(batch, u, rows, width, draw)
+    skin, lip = _complexion(batch, u, v, draw)
+    photo = torch.lerp(stained(photo, tongue, draw), cavity(u, rows, lip, draw), real * tongue)
 
-    # An empty scene is bare clutter, a closed mouth, or the photo with its tongue painted over.
-    empty, kind = dice.chance(empty_share), dice.uniform(0, 1)
-    bare, closed, covered = empty * (kind < 0.5), empty * (kind >= 0.5) * (kind < 0.9), empty * (kind >= 0.9)
-    face = _face(background, u, v, skin, lip, closed, dice)
-    opacity = ((dice.uniform(0, 0.15) - beyond) / dice.uniform(0.03, 0.25)).clamp(0, 1)
-    # Tight crops seldom show an upper lip, so the painted one often stays in view.
-    opacity = opacity * (1 - dice.chance(0.3) * ((-0.6 - v) * 4).clamp(0, 1))
-    cut_out = dice.chance(0.06)
-    scene = torch.lerp(
-        torch.lerp(face, photo, opacity * (1 - closed)), background, torch.maximum(bare, cut_out * (1 - empty))
-    )
-    filling = torch.lerp(photo, background * dice.uniform(0.05, 0.4), covered)
-    scene = torch.lerp(scene, filling, tongue * (1 - bare - closed))
-    return relight(scene, dice), tongue * (1 - empty)
+    # Real mouths of tight crops have lost their lips with the tongue, so painted ones often show instead.
+    face, head = _face(u, v, skin, lip, painted + real, draw)
+    hidden = torch.maximum(painted, real * draw.chance(0.3))
+    opacity = opacity * (1 - hidden * (2.5 - torch.maximum(u.abs(), v.abs()) * 1.2).clamp(0, 1))
+    tongue = tongue * (1 - empty)
+    face = torch.lerp(face, photo, opacity) * (draw.factor(0.35, 0.9) * draw.factor(0.9, 1.1, 3)) ** draw.chance(0.2)
+    person, cover = torch.lerp(face, photo, tongue), torch.maximum(torch.maximum(head, opacity), tongue)
+
+    rest = _rest(batch, size, draw)
+    background = torch.lerp(clutter(to_unit(batch["close"])[:, :3], size, draw), rest.roll(1, 0), draw.chance(0.15))
+    backlit = draw.chance(0.1) * (1 - bare)
+    background = torch.lerp(background, torch.ones_like(background), backlit * draw.uniform(0.4, 1))
+    person = person * draw.factor(0.25, 0.7) ** backlit
+    scene = torch.lerp(torch.lerp(background, person, cover * (1 - bare)), rest, elsewhere)
+    return _framed(relight(scene, draw), tongue, u, v, empty, draw)
 
 
-def _place(size: int, near: Layers, dice: Dice) -> tuple[Layers, Layers, Layers]:
+def _place(size: int, near: Layers, draw: Draws) -> tuple[Layers, Layers, Layers]:
     """Each pixel's coordinates in a frame where the tongue's box spans -1..1, and the tongue's share of the width."""
-    far_extent = dice.factor(SMALLEST, 0.85) * dice.factor(0.8, 1.25, 2)
-    extent = torch.lerp(far_extent, dice.uniform(0.72, 0.92) * dice.factor(0.9, 1.1, 2), near)
-    centre = dice.uniform(-1, 1, 2) * torch.lerp(1.05 - far_extent.clamp(max=0.9), dice.uniform(0, 0.2), near)
-    x, y = coordinates(size, dice.device)
-    u, v = turn(x - centre[:, :1], y - centre[:, 1:], dice.uniform(-0.5, 0.5) * dice.uniform(0, 1))
-    mirror = 2 * dice.chance(0.5) - 1
-    bend = dice.clouds(4, size, 2) * dice.uniform(0, 0.06)
+    far_extent = draw.factor(SMALLEST, 0.85) * draw.factor(0.8, 1.25, 2)
+    # Now and then a close look cuts the tongue off, as one does after a survey that saw only a part.
+    near_extent = draw.uniform(0.7, 0.94) * draw.factor(0.9, 1.1, 2) * draw.uniform(1, 1.5) ** draw.chance(0.1)
+    extent = torch.lerp(far_extent, near_extent, near)
+    centre = draw.uniform(-1, 1, 2) * torch.lerp(1.05 - far_extent.clamp(max=0.9), draw.uniform(0, 0.2), near)
+    quarters = draw.chance(TURNED_SHARE) * draw.uniform(1, 4).floor()
+    angle = draw.uniform(-0.8, 0.8) * draw.uniform(0, 1) ** 1.5 + quarters * math.pi / 2
+    x, y = coordinates(size, draw.device)
+    u, v = turn(x - centre[:, :1], y - centre[:, 1:], angle)
+    mirror = 2 * draw.chance(0.5) - 1
+    bend = draw.clouds(4, size, 2) * draw.uniform(0, 0.07)
     return mirror * u / extent[:, :1] + bend[:, :1], v / extent[:, 1:] + bend[:, 1:], extent[:, :1]
 
 
-def _choose_view(batch: Batch, width: Layers) -> tuple[Layers, Layers]:
-    """The whole photo where it is sharp enough for a tongue of this width, else the close view; and its box."""
-    whole_box, close_box = batch["whole_box"][..., None, None], batch["close_box"][..., None, None]
-    whole = width < 1.2 * whole_box[:, 2:3]
-    view = to_unit(torch.where(whole, batch["whole"], batch["close"]))
-    box = torch.where(whole, whole_box, close_box)
+def _photographed(batch: Batch, u: Layers, v: Layers, width: Layers, draw: Draws) -> tuple[Images, Layers, Layers]:
+    """The photo in the scene's frame, its mask, and its opacity, which fades at its edges.
+
+    The close view is laid over the whole one, so the tongue is sharp and its real surroundings reach as far as they go.
+    """
+    (whole, beyond), (close, beyond_close) = (_view(batch, name, u, v, width) for name in ("whole", "close"))
+    inner = (-beyond_close * 8).clamp(0, 1)
+    photo, tongue = torch.lerp(whole[:, :3], close[:, :3], inner), close[:, 3:] * (beyond_close < 0)
+    edge = torch.lerp(beyond, beyond_close, draw.chance(0.25))
+    opacity = ((draw.uniform(0, 0.15) - edge) / draw.uniform(0.03, 0.25)).clamp(0, 1)
+    # Tight crops seldom show an upper lip, so the painted one often stays in view.
+    tight = batch["whole_box"][:, 3, None, None, None] > 0.6
+    return photo, tongue, opacity * (1 - tight * draw.chance(0.35) * ((-0.6 - v) * 4).clamp(0, 1))
+
+
+def _view(batch: Batch, name: str, u: Layers, v: Layers, width: Layers) -> tuple[Layers, Layers]:
+    """A stored view's colours and mask at each pixel of the scene, and how far outside the view that pixel lies."""
+    view, box = to_unit(batch[name]), batch[f"{name}_box"][..., None, None]
     # Sampling a much reduced view would alias, which no camera does.
     side = view.shape[-1]
-    smooth = resize(resize(view, side // 3), side)
-    return torch.lerp(view, smooth, (box[:, 2:3] / width / 2 - 0.7).clamp(0, 1)), box
+    view = torch.lerp(view, resize(resize(view, side // 3), side), (box[:, 2:3] / width / 2 - 0.7).clamp(0, 1))
+    x, y = box[:, 0:1] + box[:, 2:3] * u, box[:, 1:2] + box[:, 3:4] * v
+    return sample(view, x, y), torch.maximum(x.abs(), y.abs()) - 1
 
 
-def _face(background: Images, u: Layers, v: Layers, skin: Images, lip: Images, closed: Layers, dice: Dice) -> Images:
-    """Skin, nostrils, eyes and a mouth around the tongue's box, which the photo then covers in part."""
-    outline = oval(u / dice.uniform(1.7, 3.6), (v + 2.2) / dice.uniform(3.5, 5.5), dice.factor(2, 25))
-    shade = (1 - dice.uniform(0, 0.09) * u * u).clamp(min=0.3)
-    face = torch.lerp(background, skin * shade, outline)
-    nostrils = oval((u.abs() - 0.4) / 0.25, (v + dice.uniform(2, 2.6)) / 0.13, 1)
-    eyes = oval((u.abs() - 1.4) / 0.55, (v + dice.uniform(3.6, 4.6)) / 0.22, 2)
-    face = face * (1 - dice.uniform(0.3, 0.9) * (nostrils + eyes))
-    height = torch.lerp(dice.uniform(0.75, 1.3), dice.uniform(0.35, 1), closed)
-    gap = torch.lerp(dice.uniform(0.35, 0.7), dice.factor(0.04, 0.45), closed)
-    width = dice.uniform(1.1, 1.6) - 0.4 * closed
-    return lips(face, u / width, (v + dice.uniform(0.4, 0.8) * (1 - closed)) / height, lip, gap, dice)
+def _rest(batch: Batch, size: int, draw: Draws) -> Images:
+    """The view of each photo that holds no tongue, turned, shifted and zoomed."""
+    x, y = turn(*coordinates(size, draw.device), draw.uniform(-0.4, 0.4))
+    zoom, shift = draw.factor(0.6, 1.3), draw.uniform(-0.3, 0.3, 2)
+    return sample(to_unit(batch["rest"]), x * zoom + shift[:, :1], y * zoom + shift[:, 1:], padding="reflection")
+
+
+def _complexion(batch: Batch, u: Layers, v: Layers, draw: Draws) -> tuple[Images, Images]:
+    """Skin in the colour of what lies around each tongue, and lips in its own colour, often with its grain too."""
+    photos, masks = to_unit(batch["close"]).split([3, 1], 1)
+    grain, box = texture(u.shape[-1], draw, 0.08), batch["close_box"][..., None, None]
+    around = 1 - F.max_pool2d(resize(masks, 16), 3, 1, 1)
+    skin = _mean_colour(resize(photos, 16), around + 1e-3) * draw.factor(0.7, 1.25) * draw.factor(0.95, 1.05, 3) * grain
+    flesh = sample(photos, box[:, 0:1] + box[:, 2:3] * 0.5 * u.sin(), box[:, 1:2] + box[:, 3:4] * 0.6 * v.sin())
+    lip = torch.lerp(_mean_colour(photos, masks) * grain, flesh, draw.chance(0.6))
+    return skin, lip * draw.factor(0.7, 1.1) * draw.factor(0.85, 1.15, 3)
+
+
+def _face(u: Layers, v: Layers, skin: Images, lip: Images, closed: Layers, draw: Draws) -> tuple[Images, Layers]:
+    """Skin, hair, nostrils, eyes and a mouth around the tongue's box, and the opacity of the head."""
+    across, down = u / draw.uniform(1.7, 3.6), (v + 2.2) / draw.uniform(3.5, 5.5)
+    shade = (1 - draw.uniform(0, 0.09) * u * u).clamp(min=0.3)
+    nostrils = oval((u.abs() - 0.4) / 0.25, (v + draw.uniform(2, 2.6)) / 0.13, 1)
+    eyes = oval((u.abs() - 1.4) / 0.55, (v + draw.uniform(3.6, 4.6)) / 0.22, 2)
+    hair = draw.chance(0.5) * (1 - oval(across / 0.85, (down - 0.2) / 0.9, 6))
+    beard = draw.chance(0.12) * oval(u / 2.2, v / 2, 2)
+    face = skin * shade * (1 - draw.uniform(0.3, 0.9) * (nostrils + eyes + hair + beard).clamp(max=1))
+    height = torch.lerp(draw.uniform(0.75, 1.3), draw.uniform(0.35, 1), closed)
+    gap = torch.lerp(draw.uniform(0.35, 0.7), draw.factor(0.04, 0.6), closed)
+    width = draw.uniform(1.1, 1.6) - 0.4 * closed
+    face = lips(face, u / width, (v + draw.uniform(0.4, 0.8) * (1 - closed)) / height, lip, gap, draw)
+    return face, oval(across, down, draw.factor(2, 25))
+
+
+def _framed(scene: Images, tongue: Layers, u: Layers, v: Layers, empty: Layers, draw: Draws) -> tuple[Images, Layers]:
+    """Cut some tongues out, and crop some scenes to a disc, on white, black or another plain colour.
+
+    Empty scenes are cut out too, as uneven blobs, or any shape on white would pass for a tongue.
+    """
+    cut_out, round_crop, _ = draw.one_of([0.1, 0.06, 0.84]).split(1, 1)
+    radius, ripples = draw.factor(1, 1.8), 2 * _ripples(scene.shape[-1], draw)
+    disc = 1 - round_crop * (1 - oval(u / radius, v / radius, 20))
+    kept = torch.lerp(disc, torch.lerp(tongue, oval(u + ripples[:, :1], v + ripples[:, 1:], 20), empty), cut_out)
+    plain = torch.lerp(draw.chance(0.65).expand(-1, 3, 1, 1), draw.uniform(0, 1, 3), draw.chance(0.25))
+    return torch.lerp(plain, scene, kept), tongue * disc
 
 
 def _mean_colour(photos: Images, weights: Layers) -> Tensor:

@@ -8,6 +8,7 @@ import numpy as np
 from mirnet_core.imaging.arrays import Box, Mask, Photo
 
 TRAINING_MARGIN = 0.5
+REST_SCALE = 0.7
 
 
 def window_around(mask: Mask, margin: float) -> Box:
@@ -36,13 +37,16 @@ def largest_region(mask: Mask) -> Mask:
 
 
 def training_views(examples: Iterable[tuple[Photo, Mask]], count: int, side: int) -> dict[str, np.ndarray]:
-    """Each photo whole and close up, as squares whose fourth channel is the mask, with the tongue's box in each.
+    """Three square views of each photo, and the tongue's box in the first two.
 
-    A box is its centre's x and y and half its width and height, where the view spans -1..1.
+    `whole` and `close` are shaped (photo, side, side, 4), the fourth channel being the mask. `rest` is a smaller RGB
+    view without the tongue. A box is its centre's x and y and half its width and height, where the view spans -1..1.
     """
     views = {name: np.empty((count, side, side, 4), np.uint8) for name in ("whole", "close")}
     boxes = {f"{name}_box": np.empty((count, 4), np.float32) for name in views}
+    rest = np.empty((count, small := round(REST_SCALE * side), small, 3), np.uint8)
     for row, (photo, mask) in enumerate(examples):
+        rest[row] = scaled(_beside(photo, mask, np.random.default_rng(row)), small, small)
         layers = cv2.cvtColor(photo, cv2.COLOR_RGB2RGBA)
         layers[..., 3] = mask.view(np.uint8) * 255
         for name, window in (("whole", np.s_[:, :]), ("close", window_around(mask, TRAINING_MARGIN).slices)):
@@ -50,4 +54,17 @@ def training_views(examples: Iterable[tuple[Photo, Mask]], count: int, side: int
             left, top, width, height = cv2.boundingRect(mask[window].view(np.uint8))
             box = np.array([2 * left + width, 2 * top + height, width, height]) / np.tile(mask[window].shape[::-1], 2)
             boxes[f"{name}_box"][row] = box - (1, 1, 0, 0)
-    return views | boxes
+    return views | boxes | {"rest": rest}
+
+
+def _beside(photo: Photo, mask: Mask, random: np.random.Generator) -> Photo:
+    """A piece of the photo outside the tongue's box, about as large as that box if there is room."""
+    box = Box.around(mask)
+    strips = [photo[: box.top], photo[box.bottom :], photo[:, : box.left], photo[:, box.right :]]
+    room = np.array([min(strip.shape[:2]) for strip in strips], float) ** 2
+    if not room.any():
+        return np.zeros((1, 1, 3), np.uint8)
+    strip, side = strips[random.choice(4, p=room / room.sum())], max(box.height, box.width) * random.uniform(1, 2)
+    height, width = (min(round(side), length, 3 * min(strip.shape[:2])) for length in strip.shape[:2])
+    top, left = random.integers(strip.shape[0] - height + 1), random.integers(strip.shape[1] - width + 1)
+    return strip[top : top + height, left : left + width]
