@@ -242,6 +242,7 @@ stages:
       - mirnet_core/segmentation/automask.py
       - mirnet_core/segmentation/building.py
       - mirnet_core/segmentation/deeplab.py
+      - mirnet_core/segmentation/drafting.py
       - mirnet_core/segmentation/drafts.py
       - mirnet_core/segmentation/foundation.py
       - mirnet_core/segmentation/network.py
@@ -274,6 +275,7 @@ stages:
       - segmenter.batch_size
       - segmenter.learning_rate
       - segmenter.seed
+      - segmenter.second_round
     deps:
       - data/fit/photos.zip
       - data/drafts.zip
@@ -295,6 +297,7 @@ stages:
       - mirnet_core/progress.py
       - mirnet_core/segmentation/building.py
       - mirnet_core/segmentation/deeplab.py
+      - mirnet_core/segmentation/drafts.py
       - mirnet_core/segmentation/examples.py
       - mirnet_core/segmentation/manual.py
       - mirnet_core/segmentation/network.py
@@ -333,6 +336,7 @@ stages:
       - segmenter.batch_size
       - segmenter.learning_rate
       - segmenter.seed
+      - segmenter.second_round
       - segmenter.min_certainty
     deps:
       - data/fit/photos.zip

@@ -60,6 +60,7 @@ segmenter:
   batch_size: 16  # scenes per step
   learning_rate: 0.004  # peak rate of AdamW
   seed: 0  # of the weights and the scenes
+  second_round: 600  # with drafted masks, also learn from its surest masks of this many photos
   min_certainty: 0.5  # below this a photo has no tongue; 0 refuses none
 
 # The mask of every photo that is fitted on.

@@ -3,7 +3,8 @@
 from collections import Counter
 
 from mirnet_core.datasets.pack import PhotoPack
-from mirnet_core.segmentation.drafts import Drafts, draft_rows, varied_rows, write_drafts, write_summary
+from mirnet_core.segmentation.drafting import draft_rows, varied_rows, write_summary
+from mirnet_core.segmentation.drafts import Drafts, write_drafts
 from mirnet_core.segmentation.settings import AutomaskSettings
 from stages.support import paths
 from stages.support.paths import imported_model

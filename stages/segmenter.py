@@ -1,7 +1,10 @@
 """Stage: make the segmenter."""
 
+from functools import partial
+
 from mirnet_core.datasets.pack import PhotoPack
-from mirnet_core.segmentation.examples import copy_segmenter, examples, training_rows
+from mirnet_core.segmentation.drafts import Drafts
+from mirnet_core.segmentation.examples import Examples, copy_segmenter
 from mirnet_core.segmentation.manual import ManualMasks
 from mirnet_core.segmentation.settings import SegmenterCard, SegmenterSettings
 from mirnet_core.training.curves import Curve, write_curves
@@ -12,7 +15,7 @@ from stages.support.running import read_params, run
 
 
 def main() -> None:
-    """Train on the fit photos' manual and given masks, unless the segmenter comes from a bundle or is `none`."""
+    """Train on the fit photos' manual, given and drafted masks, unless the segmenter is borrowed or is `none`."""
     settings = SegmenterSettings(**read_params(SegmenterSettings).model_dump(exclude={"min_certainty"}))
     out = paths.TRAINED_SEGMENTER
     curves: dict[str, Curve] = {}
@@ -25,19 +28,15 @@ def main() -> None:
         if settings.model == "yolo" and settings.yolo_weights:
             weights = imported(settings.yolo_weights, "segmenter.yolo_weights")
         pack = PhotoPack(paths.FIT_PHOTOS)
-        manual = ManualMasks(paths.MANUAL_MASKS, pack.entries)
-        rows = training_rows(pack, manual, settings)
+        examples = Examples(pack, ManualMasks(paths.MANUAL_MASKS, pack.entries), Drafts(paths.DRAFTS), settings)
+        rows = examples.rows()
+        second_round = partial(examples.surest, others) if (others := examples.unmasked(len(rows))) else None
 
         from mirnet_core.segmentation.training import train_segmenter  # imports torch
 
         with checkpoints() as folder:
             curves[settings.model] = train_segmenter(
-                examples(pack, manual, rows),
-                len(rows),
-                settings,
-                paths.TRAINED_SEGMENTER,
-                weights,
-                folder / "segmenter.pt",
+                examples.pairs(rows), len(rows), settings, out, weights, folder, second_round
             )
     write_curves(paths.CURVES / "segmenter.csv", curves)
 

@@ -10,7 +10,7 @@ from mirnet_core.files import read_json, write_json
 from mirnet_core.networks.normalisation import Normalisation
 from mirnet_core.settings import Settings, Versioned
 
-_TRAINING = {"model", "size", "photos", "steps", "batch_size", "learning_rate", "seed", "min_certainty"}
+_TRAINING = {"model", "size", "photos", "steps", "batch_size", "learning_rate", "seed", "second_round", "min_certainty"}
 _USED_BY = {
     "deeplab": _TRAINING | {"encoder", "pretrained", "channels"},
     "yolo": _TRAINING | {"yolo_weights"},
@@ -59,6 +59,9 @@ class SegmenterSettings(Settings):
     batch_size: int = Field(16, ge=2, le=1024, description="scenes per step")
     learning_rate: float = Field(0.004, gt=0, le=1, description="peak rate of AdamW")
     seed: int = Field(0, ge=0, lt=2**32, description="of the weights and the scenes")
+    second_round: int = Field(
+        600, ge=0, le=100_000, description="with drafted masks, also learn from its surest masks of this many photos"
+    )
     min_certainty: float = Field(0.5, ge=0, le=1, description="below this a photo has no tongue; 0 refuses none")
 
     def without_effect(self) -> list[str]:
