@@ -86,6 +86,8 @@ class Layout(_Part, Versioned):
     synthetic: bool = False
     photos: Place = "."  # * stands for any part of a folder's name
     masks: Annotated[tuple[Place, ...], OneOrMore] = ()
+    boxes: Annotated[tuple[Place, ...], OneOrMore] = ()  # around the tongue, in files named as their photos
+    box_label: Word = ""  # the tongue's class among the boxes; else the one called tongue, or a file's only one
     ignore: Annotated[tuple[Place, ...], OneOrMore] = ()  # folders and files that are neither photos nor masks
     photo_name: NamePattern = "*"
     mask_name: NamePattern = "*"  # * is the same text in both
@@ -107,7 +109,10 @@ class Layout(_Part, Versioned):
             raise ValueError("columns.photo is missing. Name the column that holds each photo's file name.")
         if not self.tables and not self.folder_columns and (self.labels or self.columns != Columns()):
             raise ValueError("columns and labels need something to read. Add tables or folder_columns.")
-        if not self.masks and (self.mask_name != "*" or self.photo_name != "*" or self.mask_orientation):
+        if self.box_label and not self.boxes:
+            raise ValueError("box_label has no effect without boxes. Name their folder.")
+        oriented = self.mask_orientation and not self.boxes
+        if not self.masks and (self.mask_name != "*" or self.photo_name != "*" or oriented):
             raise ValueError(
                 "mask_name, photo_name and mask_orientation have no effect without masks. Name their folder."
             )

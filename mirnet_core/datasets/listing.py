@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Self
 
+from mirnet_core.datasets.box_files import FORMATS as BOX_SUFFIXES
 from mirnet_core.datasets.catalogue import Problem
 from mirnet_core.datasets.cells import plain
 from mirnet_core.datasets.layout import Layout
@@ -23,6 +24,7 @@ class PhotoFile:
     name: str  # the path below the photo folder
     path: Path
     mask: Path | None
+    box: Path | None = None
 
 
 def list_photos(folder: Path, layout: Layout) -> tuple[list[PhotoFile], list[Problem]]:
@@ -46,14 +48,14 @@ def list_photos(folder: Path, layout: Layout) -> tuple[list[PhotoFile], list[Pro
             problems.append(Problem("ambiguous_mask", f"{where}: fits several photos, and is not used. Rename them."))
         elif mask.suffix.lower() not in OUTLINE_SUFFIXES:  # notes and class lists lie among outlines
             problems.append(Problem("mask_without_photo", f"{where}: no photo has this name."))
-    files = []
+    files, boxes = [], _box_files(folder, layout, list(photos.values()), problems)
     for row, (path, name) in enumerate(photos.items()):
         choices = sorted(masks_of[row], key=lambda mask: mask.suffix.lower() in OUTLINE_SUFFIXES)
         if len(choices) > 1:
             used = printable(choices[0].relative_to(folder).as_posix())
             message = f"{name}: has {len(choices)} masks, of which {used} is used. Remove the others."
             problems.append(Problem("ambiguous_mask", message))
-        files.append(PhotoFile(name, path, choices[0] if choices else None))
+        files.append(PhotoFile(name, path, choices[0] if choices else None, boxes.get(row)))
     return files, problems
 
 
@@ -198,3 +200,20 @@ def _mask_files(folder: Path, layout: Layout, photos: Collection[Path]) -> dict[
                 continue
             masks[path] = f"{file.parent}/{file.stem if shared is None else layout.photo_name.replace('*', shared)}"
     return masks
+
+
+def _box_files(folder: Path, layout: Layout, photos: list[str], problems: list[Problem]) -> dict[int, Path]:
+    """Each photo's file of boxes, by row. Files that fit no photo are class lists and notes."""
+    named = {
+        path: str(PurePosixPath(name).with_suffix(""))
+        for place in layout.boxes
+        for path, name in files_in(folder, place, BOX_SUFFIXES, layout.ignore).items()
+    }
+    boxes: dict[int, Path] = {}
+    for path, found in zip(named, NameIndex(photos).match(list(named.values())) if named else [], strict=True):
+        where = printable(path.relative_to(folder).as_posix())
+        if len(found) > 1:
+            problems.append(Problem("ambiguous_box", f"{where}: fits several photos, and is not used. Rename them."))
+        elif found and boxes.setdefault(found[0], path) != path:
+            problems.append(Problem("ambiguous_box", f"{where}: not used, since its photo has another file of boxes."))
+    return boxes

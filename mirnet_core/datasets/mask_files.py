@@ -17,7 +17,7 @@ from mirnet_core.imaging.io import MAX_PIXELS, PHOTO_SUFFIXES, UnreadablePhoto, 
 OUTLINE_SUFFIXES = frozenset({".json", ".txt"})
 MASK_SUFFIXES = PHOTO_SUFFIXES | OUTLINE_SUFFIXES
 MAX_OUTLINE_BYTES = 100_000_000  # LabelMe embeds the photo
-_TONGUE = ("tongue", "舌", "舌头", "舌体")
+TONGUE_NAMES = ("tongue", "舌", "舌头", "舌体")
 
 Size = tuple[int, int]
 
@@ -40,7 +40,7 @@ def read_mask(path: Path, size: Size, orientation: int = 1, stored: bool = False
     mask, upright = _decode(path, stored_size if stored else size)
     found = mask.shape[1], mask.shape[0]
     if found == stored_size and not upright and (stored or found != size):
-        mask = _turned(mask, orientation)
+        mask = turned(mask, orientation)
     elif found != size:
         reason = f"the mask's size is {found[0]} × {found[1]}, but its photo's is {size[0]} × {size[1]}."
         raise BadMask(path, "mask_size", f"{reason} Save it at the photo's size.")
@@ -56,8 +56,8 @@ def _decode(path: Path, size: Size) -> tuple[Mask, bool]:
     try:
         if path.suffix.lower() not in OUTLINE_SUFFIXES:
             with open_image(path) as image:
-                turned = image.getexif().get(ExifTags.Base.Orientation, 1) != 1
-                return _from_image(path, ImageOps.exif_transpose(image)), turned
+                upright = image.getexif().get(ExifTags.Base.Orientation, 1) != 1
+                return _from_image(path, ImageOps.exif_transpose(image)), upright
         if path.stat().st_size > MAX_OUTLINE_BYTES:
             raise ValueError(f"it is over the limit of {MAX_OUTLINE_BYTES // 10**6} MB")
         text = decode_text(path.read_bytes())
@@ -112,7 +112,7 @@ def _from_palette(image: Image.Image) -> Mask:
 def _from_labelme(content: dict[str, Any]) -> Mask:
     shapes = content["shapes"]
     if len(names := {shape["label"] for shape in shapes}) > 1:
-        shapes = [shape for shape in shapes if shape["label"].strip().casefold() in _TONGUE]
+        shapes = [shape for shape in shapes if shape["label"].strip().casefold() in TONGUE_NAMES]
         if not shapes:
             raise ValueError(f'it outlines {", ".join(sorted(names))}. Keep one, or call it "tongue"')
     canvas = _canvas((int(content["imageWidth"]), int(content["imageHeight"])))
@@ -141,7 +141,7 @@ def _from_yolo(text: str, size: Size) -> Mask:
     canvas = _canvas(size)
     for line in lines:
         if len(line) < 7:
-            raise ValueError("it holds a box, not an outline. Export for segmentation")
+            raise ValueError("it holds a box, not an outline. Name its folder under `boxes` in the layout")
         numbers = np.array(line[1 : 1 + (len(line) - 1) // 2 * 2], dtype=float)  # a confidence may follow
         if not (np.abs(numbers - 0.5) < 0.6).all():
             raise ValueError("coordinates must be fractions of the width and height, from 0 to 1")
@@ -155,7 +155,8 @@ def _canvas(size: Size) -> Image.Image:
     return Image.new("L", size)
 
 
-def _turned(mask: Mask, orientation: int) -> Mask:
+def turned(mask: Mask, orientation: int) -> Mask:
+    """A mask of a photo's stored pixels, turned upright by the photo's EXIF orientation."""
     image = Image.fromarray(mask.astype(np.uint8))
     image.getexif()[ExifTags.Base.Orientation] = orientation
     return np.asarray(ImageOps.exif_transpose(image)) > 0

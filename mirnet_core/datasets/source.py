@@ -10,12 +10,14 @@ import numpy as np
 import pandas as pd
 
 from mirnet_core.datasets.annotations import Annotations
+from mirnet_core.datasets.box_files import read_box
 from mirnet_core.datasets.catalogue import Catalogue, Problem
 from mirnet_core.datasets.duplicates import SIGNATURE_LENGTH, signature
 from mirnet_core.datasets.layout import Layout
 from mirnet_core.datasets.listing import Name, PhotoFile, list_photos, printable
 from mirnet_core.datasets.mask_files import BadMask, read_mask
 from mirnet_core.datasets.pack import Entry, Role, write_pack
+from mirnet_core.imaging.arrays import Edges
 from mirnet_core.imaging.io import UnreadablePhoto, encode_mask, orientation, read_photo, upright_size
 from mirnet_core.labels.rules import broken_rules
 from mirnet_core.labels.schema import Schema
@@ -48,7 +50,8 @@ def read_source(
                 rows.append(row)
                 signatures.append(copy.signature)
                 records.append((source, name, role, _key(name, layout), "yes" if copy.mask else "", copy.digest))
-                yield Entry(source, name, role, copy.mask is not None, layout.synthetic), copy.photo, copy.mask
+                entry = Entry(source, name, role, copy.mask is not None, layout.synthetic, copy.box)
+                yield entry, copy.photo, copy.mask
 
     if pack:
         write_pack(pack, items())
@@ -81,6 +84,7 @@ class _WorkingCopy:
     mask: bytes | None
     digest: str  # of the pixels
     signature: np.ndarray
+    box: Edges | None
 
 
 def _working_copy(
@@ -97,8 +101,8 @@ def _working_copy(
         encoded = cv2.imencode(".png", cv2.cvtColor(photo, cv2.COLOR_RGB2BGR))[1].tobytes()
     digest = hashlib.sha256(f"{photo.shape}".encode() + photo.tobytes()).hexdigest()[:32]
 
-    encoded_mask, problems = None, []
-    if file.mask:
+    encoded_mask, (box, problems) = None, _box(file, folder, layout, size)
+    if file.mask and not (file.mask == file.box and (box or problems)):
         where, turn = printable(file.mask.relative_to(folder).as_posix()), orientation(file.path)
         try:
             mask = read_mask(file.mask, size, turn, stored=layout.mask_orientation == "stored")
@@ -113,7 +117,21 @@ def _working_copy(
                 "Say mask_orientation: upright or stored in the layout."
             )
             problems.append(Problem("mask_orientation", message))
-    return _WorkingCopy(encoded, encoded_mask, digest, signature(photo)), problems
+    return _WorkingCopy(encoded, encoded_mask, digest, signature(photo), box), problems
+
+
+def _box(file: PhotoFile, folder: Path, layout: Layout, size: tuple[int, int]) -> tuple[Edges | None, list[Problem]]:
+    """The photo's box. A folder may be listed for both masks and boxes, and a file of outlines is then a mask."""
+    if not file.box:
+        return None, []
+    where, stored = printable(file.box.relative_to(folder).as_posix()), layout.mask_orientation == "stored"
+    try:
+        box = read_box(file.box, layout.box_label, size, orientation(file.path), stored)
+    except BadMask as error:
+        return None, [Problem(error.kind, f"{where}: {error.reason}")]
+    if box is None and file.box != file.mask:
+        return None, [Problem("no_box", f"{where}: holds outlines. Name its folder under `masks` in the layout too.")]
+    return box, []
 
 
 def _key(name: str, layout: Layout) -> str:

@@ -69,7 +69,7 @@ def recognise(folder: Path, existing: Schema | None, extend: bool = True) -> Dra
     found = sort_files(files)
     places = draft_places(folder, found)
     names = [file.name for file in list_photos(folder, Layout.parse(places, folder))[0]]
-    rest = sorted(set(files) - {*found.photos, *found.masks, *found.others})
+    rest = sorted(set(files) - {*found.photos, *found.masks, *found.boxes, *found.others})
     stems = {path.stem for path in found.photos}  # a text file named after a photo is its caption
     candidates = [path for path in rest if path.suffix.lower() in TABLE_SUFFIXES and path.stem not in stems]
     relative = [path.relative_to(folder).as_posix() for path in candidates]
@@ -88,6 +88,10 @@ def recognise(folder: Path, existing: Schema | None, extend: bool = True) -> Dra
     lines += describe(layout, schema)
     if labelling.skipped:
         lines.append(f"Not labels: {', '.join(f'{name} ({reason})' for name, reason in labelling.skipped.items())}")
+    if found.boxes and found.box_label is None:
+        where = printable(found.boxes[0].parent.relative_to(folder).as_posix())
+        advice = "If one is the tongue, add `boxes` and `box_label` to the layout."
+        problems.append(Problem("unread_file", f"{where}: these boxes are of several classes, and not read. {advice}"))
     problems += [*_unread(folder, rest), *([] if published else _doubts(layout, schema, gather(tables), labelling))]
     texts = layout_yaml(layout), schema_yaml(schema)
     return Draft(layout, schema, *texts, printable("\n".join(lines)), tuple(problems), labelling.grades_became_signs)
@@ -108,6 +112,7 @@ def describe(layout: Layout, schema: Schema) -> list[str]:
     lines = {
         "Photos": layout.photos,
         "Masks": listed(layout.masks) + names if layout.masks else "none",
+        "Boxes": listed(layout.boxes) + f", of the class {layout.box_label}" * bool(layout.box_label),
         "Ignored": listed(layout.ignore),
         "Tables": listed([_table_title(table) for table in layout.tables]),
         "Folders": "/".join(layout.folder_columns),
@@ -126,8 +131,8 @@ def describe(layout: Layout, schema: Schema) -> list[str]:
 def layout_yaml(layout: Layout) -> str:
     keys: dict[str, Any] = {"format": layout.format, "photos": layout.photos}
     keys |= layout.model_dump(mode="json", exclude_defaults=True)
-    for key in keys.keys() & {"masks", "ignore", "folder_columns", "unknown", "columns", "splits"}:
-        keys[key] = keys[key][0] if key == "masks" and len(keys[key]) == 1 else _one_line(keys[key])
+    for key in keys.keys() & {"masks", "boxes", "ignore", "folder_columns", "unknown", "columns", "splits"}:
+        keys[key] = keys[key][0] if key in ("masks", "boxes") and len(keys[key]) == 1 else _one_line(keys[key])
     if layout.tables:
         keys["tables"] = [_short(table, "file") for table in keys["tables"]]
     if layout.labels:

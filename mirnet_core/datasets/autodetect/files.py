@@ -13,6 +13,8 @@ import numpy as np
 from PIL import Image
 
 from mirnet_core.datasets.autodetect import words
+from mirnet_core.datasets.autodetect.boxes import sample_boxes, tongue_class
+from mirnet_core.datasets.box_files import FORMATS as BOX_SUFFIXES
 from mirnet_core.datasets.cells import plain
 from mirnet_core.datasets.listing import Name, files_in, starred
 from mirnet_core.datasets.mask_files import OUTLINE_SUFFIXES
@@ -37,6 +39,8 @@ class SortedFiles:
     masks: list[Path]
     mask_name: str  # of the masks that lie among the photos
     others: list[Path]  # cut-outs, thumbnails and figures
+    boxes: list[Path]
+    box_label: str | None  # None if no class of the boxes is known to be the tongue
 
 
 def sort_files(files: list[Path]) -> SortedFiles:
@@ -59,7 +63,8 @@ def sort_files(files: list[Path]) -> SortedFiles:
     masks.update(_unnamed_masks(_batches(path for path in images if path not in masks and path not in others)))
     others.update(_other_pictures([path for path in images if path not in masks and path not in others]))
     photos = [path for path in images if path not in masks and path not in others]
-    return SortedFiles(photos, sorted(masks) + _outlines(files, photos), mask_name, sorted(others))
+    outlines, boxes = _outlines_and_boxes(files, photos)
+    return SortedFiles(photos, sorted(masks) + outlines, mask_name, sorted(others), boxes, tongue_class(boxes, files))
 
 
 def draft_places(folder: Path, found: SortedFiles) -> dict[str, Any]:
@@ -68,12 +73,18 @@ def draft_places(folder: Path, found: SortedFiles) -> dict[str, Any]:
     photos = _photo_place([each.relative_to(folder).parts for each in photo_folders])
     listed = files_in(folder, photos, PHOTO_SUFFIXES)
     named = {part for path in found.photos for part in PurePosixPath(listed[path]).parts[:-1]}
-    # Where folders hold several kinds of mask, the images come first.
-    masks = dict.fromkeys(
-        photos if each in photo_folders else _mask_place(each.relative_to(folder).parts, named)
-        for each in dict.fromkeys(path.parent for path in found.masks)
-    )
-    keys: dict[str, Any] = {"photos": photos, "masks": list(masks), "ignore": _ignored(folder, found)}
+
+    def places(files: list[Path]) -> list[str]:
+        folders = dict.fromkeys(path.parent for path in files)
+        found = (
+            photos if each in photo_folders else _mask_place(each.relative_to(folder).parts, named) for each in folders
+        )
+        return list(dict.fromkeys(found))
+
+    masks = places(found.masks)  # where folders hold several kinds of mask, the images come first
+    keys: dict[str, Any] = {"photos": photos, "masks": masks, "ignore": _ignored(folder, found)}
+    if found.box_label is not None:
+        keys["boxes"], keys["box_label"] = places(found.boxes), found.box_label
     if masks:
         keys["photo_name"], keys["mask_name"] = _name_patterns(found)
     return keys
@@ -153,13 +164,17 @@ def _other_pictures(images: list[Path]) -> list[Path]:
     return [] if set(tops) <= set(figures) else [path for name in figures for path in tops.get(name, [])]
 
 
-def _outlines(files: list[Path], photos: list[Path]) -> list[Path]:
-    stems, found = _stems(photos), []
-    for batch in _batches((path for path in files if path.suffix.lower() in OUTLINE_SUFFIXES), by_suffix=True).values():
+def _outlines_and_boxes(files: list[Path], photos: list[Path]) -> tuple[list[Path], list[Path]]:
+    """A folder that holds some files of each kind is in both lists."""
+    stems, outlines, boxes = _stems(photos), [], []
+    for batch in _batches((path for path in files if path.suffix.lower() in BOX_SUFFIXES), by_suffix=True).values():
         paired = [path for path in batch if _are_twins([path], stems)]
-        if _are_outlines(paired):
-            found += paired
-    return found
+        sample = sample_boxes(paired)
+        if any(sample):
+            boxes += paired
+        if batch[0].suffix.lower() in OUTLINE_SUFFIXES and not (sample and all(sample)) and _are_outlines(paired):
+            outlines += paired
+    return outlines, boxes
 
 
 def _may_be_masks(files: Sequence[Path]) -> bool:
@@ -256,7 +271,9 @@ def _joined(levels: list[str]) -> str:
 def _ignored(folder: Path, found: SortedFiles) -> list[str]:
     """Each other picture, or the highest folder above it that holds no photo or mask."""
     used = {
-        each for parent in {path.parent for path in found.photos + found.masks} for each in (parent, *parent.parents)
+        each
+        for parent in {path.parent for path in found.photos + found.masks + found.boxes}
+        for each in (parent, *parent.parents)
     }
     highest = ([each for each in (path, *path.parents) if each not in used][-1] for path in found.others)
     return [each.relative_to(folder).as_posix() for each in dict.fromkeys(highest)]
