@@ -105,6 +105,7 @@ stages:
         - ${schema}
         - mirnet_core/__init__.py
         - mirnet_core/datasets/annotations.py
+        - mirnet_core/datasets/box_files.py
         - mirnet_core/datasets/catalogue.py
         - mirnet_core/datasets/cells.py
         - mirnet_core/datasets/duplicates.py
@@ -232,6 +233,7 @@ stages:
       - mirnet_core/evaluation/segmentation.py
       - mirnet_core/files.py
       - mirnet_core/imaging/arrays.py
+      - mirnet_core/imaging/colour_profiles.py
       - mirnet_core/imaging/io.py
       - mirnet_core/imaging/sheets.py
       - mirnet_core/networks/devices.py

@@ -37,6 +37,7 @@ split:
 # Model-made masks for photos that have none. They train the segmenter.
 automask:
   enabled: false  # draft masks with the two models below, which are downloaded
+  waiting: false  # masks are missing: `mirnet use` enables this if its recipe downloads
   photos: 120  # draft at most this many, at about 5 CPU seconds each
   prompts: ["a tongue", "a photo of a tongue", "a human tongue sticking out"]  # what to find
   lookalikes: ["lips", "a smile"]  # refuse a find that fits these better

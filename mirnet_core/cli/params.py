@@ -80,6 +80,15 @@ class Params(Strict):
         return self
 
     @model_validator(mode="after")
+    def _check_drafting(self) -> Self:
+        if self.automask.enabled and (self.segmenter.from_bundle or self.segmenter.model == "none"):
+            raise ValueError(
+                "automask.enabled is true, but a segmenter that is borrowed or none learns nothing from drafted masks. "
+                "Set automask.enabled to false, or segmenter.model to deeplab and segmenter.from_bundle to null."
+            )
+        return self
+
+    @model_validator(mode="after")
     def _check_pretraining(self) -> Self:
         patch, size = self.pretrain.patch, self.crop.size
         if self.pretrain.enabled and self.backbone.name != MAE:
@@ -144,6 +153,9 @@ def _unread(params: Params) -> Iterator[tuple[Settings, Iterable[str], str]]:
     segmenter, objective, augment, strategies = params.segmenter, params.objective, params.augment, params.strategies
     reason = "segmenter.from_bundle is set" if segmenter.from_bundle else f"segmenter.model is {segmenter.model}"
     yield segmenter, segmenter.without_effect(), reason
+    if not params.automask.enabled:
+        yield params.automask, _all_but(params.automask, "enabled", "waiting"), "automask.enabled is false"
+        yield segmenter, ("second_round",), "automask.enabled is false"
     if not any(source.path.startswith("data/demo/") for source in params.sources.values()):
         drawn = [key for key in ("photos", "unlabelled") if getattr(params.demo, key)]
         yield params.demo, [*drawn, "size", "seed"], "no source reads the demo set"

@@ -12,6 +12,7 @@ from ruamel.yaml.comments import CommentedSeq
 from mirnet_core.cli.params import Params
 from mirnet_core.errors import MirnetError, suggest
 from mirnet_core.files import replacing
+from mirnet_core.networks.architecture import MAE
 from mirnet_core.settings import read_yaml
 
 PACKAGE = Path(__file__).resolve().parents[1]
@@ -37,12 +38,29 @@ def load_recipe(name: str) -> dict[str, Any]:
 
 
 def recipe_values(recipe: Mapping[str, Any], current: Mapping[str, Any]) -> dict[str, Any]:
-    """The recipe, with the defaults of all but the data sections filled in.
+    """The recipe with the defaults filled in, but for what follows from the data of a study with `current` params.
 
-    Only keys that the `current` params have are filled in: until `mirnet update`, a study's pipeline knows no other.
+    That is the data sections, the drafting of masks, and a segmenter that is borrowed or `none`. Only keys that
+    `current` has are filled in: until `mirnet update`, a study's pipeline knows no other.
     """
     defaults = _shared_keys(read_yaml(TEMPLATE / "params.yaml"), current)
-    return dict(merged({key: value for key, value in defaults.items() if key not in DATA_SECTIONS}, recipe))
+    values = merged({key: value for key, value in defaults.items() if key not in (*DATA_SECTIONS, "automask")}, recipe)
+    segmenter = current.get("segmenter") or {}
+    if segmenter.get("from_bundle") and "from_bundle" not in recipe.get("segmenter", {}):
+        del values["segmenter"]
+    elif (current.get("automask") or {}).get("waiting") and downloads_weights(values):
+        values["automask"] = {"enabled": True, "waiting": False} | values.get("automask", {})
+    elif segmenter.get("model") == "none" and not values["segmenter"].get("from_bundle"):
+        del values["segmenter"]
+    if (new := values.get("segmenter")) and (new.get("from_bundle") or new.get("model") == "none") and "automask" in current:
+        values["automask"] = values.get("automask", {}) | {"enabled": False}  # it would learn nothing from drafts
+    return dict(values)
+
+
+def downloads_weights(params: Mapping[str, Any]) -> bool:
+    """Whether these settings fetch pretrained weights anyway, so that drafting masks breaks no promise."""
+    backbone = params["backbone"]
+    return bool(params["segmenter"]["pretrained"] or (backbone["name"] != MAE and backbone["weights"] != "random"))
 
 
 @dataclass(frozen=True)
@@ -65,7 +83,7 @@ class ParamsFile:
             yaml.dump(document, partial)
 
     def use(self, recipe: Mapping[str, Any]) -> list[str]:
-        """Set all but the data sections to the recipe's values. Returns a line for each value that changed."""
+        """Set what the data leaves open to the recipe's values. Returns a line for each value that changed."""
         with self.editing() as document:
             return list(assign(document, recipe_values(recipe, document)))
 

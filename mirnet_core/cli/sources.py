@@ -7,21 +7,21 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from mirnet_core.cli.masking import choose_masks
 from mirnet_core.cli.params import SOURCE_NAME
-from mirnet_core.cli.params_file import assign, round_trip_yaml
+from mirnet_core.cli.params_file import round_trip_yaml
 from mirnet_core.cli.study import Study
 from mirnet_core.datasets.annotations import Annotations
 from mirnet_core.datasets.autodetect.draft import Draft, labels_yaml, recognise, written_down
 from mirnet_core.datasets.autodetect.published import as_signs
 from mirnet_core.datasets.catalogue import summarise
 from mirnet_core.datasets.layout import Layout
-from mirnet_core.datasets.listing import list_photos
+from mirnet_core.datasets.listing import PhotoFile, list_photos
 from mirnet_core.errors import MirnetError
 from mirnet_core.files import replacing
 from mirnet_core.imaging.io import find_files
 from mirnet_core.labels.schema import Schema
 from mirnet_core.progress import progress, warn
-from mirnet_core.segmentation.settings import SegmenterSettings
 
 SCHEMA = "schema.yaml"
 DEMO = "data/demo/"
@@ -52,12 +52,12 @@ def add_source(study: Study, name: str, folder: Path, role: str | None, in_place
         texts = {layout: draft.layout_yaml}
     if draft.schema != schema and (texts or not (study.root / SCHEMA).is_file()):
         texts[SCHEMA] = draft.schema_yaml
-    _show(folder, draft, role, list(texts))
+    files = _show(folder, draft, role, list(texts))
 
     path = folder.as_posix() if in_place else _copy_in(study, name, folder)
     with study.params.editing() as document:
         if replaces_demo:
-            _replace_demo(document, demo, has_masks=bool(draft.layout.masks))
+            _replace_demo(document, demo)
         if draft.grades_became_signs:
             texts |= _layouts_with_signs(study, document["sources"])
         for file, text in texts.items():
@@ -66,18 +66,21 @@ def add_source(study: Study, name: str, folder: Path, role: str | None, in_place
         if SCHEMA in texts or replaces_demo:
             document["schema"] = SCHEMA
         document["sources"][name] = {"path": path, "layout": layout, "role": role}
-        if draft.layout.masks and role != "external" and document["segmenter"]["model"] == "none":
-            print(
-                "segmenter.model is none, so these masks train nothing. Set it to deeplab in params.yaml to use them."
-            )
+        # A refreshed source changes no setting: the user may have chosen otherwise since.
+        is_new = replaces_demo or known.get("role", "external") == "external"
+        if is_new and role != "external" and (choice := choose_masks(document, files, first=replaces_demo)):
+            print(choice)
 
 
-def _show(folder: Path, draft: Draft, role: str, written: list[str]) -> None:
+def _show(folder: Path, draft: Draft, role: str, written: list[str]) -> list[PhotoFile]:
     """Say what was understood, and what is wrong short of opening the photos. She may fix it in the study."""
     layout = draft.layout.model_copy(update={"labels": {}}) if role == "unlabelled" else draft.layout
     files, problems = list_photos(folder, layout)
     problems += [*draft.problems, *Annotations(folder, [file.name for file in files], layout, draft.schema).problems]
-    print(f"{draft.summary}\nFound {len(files):,} photos, {sum(bool(file.mask) for file in files):,} with a mask.")
+    masks, boxes = sum(bool(file.mask) for file in files), sum(bool(file.box and not file.mask) for file in files)
+    print(
+        f"{draft.summary}\nFound {len(files):,} photos, {masks:,} with a mask{f', {boxes:,} with a box' * (boxes > 0)}."
+    )
     if written:
         print(f"This is written down in {' and '.join(written)}. Correct it there if it is wrong.")
     for line in summarise(problems, shown=3):
@@ -86,15 +89,13 @@ def _show(folder: Path, draft: Draft, role: str, written: list[str]) -> None:
         warn("`dvc repro` will stop at this source until that is fixed. `mirnet check` on it lists every problem.")
     elif role == "train" and not draft.schema.ids:
         warn("The study has no labels yet, so no classifier can train. Add a labelled source with `mirnet add`.")
+    return files
 
 
-def _replace_demo(document: Any, demo: list[str], has_masks: bool) -> None:
+def _replace_demo(document: Any, demo: list[str]) -> None:
     for key in demo:
         del document["sources"][key]
     document["demo"].update(photos=0, unlabelled=0)
-    if not has_masks and not document["segmenter"]["from_bundle"]:
-        list(assign(document["segmenter"], SegmenterSettings(model="none").model_dump()))
-        print("With no masks to train a segmenter on, segmenter.model is now none: the model sees whole photos.")
 
 
 def _layouts_with_signs(study: Study, sources: Any) -> dict[str, str]:

@@ -47,10 +47,16 @@ def init(
 
 def use(recipe: Annotated[str, typer.Argument(help="A built-in recipe's name, or a YAML file.")]) -> None:
     """Switch to a recipe's settings, keeping the sources and how they are split."""
+    from mirnet_core.cli.masking import drafting_notice
     from mirnet_core.cli.params_file import load_recipe
     from mirnet_core.cli.study import Study
 
-    changes = Study.find().params.use(load_recipe(recipe))
+    file = Study.find().params
+    changes, params = file.use(load_recipe(recipe)), file.read()
+    if params["segmenter"]["from_bundle"] or params["segmenter"]["model"] == "none":
+        changes.append("The study trains no segmenter, and stays so. Edit the segmenter section to change that.")
+    elif params.get("automask", {}).get("enabled"):
+        changes.append(drafting_notice(params))
     print("\n".join([*changes, f"params.yaml now follows {recipe}. Next: dvc repro"]))
 
 
