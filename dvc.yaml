@@ -1038,6 +1038,7 @@ stages:
       - metrics/curves/train.csv
       - metrics/curves/specialists.csv
       - metrics/reconstructions
+      - metrics/automask
       - metrics/mask_review
       - metrics/colour_review
       - mirnet_core/report/templates

@@ -39,6 +39,7 @@ def main() -> None:
         decider=PostProcessor.merged([PostProcessor.parse(read_json(path)["decider"], path) for path in records]),
         detail={path.stem: read_json(path) for path in (paths.METRICS / "detail").glob("*.json")},
         segmentation=read_json(paths.METRICS / "segmentation.json"),
+        drafts=read_json(paths.DRAFT_REVIEW / "drafts.json"),
         specialists={path.parent.name: read_json(path)["specialists"] for path in choices},
         curves={stage: curve for stage, curve in curves.items() if curve["loss"].notna().any()},
         provenance=bundle["provenance"],
@@ -54,6 +55,8 @@ def _pictures() -> Pictures:
     return Pictures(
         test_crops=np.load(paths.OUTCOMES / "crops.npy", mmap_mode="r"),
         worst_masks=sheets(paths.OUTCOMES, "worst_masks.jpg"),
+        kept_drafts=sheets(paths.DRAFT_REVIEW, "kept.jpg"),
+        rejected_drafts=sheets(paths.DRAFT_REVIEW, "rejected.jpg"),
         mask_review=sheets(paths.MASK_REVIEW),
         colour_review=sheets(paths.COLOUR_REVIEW),
         reconstructions=sheets(paths.RECONSTRUCTIONS),

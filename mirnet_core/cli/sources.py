@@ -78,9 +78,8 @@ def _show(folder: Path, draft: Draft, role: str, written: list[str]) -> list[Pho
     files, problems = list_photos(folder, layout)
     problems += [*draft.problems, *Annotations(folder, [file.name for file in files], layout, draft.schema).problems]
     masks, boxes = sum(bool(file.mask) for file in files), sum(bool(file.box and not file.mask) for file in files)
-    print(
-        f"{draft.summary}\nFound {len(files):,} photos, {masks:,} with a mask{f', {boxes:,} with a box' * (boxes > 0)}."
-    )
+    boxed = f", and {boxes:,} with a box" if boxes else ""
+    print(f"{draft.summary}\nFound {len(files):,} photos, {masks:,} with a mask{boxed}.")
     if written:
         print(f"This is written down in {' and '.join(written)}. Correct it there if it is wrong.")
     for line in summarise(problems, shown=3):

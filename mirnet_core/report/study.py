@@ -22,6 +22,8 @@ class Pictures:
 
     test_crops: UInt8[np.ndarray, "photo height width 3"]
     worst_masks: list[bytes]
+    kept_drafts: list[bytes]
+    rejected_drafts: list[bytes]
     mask_review: list[bytes]
     colour_review: list[bytes]
     reconstructions: list[bytes]
@@ -39,6 +41,7 @@ class Study:
     decider: PostProcessor  # the bundle's
     detail: dict[str, Any]  # the scoresheet's files, by stem
     segmentation: dict[str, dict[str, Any]]  # by source
+    drafts: list[dict[str, Any]]  # the verdict on each model-made mask
     specialists: dict[str, list[dict[str, Any]]]  # by run
     curves: dict[str, pd.DataFrame]  # by stage
     provenance: dict[str, str]

@@ -61,6 +61,9 @@ def write_study(
             summary={"photos": test, "fingerprint": "0123abcd", "synthetic": synthetic},
         )
         write_json(paths.METRICS / "segmentation.json", {"main": {"photos": test, "dice": 0.987}})
+        faults = ["", "", "", "ragged outline"]
+        drafts = [{"source": "main", "photo": "patient-x.jpg", "from_box": False, "fault": fault} for fault in faults]
+        write_json(paths.DRAFT_REVIEW / "drafts.json", drafts)
         bundle.save(paths.OUTCOMES / "test.npz")
         np.save(paths.OUTCOMES / "crops.npy", crops)
         for path in (paths.OUTCOMES / "worst_masks.jpg", paths.RECONSTRUCTIONS / "sheet.jpg"):

@@ -75,9 +75,9 @@ def draft_places(folder: Path, found: SortedFiles) -> dict[str, Any]:
     named = {part for path in found.photos for part in PurePosixPath(listed[path]).parts[:-1]}
 
     def places(files: list[Path]) -> list[str]:
-        folders = dict.fromkeys(path.parent for path in files)
         found = (
-            photos if each in photo_folders else _mask_place(each.relative_to(folder).parts, named) for each in folders
+            photos if each in photo_folders else _mask_place(each.relative_to(folder).parts, named)
+            for each in dict.fromkeys(path.parent for path in files)
         )
         return list(dict.fromkeys(found))
 
@@ -270,11 +270,8 @@ def _joined(levels: list[str]) -> str:
 
 def _ignored(folder: Path, found: SortedFiles) -> list[str]:
     """Each other picture, or the highest folder above it that holds no photo or mask."""
-    used = {
-        each
-        for parent in {path.parent for path in found.photos + found.masks + found.boxes}
-        for each in (parent, *parent.parents)
-    }
+    parents = {path.parent for path in found.photos + found.masks + found.boxes}
+    used = {each for parent in parents for each in (parent, *parent.parents)}
     highest = ([each for each in (path, *path.parents) if each not in used][-1] for path in found.others)
     return [each.relative_to(folder).as_posix() for each in dict.fromkeys(highest)]
 
