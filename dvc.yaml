@@ -237,6 +237,7 @@ stages:
       - mirnet_core/imaging/io.py
       - mirnet_core/imaging/sheets.py
       - mirnet_core/networks/devices.py
+      - mirnet_core/networks/normalisation.py
       - mirnet_core/networks/onnx.py
       - mirnet_core/networks/transforms.py
       - mirnet_core/networks/weights.py

@@ -1,85 +1,91 @@
-"""Dice, speed and refusals of a study's segmenter, on its test photos as they are and as other cameras might take them.
+"""Dice, speed and refusals of a segmenter, on a study's test photos as they are and as other people might take them.
 
-python -m benchmarks.segmentation STUDY [--segmenter FOLDER] [--no-tongue FOLDER] [--photos N]
+python -m benchmarks.segmentation STUDY [--segmenter FOLDER|auto] [--no-tongue FOLDER] [--faces FOLDER] [--drafts FILE]
+
+STUDY supplies the photos and their true masks. To score a study that has no masks, name its segmenter and its drafts,
+and give as STUDY one that was made from the same photos with their masks.
 """
 
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from itertools import product
 from pathlib import Path
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
-import cv2
 import numpy as np
 import typer
 
+from benchmarks.alterations import ALTERATIONS, IN_FACES, ON_SCENERY, Props, portrait, read_faces, read_scenery
 from mirnet_core.datasets.pack import PhotoPack
-from mirnet_core.evaluation.segmentation import MaskScore, score_mask, summarise_masks
+from mirnet_core.evaluation.segmentation import MaskScore, dice, score_mask, summarise_masks
 from mirnet_core.imaging.arrays import Mask, Photo
-from mirnet_core.imaging.io import find_photos, read_photo
+from mirnet_core.segmentation.drafts import Drafts
 from mirnet_core.segmentation.segmenter import Segmenter, load_segmenter
 from stages.support import paths
 
-Change: TypeAlias = Callable[[Photo, Mask, Photo, np.random.Generator], tuple[Photo, Mask]]
-
-FRAME = 768, 1024  # a 12-megapixel phone photo's working copy
+MOUTH_SHARES = (0.12, 0.25, 0.5)  # of the frame's width, in the framings of a face with no tongue
 
 
-def distant(photo: Photo, mask: Mask, scenery: Photo, random: np.random.Generator) -> tuple[Photo, Mask]:
-    """The photo at a fifth to a half of the frame's width, anywhere on another picture."""
-    width = round(FRAME[0] * random.uniform(0.2, 0.5))
-    height = round(width * photo.shape[0] / photo.shape[1])
-    top, left = random.integers(FRAME[1] - height), random.integers(FRAME[0] - width)
-    frame, truth = cv2.resize(scenery, FRAME, interpolation=cv2.INTER_AREA), np.zeros(FRAME[::-1], bool)
-    place = np.s_[top : top + height, left : left + width]
-    frame[place] = cv2.resize(photo, (width, height), interpolation=cv2.INTER_AREA)
-    truth[place] = cv2.resize(mask.astype(np.float32), (width, height), interpolation=cv2.INTER_AREA) > 0.5
-    return frame, truth
+def score_pack(segmenter: Segmenter, pack: PhotoPack, props: Props, limit: int, altered: int) -> None:
+    scores, seconds = list[MaskScore](), defaultdict[str, list[float]](list)
+    alterations = ALTERATIONS | (ON_SCENERY if props.scenery else {}) | (IN_FACES if props.faces else {})
 
-
-def dim_and_tinted(photo: Photo, mask: Mask, scenery: Photo, random: np.random.Generator) -> tuple[Photo, Mask]:
-    light = random.uniform(0.25, 0.6) * random.uniform(0.75, 1.25, 3)
-    return (photo * light + random.normal(0, 3, photo.shape)).clip(0, 255).astype(np.uint8), mask
-
-
-CHANGES: dict[str, Change] = {"distant": distant, "dim and tinted": dim_and_tinted}
-
-
-def score_pack(segmenter: Segmenter, pack: PhotoPack, scenery: list[Photo], changed: int) -> None:
-    random, scores, seconds = np.random.default_rng(0), list[MaskScore](), defaultdict[str, list[float]](list)
-
-    def score(source: str, photo: Photo, truth: Mask) -> None:
-        start = time.perf_counter()
+    def score(kind: str, photo: Photo, truth: Mask) -> None:
+        start = time.process_time()
         mask = segmenter.segment_one(photo).mask
-        seconds[source].append(time.perf_counter() - start)
-        scores.append(score_mask(source, "", truth, mask))
+        seconds[kind].append(time.process_time() - start)
+        scores.append(score_mask(kind, "", truth, mask))
 
     for row, entry in enumerate(pack.entries):
-        if (truth := pack.mask(row)) is None:
-            continue
-        score(entry.source, photo := pack.photo(row), truth)
-        if len(seconds[entry.source]) <= changed:
-            for name, change in CHANGES.items():
-                score(f"{entry.source}, {name}", *change(photo, truth, scenery[random.integers(len(scenery))], random))
-    print("| Photos | Count | Refused | Dice | 5th percentile | Photos a second |\n|---|---|---|---|---|---|")
-    for source, figures in summarise_masks(scores).items():
+        if len(seconds[entry.source]) < limit and (truth := pack.mask(row)) is not None:
+            score(entry.source, photo := pack.photo(row), truth)
+            if len(seconds[entry.source]) <= altered:
+                for name, alter in alterations.items():
+                    score(f"{entry.source}, {name}", *alter(photo, truth, props))
+    print("| Photos | Count | Refused | Dice | 5th percentile | CPU seconds a photo |\n|---|---|---|---|---|---|")
+    for kind, figures in summarise_masks(scores).items():
         cells = [figures[key] for key in ("photos", "refused", "dice", "dice_p5")]
-        print(f"| {source} | {' | '.join(map(str, cells))} | {1 / np.median(seconds[source]):.0f} |")
+        print(f"| {kind} | {' | '.join(map(str, cells))} | {np.median(seconds[kind]):.2f} |")
+
+
+def count_refusals(segmenter: Segmenter, props: Props) -> None:
+    faces = [portrait(face, share)[0] for face, share in product(props.faces, MOUTH_SHARES)]
+    for kind, pictures in (("pictures", props.scenery), ("framings of faces", faces)):
+        if pictures:
+            refused = sum(not result.found for result in segmenter.segment(pictures))
+            print(f"Refused {refused} of {len(pictures)} {kind} with no tongue.")
+
+
+def score_drafts(drafts: Drafts, pack: PhotoPack) -> None:
+    for kind, rejected in (("kept", False), ("rejected", True)):
+        rows = [record.row for record in drafts.records if bool(record.fault) == rejected]
+        if scores := [dice(truth, drafts[row]) for row in rows if (truth := pack.mask(row)) is not None]:
+            print(f"{len(scores)} drafts {kind}: mean Dice {np.mean(scores):.4f}, worst {min(scores):.3f}.")
 
 
 def main(
     study: Path,
-    segmenter: Annotated[Path | None, typer.Option(help="Default: the study's own.")] = None,
+    segmenter: Annotated[str | None, typer.Option(help="A folder, or auto. Default: the study's own.")] = None,
     no_tongue: Annotated[Path | None, typer.Option(help="A folder of pictures that should be refused.")] = None,
-    photos: Annotated[int, typer.Option(help="How many photos of each source are also changed.")] = 60,
+    faces: Annotated[Path | None, typer.Option(help="A folder of faces with no tongue, and their mouths.csv.")] = None,
+    drafts: Annotated[Path | None, typer.Option(help="Score only this drafts.zip, against the fit masks.")] = None,
+    photos: Annotated[int, typer.Option(help="How many photos of each source are also altered.")] = 60,
+    limit: Annotated[int, typer.Option(help="How many photos of each source are scored at all.")] = 100_000,
+    fit: Annotated[bool, typer.Option(help="Use the fit photos: for making a choice.")] = False,
 ) -> None:
-    model = load_segmenter(segmenter or study / paths.SEGMENTER)
-    others = {path: read_photo(path, max(FRAME)) for path in (find_photos(no_tongue) if no_tongue else [])}
-    scenery = list(others.values()) or [np.full((8, 8, 3), 128, np.uint8)]
-    score_pack(model, PhotoPack(study / paths.TEST_PHOTOS), scenery, photos)
-    if others:
-        accepted = [path.name for path, picture in others.items() if model.segment_one(picture).found]
-        print(f"\nRefused {len(others) - len(accepted)} of {len(others)} pictures with no tongue. Accepted: {accepted}")
+    if drafts:
+        score_drafts(Drafts(drafts), PhotoPack(study / paths.FIT_PHOTOS))
+        return
+    if segmenter == "auto":
+        from mirnet_core.segmentation.automask import AutoSegmenter
+
+        model: Segmenter = AutoSegmenter.load()
+    else:
+        model = load_segmenter(Path(segmenter) if segmenter else study / paths.SEGMENTER)
+    scenery, portraits = read_scenery(no_tongue) if no_tongue else [], read_faces(faces) if faces else []
+    props = Props(scenery, portraits, np.random.default_rng(0))
+    score_pack(model, PhotoPack(study / (paths.FIT_PHOTOS if fit else paths.TEST_PHOTOS)), props, limit, photos)
+    count_refusals(model, props)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from ruamel.yaml.comments import CommentedSeq
 from mirnet_core.cli.params import Params
 from mirnet_core.errors import MirnetError, suggest
 from mirnet_core.files import replacing
-from mirnet_core.networks.architecture import MAE
+from mirnet_core.networks.backbone_settings import MAE
 from mirnet_core.settings import read_yaml
 
 PACKAGE = Path(__file__).resolve().parents[1]

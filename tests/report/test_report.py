@@ -108,6 +108,10 @@ def test_the_page_gives_the_scored_figures(folder, page):
     assert "For research, not diagnosis." in page.text
 
 
+def test_drafts_are_counted_and_called_model_made(page):
+    assert "Model-made masks Drafted From a given box Kept Rejected main 4 0 3 ragged outline: 1" in page.text
+
+
 def test_the_page_needs_no_network_and_runs_no_script(page):
     assert not page.tags & {"script", "link", "iframe", "object", "embed", "form", "base"}
     assert all(image.startswith("data:image/") for image in page.images)
