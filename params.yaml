@@ -38,7 +38,7 @@ split:
 automask:
   enabled: false  # draft masks with the two models below, which are downloaded
   waiting: false  # masks are missing: `mirnet use` enables this if its recipe downloads
-  photos: 120  # draft at most this many, at about 5 CPU seconds each
+  photos: 120  # draft at most this many, at about 4 CPU seconds each
   prompts: ["a tongue", "a photo of a tongue", "a human tongue sticking out"]  # what to find
   lookalikes: ["lips", "a smile"]  # refuse a find that fits these better
   detector: google/owlvit-base-patch32  # OWL-ViT, or its folder in data/imported/

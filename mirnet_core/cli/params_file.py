@@ -52,7 +52,11 @@ def recipe_values(recipe: Mapping[str, Any], current: Mapping[str, Any]) -> dict
         values["automask"] = {"enabled": True, "waiting": False} | values.get("automask", {})
     elif segmenter.get("model") == "none" and not values["segmenter"].get("from_bundle"):
         del values["segmenter"]
-    if (new := values.get("segmenter")) and (new.get("from_bundle") or new.get("model") == "none") and "automask" in current:
+    if (
+        (new := values.get("segmenter"))
+        and (new.get("from_bundle") or new.get("model") == "none")
+        and "automask" in current
+    ):
         values["automask"] = values.get("automask", {}) | {"enabled": False}  # it would learn nothing from drafts
     return dict(values)
 

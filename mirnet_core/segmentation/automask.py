@@ -27,6 +27,8 @@ MAX_SHADOW = 0.15  # a larger dark share of the mask is a dark coating, and stay
 
 @dataclass(frozen=True)
 class Draft:
+    """A model-made mask, with its verdict."""
+
     mask: Mask  # at the photo's size; all false if nothing was detected
     agreement: float  # the lowest Dice between the mask and SAM's answer to any one prompt
     fault: str = ""  # the first check that the draft fails
@@ -34,7 +36,7 @@ class Draft:
 
 @dataclass(frozen=True)
 class AutoSegmenter(Segmenter):
-    """OWL-ViT and SAM 2.1 as a segmenter that needs no training. It takes about five CPU seconds a photo."""
+    """OWL-ViT and SAM 2.1 as a segmenter that needs no training. It takes about four CPU seconds a photo."""
 
     detector: Detector
     sam: Sam

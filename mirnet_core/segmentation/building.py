@@ -26,6 +26,7 @@ def new_network(settings: SegmenterSettings, yolo_weights: Path | None) -> Tongu
 
 
 def load_network(folder: Path) -> TongueNetwork:
+    """The trained network of a segmenter's folder, ready for inference."""
     card = SegmenterCard.load(folder)
     load_weights(network := _blank_network(card.settings), folder / WEIGHTS)
     network.normalisation = card.normalisation

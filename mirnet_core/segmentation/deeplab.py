@@ -13,7 +13,11 @@ SMOOTHING = 0.005  # of the frame's area; it keeps the Dice of an empty scene de
 
 
 class DeepLab(TongueNetwork):
-    """The encoder stops at stride 16: its last stage would double the cost, and one large object does not need it."""
+    """DeepLabV3+ (Chen et al., 2018) from segmentation-models-pytorch, on any convolutional timm encoder.
+
+    Takes images shaped (batch, 3, height, width) in 0..1. The encoder stops at stride 16: its last stage would double
+    the cost, and one large object does not need it.
+    """
 
     def __init__(self, encoder: str, channels: int, pretrained: bool = False) -> None:
         super().__init__()

@@ -31,6 +31,8 @@ OPENING = 0.05  # of a mask's width: thinner spurs are cut off
 
 @dataclass(frozen=True)
 class Detection:
+    """The detector's best box in a photo."""
+
     box: Box
     score: float  # the mean over the prompts, in 0..1
     lookalike_score: float  # the same box's scores for the lookalikes, summed
@@ -76,6 +78,8 @@ class Embedding:
 
 @dataclass(frozen=True)
 class Outline:
+    """SAM's answer to one prompt."""
+
     mask: Mask  # at the photo's size: one region, without holes or spurs
     score: float  # SAM's own estimate of the mask's IoU
 

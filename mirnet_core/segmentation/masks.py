@@ -21,6 +21,8 @@ from mirnet_core.segmentation.segmenter import Segmenter
 
 @dataclass(frozen=True)
 class Choice:
+    """Where a fit photo's mask came from."""
+
     row: int
     origin: Literal["manual", "segmenter", "given", "none"]
     certainty: float | None = None  # the segmenter's

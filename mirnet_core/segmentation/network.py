@@ -1,4 +1,4 @@
-"""What the search and the training ask of a segmentation network."""
+"""The base class of the segmentation networks."""
 
 from abc import ABC, abstractmethod
 
@@ -21,13 +21,15 @@ def expose(images: Float[Tensor, "batch 3 height width"]) -> Float[Tensor, "batc
 
 
 class TongueNetwork(nn.Module, ABC):
+    """A binary segmentation network with its own loss. Images and true masks are in 0..1."""
+
     normalisation = Normalisation()  # what a pretrained encoder expects; the segmenter's card stores it
 
     @abstractmethod
     def forward(
         self, images: Float[Tensor, "batch 3 height width"]
     ) -> tuple[Float[Tensor, "batch height width"], Float[Tensor, "batch"]]:
-        """Each pixel's logit of being tongue, and each image's likeness to the training tongues."""
+        """Each pixel's logit of being tongue, and each image's detection score: 1 for a network without one."""
 
     @abstractmethod
     def loss(
@@ -38,6 +40,6 @@ class TongueNetwork(nn.Module, ABC):
     def look(
         self, pictures: UInt8[np.ndarray, "picture height width 3"]
     ) -> tuple[Float[np.ndarray, "picture height width"], Float[np.ndarray, "picture"]]:
-        """Always in float32, so that a mask is the same on processors with and without bf16."""
+        """Inference on 8-bit RGB pictures, in float32, so that a mask is the same with and without bf16."""
         logits, likeness = self(to_unit(torch.tensor(pictures, device=next(self.parameters()).device)))
         return logits.cpu().numpy(), likeness.cpu().numpy()

@@ -1,4 +1,4 @@
-"""The segmenters behind one interface: the search with a trained network, and `none` for cut-out photos."""
+"""The segmenters behind one interface: coarse-to-fine inference with a trained network, and `none` for cut-out photos."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -18,6 +18,8 @@ from mirnet_core.segmentation.windows import largest_region, scaled, window_arou
 
 @dataclass(frozen=True)
 class Segmentation:
+    """A segmenter's answer for one photo."""
+
     mask: Mask  # at the photo's size; all false if the photo is refused
     certainty: float  # 0..1; it ranks photos, and is no probability
 
@@ -27,6 +29,8 @@ class Segmentation:
 
 
 class Segmenter(ABC):
+    """Finds the tongue in an RGB photo of any size, or refuses the photo."""
+
     def segment(self, photos: Sequence[Photo]) -> list[Segmentation]:
         """Each photo is looked at alone, so not even rounding depends on the others."""
         return [self.segment_one(photo) for photo in photos]
@@ -35,7 +39,7 @@ class Segmenter(ABC):
     def segment_one(self, photo: Photo) -> Segmentation: ...
 
 
-# From pictures to each pixel's logit, and each picture's likeness to the training tongues (0..1).
+# From pictures to each pixel's logit, and each picture's detection score (0..1).
 Look: TypeAlias = Callable[
     [UInt8[np.ndarray, "picture height width 3"]],
     tuple[Float[np.ndarray, "picture height width"], Float[np.ndarray, "picture"]],
@@ -52,6 +56,11 @@ CONVINCING = 0.8  # a certainty that ends the search
 
 @dataclass(frozen=True)
 class SearchingSegmenter(Segmenter):
+    """Coarse-to-fine inference: survey the whole photo at up to three scales, then look closely at the region found.
+
+    A close look uses flip TTA. Its certainty is the soft IoU of the two predictions, times the detection score.
+    """
+
     look: Look
     size: int
     min_certainty: float
@@ -114,7 +123,7 @@ TOLERANCE = 24  # grey levels; JPEG leaves ripples this high in a flat backgroun
 
 
 class CutOutSegmenter(Segmenter):
-    """Takes all but a plain background that fills the corners. Only a blank frame is refused."""
+    """The segmenter `none`: all but a plain background that fills the corners. Only a blank frame is refused."""
 
     def segment_one(self, photo: Photo) -> Segmentation:
         corners = photo[[0, 0, -1, -1], [0, -1, 0, -1]]
@@ -131,7 +140,7 @@ __all__ = ["Segmentation", "Segmenter", "load_segmenter"]
 
 
 def load_segmenter(folder: Path) -> Segmenter:
-    """Works offline, and imports torch only for a network that needs it."""
+    """The segmenter that a bundle's folder holds. Works offline, and imports torch only for a network that needs it."""
     settings = SegmenterCard.load(folder).settings
     if settings.model == "none":
         return CutOutSegmenter()

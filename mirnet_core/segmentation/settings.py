@@ -28,7 +28,7 @@ class AutomaskSettings(Settings):
 
     enabled: bool = Field(False, description="draft masks with the two models below, which are downloaded")
     waiting: bool = Field(False, description="masks are missing: `mirnet use` enables this if its recipe downloads")
-    photos: int = Field(120, ge=1, le=10_000, description="draft at most this many, at about 5 CPU seconds each")
+    photos: int = Field(120, ge=1, le=10_000, description="draft at most this many, at about 4 CPU seconds each")
     prompts: tuple[Phrase, ...] = Field(
         ("a tongue", "a photo of a tongue", "a human tongue sticking out"), min_length=1, description="what to find"
     )

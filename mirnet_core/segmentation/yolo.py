@@ -25,6 +25,8 @@ MIN_SCORE = 0.05
 
 
 class Yolo(TongueNetwork):
+    """YOLO11n-seg with one class. Takes images shaped (batch, 3, height, width) in 0..1, with sides in 32s."""
+
     def __init__(self) -> None:
         super().__init__()
         ultralytics = _import_ultralytics()
@@ -63,6 +65,7 @@ class Yolo(TongueNetwork):
     def loss(
         self, images: Float[Tensor, "batch 3 size size"], truth: Float[Tensor, "batch 1 size size"]
     ) -> Float[Tensor, ""]:
+        """ultralytics' box, class and mask losses, with each scene's box taken from its mask."""
         masks = F.avg_pool2d(truth, 2)[:, 0] > 0.5
         rows = masks.flatten(1).any(1).nonzero()[:, 0]
         spans = torch.stack([masks[rows].any(1), masks[rows].any(2)], 1).float()  # columns, then rows, with tongue
