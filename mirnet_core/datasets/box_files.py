@@ -77,8 +77,11 @@ def _from_yolo(text: str) -> BoxFile | None:
         return None
     if any(len(line) < 5 for line in lines):
         raise ValueError("each line needs a class, the centre's x and y, a width and a height")
-    centred = [(line[0], *map(float, line[1:5])) for line in lines]
-    return BoxFile([(name, _edges([x - w / 2, x + w / 2], [y - h / 2, y + h / 2])) for name, x, y, w, h in centred])
+    boxes = []
+    for name, *numbers in lines:
+        x, y, width, height = map(float, numbers[:4])
+        boxes.append((name, _edges([x - width / 2, x + width / 2], [y - height / 2, y + height / 2])))
+    return BoxFile(boxes)
 
 
 def _from_labelme(text: str) -> BoxFile | None:

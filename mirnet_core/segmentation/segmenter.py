@@ -1,4 +1,4 @@
-"""The segmenters behind one interface: coarse-to-fine inference with a trained network, and `none` for cut-out photos."""
+"""The segmenters behind one interface: a trained network run coarse to fine, and `none` for cut-out photos."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
