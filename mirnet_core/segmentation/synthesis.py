@@ -29,6 +29,7 @@ class Draws:
 
     batch: int
     device: torch.device
+    difficulty: float = 1.0  # scales the share of scenes that get each of the hardest alterations
 
     def uniform(self, low: float, high: float, layers: int = 1) -> Layers:
         return torch.empty(self.batch, layers, 1, 1, device=self.device).uniform_(low, high)
@@ -39,8 +40,11 @@ class Draws:
     def chance(self, probability: float, layers: int = 1) -> Layers:
         return (self.uniform(0, 1, layers) < probability).float()
 
+    def hardship(self, probability: float) -> Layers:
+        return self.chance(probability * self.difficulty)
+
     def one_of(self, shares: list[float]) -> Layers:
-        """A layer per share, of which one is 1 and the others 0."""
+        """A layer per share, of which one at most is 1 and the others 0."""
         bounds = torch.tensor([0, *shares], device=self.device).cumsum(0).view(1, -1, 1, 1)
         return -(self.uniform(0, 1) >= bounds).float().diff(dim=1)
 
@@ -140,7 +144,7 @@ def stained(photo: Images, tongue: Layers, draw: Draws) -> Images:
     patches = (draw.clouds(4, size) + draw.uniform(0, 1.5)).clamp(0, 1)
     dark = photo * draw.factor(0.33, 0.9) * draw.factor(0.8, 1.25, 3)
     pale = photo.amax(1, keepdim=True) * torch.cat([draw.uniform(low, 1.05) for low in (0.9, 0.85, 0.45)], 1)
-    return torch.lerp(photo, torch.lerp(dark, pale, draw.chance(0.35)), draw.chance(0.3) * tongue * core * patches)
+    return torch.lerp(photo, torch.lerp(dark, pale, draw.chance(0.35)), draw.hardship(0.3) * tongue * core * patches)
 
 
 def relight(images: Images, draw: Draws) -> Images:
@@ -154,7 +158,7 @@ def relight(images: Images, draw: Draws) -> Images:
     images = (images * light * shading).clamp(1e-3, 1) ** (draw.factor(0.65, 1.7) ** strength)
     images = torch.lerp(images, draw.uniform(0.5, 1), draw.uniform(0, 0.4) * draw.chance(0.2))
     images = torch.lerp(images, resize(resize(images, size // 3), size), draw.uniform(0.3, 1) * draw.chance(0.3))
-    dim = draw.factor(0.25, 0.7) ** (draw.chance(0.2) * (images.mean((1, 2, 3), keepdim=True) > 0.35))
+    dim = draw.factor(0.25, 0.7) ** (draw.hardship(0.2) * (images.mean((1, 2, 3), keepdim=True) > 0.35))
     return (images * dim + torch.randn_like(grey) * draw.uniform(0, 0.17) ** 2 * dim.sqrt()).clamp(0, 1)
 
 
@@ -170,14 +174,12 @@ SMALLEST = 0.13  # the tongue's width, as a share of the frame's
 EMPTY_KINDS = {"clutter": 0.3, "elsewhere": 0.15, "painted mouth": 0.3, "real mouth": 0.25}
 
 
-def compose(
-    batch: Batch, size: int, near_share: float = NEAR_SHARE, empty_share: float = EMPTY_SHARE
-) -> tuple[Images, Layers]:
-    """A scene and its true mask for each row of `training_views`."""
-    draw = Draws(len(batch["close"]), batch["close"].device)
-    empty = draw.chance(empty_share)
+def compose(batch: Batch, size: int, difficulty: float = 1, empty_share: float = EMPTY_SHARE) -> tuple[Images, Layers]:
+    """A scene and its true mask for each row of `training_views`. `difficulty` is in 0..1."""
+    draw = Draws(len(batch["close"]), batch["close"].device, difficulty)
+    empty = draw.chance(empty_share * (3 + difficulty) / 4)
     bare, elsewhere, painted, real = (empty * draw.one_of(list(EMPTY_KINDS.values()))).split(1, 1)
-    u, v, width = _place(size, draw.chance(near_share), draw)
+    u, v, width = _place(size, draw.chance(NEAR_SHARE), draw)
 
     # A real mouth is closed by squeezing the rows of its tongue into a slit, which `cavity` then fills.
     slit = torch.lerp(torch.ones_like(real), draw.factor(0.06, 1), real)
@@ -191,12 +193,12 @@ def compose(
     hidden = torch.maximum(painted, real * draw.chance(0.3))
     opacity = opacity * (1 - hidden * (2.5 - torch.maximum(u.abs(), v.abs()) * 1.2).clamp(0, 1))
     tongue = tongue * (1 - empty)
-    face = torch.lerp(face, photo, opacity) * (draw.factor(0.35, 0.9) * draw.factor(0.9, 1.1, 3)) ** draw.chance(0.2)
+    face = torch.lerp(face, photo, opacity) * (draw.factor(0.35, 0.9) * draw.factor(0.9, 1.1, 3)) ** draw.hardship(0.2)
     person, cover = torch.lerp(face, photo, tongue), torch.maximum(torch.maximum(head, opacity), tongue)
 
     rest = _rest(batch, size, draw)
-    background = torch.lerp(clutter(to_unit(batch["close"])[:, :3], size, draw), rest.roll(1, 0), draw.chance(0.15))
-    backlit = draw.chance(0.1) * (1 - bare)
+    background = torch.lerp(clutter(to_unit(batch["close"])[:, :3], size, draw), rest.roll(1, 0), draw.hardship(0.15))
+    backlit = draw.hardship(0.1) * (1 - bare)
     background = torch.lerp(background, torch.ones_like(background), backlit * draw.uniform(0.4, 1))
     person = person * draw.factor(0.25, 0.7) ** backlit
     scene = torch.lerp(torch.lerp(background, person, cover * (1 - bare)), rest, elsewhere)
@@ -207,11 +209,11 @@ def _place(size: int, near: Layers, draw: Draws) -> tuple[Layers, Layers, Layers
     """Each pixel's coordinates in a frame where the tongue's box spans -1..1, and the tongue's share of the width."""
     far_extent = draw.factor(SMALLEST, 0.85) * draw.factor(0.8, 1.25, 2)
     # Now and then a close look cuts the tongue off, as one does after a survey that saw only a part.
-    near_extent = draw.uniform(0.7, 0.94) * draw.factor(0.9, 1.1, 2) * draw.uniform(1, 1.5) ** draw.chance(0.1)
+    near_extent = draw.uniform(0.7, 0.94) * draw.factor(0.9, 1.1, 2) * draw.uniform(1, 1.5) ** draw.hardship(0.1)
     extent = torch.lerp(far_extent, near_extent, near)
     centre = draw.uniform(-1, 1, 2) * torch.lerp(1.05 - far_extent.clamp(max=0.9), draw.uniform(0, 0.2), near)
-    quarters = draw.chance(TURNED_SHARE) * draw.uniform(1, 4).floor()
-    angle = draw.uniform(-0.8, 0.8) * draw.uniform(0, 1) ** 1.5 + quarters * math.pi / 2
+    quarters = draw.hardship(TURNED_SHARE) * draw.uniform(1, 4).floor()
+    angle = draw.uniform(-0.8, 0.8) * draw.uniform(0, 1) ** 1.5 * (1 + draw.difficulty) / 2 + quarters * math.pi / 2
     x, y = coordinates(size, draw.device)
     u, v = turn(x - centre[:, :1], y - centre[:, 1:], angle)
     mirror = 2 * draw.chance(0.5) - 1
@@ -258,7 +260,7 @@ def _complexion(batch: Batch, u: Layers, v: Layers, draw: Draws) -> tuple[Images
     around = 1 - F.max_pool2d(resize(masks, 16), 3, 1, 1)
     skin = _mean_colour(resize(photos, 16), around + 1e-3) * draw.factor(0.7, 1.25) * draw.factor(0.95, 1.05, 3) * grain
     flesh = sample(photos, box[:, 0:1] + box[:, 2:3] * 0.5 * u.sin(), box[:, 1:2] + box[:, 3:4] * 0.6 * v.sin())
-    lip = torch.lerp(_mean_colour(photos, masks) * grain, flesh, draw.chance(0.6))
+    lip = torch.lerp(_mean_colour(photos, masks) * grain, flesh, draw.hardship(0.6))
     return skin, lip * draw.factor(0.7, 1.1) * draw.factor(0.85, 1.15, 3)
 
 
@@ -268,8 +270,8 @@ def _face(u: Layers, v: Layers, skin: Images, lip: Images, closed: Layers, draw:
     shade = (1 - draw.uniform(0, 0.09) * u * u).clamp(min=0.3)
     nostrils = oval((u.abs() - 0.4) / 0.25, (v + draw.uniform(2, 2.6)) / 0.13, 1)
     eyes = oval((u.abs() - 1.4) / 0.55, (v + draw.uniform(3.6, 4.6)) / 0.22, 2)
-    hair = draw.chance(0.5) * (1 - oval(across / 0.85, (down - 0.2) / 0.9, 6))
-    beard = draw.chance(0.12) * oval(u / 2.2, v / 2, 2)
+    hair = draw.hardship(0.5) * (1 - oval(across / 0.85, (down - 0.2) / 0.9, 6))
+    beard = draw.hardship(0.12) * oval(u / 2.2, v / 2, 2)
     face = skin * shade * (1 - draw.uniform(0.3, 0.9) * (nostrils + eyes + hair + beard).clamp(max=1))
     height = torch.lerp(draw.uniform(0.75, 1.3), draw.uniform(0.35, 1), closed)
     gap = torch.lerp(draw.uniform(0.35, 0.7), draw.factor(0.04, 0.6), closed)
@@ -283,7 +285,7 @@ def _framed(scene: Images, tongue: Layers, u: Layers, v: Layers, empty: Layers, 
 
     Empty scenes are cut out too, as uneven blobs, or any shape on white would pass for a tongue.
     """
-    cut_out, round_crop, _ = draw.one_of([0.1, 0.06, 0.84]).split(1, 1)
+    cut_out, round_crop = draw.one_of([0.1 * draw.difficulty, 0.06 * draw.difficulty]).split(1, 1)
     radius, ripples = draw.factor(1, 1.8), 2 * _ripples(scene.shape[-1], draw)
     disc = 1 - round_crop * (1 - oval(u / radius, v / radius, 20))
     kept = torch.lerp(disc, torch.lerp(tongue, oval(u + ripples[:, :1], v + ripples[:, 1:], 20), empty), cut_out)

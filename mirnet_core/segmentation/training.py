@@ -27,20 +27,22 @@ VIEW_SCALE = 1.25  # stored views are larger than the network's input, so that a
 CURVE_POINTS = 20
 WEIGHT_DECAY = 0.01
 WARMUP = 0.05
+HARD_STEPS = 1000  # a shorter run gets fewer hard scenes, which it has no time to learn
 
 
 class SceneObjective(nn.Module):
     """The network's loss on a scene composed afresh from each photo of the batch."""
 
-    def __init__(self, network: TongueNetwork, size: int) -> None:
+    def __init__(self, network: TongueNetwork, size: int, difficulty: float = 1.0) -> None:
         super().__init__()
         self.network = network
         self.size = size
+        self.difficulty = difficulty
 
     def forward(self, batch: Batch) -> Float[Tensor, ""]:
         # Half precision is too coarse for pixel coordinates.
         with torch.autocast(batch["close"].device.type, enabled=False):
-            scenes, truth = compose(batch, self.size)
+            scenes, truth = compose(batch, self.size, self.difficulty)
         return self.network.loss(scenes, truth)
 
 
@@ -96,4 +98,5 @@ def _train(
     )
     # Every use of a photo is a new scene, so a batch may repeat photos when there are few.
     rows = np.resize(rows, max(len(rows), settings.batch_size))
-    return fit(SceneObjective(network, settings.size), PackedData(**views), rows, schedule)
+    objective = SceneObjective(network, settings.size, min(1, settings.steps / HARD_STEPS) ** 2)
+    return fit(objective, PackedData(**views), rows, schedule)
