@@ -306,6 +306,7 @@ stages:
       - mirnet_core/segmentation/network.py
       - mirnet_core/segmentation/segmenter.py
       - mirnet_core/segmentation/settings.py
+      - mirnet_core/segmentation/stock.py
       - mirnet_core/segmentation/synthesis.py
       - mirnet_core/segmentation/training.py
       - mirnet_core/segmentation/windows.py

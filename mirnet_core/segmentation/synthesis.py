@@ -5,9 +5,12 @@ altered light. Some scenes have no tongue. Pictures are shaped (batch, layer, si
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import TypeAlias
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from jaxtyping import Float
@@ -15,6 +18,7 @@ from torch import Tensor
 
 from mirnet_core.networks.devices import Batch
 from mirnet_core.networks.transforms import to_unit
+from mirnet_core.segmentation.stock import REACH, stock_faces, stock_things
 
 Images: TypeAlias = Float[Tensor, "batch 3 _height _width"]
 Layers: TypeAlias = Float[Tensor, "batch _layer _height _width"]
@@ -167,19 +171,25 @@ def _ripples(size: int, draw: Draws) -> Layers:
 
 
 NEAR_SHARE = 0.55  # of scenes are framed as the close look frames a tongue
-EMPTY_SHARE = 0.25
+EMPTY_SHARE = 0.32
 TURNED_SHARE = 0.2  # lie on their side or upside down
 SMALLEST = 0.13  # the tongue's width, as a share of the frame's
 # The kinds of scene without a tongue, with their shares.
-EMPTY_KINDS = {"clutter": 0.3, "elsewhere": 0.15, "painted mouth": 0.3, "real mouth": 0.25}
+EMPTY_KINDS = {"clutter": 0.2, "elsewhere": 0.2, "another mouth": 0.45, "own mouth": 0.15}
 
 
 def compose(batch: Batch, size: int, difficulty: float = 1, empty_share: float = EMPTY_SHARE) -> tuple[Images, Layers]:
     """A scene and its true mask for each row of `training_views`. `difficulty` is in 0..1."""
     draw = Draws(len(batch["close"]), batch["close"].device, difficulty)
-    empty = draw.chance(empty_share * (3 + difficulty) / 4)
+    empty = draw.chance(empty_share * (3 + 2 * difficulty) / 5)
     bare, elsewhere, painted, real = (empty * draw.one_of(list(EMPTY_KINDS.values()))).split(1, 1)
     u, v, width = _place(size, draw.chance(NEAR_SHARE), draw)
+
+    # A close look at a face with no tongue lands on its chin, a cheek or the forehead more often than on its mouth.
+    anywhere = torch.cat([draw.uniform(-2, 2), draw.uniform(-6, 2)], 1)
+    chin = torch.cat([draw.uniform(-0.3, 0.3), draw.uniform(0.5, 1.4)], 1)
+    aim = torch.lerp(anywhere, chin, draw.chance(0.5)) * (painted + real) * draw.hardship(0.75)
+    u, v = u + aim[:, :1], v + aim[:, 1:]
 
     # A real mouth is closed by squeezing the rows of its tongue into a slit, which `cavity` then fills.
     slit = torch.lerp(torch.ones_like(real), draw.factor(0.06, 1), real)
@@ -190,19 +200,22 @@ def compose(batch: Batch, size: int, difficulty: float = 1, empty_share: float =
 
     # Real mouths of tight crops have lost their lips with the tongue, so painted ones often show instead.
     face, head = _face(u, v, skin, lip, painted + real, draw)
+    stock = draw.hardship(0.3) + painted * draw.hardship(0.45) > 0
+    face = torch.where(stock, _stock_face(u, v + 0.6 * (1 - empty), skin, draw), face)
+    head = torch.maximum(head, stock * draw.chance(0.5) * oval(u / REACH, v / REACH, 4))
     hidden = torch.maximum(painted, real * draw.chance(0.3))
-    opacity = opacity * (1 - hidden * (2.5 - torch.maximum(u.abs(), v.abs()) * 1.2).clamp(0, 1))
+    opacity = opacity * (1 - hidden * (2.5 - torch.maximum(u.abs(), v.abs()) * 1.2).clamp(0, 1)) * (1 - painted * stock)
     tongue = tongue * (1 - empty)
     face = torch.lerp(face, photo, opacity) * (draw.factor(0.35, 0.9) * draw.factor(0.9, 1.1, 3)) ** draw.hardship(0.2)
     person, cover = torch.lerp(face, photo, tongue), torch.maximum(torch.maximum(head, opacity), tongue)
 
     rest = _rest(batch, size, draw)
-    background = torch.lerp(clutter(to_unit(batch["close"])[:, :3], size, draw), rest.roll(1, 0), draw.hardship(0.15))
+    background = torch.lerp(clutter(to_unit(batch["close"])[:, :3], size, draw), rest.roll(1, 0), draw.hardship(0.3))
     backlit = draw.hardship(0.1) * (1 - bare)
     background = torch.lerp(background, torch.ones_like(background), backlit * draw.uniform(0.4, 1))
     person = person * draw.factor(0.25, 0.7) ** backlit
     scene = torch.lerp(torch.lerp(background, person, cover * (1 - bare)), rest, elsewhere)
-    return _framed(relight(scene, draw), tongue, u, v, empty, draw)
+    return _framed(relight(scene, draw), tongue, u - aim[:, :1], v - aim[:, 1:], empty, draw)
 
 
 def _place(size: int, near: Layers, draw: Draws) -> tuple[Layers, Layers, Layers]:
@@ -247,10 +260,41 @@ def _view(batch: Batch, name: str, u: Layers, v: Layers, width: Layers) -> tuple
 
 
 def _rest(batch: Batch, size: int, draw: Draws) -> Images:
-    """The view of each photo that holds no tongue, turned, shifted and zoomed."""
+    """A real picture with no tongue, turned, shifted and zoomed: the rest of each photo, or else a stock photo."""
     x, y = turn(*coordinates(size, draw.device), draw.uniform(-0.4, 0.4))
     zoom, shift = draw.factor(0.6, 1.3), draw.uniform(-0.3, 0.3, 2)
-    return sample(to_unit(batch["rest"]), x * zoom + shift[:, :1], y * zoom + shift[:, 1:], padding="reflection")
+    own = sample(to_unit(batch["rest"]), x * zoom + shift[:, :1], y * zoom + shift[:, 1:], padding="reflection")
+    (x, y), zoom, shift = turn(x, y, draw.uniform(0, 2 * math.pi)), draw.factor(0.15, 0.8), draw.uniform(-0.7, 0.7, 2)
+    thing = _from_stock(stock_things, x * zoom + shift[:, :1], y * zoom + shift[:, 1:], draw)
+    thing = torch.lerp(thing, thing.roll(1, 1), draw.chance(0.4) * draw.uniform(0, 1))
+    return torch.lerp(own, thing, draw.hardship(0.65))
+
+
+def _stock_face(u: Layers, v: Layers, skin: Images, draw: Draws) -> Images:
+    """A real face with its mouth at the origin, warped and tinted so that two faces pass for many."""
+    size = u.shape[-1]
+    place = (torch.cat([u, v], 1) + draw.clouds(5, size, 2) * draw.uniform(0, 0.12)) * draw.factor(0.75, 1.3, 2) / REACH
+    face = _from_stock(stock_faces, place[:, :1], place[:, 1:], draw)
+    near_mouth = oval(u / 2, (v + 0.5) / 2, 4) + 1e-3
+    tint = (skin.mean((2, 3), keepdim=True) / _mean_colour(face, near_mouth).clamp(min=0.05)).clamp(0.6, 1.6)
+    lipstick = face.new_tensor(PINK).view(1, 3, 1, 1) / PINK[0]
+    face = face * lipstick ** (oval(u, v / 0.4, 3) * draw.uniform(0, 0.8) * draw.chance(0.4))
+    stubble = draw.chance(0.25) * draw.uniform(0, 0.7) * (oval(u / 1.7, (v - 0.5) / 1.5, 3) - oval(u, v / 0.55, 2))
+    face = face * (1 - stubble * (1 + 0.4 * draw.clouds(size // 2, size)))
+    return face * tint ** draw.uniform(0, 1) * texture(size, draw, 0.06)
+
+
+def _from_stock(pictures: Callable[[], np.ndarray], x: Layers, y: Layers, draw: Draws) -> Images:
+    """Sample one of the pictures for each scene."""
+    stock = _on_device(pictures, draw.device)
+    chosen = torch.randint(len(stock), (draw.batch,)).tolist()
+    scenes = zip(chosen, x.split(1), y.split(1), strict=True)
+    return torch.cat([sample(stock[index, None], across, down, "reflection") for index, across, down in scenes])
+
+
+@cache
+def _on_device(pictures: Callable[[], np.ndarray], device: torch.device) -> Images:
+    return to_unit(torch.tensor(pictures(), device=device)).contiguous()
 
 
 def _complexion(batch: Batch, u: Layers, v: Layers, draw: Draws) -> tuple[Images, Images]:
@@ -273,6 +317,8 @@ def _face(u: Layers, v: Layers, skin: Images, lip: Images, closed: Layers, draw:
     hair = draw.hardship(0.5) * (1 - oval(across / 0.85, (down - 0.2) / 0.9, 6))
     beard = draw.hardship(0.12) * oval(u / 2.2, v / 2, 2)
     face = skin * shade * (1 - draw.uniform(0.3, 0.9) * (nostrils + eyes + hair + beard).clamp(max=1))
+    chin = (u / draw.uniform(0.8, 1.4)).square() + ((v - draw.uniform(0.9, 1.5)) / draw.uniform(0.7, 1.1)).square()
+    face = face * (1 - draw.hardship(0.6) * draw.uniform(0, 0.45) * chin * (1 - chin).exp())
     height = torch.lerp(draw.uniform(0.75, 1.3), draw.uniform(0.35, 1), closed)
     gap = torch.lerp(draw.uniform(0.35, 0.7), draw.factor(0.04, 0.6), closed)
     width = draw.uniform(1.1, 1.6) - 0.4 * closed
