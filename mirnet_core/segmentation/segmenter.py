@@ -1,7 +1,7 @@
 """The segmenters behind one interface: a trained network run coarse to fine, and `none` for cut-out photos."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
@@ -51,7 +51,10 @@ MARGIN = 0.12  # around the tongue in a close look, as a share of its extent
 MAX_LOOKS = 3
 SETTLED = 0.85  # overlap of successive windows at which another look would add nothing
 MIN_WINDOW = 32  # pixels; anything smaller is too little to recognise
+SHADOW = 64  # a grey level
+MAX_LIFT = 3.0
 CONVINCING = 0.8  # a certainty that ends the search
+BEYOND_DOUBT = 0.9  # for the thorough search's extra tries, each of which is another chance to accept a chin
 
 
 @dataclass(frozen=True)
@@ -64,24 +67,36 @@ class SearchingSegmenter(Segmenter):
     look: Look
     size: int
     min_certainty: float
+    thorough: bool = False  # also try each survey's second region, and a survey with the shadows lifted
 
     def segment_one(self, photo: Photo) -> Segmentation:
         best = nothing = Segmentation(np.zeros(photo.shape[:2], bool), 0.0)
-        for zoom in ZOOMS:
-            candidate = self._inspect(photo, self._survey(photo, zoom))
-            best = max(candidate, best, key=lambda result: (result.certainty, result.found))
-            if best.certainty >= max(CONVINCING, self.min_certainty) or self.size * zoom >= max(photo.shape):
+        for region, needed in self._proposals(photo):
+            if (candidate := self._inspect(photo, region)).certainty >= needed:
+                best = max(candidate, best, key=lambda result: (result.certainty, result.found))
+            if best.certainty >= max(CONVINCING, self.min_certainty):
                 break
         if self.min_certainty == 0 and not best.found:
             return Segmentation(~nothing.mask, 0.0)
         return best if best.certainty >= self.min_certainty else Segmentation(nothing.mask, best.certainty)
 
+    def _proposals(self, photo: Photo) -> Iterator[tuple[Mask, float]]:
+        """Rough masks of what may be a tongue, the likeliest first, each with the certainty that it must reach."""
+        for picture in _exposures(photo) if self.thorough else [photo]:
+            for zoom in ZOOMS:
+                found = self._survey(picture, zoom)
+                yield (largest := largest_region(found)), 0.0 if picture is photo else BEYOND_DOUBT
+                if self.thorough and (others := found & ~largest).any():
+                    yield largest_region(others), BEYOND_DOUBT
+                if self.size * zoom >= max(photo.shape):
+                    break
+
     def _survey(self, photo: Photo, zoom: int) -> Mask:
-        """A rough mask of the largest thing in the whole photo that may be a tongue."""
+        """Every pixel of the whole photo that may be tongue."""
         scale = self.size * zoom / max(photo.shape[:2])
         height, width = (GRID * max(2, round(side * scale / GRID)) for side in photo.shape[:2])
         logits, _ = self.look(scaled(photo, width, height)[None])
-        return _mask_of(logits[0], photo)
+        return cv2.resize(logits[0], photo.shape[1::-1], interpolation=cv2.INTER_LINEAR) > 0
 
     def _inspect(self, photo: Photo, mask: Mask) -> Segmentation:
         """Look at the mask's window, plain and mirrored, until the window stays put."""
@@ -100,6 +115,14 @@ class SearchingSegmenter(Segmenter):
             if _overlap(previous, window) >= SETTLED:
                 break
         return Segmentation(mask, certainty if mask.any() else 0.0)
+
+
+def _exposures(photo: Photo) -> Iterator[Photo]:
+    """The photo, and if it has deep shadows a brighter copy: in a backlit photo the mean brightness misleads."""
+    yield photo
+    levels = photo[::8, ::8].max(2)
+    if (shadow := float(np.percentile(levels, 10))) < SHADOW < np.percentile(levels, 90):
+        yield cv2.convertScaleAbs(photo, alpha=min(MAX_LIFT, 2 * SHADOW / max(shadow, 1)))
 
 
 def _mask_of(logits: Float[np.ndarray, "height width"], photo: Photo) -> Mask:
@@ -141,13 +164,14 @@ __all__ = ["Segmentation", "Segmenter", "load_segmenter"]
 
 def load_segmenter(folder: Path) -> Segmenter:
     """The segmenter that a bundle's folder holds. Works offline, and imports torch only for a network that needs it."""
-    settings = SegmenterCard.load(folder).settings
-    if settings.model == "none":
+    card = SegmenterCard.load(folder)
+    if card.settings.model == "none":
         return CutOutSegmenter()
-
+    look: Look
     if (folder / EXPORTED).exists():
-        return SearchingSegmenter(onnx_function(folder / EXPORTED), settings.size, settings.min_certainty)
+        look = onnx_function(folder / EXPORTED)
+    else:
+        from mirnet_core.segmentation.building import load_network
 
-    from mirnet_core.segmentation.building import load_network
-
-    return SearchingSegmenter(load_network(folder).look, settings.size, settings.min_certainty)
+        look = load_network(folder).look
+    return SearchingSegmenter(look, card.settings.size, card.settings.min_certainty, card.thorough)

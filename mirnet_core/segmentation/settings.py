@@ -90,6 +90,7 @@ class SegmenterCard(Versioned):
     format: int = Field(2, ge=1, strict=True)  # 1 has no normalisation, and used ImageNet's
     settings: SegmenterSettings
     normalisation: Normalisation = Normalisation()
+    thorough: bool = False  # of the search; older segmenters keep the one that they were measured with
 
     def save(self, folder: Path) -> None:
         write_json(folder / CARD, self.model_dump())

@@ -71,7 +71,7 @@ def train_segmenter(
         rows = np.concatenate([np.resize(rows, max(count, added)), count + np.arange(added)])
         more = _train(network, views, rows, settings, later, checkpoints and checkpoints / "second.pt")
         curve = curve + [point | {"epoch": point["epoch"] + len(curve)} for point in more]
-    SegmenterCard(settings=settings, normalisation=network.normalisation).save(folder)
+    SegmenterCard(settings=settings, normalisation=network.normalisation, thorough=True).save(folder)
     save_weights(network, folder / WEIGHTS)
     return curve
 

@@ -29,6 +29,17 @@ def test_a_blank_frame_and_an_unlikely_shape_are_refused():
     assert not unlikely.segment_one(scene((500, 400), 200)[0]).found
 
 
+def test_a_thorough_search_passes_over_a_larger_decoy():
+    photo, mask = scene((850, 150), 60)
+    cv2.circle(photo, (300, 450), 150, (220, 70, 255), -1)
+
+    def look(pictures):
+        return redness(pictures, 0.1 if np.median(pictures[..., 2]) > 200 else 1.0)
+
+    assert not SearchingSegmenter(look, 64, 0.5).segment_one(photo).found
+    assert dice(mask, SearchingSegmenter(look, 64, 0.5, thorough=True).segment_one(photo).mask) > 0.99
+
+
 @pytest.mark.parametrize("background", [0, 255])
 def test_none_takes_all_but_a_plain_background(background):
     photo, mask = scene((500, 400), 200, background)
