@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from safetensors.torch import load_file, save_file
 from transformers import AutoTokenizer, OwlViTForObjectDetection, Sam2Model
 from transformers.models.owlvit.image_processing_owlvit import OwlViTImageProcessor
 from transformers.models.sam2 import Sam2ImageProcessor, Sam2Processor
@@ -66,9 +67,11 @@ def test_a_failed_download_names_the_ways_on():
         Sam("nobody/no-such-model")  # the tests run offline
 
 
-def test_another_models_weights_are_refused(tmp_path):
-    with pytest.raises(MirnetError, match="could not get the pretrained weights"):
-        Sam(str(save_detector(tmp_path)))
+def test_a_missing_weight_is_an_error_and_no_random_start(tmp_path):
+    weights = load_file(path := save_sam(tmp_path) / "model.safetensors")
+    save_file({name: value.clone() for name, value in weights.items() if name != "no_memory_embedding"}, path)
+    with pytest.raises(MirnetError, match="not those of a Sam2Model"):
+        Sam(str(tmp_path))
 
 
 @dataclass
