@@ -13,6 +13,7 @@ stages:
       - mirnet_core/datasets/folds.py
       - mirnet_core/datasets/settings.py
       - mirnet_core/errors.py
+      - mirnet_core/evaluation/familiarity.py
       - mirnet_core/evaluation/metrics.py
       - mirnet_core/evaluation/postprocess.py
       - mirnet_core/files.py
@@ -21,6 +22,8 @@ stages:
       - mirnet_core/imaging/colour_statistics.py
       - mirnet_core/imaging/correction.py
       - mirnet_core/imaging/crop.py
+      - mirnet_core/imaging/drift.py
+      - mirnet_core/imaging/quality.py
       - mirnet_core/inference/bundle.py
       - mirnet_core/labels/graph.py
       - mirnet_core/labels/logic.py
@@ -188,12 +191,14 @@ stages:
       - mirnet_core/labels/table.py
       - mirnet_core/progress.py
       - mirnet_core/settings.py
+      - mirnet_core/training/curves.py
       - stages/__init__.py
       - stages/split.py
       - stages/support/definition.py
       - stages/support/paths.py
       - stages/support/resuming.py
       - stages/support/running.py
+      - stages/support/unlabelled.py
     outs:
       - data/folds.json
   imports:
@@ -456,12 +461,14 @@ stages:
       - mirnet_core/labels/schema.py
       - mirnet_core/labels/table.py
       - mirnet_core/settings.py
+      - mirnet_core/training/curves.py
       - stages/__init__.py
       - stages/graph.py
       - stages/support/definition.py
       - stages/support/paths.py
       - stages/support/resuming.py
       - stages/support/running.py
+      - stages/support/unlabelled.py
     outs:
       - models/graphs
   pretrain:
@@ -564,6 +571,7 @@ stages:
       - mirnet_core/__init__.py
       - mirnet_core/datasets/pack.py
       - mirnet_core/errors.py
+      - mirnet_core/evaluation/familiarity.py
       - mirnet_core/evaluation/metrics.py
       - mirnet_core/evaluation/postprocess.py
       - mirnet_core/evaluation/segmentation.py
@@ -574,6 +582,7 @@ stages:
       - mirnet_core/imaging/colour_statistics.py
       - mirnet_core/imaging/correction.py
       - mirnet_core/imaging/crop.py
+      - mirnet_core/imaging/drift.py
       - mirnet_core/imaging/io.py
       - mirnet_core/imaging/quality.py
       - mirnet_core/imaging/sheets.py
@@ -708,6 +717,7 @@ stages:
       - stages/support/paths.py
       - stages/support/resuming.py
       - stages/support/running.py
+      - stages/support/unlabelled.py
       - stages/train.py
     outs:
       - models/classifiers
@@ -803,6 +813,7 @@ stages:
       - stages/support/paths.py
       - stages/support/resuming.py
       - stages/support/running.py
+      - stages/support/unlabelled.py
     outs:
       - models/trained/specialists
       - metrics/curves/specialists.csv
@@ -899,9 +910,56 @@ stages:
       - stages/support/paths.py
       - stages/support/resuming.py
       - stages/support/running.py
+      - stages/support/unlabelled.py
     outs:
       - models/specialists
       - data/validation
+  familiarity:
+    cmd: python -m stages.familiarity
+    params: [familiarity]
+    deps:
+      - data/fit/photos.zip
+      - data/fit/labels.npz
+      - data/folds.json
+      - data/masks.zip
+      - data/crops
+      - data/features
+      - models/classifiers
+      - mirnet_core/__init__.py
+      - mirnet_core/datasets/folds.py
+      - mirnet_core/datasets/pack.py
+      - mirnet_core/errors.py
+      - mirnet_core/evaluation/familiarity.py
+      - mirnet_core/files.py
+      - mirnet_core/imaging/arrays.py
+      - mirnet_core/imaging/colour_profiles.py
+      - mirnet_core/imaging/colour_reference.py
+      - mirnet_core/imaging/drift.py
+      - mirnet_core/imaging/io.py
+      - mirnet_core/imaging/quality.py
+      - mirnet_core/labels/table.py
+      - mirnet_core/networks/backbone_settings.py
+      - mirnet_core/networks/backbones.py
+      - mirnet_core/networks/devices.py
+      - mirnet_core/networks/mae.py
+      - mirnet_core/networks/mae_settings.py
+      - mirnet_core/networks/normalisation.py
+      - mirnet_core/networks/transforms.py
+      - mirnet_core/networks/weights.py
+      - mirnet_core/networks/zones.py
+      - mirnet_core/progress.py
+      - mirnet_core/registry.py
+      - mirnet_core/settings.py
+      - mirnet_core/training/curves.py
+      - stages/__init__.py
+      - stages/familiarity.py
+      - stages/support/definition.py
+      - stages/support/paths.py
+      - stages/support/resuming.py
+      - stages/support/running.py
+      - stages/support/unlabelled.py
+    outs:
+      - models/familiarity
   bundle:
     cmd: python -m stages.bundle
     params: [schema, ingest, bundle]
@@ -915,6 +973,7 @@ stages:
       - models/backbone
       - models/classifiers
       - models/specialists
+      - models/familiarity
       - mirnet_core/__init__.py
       - mirnet_core/datasets/pack.py
       - mirnet_core/datasets/settings.py
@@ -958,6 +1017,7 @@ stages:
       - mirnet_core/evaluation/baselines.py
       - mirnet_core/evaluation/bootstrap.py
       - mirnet_core/evaluation/cohort.py
+      - mirnet_core/evaluation/familiarity.py
       - mirnet_core/evaluation/metrics.py
       - mirnet_core/evaluation/postprocess.py
       - mirnet_core/evaluation/scorecard.py
@@ -969,7 +1029,9 @@ stages:
       - mirnet_core/imaging/colour_statistics.py
       - mirnet_core/imaging/correction.py
       - mirnet_core/imaging/crop.py
+      - mirnet_core/imaging/drift.py
       - mirnet_core/imaging/io.py
+      - mirnet_core/imaging/quality.py
       - mirnet_core/imaging/sheets.py
       - mirnet_core/inference/bundle.py
       - mirnet_core/inference/models.py
@@ -1006,12 +1068,14 @@ stages:
       - mirnet_core/segmentation/windows.py
       - mirnet_core/segmentation/yolo.py
       - mirnet_core/settings.py
+      - mirnet_core/training/curves.py
       - stages/__init__.py
       - stages/evaluate.py
       - stages/support/definition.py
       - stages/support/paths.py
       - stages/support/resuming.py
       - stages/support/running.py
+      - stages/support/unlabelled.py
     outs:
       - data/outcomes
       - metrics/detail
@@ -1065,12 +1129,14 @@ stages:
       - mirnet_core/report/study.py
       - mirnet_core/report/style.py
       - mirnet_core/settings.py
+      - mirnet_core/training/curves.py
       - stages/__init__.py
       - stages/report.py
       - stages/support/definition.py
       - stages/support/paths.py
       - stages/support/resuming.py
       - stages/support/running.py
+      - stages/support/unlabelled.py
     outs:
       - metrics/report.html
       - metrics/figures

@@ -219,6 +219,10 @@ decide:
   rules: true  # decode to the best label set that keeps every rule
   error_rate: 0.05  # mark a group uncertain until only this share of its other answers is wrong
 
+# The warning `unfamiliar`, for photos whose colour, framing or features are unlike the training photos'.
+familiarity:
+  false_alarms: 0.02  # share of validation photos warned of; 0 warns of none
+
 # What goes into models/bundle.
 bundle:
   runs: first  # the first fold and seed, or the average of all

@@ -6,7 +6,7 @@ from mirnet_core.datasets.pack import MaskPack, PhotoPack
 from mirnet_core.datasets.settings import IngestSettings
 from mirnet_core.files import read_json
 from mirnet_core.imaging.crop import CropSettings
-from mirnet_core.imaging.drift import Spread, look_of, spread_of
+from mirnet_core.imaging.drift import Spread, spread_of, traits_of
 from mirnet_core.inference.bundle import BundleSettings, Manifest, write_bundle
 from mirnet_core.labels.schema import Schema
 from stages.support import paths
@@ -16,7 +16,7 @@ LOOKED_AT = 200  # photos
 
 
 def main() -> None:
-    trained = read_json(paths.RUNS)
+    trained = read_json(paths.RUNS) if paths.RUNS.exists() else {"runs": [], "provenance": {}}  # none without labels
     pack = PhotoPack(paths.FIT_PHOTOS)
     entries = pack.entries
     sources = ", ".join(dict.fromkeys(entry.source for entry in entries))
@@ -35,7 +35,7 @@ def main() -> None:
 def usual_looks(pack: PhotoPack, masks: MaskPack) -> Spread:
     rows = [row for row, entry in enumerate(pack.entries) if entry.role == "train"]
     sample = rows[:: max(1, len(rows) // LOOKED_AT)]
-    return spread_of(look_of(pack.photo(row), mask) for row in sample if (mask := masks[row]).any())
+    return spread_of(traits_of(pack.photo(row), mask) for row in sample if (mask := masks[row]).any())
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from mirnet_core.training.specialist_settings import SpecialistSettings, TtaSett
 from stages.support import paths
 from stages.support.fitting import load_data
 from stages.support.running import read_params, run
+from stages.support.unlabelled import needs_labels
 
 
 def main() -> None:
@@ -22,9 +23,9 @@ def main() -> None:
         model.save(paths.SPECIALISTS / each.name)
         write_json(paths.SPECIALISTS / each.name / "choice.json", {"specialists": choices})
         rows = each.fold.score
-        outcome = predict_outcome([model], data.schema, data.packed(), rows, data.usable[rows])
+        outcome, _ = predict_outcome([model], data.schema, data.packed(), rows, data.usable[rows])
         outcome.save(paths.VALIDATION / f"{each.name}.npz")
 
 
 if __name__ == "__main__":
-    run(main)
+    run(needs_labels(main))

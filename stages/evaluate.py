@@ -1,6 +1,7 @@
 """Score the bundle and every run on the test pack, and every run on its validation photos."""
 
 import shutil
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,16 +11,18 @@ import numpy as np
 from mirnet_core.datasets.catalogue import load_records
 from mirnet_core.datasets.pack import PhotoPack
 from mirnet_core.evaluation.cohort import Cohort
+from mirnet_core.evaluation.familiarity import Familiarity, aspects, count_by_source
 from mirnet_core.evaluation.metrics import Outcome
 from mirnet_core.evaluation.scorecard import write_metrics
 from mirnet_core.files import mapped_array, read_json, write_json
-from mirnet_core.inference.bundle import BACKBONE, COLOUR, SEGMENTER, Manifest
+from mirnet_core.inference.bundle import BACKBONE, COLOUR, FAMILIARITY, SEGMENTER, Manifest
 from mirnet_core.inference.models import Models
 from mirnet_core.inference.preparation import Preparer, prepare_pack
 from mirnet_core.labels.table import LabelTable
 from stages.support import paths
 from stages.support.resuming import remembered
 from stages.support.running import run
+from stages.support.unlabelled import needs_labels
 
 # Training a classifier changes none of these, so an ablation prepares the test photos once.
 PREPARED_FROM = paths.TEST_PHOTOS, paths.CROP_SETTINGS, *(paths.BUNDLE / part for part in (SEGMENTER, COLOUR, BACKBONE))
@@ -28,18 +31,16 @@ PREPARED_FROM = paths.TEST_PHOTOS, paths.CROP_SETTINGS, *(paths.BUNDLE / part fo
 def main() -> None:
     manifest, names = Manifest.load(paths.BUNDLE), read_json(paths.RUNS)["runs"]
     schema, bundled = manifest.label_schema, Models(paths.BUNDLE, manifest.runs)
-    with remembered(PREPARED_FROM, partial(prepare, manifest, bundled)) as folder:
-        shutil.copytree(folder / "outcomes", paths.OUTCOMES, dirs_exist_ok=True)
-        shutil.copyfile(folder / "segmentation.json", paths.METRICS / "segmentation.json")
-        inputs = dict(np.load(folder / "inputs.npz"))
-    if "features" not in inputs:
-        inputs["pixels"] = np.load(paths.OUTCOMES / "crops.npy", mmap_mode="r")
-    found = inputs.pop("found")
+    inputs = prepared_inputs(manifest, bundled)
+    found, looks = inputs.pop("found"), inputs.pop("looks")
 
-    outcome = bundled.outcome(inputs, found, schema)
+    outcome, features = bundled.outcome(inputs, found, schema)
+    unfamiliar = np.zeros_like(found)
+    unfamiliar[found] = Familiarity.load(paths.BUNDLE / FAMILIARITY).unfamiliar(aspects(looks[found], features))
+    outcome = replace(outcome, uncertain=outcome.uncertain | unfamiliar[:, None])
     outcome.save(paths.OUTCOMES / "test.npz")
     test_runs = {
-        name: outcome if (name,) == manifest.runs else Models(paths.MODELS, [name]).outcome(inputs, found, schema)
+        name: outcome if (name,) == manifest.runs else Models(paths.MODELS, [name]).outcome(inputs, found, schema)[0]
         for name in names
     }
     fit = LabelTable.load(paths.FIT_LABELS).values, load_records(paths.FIT_RECORDS)
@@ -54,19 +55,37 @@ def main() -> None:
         validation_runs={name: Outcome.load(paths.VALIDATION / f"{name}.npz") for name in names},
         summary=read_json(paths.TEST_SUMMARY),
     )
+    write_json(paths.METRICS / "detail/unfamiliar.json", count_by_source(test[1]["source"], found, unfamiliar))
 
 
-def prepare(manifest: Manifest, models: Models, folder: Path) -> None:
+def score_masks_alone() -> None:
+    prepared_inputs(Manifest.load(paths.BUNDLE), None)
+
+
+def prepared_inputs(manifest: Manifest, models: Models | None) -> dict[str, np.ndarray]:
+    """Write the test photos' crops and mask scores, and return what the classifiers read."""
+    with remembered(
+        PREPARED_FROM if models else (*PREPARED_FROM, paths.BUNDLE), partial(prepare, manifest, models)
+    ) as folder:
+        shutil.copytree(folder / "outcomes", paths.OUTCOMES, dirs_exist_ok=True)
+        shutil.copyfile(folder / "segmentation.json", paths.METRICS / "segmentation.json")
+        inputs = dict(np.load(folder / "inputs.npz"))
+    return inputs if "features" in inputs else inputs | {"pixels": np.load(paths.OUTCOMES / "crops.npy", mmap_mode="r")}
+
+
+def prepare(manifest: Manifest, models: Models | None, folder: Path) -> None:
     pack, size = PhotoPack(paths.TEST_PHOTOS), manifest.crop.size
     (folder / "outcomes").mkdir()
     crops = mapped_array(folder / "outcomes/crops.npy", (len(pack), size, size, 3))
-    found, audit = prepare_pack(pack, Preparer(paths.BUNDLE, manifest.crop), crops)
+    found, looks, audit = prepare_pack(pack, Preparer(paths.BUNDLE, manifest.crop), crops)
     write_json(folder / "segmentation.json", audit.summary())
     if audit.summary():
         audit.save_sheet(folder / "outcomes/worst_masks.jpg")
-    inputs: dict[str, Any] = {name: array for name, array in models.inputs(crops).items() if name != "pixels"}
-    np.savez(folder / "inputs.npz", found=found, **inputs)
+    inputs: dict[str, Any] = {
+        name: array for name, array in (models.inputs(crops) if models else {}).items() if name != "pixels"
+    }
+    np.savez(folder / "inputs.npz", found=found, looks=looks, **inputs)
 
 
 if __name__ == "__main__":
-    run(main)
+    run(needs_labels(main, otherwise=score_masks_alone))

@@ -6,6 +6,7 @@ from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import LabelTable
 from stages.support import paths
 from stages.support.running import read_params, run
+from stages.support.unlabelled import needs_labels
 
 
 def main() -> None:
@@ -18,4 +19,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    run(needs_labels(main))

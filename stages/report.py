@@ -14,15 +14,15 @@ from mirnet_core.files import read_json
 from mirnet_core.labels.graph import LabelGraph
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import LabelTable
-from mirnet_core.report.page import write_report
+from mirnet_core.report.page import write_report, write_unlabelled_report
 from mirnet_core.report.settings import ReportSettings
-from mirnet_core.report.study import Pictures, Study
+from mirnet_core.report.study import Pictures, Preparation, Study
 from stages.support import paths
 from stages.support.running import read_param, read_params, run
+from stages.support.unlabelled import needs_labels
 
 
 def main() -> None:
-    settings = read_params(ReportSettings)
     outcome = Outcome.load(paths.OUTCOMES / "test.npz")
     curves = {path.stem: pd.read_csv(path) for path in sorted(paths.CURVES.glob("*.csv"))}
     choices = sorted(paths.SPECIALISTS.glob("*/choice.json"))
@@ -36,16 +36,30 @@ def main() -> None:
         graph=LabelGraph.load(paths.GRAPHS / "fold0.npz"),
         test=Scored.align(LabelTable.load(paths.TEST_LABELS).values, load_records(paths.TEST_RECORDS), outcome),
         fingerprint=read_json(paths.METRICS / "test.json")["fingerprint"],
-        decider=PostProcessor.merged([PostProcessor.parse(read_json(path)["decider"], path) for path in records]),
+        postprocessor=PostProcessor.merged([PostProcessor.parse(read_json(path)["decider"], path) for path in records]),
         detail={path.stem: read_json(path) for path in (paths.METRICS / "detail").glob("*.json")},
-        segmentation=read_json(paths.METRICS / "segmentation.json"),
-        drafts=read_json(paths.DRAFT_REVIEW / "drafts.json"),
         specialists={path.parent.name: read_json(path)["specialists"] for path in choices},
         curves={stage: curve for stage, curve in curves.items() if curve["loss"].notna().any()},
         provenance=bundle["provenance"],
-        pictures=_pictures() if settings.photos else None,
+        **vars(_preparation()),
     )
     write_report(study, paths.METRICS / "report.html", paths.METRICS / "figures")
+
+
+def without_labels() -> None:
+    write_unlabelled_report(_preparation(), paths.METRICS / "report.html")
+    print(
+        "This study has no labels, so it ran as far as the segmenter and the autoencoder. See metrics/report.html.\n"
+        "`mirnet segment models/bundle PHOTOS --out DIR` writes masks and crops. `mirnet add` adds a labelled source."
+    )
+
+
+def _preparation() -> Preparation:
+    return Preparation(
+        segmentation=read_json(paths.METRICS / "segmentation.json"),
+        drafts=read_json(paths.DRAFT_REVIEW / "drafts.json"),
+        pictures=_pictures() if read_params(ReportSettings).photos else None,
+    )
 
 
 def _pictures() -> Pictures:
@@ -64,4 +78,4 @@ def _pictures() -> Pictures:
 
 
 if __name__ == "__main__":
-    run(main)
+    run(needs_labels(main, otherwise=without_labels))

@@ -8,6 +8,7 @@ from mirnet_core.training.specialist_settings import ASSIGNMENTS, SpecialistSett
 from stages.support import paths
 from stages.support.resuming import checkpoints
 from stages.support.running import read_params, run
+from stages.support.unlabelled import needs_labels
 
 
 def main() -> None:
@@ -38,4 +39,4 @@ def train_all(settings: SpecialistSettings, checkpoints: Path) -> dict[str, Curv
 
 
 if __name__ == "__main__":
-    run(main)
+    run(needs_labels(main))

@@ -7,6 +7,7 @@ from mirnet_core.datasets.splitting import make_folds
 from mirnet_core.labels.table import LabelTable
 from stages.support import paths
 from stages.support.running import read_params, run
+from stages.support.unlabelled import needs_labels
 
 
 def main() -> None:
@@ -15,4 +16,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    run(needs_labels(main))

@@ -10,6 +10,7 @@ from stages.support import paths
 from stages.support.fitting import load_config, load_data
 from stages.support.launching import launch
 from stages.support.running import run
+from stages.support.unlabelled import needs_labels
 
 
 def train(checkpoints: Path, writing: bool) -> None:
@@ -36,4 +37,4 @@ def train(checkpoints: Path, writing: bool) -> None:
 
 
 if __name__ == "__main__":
-    run(lambda: launch(train))
+    run(needs_labels(lambda: launch(train)))

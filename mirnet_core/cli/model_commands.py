@@ -57,6 +57,33 @@ def predict(
     print(f"Wrote {out}: {', '.join(f'{count} {status}' for status, count in counts.items())}.\n{note}")
 
 
+def segment(
+    model: Annotated[Path, typer.Argument(help="A bundle, or auto for the models that draft masks without training.")],
+    photos: Annotated[list[Path], typer.Argument(help="Photos, or folders to search for them.")],
+    out: Annotated[Path, typer.Option(help="The folder for masks/STEM.png and crops/STEM.png.")],
+    size: Annotated[
+        int | None, typer.Option(min=16, max=1024, help="A crop's side. Default: the bundle's, or 512.")
+    ] = None,
+    prompt: Annotated[list[str] | None, typer.Option(help="With auto: what to find, if not a tongue.")] = None,
+) -> None:
+    """Write each photo's mask and its corrected crop, without labels."""
+    from mirnet_core.inference.segment import plan_outputs, segment_untrained, segment_with_bundle
+    from mirnet_core.segmentation.settings import AutomaskSettings
+
+    files = plan_outputs(_list_photos(photos), out)
+    if str(model) == "auto":
+        settings = AutomaskSettings.parse({"prompts": prompt, "lookalikes": ()} if prompt else {}, "--prompt")
+        print(f"{settings.detector} and {settings.sam} draw these masks. They are downloaded once, about 770 MB.")
+        from mirnet_core.segmentation.automask import AutoSegmenter  # imports torch
+
+        statuses = segment_untrained(AutoSegmenter.load(settings), files, out, size)
+    elif prompt:
+        raise MirnetError("--prompt has no effect with a bundle. Give auto as the model.")
+    else:
+        statuses = segment_with_bundle(model, files, out, size)
+    print(f"Wrote {out}: {', '.join(f'{len(paths)} {status}' for status, paths in statuses.items() if paths)}.")
+
+
 def evaluate(
     model: Model,
     data: Annotated[Path, typer.Argument(help="A folder of photos with labels, in any form that `init` reads.")],

@@ -7,6 +7,7 @@ from pydantic import Field, StringConstraints, model_validator
 
 from mirnet_core.datasets.demo.writing import DemoSettings
 from mirnet_core.datasets.settings import HoldoutSettings, IngestSettings, Source, SplitSettings
+from mirnet_core.evaluation.familiarity import FamiliaritySettings
 from mirnet_core.evaluation.postprocess import DecideSettings
 from mirnet_core.imaging.correction import CorrectSettings
 from mirnet_core.imaging.crop import CropSettings
@@ -54,6 +55,7 @@ class Params(Strict):
     specialists: SpecialistSettings
     tta: TtaSettings
     decide: DecideSettings
+    familiarity: FamiliaritySettings = FamiliaritySettings()  # a study that has not been updated lacks it
     bundle: BundleSettings
     report: ReportSettings
 

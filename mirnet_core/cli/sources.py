@@ -87,7 +87,7 @@ def _show(folder: Path, draft: Draft, role: str, written: list[str]) -> list[Pho
     if any(problem.fatal for problem in problems):
         warn("`dvc repro` will stop at this source until that is fixed. `mirnet check` on it lists every problem.")
     elif role == "train" and not draft.schema.ids:
-        warn("The study has no labels yet, so no classifier can train. Add a labelled source with `mirnet add`.")
+        warn("The study has no labels yet, so it runs only as far as the segmenter and the autoencoder.")
     return files
 
 

@@ -26,7 +26,7 @@ def shifts(usual: Mapping[str, tuple[float, float]], photos: list[Traits]) -> It
             yield f"the {trait} is {middle:.3g}, against {usual_middle:.3g} ± {sd:.2g}"
 
 
-def look_of(photo: Photo, mask: Mask) -> Traits:
+def traits_of(photo: Photo, mask: Mask) -> Traits:
     """The traits in which drift is sought: framing, sharpness and Lab colours. The mask must not be empty."""
     small = cv2.resize(photo, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
     cover = cv2.resize(mask.astype(np.float32), (SIDE, SIDE), interpolation=cv2.INTER_AREA)

@@ -4,6 +4,7 @@ Its parts lie as they do in a study's models/ folder:
 
     bundle.json         format version, schema, photo and crop settings, runs, provenance, checksums
     segmenter/  colour/
+    familiarity/        what the training photos look like, for the warning `unfamiliar`
     backbone/           only if frozen, when all runs share it
     classifiers/RUN/    the base model
     specialists/RUN/    specialists, calibration and thresholds
@@ -22,9 +23,10 @@ from mirnet_core.imaging.crop import CropSettings
 from mirnet_core.labels.schema import Schema
 from mirnet_core.settings import Settings, Versioned
 
-FORMAT = 2  # 2 stores each network's normalisation and read-out; in 1 they are ImageNet's and `auto`
+FORMAT = 2  # 1 has no familiarity, and its networks have ImageNet's normalisation and the read-out `auto`
 MANIFEST = "bundle.json"
 SEGMENTER, COLOUR, BACKBONE, CLASSIFIERS, SPECIALISTS = "segmenter", "colour", "backbone", "classifiers", "specialists"
+FAMILIARITY = "familiarity"
 
 
 class BundleSettings(Settings):
@@ -42,7 +44,7 @@ class Manifest(Versioned):
     label_schema: Schema
     max_side: int = Field(gt=0)
     crop: CropSettings
-    runs: tuple[str, ...] = Field(min_length=1)
+    runs: tuple[str, ...]  # none, if the study had no labels
     synthetic: bool  # trained on the drawn demo set
     provenance: dict[str, str]
     looks: dict[str, tuple[float, float]] = {}  # of the training photos: each trait's median and sd
@@ -65,6 +67,10 @@ class Manifest(Versioned):
                 raise MirnetError(f"{folder / name}: missing or damaged. Copy the bundle again.")
         return manifest
 
+    def require_classifier(self, folder: Path) -> None:
+        if not self.runs:
+            raise MirnetError(f"{folder} has no classifier, since its study had no labels. Use `mirnet segment`.")
+
 
 def write_bundle(models: Path, folder: Path, manifest: Manifest) -> None:
     for part in _parts(manifest.runs):
@@ -80,4 +86,10 @@ def seal(folder: Path, manifest: Manifest) -> None:
 
 
 def _parts(runs: Sequence[str]) -> list[str]:
-    return [SEGMENTER, COLOUR, BACKBONE, *(f"{part}/{run}" for part in (CLASSIFIERS, SPECIALISTS) for run in runs)]
+    return [
+        SEGMENTER,
+        COLOUR,
+        FAMILIARITY,
+        BACKBONE,
+        *(f"{part}/{run}" for part in (CLASSIFIERS, SPECIALISTS) for run in runs),
+    ]

@@ -13,11 +13,12 @@ from mirnet_core.datasets.source import read_source
 from mirnet_core.errors import MirnetError
 from mirnet_core.evaluation.baselines import trivial_outcomes
 from mirnet_core.evaluation.cohort import Cohort, pooled
+from mirnet_core.evaluation.familiarity import WARNING
 from mirnet_core.evaluation.metrics import Outcome
 from mirnet_core.evaluation.scorecard import Figures, calibration, coverage, scorecard, with_intervals
 from mirnet_core.evaluation.segmentation import MaskScore, score_mask, summarise_masks
 from mirnet_core.imaging.colour_statistics import FEATURE_COUNT, colour_statistics
-from mirnet_core.imaging.drift import Traits, look_of, shifts
+from mirnet_core.imaging.drift import Traits, shifts, traits_of
 from mirnet_core.inference.bundle import Manifest
 from mirnet_core.inference.predictor import Predictor, note_for
 from mirnet_core.labels.schema import Schema
@@ -25,6 +26,7 @@ from mirnet_core.labels.table import UNKNOWN
 from mirnet_core.progress import progress
 
 NOTABLE_REFUSALS = 0.05
+NOTABLE_UNFAMILIAR = 0.1
 BASELINE_FOLDS = 5
 
 
@@ -52,6 +54,7 @@ def evaluate_bundle(bundle: Path, folder: Path) -> Figures:
         "synthetic": draft.layout.synthetic,
         "understood": draft.summary,
         "problems": summarise(problems, shown=20),
+        "unfamiliar": answers.unfamiliar,
         "differences": answers.differences(manifest),
         "calibration": calibration(scored, schema),
         "coverage": coverage(scored, schema),
@@ -69,6 +72,7 @@ class _Answers:
         probabilities, decisions = np.zeros((count, len(schema.ids))), np.zeros((count, len(schema.ids)), bool)
         self.colours = np.zeros((count, FEATURE_COUNT), np.float32)
         self.traits: list[Traits] = []
+        self.unfamiliar = 0
         self.masks: list[MaskScore] = []
         for row, result in enumerate(progress(predictor.predict_many(pack), "evaluate", count)):
             if result.mask is not None and (truth := pack.mask(row)) is not None and truth.any():
@@ -76,14 +80,17 @@ class _Answers:
             if result.mask is not None and result.crop is not None:
                 answered[row], uncertain[row] = True, [key in result.uncertain for key in schema.groups]
                 probabilities[row], decisions[row] = [*result.probabilities.values()], [*result.labels.values()]
+                self.unfamiliar += WARNING in result.warnings
                 self.colours[row] = colour_statistics(result.crop[None])
-                self.traits.append(look_of(pack.photo(row), result.mask))
+                self.traits.append(traits_of(pack.photo(row), result.mask))
         self.outcome = Outcome(np.arange(count), answered, probabilities, decisions, decisions, decisions, uncertain)
 
     def differences(self, manifest: Manifest) -> list[str]:
         refused = 1 - self.outcome.answered.mean()
         many_refused = [f"no tongue was found in {refused:.0%} of them"] if refused > NOTABLE_REFUSALS else []
-        return [*many_refused, *shifts(manifest.looks, self.traits)]
+        share = self.unfamiliar / len(self.outcome.answered)
+        many_unfamiliar = [f"{share:.0%} of them are unfamiliar"] if share > NOTABLE_UNFAMILIAR else []
+        return [*many_refused, *many_unfamiliar, *shifts(manifest.looks, self.traits)]
 
 
 def _baselines(cohort: Cohort, schema: Schema) -> Figures:

@@ -14,11 +14,12 @@ from torch.export import Dim
 
 from mirnet_core.datasets.demo.drawing import draw_photo
 from mirnet_core.errors import MirnetError, require_extra
+from mirnet_core.evaluation.familiarity import Familiarity
 from mirnet_core.files import write_json
 from mirnet_core.imaging.colour_statistics import colour_statistics
 from mirnet_core.imaging.crop import mask_crop
-from mirnet_core.inference.bundle import COLOUR, FORMAT, SEGMENTER, Manifest, seal
-from mirnet_core.inference.exported import CLASSIFIER, DECIDER, ExportedClassifiers
+from mirnet_core.inference.bundle import COLOUR, FAMILIARITY, FORMAT, SEGMENTER, Manifest, seal
+from mirnet_core.inference.exported import CLASSIFIER, DECIDER, WITH_FEATURES, ExportedClassifiers
 from mirnet_core.inference.models import Models
 from mirnet_core.networks.transforms import to_unit
 from mirnet_core.segmentation.building import load_network
@@ -29,7 +30,10 @@ TOLERANCE = 0.001
 
 
 class AllRuns(nn.Module):
-    """From crops to probabilities: every run's views, specialists and calibration, then their mean."""
+    """From crops to probabilities: every run's views, specialists and calibration, then their mean.
+
+    Its second output is the first run's summary token.
+    """
 
     def __init__(self, models: Models) -> None:
         super().__init__()
@@ -38,11 +42,13 @@ class AllRuns(nn.Module):
 
     def forward(
         self, crops: UInt8[Tensor, "batch size size 3"], colours: Float[Tensor, "batch statistic"]
-    ) -> Float[Tensor, "batch label"]:
+    ) -> tuple[Float[Tensor, "batch label"], Float[Tensor, "batch width"]]:
         images = {"features": self.frozen(to_unit(crops))} if self.frozen else {"pixels": crops}
-        answers = []
+        answers, summaries = [], []
         for ensemble, post in zip(self.ensembles, self.postprocessors, strict=True):
-            logits = ensemble(images | {"colours": colours})[:, 1]
+            both, summary = ensemble(images | {"colours": colours})
+            logits = both[:, 1]
+            summaries.append(summary)
             scaled = logits * logits.new_tensor(post.slopes) + logits.new_tensor(post.intercepts)
             # onnxruntime's Sigmoid is an approximation, which is too coarse near 0 to scale a group by.
             p = 1 / (1 + (-scaled).clamp(max=80).exp())
@@ -50,7 +56,7 @@ class AllRuns(nn.Module):
                 member = p.new_tensor([column in columns for column in range(len(post.slopes))])
                 p = p / ((p * member).sum(1, keepdim=True) * member + (1 - member))
             answers.append(p)
-        return torch.stack(answers).mean(0)
+        return torch.stack(answers).mean(0), summaries[0]
 
 
 class OnBytes(nn.Module):
@@ -66,6 +72,7 @@ def export(bundle: Path, out: Path) -> float:
     """Returns the largest change of a probability on some drawn tongues. On any failure, nothing is written."""
     require_extra("export", "onnx", "onnxscript", "onnxruntime")
     manifest = Manifest.load(bundle)
+    manifest.require_classifier(bundle)
     if manifest.exported:
         raise MirnetError(f"{bundle} is an export already.")
     if out.exists() and (out.is_file() or any(out.iterdir())):
@@ -74,6 +81,7 @@ def export(bundle: Path, out: Path) -> float:
     with TemporaryDirectory(dir=out.parent, prefix=".") as scratch:
         folder = Path(scratch, "export")
         shutil.copytree(bundle / COLOUR, folder / COLOUR, copy_function=shutil.copyfile)
+        Familiarity.load(bundle / FAMILIARITY).save(folder / FAMILIARITY)
         _export_segmenter(bundle / SEGMENTER, folder / SEGMENTER)
         difference = _export_classifiers(Models(bundle, manifest.runs), manifest, folder)
         if not difference <= TOLERANCE:
@@ -89,22 +97,27 @@ def _export_segmenter(source: Path, folder: Path) -> None:
     if card.settings.model != "none":
         network = OnBytes(load_network(source))
         pictures = np.zeros((2, 96, 128, 3), np.uint8)
-        write_onnx(network, {"pictures": pictures}, ["logits", "likeness"], folder / EXPORTED, free_axes=3)
+        to_onnx(network, {"pictures": pictures}, ["logits", "likeness"], free_axes=3).save(folder / EXPORTED)
 
 
 def _export_classifiers(models: Models, manifest: Manifest, folder: Path) -> float:
     drawn = [draw_photo(seed=0, index=index, size=256) for index in range(3)]
     crops = np.stack([mask_crop(each.photo, each.mask, manifest.crop) for each in drawn])
-    expected = models.probabilities(crops)
+    expected = models.predict(crops)[0]
     inputs = {"crops": crops[:2], "colours": colour_statistics(crops[:2])}
-    write_onnx(AllRuns(models), inputs, ["probabilities"], folder / CLASSIFIER, free_axes=1)
-    write_json(folder / DECIDER, models.decider.model_dump(mode="json"))
-    return float(np.abs(ExportedClassifiers(folder).probabilities(crops) - expected).max())
+    program = to_onnx(AllRuns(models), inputs, ["probabilities", "features"], free_axes=1)
+    if Familiarity.load(folder / FAMILIARITY).gaussians:
+        program.save(folder / WITH_FEATURES)
+    program.model.graph.outputs.pop()  # programs that run classifier.onnx themselves expect one output
+    program.save(folder / CLASSIFIER)
+    write_json(folder / DECIDER, models.postprocessor.model_dump(mode="json"))
+    return float(np.abs(ExportedClassifiers(folder).predict(crops)[0] - expected).max())
 
 
-def write_onnx(
-    network: nn.Module, inputs: dict[str, np.ndarray], outputs: list[str], path: Path, free_axes: int
-) -> None:
+def to_onnx(
+    network: nn.Module, inputs: dict[str, np.ndarray], outputs: list[str], free_axes: int
+) -> torch.onnx.ONNXProgram:
+    """The first `free_axes` of each input may have any length."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(
@@ -118,4 +131,4 @@ def write_onnx(
     assert program is not None
     for node in program.model.graph.all_nodes():  # the exporter notes the paths of this machine's source files
         node.metadata_props.clear()
-    program.save(path)
+    return program

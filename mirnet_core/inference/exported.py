@@ -12,12 +12,16 @@ from mirnet_core.imaging.colour_statistics import colour_statistics
 from mirnet_core.networks.onnx import onnx_function
 
 CLASSIFIER, DECIDER = "classifier.onnx", "decider.json"
+WITH_FEATURES = "with_features.onnx"  # the same, with the summary token as a second output
 
 
 class ExportedClassifiers:
-    def __init__(self, folder: Path) -> None:
-        self.decider = PostProcessor.parse(read_json(folder / DECIDER), folder / DECIDER)
-        self._run = onnx_function(folder / CLASSIFIER)
+    """Runs the graph that also gives features, where the export has one."""
 
-    def probabilities(self, crops: Crops) -> Float[np.ndarray, "photo label"]:
-        return self._run(crops, colour_statistics(crops))[0].astype(np.float64)
+    def __init__(self, folder: Path) -> None:
+        self.postprocessor = PostProcessor.parse(read_json(folder / DECIDER), folder / DECIDER)
+        self._run = onnx_function(folder / (WITH_FEATURES if (folder / WITH_FEATURES).exists() else CLASSIFIER))
+
+    def predict(self, crops: Crops) -> tuple[Float[np.ndarray, "photo label"], Float[np.ndarray, "photo width"]]:
+        probabilities, *features = self._run(crops, colour_statistics(crops))
+        return probabilities.astype(np.float64), features[0] if features else np.zeros((len(crops), 0))

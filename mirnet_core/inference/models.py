@@ -29,6 +29,7 @@ def load_model(path: str | PathLike[str], run: str | None = None) -> MIRNet:
     """
     folder = Path(path).expanduser()
     manifest = Manifest.load(folder)
+    manifest.require_classifier(folder)
     if manifest.exported:
         raise MirnetError(f"{folder} is an ONNX export, which holds no PyTorch weights. Give its bundle.")
     if run is not None and run not in manifest.runs:
@@ -45,7 +46,7 @@ class Models:
     def __init__(self, folder: Path, names: Sequence[str]) -> None:
         self._folder = folder
         self.runs = [RunModel.load(folder / CLASSIFIERS / name, folder / SPECIALISTS / name) for name in names]
-        self.decider = PostProcessor.merged([run.postprocessor for run in self.runs])
+        self.postprocessor = PostProcessor.merged([run.postprocessor for run in self.runs])
 
     @cached_property
     def frozen(self) -> Backbone | None:
@@ -57,9 +58,11 @@ class Models:
         images = {"features": extract_features(self.frozen, crops, np.float32)} if self.frozen else {"pixels": crops}
         return {"colours": colour_statistics(crops), **images}
 
-    def outcome(self, inputs: dict[str, np.ndarray], found: np.ndarray, schema: Schema) -> Outcome:
+    def outcome(self, inputs: dict[str, np.ndarray], found: np.ndarray, schema: Schema) -> tuple[Outcome, np.ndarray]:
+        """With the first run's summary token of each photo in which a tongue was found."""
         return predict_outcome(self.runs, schema, PackedData(**inputs), np.arange(len(found)), found)
 
-    def probabilities(self, crops: Crops) -> Float[np.ndarray, "photo label"]:
+    def predict(self, crops: Crops) -> tuple[Float[np.ndarray, "photo label"], Float[np.ndarray, "photo width"]]:
         data, rows = PackedData(**self.inputs(crops)), np.arange(len(crops))
-        return np.mean([run.probabilities(data, rows)[1] for run in self.runs], 0)
+        probabilities, summaries = zip(*(run.predict(data, rows) for run in self.runs), strict=True)
+        return np.mean(probabilities, 0)[1], summaries[0]

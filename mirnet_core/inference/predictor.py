@@ -12,14 +12,15 @@ from jaxtyping import Float
 from PIL import Image
 
 from mirnet_core.errors import MirnetError
+from mirnet_core.evaluation.familiarity import WARNING, Familiarity, appearance, aspects
 from mirnet_core.evaluation.postprocess import PostProcessor
 from mirnet_core.imaging.arrays import Crops, Mask, Photo
 from mirnet_core.imaging.io import UnreadablePhoto, bounded, read_image, read_photo
 from mirnet_core.imaging.quality import quality_warnings
-from mirnet_core.inference.bundle import Manifest
+from mirnet_core.inference.bundle import FAMILIARITY, Manifest
 from mirnet_core.inference.exported import ExportedClassifiers
 from mirnet_core.inference.occlusion import occlusion_maps
-from mirnet_core.inference.preparation import BATCH, Preparer
+from mirnet_core.inference.preparation import BATCH, Prepared, Preparer
 
 DISCLAIMER = "For research only. This is not a diagnosis."
 
@@ -34,7 +35,7 @@ class Prediction:
     labels: dict[str, bool] = field(default_factory=dict)  # by id, `group.label`
     probabilities: dict[str, float] = field(default_factory=dict)
     uncertain: tuple[str, ...] = ()  # the groups whose labels should not be trusted
-    warnings: tuple[str, ...] = ()  # of the photo's quality, or why it is unreadable
+    warnings: tuple[str, ...] = ()  # of the photo's quality, that it is unfamiliar, or why it is unreadable
     mask: Mask | None = field(default=None, repr=False)  # over the upright photo, shrunk to the bundle's working size
     crop: Photo | None = field(default=None, repr=False)  # the corrected tongue, as the classifier saw it
     evidence: dict[str, np.ndarray] = field(default_factory=dict, repr=False)  # occlusion maps over the crop, by id
@@ -48,6 +49,8 @@ class Predictor:
 
     def __init__(self, folder: Path) -> None:
         self._manifest = Manifest.load(folder)
+        self._manifest.require_classifier(folder)
+        self._familiarity = Familiarity.load(folder / FAMILIARITY)
         self._prepare = Preparer(folder, self._manifest.crop)
         self._classifiers = _load_classifiers(folder, self._manifest)
 
@@ -103,36 +106,46 @@ class Predictor:
         raise MirnetError(f"Expected a path, a PIL image, or a uint8 RGB array shaped (height, width, 3), not {found}.")
 
     def _predict(self, photos: Sequence[Photo], explain: bool) -> Iterator[Prediction]:
-        prepared, schema, postprocessor = self._prepare(photos), self._manifest.label_schema, self._classifiers.decider
+        prepared = self._prepare(photos)
         crops = [item.crop for item in prepared if item.found]
-        answers = iter(self._classifiers.probabilities(np.stack(crops)) if crops else [])
+        answers = zip(*self._classifiers.predict(np.stack(crops)), strict=True) if crops else iter(())
         for photo, item in zip(photos, prepared, strict=True):
-            if not item.found:
+            if item.found:
+                yield self._prediction(photo, item, *next(answers), explain)
+            else:
                 yield Prediction(status="no_tongue", mask=item.mask)
-                continue
-            probabilities = next(answers)[None]
-            yield Prediction(
-                status="ok",
-                labels=dict(zip(self.labels, postprocessor.decide(probabilities, schema)[0].tolist(), strict=True)),
-                probabilities=dict(zip(self.labels, probabilities[0].tolist(), strict=True)),
-                uncertain=tuple(compress(schema.groups, postprocessor.uncertain(probabilities, schema)[0])),
-                warnings=tuple(quality_warnings(photo, item.mask)),
-                mask=item.mask,
-                crop=item.crop,
-                evidence=self._occlusion_maps(item.crop) if explain else {},
-            )
+
+    def _prediction(
+        self, photo: Photo, item: Prepared, probabilities: np.ndarray, features: np.ndarray, explain: bool
+    ) -> Prediction:
+        schema, postprocessor = self._manifest.label_schema, self._classifiers.postprocessor
+        looks = aspects(appearance(photo, item.mask, item.crop)[None], features[None])
+        unfamiliar = bool(self._familiarity.unfamiliar(looks)[0])
+        return Prediction(
+            status="ok",
+            labels=dict(zip(self.labels, postprocessor.decide(probabilities[None], schema)[0].tolist(), strict=True)),
+            probabilities=dict(zip(self.labels, probabilities.tolist(), strict=True)),
+            uncertain=tuple(
+                compress(schema.groups, postprocessor.uncertain(probabilities[None], schema)[0] | unfamiliar)
+            ),
+            warnings=(*quality_warnings(photo, item.mask), *[WARNING] * unfamiliar),
+            mask=item.mask,
+            crop=item.crop,
+            evidence=self._occlusion_maps(item.crop) if explain else {},
+        )
 
     def _occlusion_maps(self, crop: Photo) -> dict[str, np.ndarray]:
-        return dict(zip(self.labels, occlusion_maps(self._classifiers.probabilities, crop), strict=True))
+        maps = occlusion_maps(lambda crops: self._classifiers.predict(crops)[0], crop)
+        return dict(zip(self.labels, maps, strict=True))
 
 
 class Classifiers(Protocol):
     """What prediction asks of a model's classifiers, whether torch or onnxruntime runs them."""
 
-    decider: PostProcessor
+    postprocessor: PostProcessor
 
-    def probabilities(self, crops: Crops) -> Float[np.ndarray, "photo label"]:
-        """Calibrated, and averaged over the runs."""
+    def predict(self, crops: Crops) -> tuple[Float[np.ndarray, "photo label"], Float[np.ndarray, "photo width"]]:
+        """Probabilities, calibrated and averaged over the runs, and the first run's summary tokens."""
 
 
 def note_for(synthetic: bool) -> str:

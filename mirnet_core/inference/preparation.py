@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Bool
 
 from mirnet_core.datasets.pack import PhotoPack
+from mirnet_core.evaluation.familiarity import appearance
 from mirnet_core.evaluation.segmentation import MaskAudit
 from mirnet_core.imaging.arrays import Crops, Mask, Photo
 from mirnet_core.imaging.correction import Corrector
@@ -47,21 +48,24 @@ class Preparer:
         ]
 
 
-def prepare_pack(pack: PhotoPack, prepare: Preparer, crops: Crops) -> tuple[Bool[np.ndarray, " photo"], MaskAudit]:
+def prepare_pack(
+    pack: PhotoPack, prepare: Preparer, crops: Crops
+) -> tuple[Bool[np.ndarray, " photo"], np.ndarray, MaskAudit]:
     """Fill `crops` with a pack's photos, prepared exactly as in prediction.
 
-    Returns where a tongue was found, and how the masks compare with those given.
+    Returns where a tongue was found, each photo's `appearance`, and how the masks compare with those given.
     """
-    found, audit = np.zeros(len(pack), bool), MaskAudit()
+    found, looks, audit = np.zeros(len(pack), bool), [], MaskAudit()
     for start in progress(range(0, len(pack), BATCH), "preparing", unit="batch"):
         rows = range(start, min(start + BATCH, len(pack)))
         photos = [pack.photo(row) for row in rows]
         for row, photo, prepared in zip(rows, photos, prepare(photos), strict=True):
             crops[row], found[row] = prepared.crop, prepared.found
+            looks.append(appearance(photo, prepared.mask, prepared.crop))
             if (truth := pack.mask(row)) is not None and truth.any():
                 entry = pack.entries[row]
                 audit.add(entry.source, entry.name, photo, truth, prepared.mask, entry.synthetic)
-    return found, audit
+    return found, np.array(looks), audit
 
 
 def corrected_crop(photo: Photo, mask: Mask, corrector: Corrector, settings: CropSettings) -> Photo:

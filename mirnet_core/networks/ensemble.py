@@ -80,28 +80,35 @@ class Ensemble(nn.Module):
         self._registered = nn.ModuleList(specialists)
         self.eval()
 
-    def logits(self, data: PackedData, rows: np.ndarray) -> Float[np.ndarray, "2 photo label"]:
-        if not len(rows):
-            return np.zeros((2, 0, self.base.head.spec.labels), np.float32)
-        return map_rows(self, data, rows, "predicting").swapaxes(0, 1)
+    def predict(self, data: PackedData, rows: np.ndarray) -> tuple[Float[np.ndarray, "2 photo label"], np.ndarray]:
+        """What `forward` gives, for each of `rows`."""
+        labels, width = self.base.head.spec.labels, self.base.head.spec.features
+        joined = np.zeros((0, 2 * labels + width), np.float32)
+        if len(rows):
+            joined = map_rows(
+                lambda batch: torch.cat([part.flatten(1) for part in self(batch)], 1), data, rows, "predicting"
+            )
+        return joined[:, : 2 * labels].reshape(-1, 2, labels).swapaxes(0, 1), joined[:, 2 * labels :]
 
-    def forward(self, batch: Batch) -> Float[Tensor, "batch 2 label"]:
+    def forward(self, batch: Batch) -> tuple[Float[Tensor, "batch 2 label"], Float[Tensor, "batch width"]]:
+        """Both models' logits, and the base model's summary token of the plain view."""
         if "pixels" not in batch:
             return self._one_view(None, batch)
         images, views = to_unit(batch["pixels"]), TTA[self.spec.views]
-        answers = torch.stack([self._one_view(view.change(images), batch) for view in views], 2)
+        logits, summaries = zip(*(self._one_view(view.change(images), batch) for view in views), strict=True)
+        answers = torch.stack(logits, 2)
         colour = _among(self.spec.colour_columns, answers)
         weights = torch.stack([view.weight * (~colour | view.keeps_colour) for view in views])
-        return (answers * weights).sum(2) / weights.sum(0)
+        return (answers * weights).sum(2) / weights.sum(0), summaries[0]
 
-    def _one_view(self, images: Tensor | None, batch: Batch) -> Float[Tensor, "batch 2 label"]:
+    def _one_view(self, images: Tensor | None, batch: Batch) -> tuple[Float[Tensor, "batch 2 label"], Tensor]:
         tokens, colours = self.base.backbone(images) if self.base.backbone else batch["features"], batch["colours"]
         alone = self.base.classify(tokens, colours).logits
         others = [
             member.classify(member.backbone(images) if member.backbone else tokens, colours).logits
             for member in self.specialists
         ]
-        return torch.stack([alone, self.spec.combine(alone, others, colours)], 1)
+        return torch.stack([alone, self.spec.combine(alone, others, colours)], 1), tokens[:, 0].float()
 
 
 class RunRecord(Strict):
@@ -120,10 +127,12 @@ class RunModel:
     postprocessor: PostProcessor
     base_postprocessor: PostProcessor
 
-    def probabilities(self, data: PackedData, rows: np.ndarray) -> Float[np.ndarray, "2 photo label"]:
-        """Without the specialists, and with them."""
-        alone, helped = self.ensemble.logits(data, rows)
-        return np.stack([self.base_postprocessor.probabilities(alone), self.postprocessor.probabilities(helped)])
+    def predict(self, data: PackedData, rows: np.ndarray) -> tuple[Float[np.ndarray, "2 photo label"], np.ndarray]:
+        """The probabilities without the specialists and with them, and each photo's summary token."""
+        (alone, helped), summaries = self.ensemble.predict(data, rows)
+        return np.stack(
+            [self.base_postprocessor.probabilities(alone), self.postprocessor.probabilities(helped)]
+        ), summaries
 
     def save(self, folder: Path) -> None:
         """Write all but the base classifier, which the train stage keeps."""
@@ -142,13 +151,17 @@ class RunModel:
 
 def predict_outcome(
     models: Sequence[RunModel], schema: Schema, data: PackedData, rows: np.ndarray, answered: Bool[np.ndarray, " photo"]
-) -> Outcome:
-    """Decide on the mean of the models' probabilities. Rows that are not `answered` get no label."""
+) -> tuple[Outcome, Float[np.ndarray, "answered width"]]:
+    """Decide on the mean of the models' probabilities. Rows that are not `answered` get no label.
+
+    Also returns the first model's summary token of each answered row.
+    """
+    probabilities, summaries = zip(*(model.predict(data, rows[answered]) for model in models), strict=True)
     alone, helped = np.zeros((2, len(rows), len(schema.ids)))
-    alone[answered], helped[answered] = np.mean([model.probabilities(data, rows[answered]) for model in models], 0)
+    alone[answered], helped[answered] = np.mean(probabilities, 0)
     whole = PostProcessor.merged([model.postprocessor for model in models])
     base = PostProcessor.merged([model.base_postprocessor for model in models])
-    return Outcome(
+    outcome = Outcome(
         rows=rows,
         answered=answered,
         probabilities=helped,
@@ -157,6 +170,7 @@ def predict_outcome(
         without_rules=whole.above_threshold(helped),
         without_specialists=base.decide(alone, schema) & answered[:, None],
     )
+    return outcome, summaries[0]
 
 
 def _among(columns: tuple[int, ...], logits: Tensor) -> Bool[Tensor, " label"]:

@@ -18,7 +18,7 @@ from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import NO, YES
 from mirnet_core.report import style
 from mirnet_core.report.figures import FEWEST_IN_BIN, draw_figures
-from mirnet_core.report.study import Study
+from mirnet_core.report.study import Preparation, Study
 
 TEMPLATES = Path(__file__).parent / "templates"
 MISTAKES = 15
@@ -32,6 +32,13 @@ def write_report(study: Study, page: Path, figure_folder: Path) -> None:
     for path, text in files.items():
         with replacing(path) as partial:
             partial.write_text(text, encoding="utf-8", newline="\n")
+
+
+def write_unlabelled_report(study: Preparation, page: Path) -> None:
+    """For a study with no labels: its masks, colour correction and pretraining alone."""
+    with replacing(page) as partial:
+        text = _environment().get_template("unlabelled.html").render(study=study, terms=style)
+        partial.write_text(text, encoding="utf-8", newline="\n")
 
 
 @dataclass(frozen=True)
@@ -67,6 +74,27 @@ def surest_mistakes(scored: Scored, schema: Schema, count: int) -> list[Mistake]
 
 
 def _html(study: Study, figures: dict[str, str]) -> str:
+    return (
+        _environment()
+        .get_template("report.html")
+        .render(
+            study=study,
+            schema=study.schema,
+            test=study.detail["test"],
+            validation=study.detail["validation"],
+            figures={name: svg.encode() for name, svg in figures.items()},
+            fit_positives=dict(zip(study.schema.ids, (study.fit_truth == YES).sum(0).tolist(), strict=True)),
+            mistakes=surest_mistakes(study.test, study.schema, MISTAKES),
+            terms=style,
+            draws=DRAWS,
+            few_positives=FEW_POSITIVES,
+            few_photos=FEW_PHOTOS,
+            fewest_in_bin=FEWEST_IN_BIN,
+        )
+    )
+
+
+def _environment() -> Environment:
     environment = Environment(
         loader=FileSystemLoader(TEMPLATES),
         autoescape=True,
@@ -75,20 +103,7 @@ def _html(study: Study, figures: dict[str, str]) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"score": _score, "percent": _percent, "count": _count, "embedded": _embedded, "jpeg": _jpeg}
-    return environment.get_template("report.html").render(
-        study=study,
-        schema=study.schema,
-        test=study.detail["test"],
-        validation=study.detail["validation"],
-        figures={name: svg.encode() for name, svg in figures.items()},
-        fit_positives=dict(zip(study.schema.ids, (study.fit_truth == YES).sum(0).tolist(), strict=True)),
-        mistakes=surest_mistakes(study.test, study.schema, MISTAKES),
-        terms=style,
-        draws=DRAWS,
-        few_positives=FEW_POSITIVES,
-        few_photos=FEW_PHOTOS,
-        fewest_in_bin=FEWEST_IN_BIN,
-    )
+    return environment
 
 
 def _score(value: float | None, digits: int = 3) -> str:

@@ -30,7 +30,16 @@ class Pictures:
 
 
 @dataclass(frozen=True)
-class Study:
+class Preparation:
+    """What is known of the stages that need no labels."""
+
+    segmentation: dict[str, dict[str, Any]]  # by source
+    drafts: list[dict[str, Any]]  # the verdict on each model-made mask
+    pictures: Pictures | None
+
+
+@dataclass(frozen=True)
+class Study(Preparation):
     schema: Schema
     audit: dict[str, Any]
     fit_truth: Truth
@@ -38,14 +47,11 @@ class Study:
     graph: LabelGraph  # the first fold's
     test: Scored  # the whole test pack, external sources included
     fingerprint: str
-    decider: PostProcessor  # the bundle's
+    postprocessor: PostProcessor  # the bundle's
     detail: dict[str, Any]  # the scoresheet's files, by stem
-    segmentation: dict[str, dict[str, Any]]  # by source
-    drafts: list[dict[str, Any]]  # the verdict on each model-made mask
     specialists: dict[str, list[dict[str, Any]]]  # by run
     curves: dict[str, pd.DataFrame]  # by stage
     provenance: dict[str, str]
-    pictures: Pictures | None
 
     @cached_property
     def held_out(self) -> Scored:

@@ -102,7 +102,7 @@ class Selection:
 
     def _logits(self, model: MIRNet) -> Tensor:
         member = model if model.backbone else MIRNet.of(self._base.backbone, model.head)
-        return torch.from_numpy(Ensemble(member, [], self._alone).logits(self._packed, self._rows)[0])
+        return torch.from_numpy(Ensemble(member, [], self._alone).predict(self._packed, self._rows)[0][0])
 
     def _try(self, spec: EnsembleSpec, specialists: dict[MIRNet, Tensor]) -> Trial:
         logits, truth = spec.combine(self._base_logits, [*specialists.values()], self._colours).numpy(), self._truth

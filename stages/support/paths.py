@@ -49,6 +49,7 @@ RUNS = Path("models/classifiers/runs.json")
 TRAINED_SPECIALISTS = Path("models/trained/specialists")  # a folder per run
 SPECIALISTS = Path("models/specialists")  # those that are used, with each run's calibration and thresholds
 VALIDATION = Path("data/validation")  # each run's outcome on its own fold
+FAMILIARITY = Path("models/familiarity")
 BUNDLE = Path("models/bundle")
 
 OUTCOMES = Path("data/outcomes")

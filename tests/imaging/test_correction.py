@@ -10,7 +10,7 @@ from mirnet_core.imaging.colour_fitting import fit_corrector
 from mirnet_core.imaging.colour_reference import survey
 from mirnet_core.imaging.correction import Correction, Corrector, CorrectSettings
 from mirnet_core.imaging.crop import CropSettings, mask_crop
-from mirnet_core.imaging.drift import look_of, shifts, spread_of
+from mirnet_core.imaging.drift import shifts, spread_of, traits_of
 from mirnet_core.inference.preparation import corrected_crop
 
 CROP = CropSettings(size=32)
@@ -64,6 +64,6 @@ def test_haze_is_undone_by_the_formula():
 
 
 def test_a_dimmer_batch_is_noticed_and_a_like_one_is_not(drawn):
-    usual = spread_of(look_of(*pair) for pair in drawn[:120])
-    assert list(shifts(usual, [look_of(*pair) for pair in drawn[120:]])) == []
-    assert "lightness" in " ".join(shifts(usual, [look_of(photo // 2, mask) for photo, mask in drawn[120:]]))
+    usual = spread_of(traits_of(*pair) for pair in drawn[:120])
+    assert list(shifts(usual, [traits_of(*pair) for pair in drawn[120:]])) == []
+    assert "lightness" in " ".join(shifts(usual, [traits_of(photo // 2, mask) for photo, mask in drawn[120:]]))

@@ -7,7 +7,8 @@ import torch
 
 from mirnet_core import MirnetError, Predictor
 from mirnet_core.datasets.pack import PhotoPack
-from mirnet_core.inference.export import export, write_onnx
+from mirnet_core.imaging.colour_statistics import colour_statistics
+from mirnet_core.inference.export import export, to_onnx
 from mirnet_core.networks.head_settings import HeadSettings
 from mirnet_core.networks.heads import new_head
 from mirnet_core.networks.mirnet import MIRNet
@@ -20,9 +21,12 @@ def test_onnxruntime_decides_as_torch_does_and_needs_no_torch(finished, tmp_path
     photos = list(PhotoPack(finished.root / "data/test/photos.zip"))
     results = [Predictor.load(folder).predict(photos) for folder in (finished.bundle, tmp_path / "onnx")]
     for original, exported in zip(*results, strict=True):
-        assert exported.labels == original.labels
+        assert (exported.labels, exported.warnings) == (original.labels, original.warnings)
         assert exported.probabilities == pytest.approx(original.probabilities, abs=0.001)
         assert (exported.mask == original.mask).mean() > 0.999
+    crops = np.stack([each.crop for each in results[0]])
+    (probabilities,) = onnx_function(tmp_path / "onnx/classifier.onnx")(crops, colour_statistics(crops))
+    assert probabilities[0] == pytest.approx(list(results[0][0].probabilities.values()), abs=0.001)
     assert b"mirnet_core/" not in (tmp_path / "onnx/classifier.onnx").read_bytes()
 
     code = "import sys, mirnet_core; mirnet_core.Predictor.load(sys.argv[1]); sys.exit('torch' in sys.modules)"
@@ -40,6 +44,6 @@ def test_the_graph_head_exports_for_any_batch(tmp_path):
     examples = toys.data()
     head = OnTokens.of(None, new_head(HeadSettings(softmax=True), 8, examples.graphs[0], [[0, 1, 2]])).eval()
     tokens, colours = torch.randn(5, 4, 8).numpy(), examples.colours[:5]
-    write_onnx(head, {"tokens": tokens[:2], "colours": colours[:2]}, ["logits"], tmp_path / "head.onnx", free_axes=1)
+    to_onnx(head, {"tokens": tokens[:2], "colours": colours[:2]}, ["logits"], free_axes=1).save(tmp_path / "head.onnx")
     expected = head(torch.tensor(tokens), torch.tensor(colours)).detach().numpy()
     assert np.allclose(onnx_function(tmp_path / "head.onnx")(tokens, colours)[0], expected, atol=1e-4)

@@ -136,18 +136,18 @@ class Probe(nn.Module):
     """Its three logits are the middle pixel, the same again, and a pixel left of the middle."""
 
     def forward(self, images):
-        return images[:, 0, 20, [20, 20, 15]]
+        return images[:, None, 0, 20, [20, 20, 15]]
 
 
 def test_views_are_averaged_and_colour_labels_skip_the_brighter_one():
     classifier = MIRNet.of(None, head())
-    classifier.backbone, classifier.classify = Probe(), lambda tokens, colours: SimpleNamespace(logits=tokens)
+    classifier.backbone, classifier.classify = Probe(), lambda tokens, colours: SimpleNamespace(logits=tokens[:, 0])
     pixels = torch.full((1, 41, 41, 3), 102, dtype=torch.uint8)  # 0.4
     pixels[:, :, :18] = 0
 
     def logits(views):
         ensemble = Ensemble(classifier, [], EnsembleSpec(views=views, colour_columns=[0]))
-        return ensemble({"pixels": pixels, "colours": torch.zeros(1, 0)})[0, 1].tolist()
+        return ensemble({"pixels": pixels, "colours": torch.zeros(1, 0)})[0][0, 1].tolist()
 
     assert logits(1) == pytest.approx([0.4, 0.4, 0])
     assert logits(3) == pytest.approx([0.4, 0.4, 0.4 / 3])

@@ -10,6 +10,7 @@ from mirnet_core.datasets.demo.writing import DemoSettings, write_demo
 from mirnet_core.datasets.pack import PhotoPack
 
 FITTING = {"segmenter", "masks", "correct", "crop", "graph", "pretrain", "features", "teacher", "train", "specialists"}
+FITTING |= {"decide", "familiarity"}
 
 
 def edit_labels(study, names):

@@ -14,7 +14,16 @@ def stages(output):
 
 def test_an_experiment_changes_the_metrics_and_reruns_from_train(study):
     output = study.run("dvc", "exp", "run", "-S", "loss=bce")
-    assert stages(output) == {"settings", "train", "specialists", "decide", "bundle", "evaluate", "report"}
+    assert stages(output) == {
+        "settings",
+        "train",
+        "specialists",
+        "decide",
+        "familiarity",
+        "bundle",
+        "evaluate",
+        "report",
+    }
     difference = json.loads(study.run("dvc", "metrics", "diff", "--json"))
     assert difference["metrics/validation.json"]["macro_pr_auc"]["diff"] != 0
 
@@ -32,8 +41,17 @@ def test_a_clone_reruns_nothing_and_can_experiment(study, finished, tmp_path):
     assert stages(clone.run("dvc", "repro")) == set()
     assert clone.files("models") == finished.files("models")
 
-    output = clone.run("dvc", "exp", "run", "--temp", "--name", "bce", "-S", "loss=bce", "evaluate")
-    assert stages(output) == {"settings", "train", "specialists", "decide", "bundle", "evaluate"}
+    output = clone.run("dvc", "exp", "run", "--temp", "--name", "bce", "-S", "loss=bce")
+    assert stages(output) == {
+        "settings",
+        "train",
+        "specialists",
+        "decide",
+        "familiarity",
+        "bundle",
+        "evaluate",
+        "report",
+    }
     difference = json.loads(clone.run("dvc", "metrics", "diff", "--json", "HEAD", "bce"))
     assert difference["metrics/validation.json"]["macro_pr_auc"]["diff"] != 0
     assert clone.run("git", "status", "--porcelain") == ""

@@ -48,7 +48,9 @@ def test_a_specialist_that_helps_replaces_its_group_alone(specialise, retrain, t
     assert choice["used"]
     assert choice["specialist_f1"] > choice["base_f1"]
     model.save(tmp_path / "run")
-    alone, helped = RunModel.load(tmp_path / "base", tmp_path / "run").ensemble.logits(DATA.packed(), RUN.fold.score)
+    alone, helped = RunModel.load(tmp_path / "base", tmp_path / "run").ensemble.predict(DATA.packed(), RUN.fold.score)[
+        0
+    ]
     assert np.flatnonzero((alone != helped).any(0)).tolist() == SCHEMA.columns[choice["name"]]
 
 
@@ -83,7 +85,7 @@ def test_colour_answers_where_an_untrained_network_cannot(tmp_path):
     (base := on_device(new_classifier(config, data, RUN))).save(tmp_path / "base")
     settings = SpecialistSettings(count=0, colour=True)
     select(base, [], data, RUN, settings, DecideSettings())[0].save(tmp_path / "run")
-    alone, helped = RunModel.load(tmp_path / "base", tmp_path / "run").probabilities(data.packed(), np.arange(72))
+    alone, helped = RunModel.load(tmp_path / "base", tmp_path / "run").predict(data.packed(), np.arange(72))[0]
     hues = data.truth[:72, :3].argmax(1)
     assert (helped[:, :3].argmax(1) == hues).all()
     assert (alone[:, :3].argmax(1) == hues).mean() < 0.6

@@ -48,6 +48,7 @@ WARNINGS = {
     "blurred": "The photo is blurred. 照片模糊。",
     "too_dark": "The photo is too dark. 照片过暗。",
     "too_bright": "The photo is overexposed. 照片过曝。",
+    "unfamiliar": "The photo is unlike the training photos. Do not trust the findings. 与训练照片差异大，结果不可信。",
     "cut_off": "The frame cuts the tongue off. 舌体未拍全。",
     "too_small": "The tongue is too small in the photo. 舌体过小。",
 }

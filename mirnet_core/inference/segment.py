@@ -1,0 +1,100 @@
+"""`mirnet segment`: each photo's mask and corrected crop, without labels."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from mirnet_core.datasets.settings import IngestSettings
+from mirnet_core.errors import MirnetError
+from mirnet_core.files import write_json
+from mirnet_core.imaging.arrays import Mask, Photo
+from mirnet_core.imaging.correction import Corrector, CorrectSettings
+from mirnet_core.imaging.crop import CropSettings
+from mirnet_core.imaging.io import UnreadablePhoto, decode_mask, encode_mask, read_photo
+from mirnet_core.imaging.sheets import save_picture
+from mirnet_core.inference.bundle import COLOUR, SEGMENTER, Manifest
+from mirnet_core.inference.outputs import check_outputs, save_mask
+from mirnet_core.inference.preparation import corrected_crop
+from mirnet_core.progress import progress, warn
+from mirnet_core.segmentation.segmenter import Segmenter, load_segmenter
+
+MASKS, CROPS = "masks", "crops"
+MARKER = ".mirnet-segment.json"  # says that this command wrote the two folders, and so may write them again
+AUTO_SIZE = 512
+
+
+def plan_outputs(photos: Sequence[Path], out: Path) -> list[Path]:
+    """The photos, less this command's own earlier output. Refuses to replace any file that it did not write."""
+    if out.is_file():
+        raise MirnetError(f"--out {out}: this is a file. Give a folder.")
+    folders, ours = [out / MASKS, out / CROPS], (out / MARKER).exists()
+    others = [photo for photo in photos if photo.parent.resolve() not in map(Path.resolve, folders)]
+    photos = others if ours and others else photos
+    for folder in folders:
+        check_outputs(photos, folder, "--out")
+        if not ours and folder.is_dir() and any(folder.iterdir()):
+            raise MirnetError(f"--out {out}: {folder} holds files that this command did not write. Give another.")
+    return list(photos)
+
+
+def segment_with_bundle(bundle: Path, photos: Sequence[Path], out: Path, size: int | None) -> dict[str, list[Path]]:
+    """The masks and crops that `predict` would use. Returns the photos by status."""
+    manifest = Manifest.load(bundle)
+    crop = CropSettings.parse(dict(manifest.crop) | {"size": size or manifest.crop.size}, "--size")
+    corrector, job = Corrector.load(bundle / COLOUR), _Job(load_segmenter(bundle / SEGMENTER), manifest.max_side, out)
+    for path in progress(photos, "segment"):
+        if found := job.segment(path):
+            job.save_crop(path, corrected_crop(*found, corrector, crop))
+    return job.statuses
+
+
+def segment_untrained(
+    segmenter: Segmenter, photos: Sequence[Path], out: Path, size: int | None
+) -> dict[str, list[Path]]:
+    """With no study to compare with, colours are corrected towards the typical one of these photos."""
+    from mirnet_core.imaging.colour_fitting import FEWEST_PHOTOS, fit_corrector  # imports scikit-learn
+    from mirnet_core.imaging.colour_reference import survey
+
+    crop, job = (
+        CropSettings.parse({"size": size or AUTO_SIZE}, "--size"),
+        _Job(segmenter, IngestSettings().max_side, out),
+    )
+    masks, surveys = {}, []
+    for path in progress(photos, "segment"):
+        if found := job.segment(path):
+            masks[path] = encode_mask(found[1])  # a thousandth of the array
+            surveys.append(survey(*found))
+    corrector = fit_corrector(surveys, CorrectSettings())
+    if masks and not corrector.reference:
+        warn(f"Colours are not corrected: that takes {FEWEST_PHOTOS} photos that show more than a tongue.")
+    for path, mask in progress(masks.items(), "crop", len(masks)):
+        job.save_crop(path, corrected_crop(read_photo(path, job.max_side), decode_mask(mask), corrector, crop))
+    return job.statuses
+
+
+class _Job:
+    """Writes into one output folder, and keeps each photo's status."""
+
+    def __init__(self, segmenter: Segmenter, max_side: int, out: Path) -> None:
+        self._segmenter, self.max_side, self._out = segmenter, max_side, out
+        self.statuses: dict[str, list[Path]] = {"ok": [], "no_tongue": [], "unreadable": []}
+        write_json(out / MARKER, {"format": 1})
+
+    def segment(self, path: Path) -> tuple[Photo, Mask] | None:
+        """Write the photo's mask, which is empty if it has no tongue. An earlier run's files for it go."""
+        for folder in (MASKS, CROPS):
+            (self._out / folder / f"{path.stem}.png").unlink(missing_ok=True)
+        try:
+            photo = read_photo(path, self.max_side)
+        except UnreadablePhoto as error:
+            warn(str(error))
+            self.statuses["unreadable"].append(path)
+            return None
+        result = self._segmenter.segment_one(photo)
+        save_mask(result.mask, path, self._out / MASKS)
+        self.statuses["ok" if result.found else "no_tongue"].append(path)
+        if not result.found:
+            warn(f"{path}: no tongue was found, so its mask is empty and it has no crop.")
+        return (photo, result.mask) if result.found else None
+
+    def save_crop(self, path: Path, crop: Photo) -> None:
+        save_picture(self._out / CROPS / f"{path.stem}.png", crop)

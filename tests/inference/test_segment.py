@@ -1,0 +1,71 @@
+"""`mirnet segment`, and the warning `unfamiliar`."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from mirnet_core import MirnetError, Predictor
+from mirnet_core.datasets.demo.drawing import draw_photo
+from mirnet_core.datasets.pack import PhotoPack
+from mirnet_core.inference.segment import plan_outputs, segment_untrained
+from mirnet_core.segmentation.segmenter import Segmentation, Segmenter
+from tests.studies import Study
+
+
+def test_a_bundle_writes_the_masks_and_crops_of_predict_and_may_run_again(finished, tmp_path):
+    photo = PhotoPack(finished.root / "data/test/photos.zip").photo(0)
+    Image.fromarray(photo).save(tmp_path / "a.png")
+    (tmp_path / "broken.jpg").write_bytes(b"no photo")
+    for _ in range(2):  # the second run finds the first one's output among the photos
+        output = Study(tmp_path).run("mirnet", "segment", finished.bundle, ".", "--out", "out")
+        assert "1 ok, 1 unreadable" in output
+    expected = Predictor.load(finished.bundle).predict(photo)
+    assert sorted(path.name for path in tmp_path.glob("out/*/*")) == ["a.png", "a.png"]
+    assert np.array_equal(Image.open(tmp_path / "out/masks/a.png"), expected.mask)
+    assert np.array_equal(Image.open(tmp_path / "out/crops/a.png"), expected.crop)
+
+
+def test_the_users_own_masks_are_never_replaced(tmp_path):
+    (tmp_path / "masks").mkdir()
+    (tmp_path / "masks/a.png").write_bytes(b"her own")
+    with pytest.raises(MirnetError, match="holds files that this command did not write"):
+        plan_outputs([tmp_path / "photos/a.jpg"], tmp_path)
+
+
+class Red(Segmenter):
+    def segment_one(self, photo):
+        return Segmentation(photo[..., 0] > 2 * photo[..., 1].astype(int), 1.0)
+
+
+def test_without_a_bundle_masks_have_the_photos_size_and_a_refused_photo_has_no_crop(tmp_path, capsys):
+    large = np.full((1200, 2048, 3), 90, np.uint8)
+    Image.fromarray(large).save(tmp_path / "none.png")
+    large[200:800, 600:1000] = 200, 50, 60
+    Image.fromarray(large).save(tmp_path / "tongue.png")
+    statuses = segment_untrained(Red(), sorted(tmp_path.glob("*.png")), tmp_path / "out", 40)
+    assert [len(paths) for paths in statuses.values()] == [1, 1, 0]
+    assert (np.array(Image.open(tmp_path / "out/masks/tongue.png")) != (large[..., 0] == 200)).sum() <= 4
+    assert not np.array(Image.open(tmp_path / "out/masks/none.png")).any()
+    (crop,) = map(Image.open, (tmp_path / "out/crops").iterdir())
+    assert (crop.size, crop.getpixel((20, 20))) == ((40, 40), (200, 50, 60))
+    assert "Colours are not corrected" in capsys.readouterr().err
+
+
+def test_photos_of_another_colour_are_unfamiliar_and_wholly_uncertain(finished):
+    predictor, usual = Predictor.load(finished.bundle), [draw_photo(7, index, 96).photo for index in range(20)]
+    assert sum("unfamiliar" in result.warnings for result in predictor.predict(usual)) <= 3
+    for result in predictor.predict([photo[..., ::-1] for photo in usual[:5]]):
+        assert "unfamiliar" in result.warnings
+        assert set(result.uncertain) == {label.partition(".")[0] for label in predictor.labels}
+
+
+def test_the_scored_outcome_marks_unfamiliar_photos_as_predict_does(study):
+    study.set(familiarity={"false_alarms": 0.5}, decide={"error_rate": 1})
+    assert study.repro("evaluate") == {"decide", "familiarity", "bundle", "evaluate"}
+    results = Predictor.load(study.bundle).predict(list(PhotoPack(study.root / "data/test/photos.zip")))
+    warned = ["unfamiliar" in result.warnings for result in results]
+    assert 0 < sum(warned) < len(warned)
+    assert np.load(study.root / "data/outcomes/test.npz")["uncertain"].all(1).tolist() == warned
+    assert study.json("metrics/detail/unfamiliar.json") == {
+        "mine": {"answered": len(warned), "unfamiliar": sum(warned)}
+    }
