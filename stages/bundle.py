@@ -27,12 +27,12 @@ def main() -> None:
         runs=trained["runs"] if read_params(BundleSettings).runs == "all" else trained["runs"][:1],
         synthetic=any(entry.synthetic for entry in entries),
         provenance={"sources": sources} | trained["provenance"],
-        looks=usual_looks(pack, MaskPack(paths.MASKS)),
+        looks=usual_traits(pack, MaskPack(paths.MASKS)),
     )
     write_bundle(paths.MODELS, paths.BUNDLE, manifest)
 
 
-def usual_looks(pack: PhotoPack, masks: MaskPack) -> Spread:
+def usual_traits(pack: PhotoPack, masks: MaskPack) -> Spread:
     rows = [row for row, entry in enumerate(pack.entries) if entry.role == "train"]
     sample = rows[:: max(1, len(rows) // LOOKED_AT)]
     return spread_of(traits_of(pack.photo(row), mask) for row in sample if (mask := masks[row]).any())

@@ -92,6 +92,14 @@ def test_an_unknown_target_costs_nothing_however_it_is_written():
         (lambda: MIRNetLoss([0.5], rule=1), 'Did you mean "rules"'),
         (lambda: MIRNetLoss([0.5, 0.5], excludes=(0, 1)), "Give 2 different labels"),
         (lambda: MIRNetLoss([0.5, 0.5])(torch.zeros(4, 2), torch.zeros(4, 1)), r"not \(4, 2\) and \(4, 1\)"),
+        (lambda: MIRNet(3, "test_resnet", kind="mlp"), "`kind` would have no effect"),
+        (lambda: MIRNet(3, "test_resnet", head="mlp", heads=8), "Only the graph head"),
+        (lambda: MIRNet(3, "test_resnet", head="regions")(torch.rand(1, 3, 64, 256)), "square images"),
+        (lambda: MIRNet(3, "test_vit", size=32)(torch.rand(1, 3, 64, 64)), "32 × 32, not 64 × 64"),
+        (lambda: MIRNetLoss([0.5, 0.5], related_pairs=[(0, 1)]), "Give their weight"),
+        (lambda: MIRNetLoss([0.5], ldam=0.5), "needs `softmax_groups`"),
+        (lambda: MIRNetLoss([0.5])(torch.zeros(1, 1), torch.tensor([[2.0]])), "A target must be in"),
+        (lambda: MIRNetLoss([0.5])(torch.zeros(1, 1), np.ones((1, 1))), "two tensors"),
         (lambda: load_model("nowhere"), "not a bundle"),
     ],
 )
@@ -100,9 +108,20 @@ def test_a_wrong_argument_is_named(call, message):
         call()
 
 
-def test_a_target_out_of_range_is_refused():
-    with pytest.raises(RuntimeError, match="A target must be in"):
-        MIRNetLoss([0.5])(torch.zeros(1, 1), torch.tensor([[2.0]]))
+def test_images_in_bytes_range_are_warned_of_and_a_model_may_be_cast():
+    model = MIRNet(3, "test_vit", size=32, head="mlp").eval()
+    with pytest.warns(UserWarning, match="images in 0..1"):
+        model(255 * (images := torch.rand(2, 3, 32, 32)))
+    assert_close(model(images), model.bfloat16()(images).float(), atol=0.05, rtol=0)
+
+
+def test_a_state_dict_carries_the_normalisation_and_refuses_other_softmax_groups(monkeypatch):
+    monkeypatch.setattr("timm.models._builder.load_pretrained", lambda *_, **__: None)
+    trained, images = MIRNet(3, "test_vit.r160_in1k", size=32, weights="default").eval(), torch.rand(2, 3, 32, 32)
+    (restored := MIRNet(3, "test_vit", size=32).eval()).load_state_dict(trained.state_dict())
+    assert restored(images).equal(trained(images))
+    with pytest.raises(RuntimeError, match="rivals"):
+        MIRNet(3, "test_vit", size=32, softmax_groups=[[0, 1]]).load_state_dict(trained.state_dict())
 
 
 def test_a_bundle_of_all_runs_averages_what_load_model_gives_for_each(study):

@@ -1,6 +1,10 @@
-"""Rewrite what follows from the code: the code deps and params in dvc.yaml, and the defaults in params.yaml."""
+"""Rewrite what follows from the code: the code deps and params in dvc.yaml, and the keys of params.yaml.
+
+python -m tools.sync [--reset]
+"""
 
 import json
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +12,10 @@ import grimp
 from pydantic.fields import FieldInfo
 
 from mirnet_core.cli.params import Params
-from mirnet_core.cli.params_file import round_trip_yaml
+from mirnet_core.cli.params_file import assign, known_part, round_trip_yaml
+from mirnet_core.files import replacing
 from mirnet_core.registry import VariantSettings
-from mirnet_core.settings import Settings
+from mirnet_core.settings import Settings, read_yaml
 
 ROOT = Path(__file__).parents[1]
 ONE_LINE = 4  # params
@@ -81,8 +86,25 @@ def sync_params(pipeline: Any) -> None:
             listed.fa.set_block_style()
 
 
+def sync_params_file(path: Path, reset: bool) -> None:
+    """Write every key with its comment. Values that differ from the defaults stay, unless `reset`."""
+    own = {} if reset else read_yaml(path)
+    document = (yaml := round_trip_yaml()).load(text := default_params())
+    kept = known_part(own, document) | {key: value for key, value in own.items() if key == "sources"}
+    if kept.get("sources", document["sources"]) != document["sources"]:
+        document["sources"] = kept["sources"]
+    changes = list(assign(document, kept))
+    with replacing(path) as partial:
+        if changes or document != yaml.load(text):
+            yaml.dump(document, partial)
+        else:
+            partial.write_text(text, encoding="utf-8", newline="\n")
+    for change in changes:
+        print(f"Kept your value, in place of the default. {change}")
+
+
 def main() -> None:
-    (ROOT / "params.yaml").write_text(default_params(), encoding="utf-8", newline="\n")
+    sync_params_file(ROOT / "params.yaml", reset="--reset" in sys.argv)
     yaml = round_trip_yaml()
     yaml.indent(sequence=4, offset=2)
     pipeline = yaml.load(ROOT / "dvc.yaml")

@@ -66,7 +66,7 @@ class Plan(Strict):
         if base.split.folds < 2:
             raise MirnetError(f"{origin}: variants are compared fold by fold. Add `split.folds: 5` under `base`.")
         schema = Schema.load(root / base.label_schema)
-        idle = {BASE: _idle_keys(base, schema)}
+        idle, equal = {BASE: _idle_keys(base, schema)}, []
         for name, changes in self.variants.items():
             where, values = f"{origin}, variant {name}", merged(result[BASE], _nested(changes))
             variant = Params.parse(values, where)
@@ -76,10 +76,12 @@ class Plan(Strict):
                 raise MirnetError(f"{where}: changing {moved[0]} would give it other folds. Move that to `base`.")
             if not (reasons := _why_equal(variant, base, schema)):
                 result[name], idle[name] = values, _idle_keys(variant, schema)
-            elif Path(origin).parent == PLANS:  # it serves every schema, and the user cannot edit it
-                warn(f"{where}: left out, since it would equal the base: {reasons}")
             else:
-                raise MirnetError(f"{where}: this would equal the base: {reasons} Change or remove it.")
+                equal.append(f"{where}: left out, since it would equal the base: {reasons}")
+        if len(result) == 1:
+            raise MirnetError("\n".join([*equal, "That leaves no variant. Change one."]))
+        for message in equal:
+            warn(message)
         for message in dict.fromkeys(self._idle_changes(idle)):
             warn(f"{origin}: {message}")
         return result

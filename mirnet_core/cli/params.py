@@ -29,6 +29,8 @@ SOURCE_NAME = r"[A-Za-z][A-Za-z0-9_-]*"
 
 
 class Params(Strict):
+    """Every section of params.yaml."""
+
     loss: LossName = Field(description="asl, bce or focal")
     label_schema: str = Field(alias="schema", description="the labels and their rules")
     sources: dict[Annotated[str, StringConstraints(pattern=f"^{SOURCE_NAME}$")], Source] = Field(

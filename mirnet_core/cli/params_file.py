@@ -43,7 +43,7 @@ def recipe_values(recipe: Mapping[str, Any], current: Mapping[str, Any]) -> dict
     That is the data sections, the drafting of masks, and a segmenter that is borrowed or `none`. Only keys that
     `current` has are filled in: until `mirnet update`, a study's pipeline knows no other.
     """
-    defaults = _shared_keys(read_yaml(TEMPLATE / "params.yaml"), current)
+    defaults = known_part(read_yaml(TEMPLATE / "params.yaml"), current)
     values = merged({key: value for key, value in defaults.items() if key not in (*DATA_SECTIONS, "automask")}, recipe)
     segmenter = current.get("segmenter") or {}
     if segmenter.get("from_bundle") and "from_bundle" not in recipe.get("segmenter", {}):
@@ -69,6 +69,8 @@ def downloads_weights(params: Mapping[str, Any]) -> bool:
 
 @dataclass(frozen=True)
 class ParamsFile:
+    """A study's params.yaml, edited with its comments intact."""
+
     path: Path
 
     def read(self) -> dict[str, Any]:
@@ -118,10 +120,11 @@ def assign(document: Any, values: Mapping[str, Any], prefix: str = "") -> Iterat
             yield f"{prefix}{key}: {old} → {value}"
 
 
-def _shared_keys(values: Any, other: Any) -> Any:
+def known_part(values: Any, other: Any) -> Any:
+    """The nested `values` whose keys `other` has too."""
     if not (isinstance(values, Mapping) and isinstance(other, Mapping)):
         return values
-    return {key: _shared_keys(value, other[key]) for key, value in values.items() if key in other}
+    return {key: known_part(value, other[key]) for key, value in values.items() if key in other}
 
 
 def _one_line(items: list[Any]) -> CommentedSeq:

@@ -23,6 +23,8 @@ LINE_LISTS = (".gitignore", ".dvcignore", ".gitattributes")
 
 @dataclass(frozen=True)
 class Study:
+    """A study's folder, and the git and DVC commands that are run in it."""
+
     root: Path
 
     @property

@@ -26,6 +26,8 @@ _COLUMNS = ["source", "name", "role", "subject", "cluster", "sex", "age", "split
 
 @dataclass(frozen=True)
 class Sides:
+    """Which photos are fitted on and which are tested, with the reasons for leaving any out."""
+
     fit: Rows
     test: Rows  # a photo on neither side is left out
     problems: list[tuple[int, Problem]]  # each with its photo's row

@@ -14,6 +14,8 @@ from mirnet_core.labels.table import NO, UNKNOWN, YES
 
 @dataclass(frozen=True)
 class Inspection:
+    """A folder's counts and problems, as text or JSON."""
+
     understood: str = ""
     photos: int = 0  # readable
     masks: int = 0  # usable

@@ -53,6 +53,8 @@ class _Part(Strict):
 
 
 class TableFile(_Part):
+    """One table of a source, and how to read it."""
+
     file: Place
     sheet: Word = ""  # of a workbook; else the first that has the photo column
     encoding: str = ""  # of a text file; else detected
@@ -76,12 +78,16 @@ class Columns(_Part):
 
 
 class LabelColumn(_Part):
+    """The column that feeds a label or a group, and what its cells mean."""
+
     column: Word = Field(min_length=1)
     values: dict[Word, Word | None] = {}  # cell: a label of the group, yes or no, or null for unknown
     negate: bool = False  # a yes/no column's yes is the label's no
 
 
 class Layout(_Part, Versioned):
+    """The content of a layout's YAML file."""
+
     note: str = ""  # the report shows it with this source's figures
     synthetic: bool = False
     photos: Place = "."  # * stands for any part of a folder's name

@@ -23,6 +23,8 @@ Size = tuple[int, int]
 
 
 class BadMask(MirnetError):
+    """A mask file that cannot be used. `kind` names the problem in the audit."""
+
     def __init__(self, path: Path, kind: str, reason: str) -> None:
         super().__init__(f"{path}: {reason}")
         self.kind = kind

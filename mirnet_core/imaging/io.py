@@ -26,6 +26,8 @@ Image.MAX_IMAGE_PIXELS = MAX_PIXELS  # Pillow's own limit lies below a 108-megap
 
 
 class UnreadablePhoto(MirnetError):
+    """A file that gives no photo, with the `reason` apart from its name."""
+
     def __init__(self, origin: object, reason: str) -> None:
         super().__init__(f"{origin}: unreadable. {reason}")
         self.reason = reason

@@ -20,6 +20,8 @@ FEWEST_PIXELS_ACROSS = 64
 
 @dataclass(frozen=True)
 class Quality:
+    """The measurements behind the warnings."""
+
     sharpness: float  # fine detail relative to coarser detail, so that contrast and exposure cancel
     brightness: float  # the tongue's median grey, from 0 to 1
     clipped: float  # the share of the tongue with a colour at its maximum

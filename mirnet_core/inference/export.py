@@ -60,6 +60,8 @@ class AllRuns(nn.Module):
 
 
 class OnBytes(nn.Module):
+    """A segmentation network that takes pictures as bytes."""
+
     def __init__(self, network: TongueNetwork) -> None:
         super().__init__()
         self.network = network

@@ -33,7 +33,7 @@ def load_model(path: str | PathLike[str], run: str | None = None) -> MIRNet:
     if manifest.exported:
         raise MirnetError(f"{folder} is an ONNX export, which holds no PyTorch weights. Give its bundle.")
     if run is not None and run not in manifest.runs:
-        raise MirnetError(f'{folder} has no run "{run}". {suggest(run, manifest.runs)}')
+        raise MirnetError(f'{folder} has no run "{run}". {suggest(str(run), manifest.runs)}')
     model = MIRNet.load(folder / CLASSIFIERS / (run or manifest.runs[0]))
     model.backbone = model.backbone or Backbone.load(folder / BACKBONE)
     model.labels = manifest.label_schema.ids

@@ -23,11 +23,15 @@ _SENTENCES = {"excludes": "{} excludes {}", "together": "{} goes together with {
 
 
 class Label(Strict):
+    """A label's display names, in English and Chinese."""
+
     name: str = ""
     zh: str = ""
 
 
 class Group(Strict):
+    """Labels that describe one trait."""
+
     name: str = ""
     zh: str = ""
     exclusive: bool = False  # exactly one label of the group is true
@@ -46,6 +50,8 @@ class Group(Strict):
 
 
 class Rules(Strict):
+    """Pairs of label ids, by kind of rule."""
+
     excludes: tuple[Pair, ...] = ()  # never both
     together: tuple[Pair, ...] = ()  # both or neither
     implies: tuple[Pair, ...] = ()  # the first needs the second
@@ -76,6 +82,8 @@ class Rules(Strict):
 
 
 class Schema(Versioned):
+    """The content of a schema's YAML file, checked for contradictions."""
+
     name: str = ""
     groups: dict[str, Group] = Field(default_factory=dict)
     rules: Rules = Rules()

@@ -1,6 +1,6 @@
 """Checking the plain arguments of the public classes, `MIRNet` and `MIRNetLoss`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -22,10 +22,12 @@ def as_array(values: Any, name: str) -> Float[np.ndarray, "..."]:
         raise MirnetError(f"{name}: expected numbers ({error}).") from error
 
 
-def as_positions(given: Positions, labels: int, name: str, size: int | None = None) -> list[tuple[int, ...]]:
+def as_positions(given: Positions | None, labels: int, name: str, size: int | None = None) -> list[tuple[int, ...]]:
     """Each entry must hold `size` different labels, or any number from two."""
+    if given is None:
+        return []
     entries = []
-    for entry in given:
+    for entry in given if isinstance(given, Iterable) else [given]:
         row = as_array(entry, name)
         fits = row.ndim == 1 and len(set(row)) == len(row) == (size or max(2, len(row)))
         if not fits or not np.isin(row, range(labels)).all():
@@ -56,3 +58,10 @@ def as_truth(targets: Any, labels: int) -> Truth:
     if len(wrong := values[~unknown & ((values < 0) | (values > 1))]):
         raise MirnetError(f"targets: found {wrong[0]}. A target must be in 0..1, or NaN for unknown.")
     return np.select([unknown, values > 0.5], [UNKNOWN, YES], NO).astype(np.int8)
+
+
+def refuse_idle(owner: str, options: Mapping[str, Any], reasons: Mapping[str, str]) -> None:
+    """`reasons` says why each option that it names would have no effect."""
+    for key in options:
+        if key in reasons:
+            raise MirnetError(f"{owner}: `{key}` would have no effect here. {reasons[key]}.")

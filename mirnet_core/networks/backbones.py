@@ -19,7 +19,7 @@ from mirnet_core.networks.devices import PackedData, map_rows, on_device
 from mirnet_core.networks.mae import build_vit, load_published
 from mirnet_core.networks.mae_settings import EncoderSpec
 from mirnet_core.networks.normalisation import Normalisation
-from mirnet_core.networks.transforms import normalise, to_unit
+from mirnet_core.networks.transforms import to_unit
 from mirnet_core.networks.weights import (
     download_vit,
     downloading,
@@ -35,10 +35,12 @@ CACHED_GRID = 4
 class Backbone(nn.Module):
     """Turns images in 0..1 into tokens: a summary of the image, which the read-out makes, then one per patch."""
 
+    pixel_statistics: Tensor  # the mean and sd of the network, then of the branches. They travel in a `state_dict`
+
     def __init__(self, spec: BackboneSpec, drop_path: float = 0.0, pretrained: tuple[str, ...] = ()) -> None:
         """`pretrained` names the keys, "name" or "branches", whose networks start from timm's weights."""
         super().__init__()
-        self.spec = spec
+        self.use_spec(spec)
         if spec.vit:
             self.network = build_vit(spec.vit, spec.size, drop_path)
         else:
@@ -48,8 +50,19 @@ class Backbone(nn.Module):
         self.readout: Readout = READOUTS[spec.readout](spec, self.network.num_features)
         self.width: int = self.network.num_features + sum(branch.head_hidden_size for branch in branches)
 
+    def use_spec(self, spec: BackboneSpec) -> None:
+        self.spec = spec
+        statistics = [
+            each
+            for expected in (spec.normalisation, spec.branch_normalisation)
+            for each in (expected.mean, expected.std)
+        ]
+        self.register_buffer("pixel_statistics", torch.tensor(statistics))
+
     def forward(self, images: Float[Tensor, "batch 3 _height _width"]) -> Float[Tensor, "batch token width"]:
-        output = self.network.forward_features(normalise(images, self.spec.normalisation))
+        mean, std, branch_mean, branch_std = self.pixel_statistics[..., None, None]
+        images = images.to(mean.dtype)
+        output = self.network.forward_features((images - mean) / std)
         prefix = getattr(self.network, "num_prefix_tokens", 0) if output.ndim == 3 else 0
         if output.ndim == 4:
             channels_last = (
@@ -61,7 +74,7 @@ class Backbone(nn.Module):
         tokens = torch.cat([summary[:, None], self._pooled(patches)], 1)
         if not self.branches:
             return tokens
-        zones = self.branches(normalise(images, self.spec.branch_normalisation))
+        zones = self.branches((images - branch_mean) / branch_std)
         return torch.cat([tokens, zones[:, None].expand(-1, tokens.shape[1], -1)], 2)
 
     def _pooled(self, patches: Float[Tensor, "batch patch width"]) -> Float[Tensor, "batch fewer width"]:
@@ -93,13 +106,13 @@ class Backbone(nn.Module):
         return self
 
     def save(self, folder: Path) -> None:
-        save_network(self, self.spec, folder / "backbone")
+        save_network(self, self.spec, folder / "backbone", _stored_name)
 
     @classmethod
     def load(cls, folder: Path, drop_path: float = 0.0) -> Self:
         path = folder / "backbone.json"
         backbone = cls(BackboneSpec.parse(read_json(path), path), drop_path)
-        load_weights(backbone, folder / "backbone")
+        load_weights(backbone, folder / "backbone", _stored_name)
         return backbone.eval()
 
     @staticmethod
@@ -175,7 +188,7 @@ def starting_backbone(
             weights, expected = download_vit(settings.weights)
             load_published(backbone.network, weights)
     of_branches = timm_normalisation(backbone.branches[0]) if backbone.branches and pretrained else Normalisation()
-    backbone.spec = spec.model_copy(update={"normalisation": expected, "branch_normalisation": of_branches})
+    backbone.use_spec(spec.model_copy(update={"normalisation": expected, "branch_normalisation": of_branches}))
     return backbone
 
 
@@ -186,6 +199,10 @@ def extract_features(
     on_device(backbone)
     data, rows = PackedData(pixels=crops), np.arange(len(crops))
     return map_rows(lambda batch: backbone(to_unit(batch["pixels"])), data, rows, "features", dtype)
+
+
+def _stored_name(name: str) -> str:
+    return "" if name == "pixel_statistics" else name
 
 
 def _timm(name: str, size: int, drop_path: float, key: str, pretrained: tuple[str, ...]) -> Any:
@@ -199,8 +216,8 @@ def _timm(name: str, size: int, drop_path: float, key: str, pretrained: tuple[st
         network = timm.create_model(name, num_classes=0, **options)
     except (TypeError, RuntimeError, AssertionError) as error:
         raise MirnetError(
-            f'params.yaml, backbone.{key}: timm cannot build "{name}" with this crop.size and train.drop_path '
-            f"({error})."
+            f'params.yaml, backbone.{key}: timm cannot build "{name}" for {size} pixels '
+            f"and a drop path rate of {drop_path} ({error})."
         ) from error
     if key in pretrained:
         with downloading(name, f"backbone.{key}"):

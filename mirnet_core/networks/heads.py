@@ -48,7 +48,7 @@ class Head(nn.Module):
         self.bias = nn.Parameter(torch.zeros(spec.labels))
         self.register_buffer("colour_mean", torch.zeros(self.colours))
         self.register_buffer("colour_sd", torch.ones(self.colours))
-        self.register_buffer("rivals", _rivals(spec), persistent=False)
+        self.register_buffer("rivals", _rivals(spec), persistent=bool(spec.softmax_groups))
 
     def pool(self, tokens: Float[Tensor, "batch token width"], colours: Float[Tensor, "batch colour"]) -> Tensor:
         """The image's features: by default its summary token, joined to the colour statistics."""
@@ -157,7 +157,7 @@ def load_head(folder: Path) -> Head:
 
 
 def _stored_name(name: str) -> str:
-    return name if name in SHARED_TENSORS else f"network.{name}"
+    return "" if name == "rivals" else name if name in SHARED_TENSORS else f"network.{name}"
 
 
 def _rivals(spec: HeadSpec) -> Bool[Tensor, "label label"]:

@@ -11,6 +11,7 @@
 Its loss is in training/losses.py.
 """
 
+import warnings
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -22,7 +23,7 @@ from torch import Tensor, nn
 
 from mirnet_core.errors import MirnetError
 from mirnet_core.labels.graph import GraphSettings, LabelGraph, count_graph
-from mirnet_core.networks.arguments import Positions, as_groups, as_positions, as_truth, pairs_within
+from mirnet_core.networks.arguments import Positions, as_groups, as_positions, as_truth, pairs_within, refuse_idle
 from mirnet_core.networks.backbone_settings import MAE, BackboneSettings
 from mirnet_core.networks.backbones import Backbone, starting_backbone
 from mirnet_core.networks.devices import Batch
@@ -66,9 +67,16 @@ class MIRNet(nn.Module):
     ) -> None:
         super().__init__()
         self.labels = _label_names(labels)
-        if isinstance(head, str):
+        if not isinstance(head, Head):
             groups = as_groups(softmax_groups, count := len(self.labels))
-            graph = _label_graph(count, targets, [*excludes, *pairs_within(groups)], related, options)
+            _refuse_idle(head, options, groups)
+            graph = _label_graph(
+                count,
+                targets,
+                as_positions(excludes, count, "excludes", size=2) + pairs_within(groups),
+                related,
+                options,
+            )
             settings = _head_settings(head, options, groups)
             backbone = _named_backbone(backbone, weights, size)
             head = new_head(settings, backbone.width, graph, groups)
@@ -79,8 +87,8 @@ class MIRNet(nn.Module):
         self, images: Tensor, colours: Float[Tensor, "batch statistic"] | None = None
     ) -> Float[Tensor, "batch label"]:
         """A head that reads colour statistics measures them on the images, unless they are given."""
-        _check_images(images)
         assert self.backbone is not None
+        self._check(images)
         tokens = self.backbone(images)  # 1. a summary token, then a token per patch
         return self.classify(tokens, self._colours_of(images) if colours is None else colours).logits
 
@@ -113,6 +121,30 @@ class MIRNet(nn.Module):
     def load(cls, folder: Path, drop_path: float = 0.0) -> Self:
         backbone = Backbone.load(folder, drop_path) if Backbone.is_in(folder) else None
         return cls.of(backbone, load_head(folder)).eval()
+
+    def _check(self, images: Tensor) -> None:
+        if not isinstance(images, Tensor) or not images.is_floating_point() or images.ndim != 4 or images.shape[1] != 3:
+            found = (
+                f"{images.dtype} shaped {tuple(images.shape)}" if hasattr(images, "dtype") else type(images).__name__
+            )
+            raise MirnetError(f"Expected a float tensor in 0..1, shaped (batch, 3, height, width), not {found}.")
+        assert self.backbone is not None
+        spec, (height, width) = self.backbone.spec, images.shape[2:]
+        fixed = getattr(getattr(self.backbone.network, "patch_embed", None), "strict_img_size", False)
+        if fixed and (height, width) != (spec.size, spec.size):
+            raise MirnetError(f"This backbone takes images of {spec.size} × {spec.size}, not {height} × {width}.")
+        if height != width and (spec.branches or spec.max_grid or self.head.spec.settings.kind == "regions"):
+            raise MirnetError(f"This model takes square images, not {height} × {width}.")
+        # Augmentation may overshoot a little. Looking at a GPU's values would make it wait.
+        if (
+            images.is_cpu
+            and images.numel()
+            and not torch.compiler.is_compiling()
+            and not -1 < images.min() <= images.max() < 2
+        ):
+            warnings.warn(
+                "MIRNet takes images in 0..1 and normalises them itself. These lie far outside.", stacklevel=4
+            )
 
     def _colours_of(self, images: Tensor) -> Tensor:
         if not self.head.colours:
@@ -250,12 +282,12 @@ def _label_graph(
 
 
 def _head_settings(kind: str, options: dict[str, Any], softmax_groups: Positions) -> HeadSettings:
-    if "softmax" in options or options.get("colour_statistics"):
-        raise MirnetError("MIRNet: give softmax_groups in place of softmax. Only a study trains on colour_statistics.")
     return HeadSettings.parse(options | {"kind": kind, "softmax": bool(softmax_groups)}, "MIRNet")
 
 
 def _named_backbone(name: object, weights: str, size: int) -> Backbone:
+    if not isinstance(size, int) or size < 1:
+        raise MirnetError(f"MIRNet, size: found {size!r}. Give one side in pixels.")
     if not isinstance(name, str) or name == MAE:
         raise MirnetError(f'MIRNet, backbone: found {name!r}. Name a timm model, such as "resnet18".')
     try:
@@ -264,7 +296,15 @@ def _named_backbone(name: object, weights: str, size: int) -> Backbone:
         raise MirnetError(str(error).replace("params.yaml", "MIRNet")) from error
 
 
-def _check_images(images: Tensor) -> None:
-    if not isinstance(images, Tensor) or not images.is_floating_point() or images.ndim != 4 or images.shape[1] != 3:
-        found = f"{images.dtype} shaped {tuple(images.shape)}" if hasattr(images, "dtype") else type(images).__name__
-        raise MirnetError(f"Expected a float tensor in 0..1, shaped (batch, 3, height, width), not {found}.")
+def _refuse_idle(head: str, options: dict[str, Any], softmax_groups: Positions) -> None:
+    reasons = {
+        "kind": "Give `head`",
+        "softmax": "Give `softmax_groups`",
+        "colour_statistics": "Only a study reads them",
+    }
+    if head in ("mlp", "regions"):
+        graph_keys = "nodes", "heads", "width", "rare_boost", "confidence", "percentile"
+        reasons |= dict.fromkeys(graph_keys, "Only the graph head reads it")
+    if head == "graph" or not softmax_groups:
+        reasons["cosine"] = "It needs `softmax_groups`, and the mlp or regions head"
+    refuse_idle("MIRNet", options, reasons)

@@ -5,9 +5,11 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import torch
 from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import RemoteEntryNotFoundError
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from timm.data import resolve_model_data_config
@@ -16,6 +18,7 @@ from torch import Tensor, nn
 from mirnet_core.errors import MirnetError
 from mirnet_core.files import read_json, replacing, write_json
 from mirnet_core.networks.normalisation import Normalisation
+from mirnet_core.progress import warn
 from mirnet_core.settings import Strict
 
 # From the transformers library's names for a ViT's tensors to timm's.
@@ -45,15 +48,19 @@ def save_network(network: nn.Module, spec: Strict, stem: Path, stored_name: Call
 
 
 def save_weights(network: nn.Module, stem: Path, stored_name: Callable[[str], str] = str) -> None:
-    tensors = {stored_name(name): value.cpu().contiguous() for name, value in network.state_dict().items()}
+    """A tensor whose `stored_name` is empty follows from the network's spec, and is left out."""
+    tensors = {
+        key: value.cpu().contiguous() for name, value in network.state_dict().items() if (key := stored_name(name))
+    }
     with replacing(stem.with_suffix(".safetensors")) as partial:
         partial.write_bytes(save(tensors))
 
 
 def load_weights(network: nn.Module, stem: Path, stored_name: Callable[[str], str] = str) -> None:
     path, own = stem.with_suffix(".safetensors"), {stored_name(name): name for name in network.state_dict()}
+    of_spec = {name: value for name, value in network.state_dict().items() if not stored_name(name)}
     try:
-        network.load_state_dict({own.get(name, name): value for name, value in load_file(path).items()})
+        network.load_state_dict(of_spec | {own.get(name, name): value for name, value in load_file(path).items()})
     except (OSError, SafetensorError, RuntimeError) as error:
         raise MirnetError(f"{path}: these weights are missing or damaged. Copy the model again.") from error
 
@@ -81,12 +88,23 @@ def timm_normalisation(network: nn.Module) -> Normalisation:
 def download_vit(repository: str) -> tuple[dict[str, Tensor], Normalisation]:
     """A ViT that is published in the format of transformers or of timm: its tensors, and the pixels they expect."""
     weights = to_timm_names(load_file(hf_hub_download(repository, "model.safetensors")))
-    if of_timm := read_json(Path(hf_hub_download(repository, "config.json"))).get("pretrained_cfg"):
+    if of_timm := _hub_json(repository, "config.json").get("pretrained_cfg"):
         return weights, Normalisation(mean=of_timm["mean"], std=of_timm["std"])
-    config = read_json(Path(hf_hub_download(repository, "preprocessor_config.json")))
+    config = _hub_json(repository, "preprocessor_config.json")
     if not config.get("do_normalize", True):
         return weights, Normalisation(mean=(0, 0, 0), std=(1, 1, 1))
+    if not {"image_mean", "image_std"} <= set(config):
+        warn(f"{repository} does not say how its pixels are normalised, so ImageNet's mean and deviation are used.")
+        return weights, Normalisation()
     return weights, Normalisation(mean=config["image_mean"], std=config["image_std"])
+
+
+def _hub_json(repository: str, name: str) -> dict[str, Any]:
+    """Empty if the repository has no such file."""
+    try:
+        return dict(read_json(Path(hf_hub_download(repository, name))))
+    except RemoteEntryNotFoundError:
+        return {}
 
 
 def to_timm_names(weights: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -40,6 +40,8 @@ class Preparation:
 
 @dataclass(frozen=True)
 class Study(Preparation):
+    """A finished study's data, scores and pictures."""
+
     schema: Schema
     audit: dict[str, Any]
     fit_truth: Truth

@@ -19,7 +19,7 @@ from torch.nn.functional import logsigmoid
 from mirnet_core.errors import MirnetError
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import UNKNOWN
-from mirnet_core.networks.arguments import Positions, as_array, as_groups, as_positions
+from mirnet_core.networks.arguments import Positions, as_array, as_groups, as_positions, refuse_idle
 from mirnet_core.networks.heads import COSINE_SCALE
 from mirnet_core.training.settings import LOSSES, ObjectiveSettings
 
@@ -63,15 +63,16 @@ class MIRNetLoss(nn.Module):
             raise MirnetError(f"prevalence: found {shares.tolist()}. Give each label a share above 0 and below 1.")
         self.register_buffer("prevalence", shares)
         self.settings = ObjectiveSettings.parse(options, "MIRNetLoss")
-        if self.settings.reweight_after:
-            raise MirnetError("MIRNetLoss, reweight_after: it counts no epochs. Make one with class_weights later.")
         self.label_loss: LabelLoss = LOSSES[loss](shares, self.settings)
-        self.softmax = SoftmaxLoss(shares, self.settings, as_groups(softmax_groups, len(shares)))
+        self.softmax = SoftmaxLoss(shares, self.settings, groups := as_groups(softmax_groups, len(shares)))
+        refuse_idle("MIRNetLoss", options, _idle_options(loss, groups))
         for kind, pairs in zip(PENALTIES, (excludes, together, implies, related_pairs), strict=True):
             checked = as_positions(pairs, len(shares), kind, size=2)
             self.register_buffer(kind, torch.tensor(checked, dtype=torch.long).view(-1, 2))
+        if len(self.get_buffer("related")) and not self.settings.related:
+            raise MirnetError("MIRNetLoss: `related_pairs` would have no effect. Give their weight, as in related=0.1.")
 
-    def forward(self, logits: Tensor, targets: Tensor) -> Scalar:
+    def forward(self, logits: Any, targets: Any) -> Scalar:
         logits, targets, known = self._checked(logits, targets)
         settings, p = self.settings, logits.sigmoid()
         smoothed = targets * (1 - settings.smoothing) + settings.smoothing / 2
@@ -95,13 +96,15 @@ class MIRNetLoss(nn.Module):
             excludes=schema.exclusions,
             together=schema.positions(schema.rules.together),
             implies=schema.positions(schema.rules.implies),
-            related_pairs=schema.positions(schema.rules.related),
+            related_pairs=schema.positions(schema.rules.related) if settings.related else (),
             softmax_groups=softmax_groups,
-            **dict(settings) | {"reweight_after": 0},  # the loop knows the epoch, and switches `softmax.reweighting`
+            **{key: value for key, value in settings if key not in _idle_options(loss, softmax_groups)},
         )
 
-    def _checked(self, logits: Tensor, targets: Tensor) -> tuple[PerLabel, PerLabel, Known]:
+    def _checked(self, logits: Any, targets: Any) -> tuple[PerLabel, PerLabel, Known]:
         """The logits in full precision, the targets with 0 where they are unknown, and where they are known."""
+        if not (isinstance(logits, Tensor) and isinstance(targets, Tensor)):
+            raise MirnetError(f"Expected two tensors, not {type(logits).__name__} and {type(targets).__name__}.")
         if logits.ndim != 2 or logits.shape[1] != len(self.prevalence) or targets.shape != logits.shape:
             raise MirnetError(
                 f"Expected logits and targets shaped (batch, {len(self.prevalence)}), "
@@ -111,8 +114,10 @@ class MIRNetLoss(nn.Module):
         targets = targets.to(logits.dtype)
         known = ~targets.isnan() & (targets != UNKNOWN)
         targets = torch.where(known, targets, 0)
-        # As torch's own BCE does: a check that does not make a GPU wait.
-        torch._assert_async(((targets >= 0) & (targets <= 1)).all(), "A target must be in 0..1, or NaN for unknown.")
+        in_range, message = ((targets >= 0) & (targets <= 1)).all(), "A target must be in 0..1, or NaN for unknown."
+        if targets.is_cpu and not torch.compiler.is_compiling() and not in_range:
+            raise MirnetError(message)
+        torch._assert_async(in_range, message)  # as torch's own BCE does: a check that does not make a GPU wait
         return logits, targets, known
 
 
@@ -228,3 +233,15 @@ class SoftmaxLoss(nn.Module):
             partly_known = (unknown @ members > 0) & ((1 - unknown) @ members > 0)
             left = (1 - targets @ members).clamp(min=0) * partly_known
             return (smoothed - left * ((unknown * log_odds.sigmoid()) @ members).clamp(min=1e-6).log()).sum(1).mean()
+
+
+def _idle_options(loss: str, softmax_groups: Positions) -> dict[str, str]:
+    """Why each of these options would have no effect."""
+    reasons = {"reweight_after": "The loss counts no epochs: make another with `class_weights` when they are due"}
+    if not softmax_groups:
+        reasons |= dict.fromkeys(("ldam", "class_weights"), "It needs `softmax_groups`")
+    if loss in ("bce", "focal"):
+        reasons |= dict.fromkeys(("asl_rare_below", "asl_margin"), 'It needs the loss "asl"')
+    if loss in ("asl", "bce"):
+        reasons["focal_gamma"] = 'It needs the loss "focal"'
+    return reasons

@@ -85,3 +85,8 @@ def test_idle_settings_that_the_plan_sets_are_warned_of_once(capsys):
         "Warning: plan.yaml: train.lora_alpha has no effect, because train.lora_rank is 0.",
         "Warning: plan.yaml: augment.cutmix has no effect, because augment.mix is 0.",
     ]
+
+
+def test_an_idle_variant_beside_a_meaningful_one_is_left_out_with_a_warning(capsys):
+    assert list(settings({}, x={"strategies.temperature": 2}, y={"loss": "bce"})) == ["base", "y"]
+    assert "variant x: left out" in capsys.readouterr().err

@@ -34,12 +34,16 @@ def add_examples(root):
 
 
 def test_each_example_trains_and_predicts_with_its_own_settings(study):
-    files, params = add_examples(study.root), (study.root / "params.yaml").read_bytes()
+    files, before = add_examples(study.root), read_yaml(study.root / "params.yaml")
     shutil.copytree(ROOT / "tools", study.root / "tools")
     study.run("python", "-m", "tools.sync")
-    assert read_yaml(study.root / "params.yaml")["objective"]["poly_epsilon"] == 1
+    after = read_yaml(study.root / "params.yaml")
+    assert (after["objective"]["poly_epsilon"], after["sources"], after["train"]) == (
+        1,
+        before["sources"],
+        before["train"],
+    )
     assert set(files) <= set(read_yaml(study.root / "dvc.yaml")["stages"]["train"]["deps"])
-    (study.root / "params.yaml").write_bytes(params)
 
     study.set(objective={"poly_epsilon": -2})
     assert "objective.poly_epsilon: found -2" in study.run("python", "-m", "stages.settings", fails=True)

@@ -16,7 +16,7 @@ from mirnet_core.training.finetuning import assess, finetune
 
 
 class PseudoLabels(Strategy):
-    """Confidence is calibrated on the choosing rows first."""
+    """Labels the unlabelled photos by the model's calibrated probabilities, and fine-tunes again with them added."""
 
     def is_on(self) -> bool:
         return self.settings.pseudo_labels
