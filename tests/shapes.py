@@ -11,8 +11,6 @@ from typing import get_args
 from beartype import beartype
 from jaxtyping import AbstractArray, jaxtyped
 
-UNCHECKED = ("mirnet_core.networks", "mirnet_core.training")
-
 
 def install():
     assert "mirnet_core" not in sys.modules
@@ -22,8 +20,7 @@ def install():
 class Finder:
     @staticmethod
     def find_spec(name, path=None, target=None):
-        wanted = name.startswith("mirnet_core.") and not name.startswith(UNCHECKED)
-        if spec := wanted and PathFinder.find_spec(name, path):
+        if spec := name.startswith("mirnet_core.") and PathFinder.find_spec(name, path):
             spec.loader = Loader(name, spec.origin) if spec.origin else spec.loader
         return spec or None
 

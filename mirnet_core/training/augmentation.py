@@ -1,4 +1,6 @@
-"""Random changes to training crops, made by the batch on the device. Values stay in 0..1."""
+"""Augmentation of training crops, by the batch and on the device: flips, warps, colour jitter, RandAugment, random
+erasing, MixUp and CutMix. Values stay in 0..1.
+"""
 
 import math
 from collections.abc import Callable
@@ -36,11 +38,11 @@ def augment(
 
 
 def recolour(
-    images: Float[Tensor, "batch 3 size size"],
+    images: Float[Tensor, "batch 3 height width"],
     hue: Float[Tensor, " batch"],
     saturation: Float[Tensor, " batch"],
     value: Float[Tensor, " batch"],
-) -> Float[Tensor, "batch 3 size size"]:
+) -> Float[Tensor, "batch 3 height width"]:
     """Turn and scale colours around the grey axis. One matrix per image does it, and black stays black."""
     axes = OPPONENT_AXES.to(images.device, non_blocking=True)
     matrices = value.view(-1, 1, 1) * axes.T @ rotation(360 * hue) @ scaling(1 / saturation) @ axes
@@ -95,7 +97,10 @@ GEOMETRIC_OPERATIONS = 5  # rotate, shear along x and y, move along x and y
 def randaugment(
     images: Float[Tensor, "batch 3 size size"], operations: int, magnitude: float, geometric_only: bool
 ) -> Float[Tensor, "batch 3 size size"]:
-    """Give each image `operations` random changes. The geometric ones are joined, so that it is resampled once."""
+    """RandAugment (Cubuk et al., 2020). Strengths at magnitude 10 are those of timm's increasing set.
+
+    Each image gets `operations` random changes. The geometric ones are joined, so that it is resampled once.
+    """
     colour_operations = () if geometric_only else COLOUR_OPERATIONS
     # Drawn on the CPU and sent without blocking, so that picking out each operation's images never makes a GPU wait.
     send = partial(Tensor.to, device=images.device, non_blocking=True)
@@ -123,7 +128,10 @@ def _geometric(levels: Float[Tensor, "batch 5"]) -> Float[Tensor, "batch 3 3"]:
 
 
 def mix(images: Float[Tensor, "batch 3 size size"], settings: AugmentSettings) -> tuple[Tensor, float]:
-    """The batch, mixed or not, and the share of each image that is still its own."""
+    """MixUp (Zhang et al., 2018) or CutMix (Yun et al., 2019) of each crop with the one before it in the batch.
+
+    Returns the batch, mixed or not, and the share of each image that is still its own.
+    """
     chosen, cut, down, across = torch.rand(4).tolist()
     if chosen >= settings.mix:
         return images, 1.0

@@ -1,4 +1,4 @@
-"""Dividing a batch among training processes.
+"""Distributed training: dividing a batch among processes.
 
 Every process draws the same batch and the same random numbers, and runs the costly network on its own share.
 The shares are joined again before the loss, so the number of processes changes a result by rounding alone.

@@ -217,6 +217,7 @@ def _explaining_memory(schedule: Schedule) -> Iterator[None]:
 
 
 def save_checkpoint(path: Path | None, state: dict[str, Any]) -> None:
+    """The state after the last whole epoch. It is scratch, and no format that users keep."""
     if path and distributed.rank() == 0:
         # Through memory, since torch reports a full disk as an obscure RuntimeError.
         torch.save(state, buffer := io.BytesIO())
@@ -242,7 +243,7 @@ def is_repaid(crops: int) -> bool:
 
 @contextmanager
 def compiled(network: nn.Module | None, crops: int) -> Iterator[None]:
-    """If compiling fails, as it does without a C compiler, the network runs as it is."""
+    """torch.compile, where a run is long enough to repay it. If that fails, the network runs as it is."""
     if network is None or not is_repaid(crops):
         yield
         return

@@ -60,7 +60,7 @@ def test_the_head_and_its_gradients_match_gatv2conv_on_each_image(nodes, seed, d
 def test_the_multipliers_match_a_case_worked_by_hand():
     edges = np.array([[0, 1, 1], [1, 0, 0], [1, 0, 0]], bool)
     confidence = np.array([[0, 1, 0.25], [1, 0, 0], [0.25, 0, 0]])
-    graph = LabelGraph(edges, edges, 0.5 * edges, confidence, np.exp([0.0, -1, -3]))  # boosts of 1, 2 and 4
+    graph = LabelGraph(edges.astype(int), edges, 0.5 * edges, confidence, np.exp([0.0, -1, -3]))  # boosts of 1, 2 and 4
 
     def messages(**switches):
         head = graph_head(HeadSettings(**switches), 4, 0, 3)

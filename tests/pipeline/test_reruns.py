@@ -1,6 +1,7 @@
 """Only the stages whose result can change run again."""
 
 import csv
+import json
 import shutil
 
 import pytest
@@ -31,20 +32,22 @@ def names(study, side):
     return [entry.name for entry in PhotoPack(study.root / f"data/{side}/photos.zip").entries]
 
 
-# DVC checks every stage before the target, so a target loses nothing of "must not rerun". `loss` is in test_sharing.
+# DVC reruns the stages that it finds changed, and then those that read their outputs. `loss` is in test_sharing.
 @pytest.mark.parametrize(
-    ("change", "target", "expected"),
+    ("change", "expected"),
     [
-        ({"train": {"epochs": 1}}, "train", {"train"}),
-        ({"graph": {"percentile": 60}}, "train", {"graph", "train"}),
-        ({"specialists": {"count": 0}}, "decide", {"specialists", "decide"}),
-        ({"pretrain": {"mask_ratio": 0.5}}, "train", {"pretrain", "features", "train"}),
+        ({"train": {"epochs": 1}}, {"train", "specialists", "decide"}),
+        ({"graph": {"percentile": 60}}, {"graph"}),
+        ({"specialists": {"count": 0}}, {"specialists", "decide"}),
+        ({"pretrain": {"mask_ratio": 0.5}}, {"pretrain"}),
+        ({"correct": {"dehaze": False}}, {"correct"}),
+        ({"segmenter": {"steps": 61}}, {"segmenter", "masks"}),
     ],
-    ids=["train", "graph", "specialists", "pretrain"],
+    ids=["train", "graph", "specialists", "pretrain", "correct", "segmenter"],
 )
-def test_a_setting_reruns_its_own_stage_and_none_before(study, change, target, expected):
+def test_a_setting_changes_its_own_stage_and_none_before(study, change, expected):
     study.set(**change)
-    assert study.repro(target) == expected
+    assert set(json.loads(study.run("dvc", "status", "--json"))) == {"settings", *expected}
 
 
 def test_post_processing_the_port_and_checkpoints_retrain_nothing(study):
@@ -81,11 +84,6 @@ def test_evaluate_prepares_the_test_photos_again_under_another_image_library(stu
     (study.root / "pillow-99.dist-info").mkdir()  # the study's folder is first on a stage's path
     (study.root / "pillow-99.dist-info/METADATA").write_text("Name: pillow\nVersion: 99\n")
     assert prepared() != before
-
-
-def test_a_colour_setting_keeps_the_segmenter_and_the_masks(study):
-    study.set(correct={"dehaze": False})
-    assert study.repro("correct") == {"correct"}
 
 
 def test_a_corrected_label_reruns_nothing_that_only_sees_photos(study):

@@ -7,6 +7,8 @@ import pytest
 
 from tests.studies import Study
 
+FROM_TRAIN = {"settings", "train", "specialists", "decide", "familiarity", "bundle", "evaluate"}
+
 
 def stages(output):
     return set(re.findall(r"Running stage '(.+)'", output))
@@ -14,16 +16,7 @@ def stages(output):
 
 def test_an_experiment_changes_the_metrics_and_reruns_from_train(study):
     output = study.run("dvc", "exp", "run", "-S", "loss=bce")
-    assert stages(output) == {
-        "settings",
-        "train",
-        "specialists",
-        "decide",
-        "familiarity",
-        "bundle",
-        "evaluate",
-        "report",
-    }
+    assert stages(output) == FROM_TRAIN | {"report"}
     difference = json.loads(study.run("dvc", "metrics", "diff", "--json"))
     assert difference["metrics/validation.json"]["macro_pr_auc"]["diff"] != 0
 
@@ -41,17 +34,8 @@ def test_a_clone_reruns_nothing_and_can_experiment(study, finished, tmp_path):
     assert stages(clone.run("dvc", "repro")) == set()
     assert clone.files("models") == finished.files("models")
 
-    output = clone.run("dvc", "exp", "run", "--temp", "--name", "bce", "-S", "loss=bce")
-    assert stages(output) == {
-        "settings",
-        "train",
-        "specialists",
-        "decide",
-        "familiarity",
-        "bundle",
-        "evaluate",
-        "report",
-    }
+    output = clone.run("dvc", "exp", "run", "--temp", "--name", "bce", "-S", "loss=bce", "evaluate")
+    assert stages(output) == FROM_TRAIN
     difference = json.loads(clone.run("dvc", "metrics", "diff", "--json", "HEAD", "bce"))
     assert difference["metrics/validation.json"]["macro_pr_auc"]["diff"] != 0
     assert clone.run("git", "status", "--porcelain") == ""

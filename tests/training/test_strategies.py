@@ -114,7 +114,7 @@ def test_pseudo_labels_join_the_training_rows_of_unlabelled_photos_with_a_tongue
     model.logits_of = lambda batch: torch.tensor([[1.0, -1, -0.5, 0.5, -2]]).repeat(len(batch["truth"]), 1)
     # Calibration doubles each logit, and a confidence of .85 is a logit of 1.73.
     plain = PostProcessor.fit(np.zeros((2, 5)), DATA.truth[:2], SCHEMA, DecideSettings(calibrate=False))
-    monkeypatch.setattr(module, "assess", lambda *_: (plain.model_copy(update={"slopes": (2,) * 5}), None))
+    monkeypatch.setattr(module, "assess", lambda *_: (plain.model_copy(update={"slopes": (2.0,) * 5}), None))
     monkeypatch.setattr(
         module, "finetune", lambda model, config, data, run: taught.extend([data.truth, run.fold]) or []
     )
