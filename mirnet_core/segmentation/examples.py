@@ -44,16 +44,16 @@ class Examples:
         if not rows and tried:
             raise MirnetError(
                 f"None of the {tried} drafted masks passed its checks, so there is nothing to train a segmenter on. "
-                "See metrics/automask/. Change automask.prompts, give boxes, or add masks to data/manual_masks/."
+                "See metrics/automask/. Change automask.prompts, give boxes, or draw masks with `mirnet review`."
             )
         if not rows:
             raise MirnetError(
                 "No training photo has a mask, so there is nothing to train a segmenter on. Set automask.enabled to "
-                "true, add masks to the source or to data/manual_masks/, name a bundle in segmenter.from_bundle, or "
+                "true, add masks to the source or with `mirnet review`, name a bundle in segmenter.from_bundle, or "
                 "set segmenter.model to none if the photos are already cut out."
             )
         if len(rows) < min(FEW_DRAFTS, tried):
-            warn(f"only {len(rows)} masks train the segmenter. See metrics/automask/, and add to data/manual_masks/.")
+            warn(f"only {len(rows)} masks train the segmenter. See metrics/automask/, and run `mirnet review`.")
         return rows
 
     def pairs(self, rows: list[int]) -> Iterator[tuple[Photo, Mask]]:

@@ -48,8 +48,8 @@ def check_choices(choices: list[Choice]) -> None:
     missing, given = (sum(choice.origin == origin for choice in choices) for origin in ("none", "given"))
     if missing > len(choices) / 2:
         raise MirnetError(
-            f"The segmenter found no tongue in {missing} of {len(choices)} photos. Add masks of such photos to "
-            "data/manual_masks/, raise segmenter.steps, or lower segmenter.min_certainty."
+            f"The segmenter found no tongue in {missing} of {len(choices)} photos. Outline some of them "
+            "with `mirnet review`, raise segmenter.steps, or lower segmenter.min_certainty."
         )
     if missing or given:
         warn(
