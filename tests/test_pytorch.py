@@ -95,7 +95,7 @@ def test_an_unknown_target_costs_nothing_however_it_is_written():
         (lambda: MIRNet(3, "test_resnet", kind="mlp"), "`kind` would have no effect"),
         (lambda: MIRNet(3, "test_resnet", head="mlp", heads=8), "Only the graph head"),
         (lambda: MIRNet(3, "test_resnet", head="regions")(torch.rand(1, 3, 64, 256)), "square images"),
-        (lambda: MIRNet(3, "test_vit", size=32)(torch.rand(1, 3, 64, 64)), "32 × 32, not 64 × 64"),
+        (lambda: MIRNet(3, "vit_tiny_patch16_224", size=32)(torch.rand(1, 3, 64, 64)), "32 × 32, not 64 × 64"),
         (lambda: MIRNetLoss([0.5, 0.5], related_pairs=[(0, 1)]), "Give their weight"),
         (lambda: MIRNetLoss([0.5], ldam=0.5), "needs `softmax_groups`"),
         (lambda: MIRNetLoss([0.5])(torch.zeros(1, 1), torch.tensor([[2.0]])), "A target must be in"),

@@ -26,7 +26,7 @@ WARNING = "unfamiliar"
 FILE_NAME = "familiarity.json"
 FEWEST_PHOTOS = 5  # for training, and for validation
 MOST_AXES = 32
-PHOTOS_PER_AXIS = 10
+PHOTOS_PER_AXIS = 3
 # A difference under these is of no account, however alike the training photos are.
 NEGLIGIBLE = {"colour": 1.5, "framing": 0.07}  # in Lab units, and as a natural logarithm
 COLOURS, FRAMINGS = 12, 4

@@ -97,7 +97,7 @@ class MIRNet(nn.Module):
     ) -> Outputs:
         """The rest of the forward pass, where a frozen backbone's cached tokens enter."""
         head, dtype = self.head, self.head.bias.dtype
-        features = head.pool(tokens.to(dtype), head.standardise(colours))  # 2. a node x_k per label
+        features = head.pool(tokens.to(dtype), head.standardise(colours).to(dtype))  # 2. a node x_k per label
         states = head.reason(features)  # 3 to 6. h_k, by attention over the label graph
         logits = head.score(states, features).to(dtype) + head.bias  # 7. MLP([h_k, x_k])
         return Outputs(tokens, features, states, head.within_groups(logits))
