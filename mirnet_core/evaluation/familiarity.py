@@ -61,18 +61,18 @@ class Gaussian(Strict):
             residual=residual + negligible**2,
         )
 
-    def log_distance(self, rows: Float[np.ndarray, "photo value"]) -> Float[np.ndarray, " photo"]:
-        """The logarithm of one plus the squared Mahalanobis distance, which is about normally distributed."""
+    def distance(self, rows: Float[np.ndarray, "photo value"]) -> Float[np.ndarray, " photo"]:
+        """The cube root of the squared Mahalanobis distance, which is about normal (Wilson and Hilferty, 1931)."""
         offsets, axes = rows - np.array(self.mean), np.array(self.axes)
         along = offsets @ axes.T
-        return np.log1p((along**2 / self.variances).sum(1) + ((offsets - along @ axes) ** 2).sum(1) / self.residual)
+        return np.cbrt((along**2 / self.variances).sum(1) + ((offsets - along @ axes) ** 2).sum(1) / self.residual)
 
 
 class Familiarity(Versioned):
     """What a bundle knows of its training photos. With no Gaussians, it finds every photo familiar."""
 
     gaussians: dict[str, Gaussian] = {}
-    spreads: dict[str, tuple[float, PositiveFloat]] = {}  # the mean and sd of the validation photos' log distances
+    spreads: dict[str, tuple[float, PositiveFloat]] = {}  # the mean and sd of the validation photos' distances
     threshold: float = 0.0
 
     @classmethod
@@ -80,16 +80,14 @@ class Familiarity(Versioned):
         gaussians, spreads = {}, {}
         for name, rows in training.items():
             gaussians[name] = Gaussian.fit(rows, NEGLIGIBLE.get(name) or 0.1 * float(rows.std(0).mean()) + 1e-6)
-            distances = gaussians[name].log_distance(validation[name])
+            distances = gaussians[name].distance(validation[name])
             spreads[name] = float(distances.mean()), max(float(distances.std(ddof=1)), 0.1)
         fitted = cls(gaussians=gaussians, spreads=spreads)
         return fitted.model_copy(update={"threshold": _threshold(fitted.scores(validation), false_alarms)})
 
     def scores(self, photos: Aspects) -> Float[np.ndarray, " photo"]:
         """By how many standard deviations each photo's most unusual aspect exceeds that of a validation photo."""
-        each = [
-            (self.gaussians[name].log_distance(photos[name]) - mean) / sd for name, (mean, sd) in self.spreads.items()
-        ]
+        each = [(self.gaussians[name].distance(photos[name]) - mean) / sd for name, (mean, sd) in self.spreads.items()]
         return np.max(each, 0)
 
     def unfamiliar(self, photos: Aspects) -> Bool[np.ndarray, " photo"]:

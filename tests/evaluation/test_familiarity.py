@@ -16,7 +16,7 @@ def test_with_every_axis_kept_the_distance_is_scipys_mahalanobis():
     rows = np.random.default_rng(0).normal(size=(200, 3)) @ [[1, 2, 0], [0, 1, 3], [1, 0, 1]]
     inverse = np.linalg.inv(np.cov(rows.T) + 0.5**2 * np.eye(3))
     expected = [mahalanobis(row, rows.mean(0), inverse) ** 2 for row in 2 * rows[:5]]
-    assert np.expm1(Gaussian.fit(rows, 0.5).log_distance(2 * rows[:5])) == pytest.approx(expected, rel=1e-4)
+    assert Gaussian.fit(rows, 0.5).distance(2 * rows[:5]) ** 3 == pytest.approx(expected, rel=1e-4)
 
 
 @pytest.mark.parametrize(("validation", "low", "high"), [(400, 0.013, 0.025), (15, 0.0, 0.05)])
