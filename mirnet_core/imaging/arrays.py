@@ -2,7 +2,6 @@
 
 from typing import NamedTuple, Self, TypeAlias
 
-import cv2
 import numpy as np
 from jaxtyping import Bool, UInt8
 
@@ -27,8 +26,8 @@ class Box(NamedTuple):
     @classmethod
     def around(cls, mask: Mask) -> Self:
         """The smallest box that holds the mask; it has no area if the mask is empty."""
-        left, top, width, height = cv2.boundingRect(mask.astype(np.uint8))
-        return cls(top, left, top + height, left + width)
+        rows, columns = np.flatnonzero(mask.any(1)).tolist(), np.flatnonzero(mask.any(0)).tolist()
+        return cls(rows[0], columns[0], rows[-1] + 1, columns[-1] + 1) if rows else cls(0, 0, 0, 0)
 
     @classmethod
     def from_fractions(cls, edges: Edges, shape: tuple[int, ...]) -> Self:
