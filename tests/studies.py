@@ -9,11 +9,15 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
+
 from mirnet_core.cli.params_file import ParamsFile, assign
 from mirnet_core.datasets.demo.writing import DemoSettings, write_demo
 from tests.forking import STAND_INS
 
 TINY = Path(__file__).with_name("tiny.yaml")
+# A few of the demo set's, since calibration, baselines and figures cost time by the label.
+LABELS = ("body_color.pale", "body_color.red", "shape.spots", "shape.cracks", "coating.thin", "coating.thick")
 IDENTITY = {f"GIT_{who}_{what}": "test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
 
 
@@ -68,6 +72,8 @@ def build_tiny_study(folder):
     """Made from a user's own folder, which is deleted afterwards: the study must not need it."""
     write_demo(folder / "drawn", DemoSettings(photos=70, unlabelled=0, size=96))
     (folder / "drawn/labelled").rename(folder / "mine")
+    table = pd.read_csv(folder / "mine/labels.csv", dtype=str)
+    table[["photo", "subject", "sex", *LABELS]].to_csv(folder / "mine/labels.csv", index=False)
     Study(folder).run("mirnet", "init", "study", "--data", "mine", "--recipe", TINY)
     shutil.rmtree(folder / "mine")
     study = Study(folder / "study")

@@ -108,7 +108,7 @@ def test_predict_writes_a_row_for_every_photo_and_pictures_for_the_readable(fini
     assert {label: float(whole[f"{label}.p"]) for label in predictor.labels} == line["probabilities"]
     assert {label: int(whole[label]) for label in predictor.labels} == line["labels"]
     assert Image.open(tmp_path / "masks/舌 1.png").size == (1500, 1200)
-    assert len(list((tmp_path / "maps/舌 1").iterdir())) == 22
+    assert len(list((tmp_path / "maps/舌 1").iterdir())) == len(predictor.labels)
 
 
 def test_predict_never_writes_over_a_photo(finished, tmp_path):

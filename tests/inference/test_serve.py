@@ -13,6 +13,7 @@ from mirnet_core import Prediction
 from mirnet_core.datasets.demo.drawing import draw_photo
 from mirnet_core.inference.web.server import findings_html
 from mirnet_core.labels.schema import Schema
+from tests.studies import LABELS
 
 BROWSER = shutil.which("chromium")
 DRAWN = draw_photo(3, 0, 96)
@@ -58,7 +59,7 @@ def test_the_page_shows_findings_keeps_no_upload_and_reaches_no_other_host(addre
         expect(page.locator(".notice")).to_contain_text("not a diagnosis")
 
         page.set_input_files("input[type=file]", tmp_path / "dark.png")
-        expect(page.locator(".findings .maps img")).to_have_count(22)
+        expect(page.locator(".findings .maps img")).to_have_count(len(LABELS))
         for words in ("too dark", "Corrected crop", "Cracks", "裂纹舌"):
             expect(page.locator(".findings")).to_contain_text(words)
         page.set_input_files("input[type=file]", tmp_path / "broken.jpg")

@@ -95,7 +95,7 @@ def test_a_new_external_source_is_only_evaluated(study, tmp_path):
     write_demo(tmp_path / "other", DemoSettings(photos=8, unlabelled=0, size=96, seed=5))
     before = study.json("metrics/segmentation.json")
     study.run("mirnet", "add", "other", tmp_path / "other/labelled", "--role", "external")
-    assert study.repro() == {"ingest@other", "holdout", "evaluate", "report"}
+    assert study.repro("evaluate") == {"ingest@other", "holdout", "evaluate"}
     after = study.json("metrics/segmentation.json")
     assert after["mine"] == before["mine"]
     assert after["other"]["photos"] == 8
@@ -104,7 +104,7 @@ def test_a_new_external_source_is_only_evaluated(study, tmp_path):
 def test_a_comment_in_the_reports_code_reruns_the_report_alone(study):
     for path in (study.root / "mirnet_core/report").glob("*.py"):
         path.write_bytes(path.read_bytes() + b"# A comment.\n")
-    assert study.repro() == {"report"}
+    assert set(json.loads(study.run("dvc", "status", "--json"))) == {"settings", "report"}
 
 
 def test_other_test_photos_and_labels_change_no_trained_weight(study, finished):

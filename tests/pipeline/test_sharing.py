@@ -14,15 +14,8 @@ def stages(output):
     return set(re.findall(r"Running stage '(.+)'", output))
 
 
-def test_an_experiment_changes_the_metrics_and_reruns_from_train(study):
-    output = study.run("dvc", "exp", "run", "-S", "loss=bce")
-    assert stages(output) == FROM_TRAIN | {"report"}
-    difference = json.loads(study.run("dvc", "metrics", "diff", "--json"))
-    assert difference["metrics/validation.json"]["macro_pr_auc"]["diff"] != 0
-
-
 @pytest.mark.long
-def test_a_clone_reruns_nothing_and_can_experiment(study, finished, tmp_path):
+def test_a_clone_reruns_nothing_and_an_experiment_reruns_from_train(study, finished, tmp_path):
     study.run("dvc", "remote", "add", "--default", "shared", tmp_path / "remote")
     study.commit()
     study.run("dvc", "push")
@@ -32,13 +25,13 @@ def test_a_clone_reruns_nothing_and_can_experiment(study, finished, tmp_path):
     clone = Study(tmp_path / "clone")
     clone.run("dvc", "pull")
     assert stages(clone.run("dvc", "repro")) == set()
+    assert clone.run("git", "status", "--porcelain") == ""
     assert clone.files("models") == finished.files("models")
 
-    output = clone.run("dvc", "exp", "run", "--temp", "--name", "bce", "-S", "loss=bce", "evaluate")
+    output = clone.run("dvc", "exp", "run", "-S", "loss=bce", "evaluate")
     assert stages(output) == FROM_TRAIN
-    difference = json.loads(clone.run("dvc", "metrics", "diff", "--json", "HEAD", "bce"))
+    difference = json.loads(clone.run("dvc", "metrics", "diff", "--json"))
     assert difference["metrics/validation.json"]["macro_pr_auc"]["diff"] != 0
-    assert clone.run("git", "status", "--porcelain") == ""
 
 
 def test_every_training_curve_reaches_dvc_plots(study):
