@@ -12,7 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 from mirnet_core import Prediction
 from mirnet_core.datasets.demo.drawing import draw_photo
 from mirnet_core.inference.web.server import findings_html
-from mirnet_core.labels.schema import Schema
+from mirnet_core.labels.schema import BUILT_IN, Schema
 from tests.studies import LABELS
 
 BROWSER = shutil.which("chromium")
@@ -60,7 +60,7 @@ def test_the_page_shows_findings_keeps_no_upload_and_reaches_no_other_host(addre
 
         page.set_input_files("input[type=file]", tmp_path / "dark.png")
         expect(page.locator(".findings .maps img")).to_have_count(len(LABELS))
-        for words in ("too dark", "Corrected crop", "Cracks", "裂纹舌"):
+        for words in ("too dark", "Corrected crop", "cracks"):
             expect(page.locator(".findings")).to_contain_text(words)
         page.set_input_files("input[type=file]", tmp_path / "broken.jpg")
         expect(page.locator(".findings")).to_contain_text("cannot be read")
@@ -70,3 +70,10 @@ def test_the_page_shows_findings_keeps_no_upload_and_reaches_no_other_host(addre
         expect(page.locator(".findings")).to_be_hidden()
     assert elsewhere == []
     assert [path for path in (tmp_path / "temporary").rglob("*") if path.suffix in (".png", ".jpg")] == []
+
+
+def test_a_finding_is_named_in_english_and_chinese():
+    schema, drawn = Schema.load(BUILT_IN / "tongueatlas.yaml"), draw_photo(0, 0, 64)
+    labels = {label: label == "shape.cracks" for label in schema.ids}
+    result = Prediction(status="ok", labels=labels, probabilities=labels, mask=drawn.mask, crop=drawn.photo)
+    assert 'Cracks <span lang="zh">裂纹舌</span>' in findings_html(result, drawn.photo, schema)
