@@ -1,9 +1,12 @@
+import gc
 import os
 import socket
 from contextlib import ExitStack
 
 # Tests run side by side, so each keeps to one core. None may download anything.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", HF_HUB_OFFLINE="1", DVC_NO_ANALYTICS="1")
+
+gc.set_threshold(100_000)  # by default, importing the libraries spends much of its time collecting
 
 import pytest
 from filelock import FileLock

@@ -146,4 +146,5 @@ def exit_status(program, *arguments):
 if __name__ == "__main__":
     sys.executable = f"{sys.argv[1]}/python"  # so that the commands that `mirnet` starts are forked too
     sys.dont_write_bytecode = False
+    gc.set_threshold(100_000)  # DVC and the imports make many objects, and little garbage
     Server().serve_forever()

@@ -9,7 +9,7 @@ def test_a_study_with_no_labels_gives_a_segmenter_and_an_autoencoder_and_says_so
     (tmp_path / "mine/labels.csv").unlink()
     assert "no labels" in Study(tmp_path).run("mirnet", "init", "study", "--data", "mine", "--recipe", TINY)
     study = Study(tmp_path / "study")
-    study.set(segmenter={"steps": 4})
+    study.set(segmenter={"steps": 4}, pretrain={"epochs": 1})
     assert "This study has no labels" in study.run("dvc", "repro")
     assert (study.root / "models/encoder/encoder.safetensors").exists()
     assert study.json("metrics/segmentation.json")["mine"]["photos"] == len(
