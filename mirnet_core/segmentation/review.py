@@ -232,7 +232,7 @@ def _data_uri(photo: Photo) -> str:
     return f"data:image/jpeg;base64,{b64encode(encoded.getvalue()).decode()}"
 
 
-# ~ HTTP. Only the page itself is a GET, so another site can neither write a mask nor embed a photo.
+# HTTP. Only the page itself is a GET, so another site can neither write a mask nor embed a photo.
 
 
 class ReviewServer(ThreadingHTTPServer):

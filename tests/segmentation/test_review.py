@@ -142,7 +142,7 @@ def eventually(condition):
     return condition()
 
 
-# ~ The page.
+# The page.
 
 
 @pytest.fixture(scope="module")
@@ -278,7 +278,7 @@ def test_her_own_mask_comes_last_and_is_replaced_only_if_she_says_so(visit, root
     expect(page.locator("#name")).to_have_text("clinic/sure.png")
 
 
-# ~ The server.
+# The server.
 
 
 def post(server, action, content, **changed):
@@ -338,7 +338,7 @@ def test_nothing_is_saved_that_would_stop_the_pipeline(root):
     assert list(saved(root)) == [3]
 
 
-# ~ The command.
+# The command.
 
 
 def origins(review):
