@@ -33,7 +33,7 @@ def cohort(folder: Path, crop: CropSettings) -> Cohort:
 
     colours = np.concatenate(list(map_threaded(statistics, len(pack), folder.name)))
     truth, records = LabelTable.load(folder / paths.FIT_LABELS.name), load_records(folder / paths.FIT_RECORDS.name)
-    return Cohort(truth.values, records, colours, colours.any(1))
+    return Cohort(truth.values, records, colours, np.asarray(colours.any(1)))
 
 
 def main(study: Path) -> None:
