@@ -32,16 +32,16 @@ from stages.support.trials import train_config
 
 COMPARATORS = ("densenet121", "yolo12-cls", "if-rcnet", "c-gmvae", "faster-rcnn", "lgan-like")
 PHOTOS, BATCH, ROUND, MOST_EPOCHS = 32, 16, 20, 200
-LEAST_RATE = 0.001
 
 
-def overfit(recipe: str, crops: np.ndarray, truth: np.ndarray, schema: Schema) -> tuple[int, int]:
-    """The epochs that it took, and the labels that are still wrong."""
+def overfit(recipe: str, crops: np.ndarray, truth: np.ndarray, schema: Schema) -> None:
     params = Params.parse(merged(read_yaml(TEMPLATE / "params.yaml"), load_recipe(recipe)), recipe)
     config = replace(train_config(params, Path()), augment=AugmentSettings(mirror=False))
     if not params.backbone.frozen:  # a frozen random network would give nearly the same features for all
         config = replace(config, backbone=params.backbone.model_copy(update={"weights": "random"}))
-    config = config.phase("", epochs=ROUND, batch_size=BATCH, learning_rate=max(LEAST_RATE, params.train.learning_rate))
+    config = config.phase("", epochs=ROUND, batch_size=BATCH)
+    if params.train.optimiser == "sgd":  # from random weights, it hardly moves a deep network in a few hundred steps
+        config = config.phase("", optimiser="adamw", learning_rate=1e-4)
     rows, graph = np.arange(len(crops)), build_graph(truth, schema, params.graph)
     data = TrainingData(schema, truth, {0: graph}, crops, np.zeros((len(crops), 0), np.float32), rows >= 0)
     if params.backbone.frozen:
@@ -53,9 +53,10 @@ def overfit(recipe: str, crops: np.ndarray, truth: np.ndarray, schema: Schema) -
     )
     for epochs in range(ROUND, MOST_EPOCHS + 1, ROUND):
         fit(objective, packed, rows, config.schedule(replace(run, seed=epochs)))
-        if not (wrong := int(((map_rows(model.logits_of, packed, rows, recipe) > 0) != (truth == YES)).sum())):
+        wrong = int(((map_rows(model.logits_of, packed, rows, recipe) > 0) != (truth == YES)).sum())
+        print(f"{recipe}: {wrong} of {truth.size} labels are wrong after {epochs} epochs.", flush=True)
+        if not wrong:
             break
-    return epochs, wrong
 
 
 def main() -> None:
@@ -69,8 +70,7 @@ def main() -> None:
     crops = torch.tensor(np.load(arguments.study / paths.CROPS, mmap_mode="r")[rows]).permute(0, 3, 1, 2).float()
     small = torch.nn.functional.interpolate(crops, arguments.size, mode="area").byte().permute(0, 2, 3, 1).contiguous()
     for recipe in arguments.recipes:
-        epochs, wrong = overfit(recipe, small.numpy(), truth[rows], Schema.load(arguments.study / paths.FIT_SCHEMA))
-        print(f"{recipe}: {wrong} of {truth[rows].size} labels are wrong after {epochs} epochs.", flush=True)
+        overfit(recipe, small.numpy(), truth[rows], Schema.load(arguments.study / paths.FIT_SCHEMA))
 
 
 if __name__ == "__main__":
