@@ -11,6 +11,7 @@ An idea is a list of changes to BASE, joined by commas: `section.key=value`, a v
     blur         three training crops in ten are slightly blurred
     cameras      score under the camera changes too
     outline      the votes also read the outline's curvature and notches
+    last         the last step's weights, in place of their moving average
     more         two thirds of the fold fit the thresholds, in place of one
 Runs are kept beside the study, in STUDY-ideas.
 """
@@ -18,6 +19,7 @@ Runs are kept beside the study, in STUDY-ideas.
 import argparse
 import time
 import zlib
+from copy import deepcopy
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -51,6 +53,8 @@ from mirnet_core.networks.head_settings import HeadSettings
 from mirnet_core.training import finetuning
 from mirnet_core.training.augmentation import augment
 from mirnet_core.training.config import TrainConfig, TrainingData
+from mirnet_core.training.curves import Curve
+from mirnet_core.training.loop import Trainer
 from mirnet_core.training.selection import Selection, colour_votes
 from mirnet_core.training.settings import AugmentSettings, ObjectiveSettings, StrategySettings, TrainSettings
 from stages.support import paths
@@ -67,7 +71,7 @@ BASE: dict[str, dict[str, Any]] = {
     | {"ema": 0.99},
     "strategies": {},
 }
-AFTER_TRAINING = ("outline", "more")
+AFTER_TRAINING = ("outline", "last", "more")
 UNDER_CAMERAS = 300  # photos of each fold
 
 
@@ -172,7 +176,14 @@ def train(study: Study, idea: Idea, fold: Fold) -> dict[str, Any]:
         model = finetuning.new_classifier(idea.config, data, run)
     if "cumulative" in idea.words:
         make_cumulative(model.head)
+    last, finish = {}, Trainer.finish
+
+    def finish_keeping_last(trainer: Trainer) -> Curve:
+        last.update(deepcopy(model.state_dict()))
+        return finish(trainer)
+
     with (
+        patch.object(Trainer, "finish", finish_keeping_last),
         patch.object(finetuning, "shared_rows", lambda *_: np.zeros((0, len(study.schema.ids)))),  # the last epoch
         patch.object(finetuning, "augment", with_blur if "blur" in idea.words else augment),
     ):
@@ -186,6 +197,9 @@ def train(study: Study, idea: Idea, fold: Fold) -> dict[str, Any]:
             results["changed"] = ensemble.predict(PackedData(**changed), np.arange(len(changed["colours"])))[0][0]
         if "teaching" in idea.words:
             results["taught"] = ensemble.predict(data.packed(), np.arange(len(data.truth)))[0][0]
+        if not idea.number:  # the base
+            model.load_state_dict(last)
+            results["last"] = ensemble.predict(data.packed(), fold.score)[0][0]
     return results | {"logits": logits}
 
 
@@ -216,10 +230,11 @@ def postprocessing(study: Study, idea: Idea, fold: Fold, logits: Any, choose: np
 def score(study: Study, idea: Idea, runs: list[Any]) -> str:
     statistics, answers = study.with_outline if "outline" in idea.words else study.colours, []
     for fold, run in zip(study.folds, runs, strict=True):
+        logits = run["last" if "last" in idea.words else "logits"]
         for third in range(3):
             choose = (np.arange(len(fold.score)) % 3 == third) ^ ("more" in idea.words)
-            answer, rows = postprocessing(study, idea, fold, run["logits"], choose), fold.score[~choose]
-            answers.append((study.truth[rows], *answer(run["logits"][~choose], statistics[rows])))
+            answer, rows = postprocessing(study, idea, fold, logits, choose), fold.score[~choose]
+            answers.append((study.truth[rows], *answer(logits[~choose], statistics[rows])))
     (truth, chances, decisions), groups = map(np.concatenate, zip(*answers, strict=True)), study.schema.columns.values()
     counts = ConfusionCounts.count(truth, decisions)
     by_group = np.round([macro(counts.f1[columns]) for columns in groups], 3)
