@@ -2,17 +2,18 @@
 
 import warnings
 from collections.abc import Iterator
-from itertools import product
+from functools import cache
 from typing import Any
 
 import torch
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
 
 with warnings.catch_warnings(action="ignore", category=FutureWarning):  # of its own use of torch.jit
     from torch_geometric.nn import GATv2Conv
 
 CACHE_VALUES = 2**18  # what fits one core's cache, roughly
+NO_EDGE = -1e4  # a score that the softmax gives nothing
 
 
 class BatchedGATv2(nn.Module):
@@ -30,46 +31,25 @@ class BatchedGATv2(nn.Module):
         multiplier: Float[Tensor, "label label"],
     ) -> Float[Tensor, "batch label state"]:
         """Features that all of an image's nodes share are given once. See `_project` for their label codes."""
-        conv = self.conv
+        conv, att = self.conv, self.conv.att[0]
         (source, source_fixed), (target, target_fixed) = (
-            [part.unflatten(-1, (conv.heads, conv.out_channels)) for part in _project(layer, nodes)]
+            [part.unflatten(-1, att.shape).transpose(-2, -3) for part in _project(layer, nodes)]
             for layer in (conv.lin_l, conv.lin_r)
         )
-        scores = self._scores(target, target_fixed, source, source_fixed, weights) - 1e4 * ~edges[..., None]
+        with torch.autocast(nodes.device.type, enabled=False):
+            fixed = conv.lin_edge.weight.view(len(att), 1, 1, -1) * weights[..., None]
+            fixed = fixed + target_fixed[:, :, None] + source_fixed[:, None]
+            # Counting the edges would make a GPU wait, and an export leaves open the batch that the blocks depend on.
+            quickly = nodes.is_cpu and not torch.compiler.is_compiling() and edges.any()
+            scores = (edge_scores if quickly else pair_scores)(
+                target.to(att.dtype), source.to(att.dtype), fixed, edges, att, conv.negative_slope
+            )
         # Multiplying by `edges` leaves an isolated label with no message, as in torch-geometric.
-        attention = scores.softmax(2) * (edges * multiplier)[..., None]
+        attention = scores.softmax(3) * (edges * multiplier)
         if self.training and conv.dropout:  # on a CPU, torch's own dropout draws several times more slowly
             attention = attention * torch.rand_like(attention).ge_(conv.dropout).div_(1 - conv.dropout)
-        messages = torch.einsum("hijb,bjhc->bihc", attention.to(source.dtype), source + source_fixed.to(source.dtype))
-        return messages.flatten(2) + conv.bias.to(messages.dtype)
-
-    def _scores(
-        self,
-        target: Float[Tensor, "batch #label head channel"],
-        target_fixed: Float[Tensor, "#label head channel"],
-        source: Float[Tensor, "batch #label head channel"],
-        source_fixed: Float[Tensor, "#label head channel"],
-        weights: Float[Tensor, "label label"],
-    ) -> Float[Tensor, "head label label batch"]:
-        """att · LeakyReLU(z), with LeakyReLU(z) = slope · z + (1 − slope) · relu(z)."""
-        att, slope = self.conv.att[0], self.conv.negative_slope
-        with torch.autocast(target.device.type, enabled=False):
-            target, source = (_batch_last(part).to(att.dtype) for part in (target, source))
-            # All of z that is the same for every image.
-            edge = self.conv.lin_edge.weight.view(*att.shape, 1, 1) * weights
-            edge = edge + target_fixed.permute(1, 2, 0)[..., None] + source_fixed.permute(1, 2, 0)[:, :, None]
-            # The target's share of the linear term is the same for every source, so the softmax ignores it.
-            linear = (
-                torch.einsum("hc,hcjb->hjb", slope * att, source)[:, None]
-                + torch.einsum("hc,hcij->hij", slope * att, edge)[..., None]
-            )
-            return linear + rectified_pairs(target, source, edge, (1 - slope) * att)
-
-
-def _batch_last(part: Float[Tensor, "batch label head channel"]) -> Float[Tensor, "head channel label batch"]:
-    """In two copies, since torch transposes a matrix much faster than it permutes four axes."""
-    matrix = part.transpose(0, 1).flatten(0, 1).flatten(1).T.contiguous()
-    return matrix.view(*part.shape[2:], part.shape[1], part.shape[0])
+        messages = attention.to(source.dtype) @ (source + source_fixed.to(source.dtype))
+        return messages.transpose(1, 2).flatten(2) + conv.bias.to(messages.dtype)
 
 
 def _project(
@@ -83,74 +63,108 @@ def _project(
     return nn.functional.linear(nodes, own), layer.bias + codes.T if codes.numel() else layer.bias[None]
 
 
-def rectified_pairs(target: Tensor, source: Tensor, edge: Tensor, weight: Tensor) -> Tensor:
-    """The pair scores: quickly, but for an export, which leaves open the batch that the blocks' width depends on."""
-    return (plain_pairs if torch.compiler.is_exporting() else RectifiedPairs.apply)(target, source, edge, weight)
+def pair_scores(
+    target: Float[Tensor, "batch head #label channel"],
+    source: Float[Tensor, "batch head #label channel"],
+    fixed: Float[Tensor, "head label label channel"],
+    edges: Bool[Tensor, "label label"],
+    att: Float[Tensor, "head channel"],
+    slope: float,
+) -> Float[Tensor, "batch head label label"]:
+    """att · LeakyReLU(target[i] + source[j] + fixed[i, j]), where there is an edge."""
+    terms = nn.functional.leaky_relu(target[:, :, :, None] + source[:, :, None] + fixed, slope)
+    return (terms * att[:, None, None]).sum(4).masked_fill(~edges, NO_EDGE)
 
 
-def plain_pairs(
-    target: Float[Tensor, "head channel #label batch"],
-    source: Float[Tensor, "head channel #label batch"],
-    edge: Float[Tensor, "head channel label label"],
-    weight: Float[Tensor, "head channel"],
-) -> Float[Tensor, "head label label batch"]:
-    """out[h, i, j] = Σ_c weight[h, c] · relu(target[h, c, i] + source[h, c, j] + edge[h, c, i, j])."""
-    sums = target[:, :, :, None] + source[:, :, None] + edge[..., None]
-    return (weight[..., None, None, None] * sums.relu()).sum(1)
+def edge_scores(
+    target: Float[Tensor, "batch head #label channel"],
+    source: Float[Tensor, "batch head #label channel"],
+    fixed: Float[Tensor, "head label label channel"],
+    edges: Bool[Tensor, "label label"],
+    att: Float[Tensor, "head channel"],
+    slope: float,
+) -> Float[Tensor, "batch head label label"]:
+    """`pair_scores` for a CPU, which would spend its time moving the terms: 200 MB for 22 labels and a batch of 200."""
+    scores = EdgeScores.apply(target, source, fixed[:, edges], att, edges.nonzero(), slope)
+    pairs = scores.new_full((*scores.shape[:2], edges.numel()), NO_EDGE)
+    return pairs.index_copy_(2, edges.flatten().nonzero()[:, 0], scores).unflatten(2, edges.shape)
 
 
-class RectifiedPairs(torch.autograd.Function):
-    """`plain_pairs`, with a backward pass of its own.
-
-    The sum's terms would fill 200 MB for 22 labels and a batch of 200. A CPU spends its time moving them, so they
-    are made a few channels at a time, and made again for the backward pass rather than kept.
-    """
+class EdgeScores(torch.autograd.Function):
+    """Makes the terms of one head and a few images at a time, and makes them again for the backward pass."""
 
     @staticmethod
     def forward(
         context: Any,
-        target: Float[Tensor, "head channel #label batch"],
-        source: Float[Tensor, "head channel #label batch"],
-        edge: Float[Tensor, "head channel label label"],
-        weight: Float[Tensor, "head channel"],
-    ) -> Float[Tensor, "head label label batch"]:
-        context.save_for_backward(target, source, edge, weight)
-        # relu(pair + edge) = max(pair, −edge) + edge, which saves a pass over the terms.
-        scores = (weight[..., None, None] * edge).sum(1)[..., None].repeat(1, 1, 1, target.shape[3])
-        for block, pairs, floors, terms in _blocks(target, source, edge):
-            torch.maximum(pairs, floors, out=terms)
-            scores[block[0]].flatten(1)[:, None].baddbmm_(weight[block][:, None], terms.flatten(2))
-        return scores
+        target: Float[Tensor, "batch head #label channel"],
+        source: Float[Tensor, "batch head #label channel"],
+        fixed: Float[Tensor, "head edge channel"],
+        att: Float[Tensor, "head channel"],
+        ends: Int[Tensor, "edge 2"],
+        slope: float,
+    ) -> Float[Tensor, "batch head edge"]:
+        context.save_for_backward(target, source, fixed, att, ends)
+        context.slope, scores = slope, target.new_empty(len(att), len(target), len(ends))
+        for images, head, table, bags in _blocks(target, source, fixed, ends):
+            terms = nn.functional.leaky_relu_(bags.add_up(table), slope)
+            torch.mv(terms, att[head], out=scores[head, images].view(-1))
+        return scores.transpose(0, 1)
 
     @staticmethod
-    def backward(context: Any, gradient: Float[Tensor, "head label label batch"]) -> tuple[Tensor, ...]:
-        target, source, edge, weight = context.saved_tensors
-        gradient = gradient.contiguous()[:, None]
-        to_target, to_source, to_edge = (part.new_empty(part.shape) for part in (target, source, edge))
-        for block, pairs, floors, terms in _blocks(target, source, edge):
-            passed = torch.gt(pairs, floors, out=terms).mul_(gradient[block[0]])
-            torch.sum(passed, 4, out=to_edge[block])
-            passed = passed.sum_to_size(pairs.shape)
-            torch.sum(passed, 3, out=to_target[block])
-            torch.sum(passed, 2, out=to_source[block])
-        # relu(z) = z · [z > 0], so the weight's gradient follows from the three sums above.
-        sums = (to_target, target), (to_source, source), (to_edge, edge)
-        to_weight = torch.stack([(slope * part).sum((2, 3)) for slope, part in sums]).sum(0)
-        return *(part.mul_(weight[..., None, None]) for part, _ in sums), to_weight
+    def backward(context: Any, gradient: Float[Tensor, "batch head edge"]) -> tuple[Tensor | None, ...]:
+        target, source, fixed, att, ends = context.saved_tensors
+        gradient, one = gradient.transpose(0, 1).contiguous(), att.new_ones(())
+        to_target, to_source = torch.empty_like(target), torch.empty_like(source)
+        to_fixed, to_att = torch.zeros_like(fixed), torch.zeros_like(att)
+        for images, head, table, bags in _blocks(target, source, fixed, ends):
+            slopes = bags.add_up(table)
+            torch.ops.aten.leaky_relu_backward.grad_input(one, slopes, context.slope, False, grad_input=slopes)
+            to_table = bags.hand_back(slopes, gradient[head, images].view(-1))
+            to_att[head] += table.mul_(to_table).sum(0)  # since LeakyReLU(z) is z times its slope at z
+            to_nodes, to_edges = to_table.mul_(att[head]).tensor_split([-len(ends)])
+            to_target[images, head], to_source[images, head] = to_nodes.view(2, -1, *target.shape[2:])
+            to_fixed[head] += to_edges
+        return to_target, to_source, to_fixed, to_att, None, None
 
 
-def _blocks(
-    target: Tensor, source: Tensor, edge: Tensor
-) -> Iterator[tuple[tuple[slice, slice], Tensor, Tensor, Tensor]]:
-    """Some heads and channels at a time: their index, target + source, −edge, and room for their terms."""
-    (heads, channels, labels, _), batch, floors = edge.shape, target.shape[3], -edge[..., None]
-    targets, sources = target[:, :, :, None], source[:, :, None]
-    room = CACHE_VALUES * torch.get_num_threads()
-    fitting = heads * channels if target.is_cuda else max(1, room // (labels * labels * batch))
-    deep, wide = max(1, fitting // channels), min(fitting, channels)
-    buffer = edge.new_empty(min(deep, heads), wide, labels, labels, batch)
-    for head, channel in product(range(0, heads, deep), range(0, channels, wide)):
-        block = slice(head, head + deep), slice(channel, channel + wide)
-        terms = buffer[: heads - head, : channels - channel]
-        pairs = torch.add(targets[block], sources[block], out=terms if target.shape[2] == labels else None)
-        yield block, pairs, floors[block], terms
+class Bags:
+    """A table's rows are some images' targets, then their sources, then the edges. Each term sums three of them.
+
+    torch's embedding bags gather and sum rows in one pass, where indexing would take five.
+    """
+
+    def __init__(self, images: int, nodes: int, ends: Int[Tensor, "edge 2"]) -> None:
+        of_nodes = nodes * torch.arange(2 * images).view(2, images, 1) + ends.T[:, None] % nodes
+        of_edges = 2 * images * nodes + torch.arange(len(ends)).expand(1, images, -1)
+        self._rows = torch.cat([of_nodes, of_edges]).permute(1, 2, 0).flatten()
+        self._row_starts = torch.arange(0, len(self._rows) + 1, 3)
+        self._terms = self._rows.argsort(stable=True) // 3
+        self._term_starts = nn.functional.pad(self._rows.bincount().cumsum(0), (1, 0))
+
+    def add_up(self, table: Float[Tensor, "row channel"]) -> Float[Tensor, "term channel"]:
+        return torch.embedding_bag(table, self._rows, self._row_starts, include_last_offset=True)[0]
+
+    def hand_back(
+        self, values: Float[Tensor, "term channel"], weights: Float[Tensor, " term"]
+    ) -> Float[Tensor, "row channel"]:
+        """For each row, the weighted sum over the terms that it is part of."""
+        weights = weights.index_select(0, self._terms)
+        return torch.embedding_bag(
+            values, self._terms, self._term_starts, per_sample_weights=weights, include_last_offset=True
+        )[0]
+
+
+def _blocks(target: Tensor, source: Tensor, fixed: Tensor, ends: Tensor) -> Iterator[tuple[slice, int, Tensor, Bags]]:
+    """Some images and a head, with their table and its bags."""
+    batch, heads, nodes, channels = target.shape
+    size = max(1, CACHE_VALUES * torch.get_num_threads() // (len(ends) * channels))
+    bags = cache(lambda count: Bags(count, nodes, ends))
+    for start in range(0, batch, size):
+        images, count = slice(start, start + size), min(size, batch - start)
+        table = fixed.new_empty(2 * count * nodes + len(ends), channels)
+        targets, sources, edges = table.split([count * nodes, count * nodes, len(ends)])
+        for head in range(heads):
+            targets.view(count, nodes, channels).copy_(target[images, head])
+            sources.view(count, nodes, channels).copy_(source[images, head])
+            edges.copy_(fixed[head])
+            yield images, head, table, bags(count)

@@ -77,15 +77,29 @@ def test_the_multipliers_match_a_case_worked_by_hand():
     assert messages(rare_boost=True, confidence=True) == pytest.approx([(2 * 10 + 100) / 2, 1, 1 / 4])
 
 
-@pytest.mark.parametrize("cache", [1, 40, 190])
+@pytest.mark.parametrize("cache", [1, 40, 1000])
 @pytest.mark.parametrize("nodes", [1, 3])
-def test_gatv2_follow_their_formula_across_blocks(monkeypatch, cache, nodes):
+@pytest.mark.parametrize("scores", [gatv2.edge_scores, gatv2.pair_scores])
+def test_the_scores_follow_their_formula_across_blocks(monkeypatch, cache, nodes, scores):
     monkeypatch.setattr(gatv2, "CACHE_VALUES", cache)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
     torch.manual_seed(0)
-    shapes = (3, 5, nodes, 2), (3, 5, nodes, 2), (3, 5, 3, 3), (3, 5)
-    inputs = [torch.randn(shape, dtype=torch.double, requires_grad=True) for shape in shapes]
-    target, source, edge, weight = inputs
-    terms = (target[:, :, :, None] + source[:, :, None] + edge[..., None]).relu()
-    assert_close(gatv2.rectified_pairs(*inputs), torch.einsum("hc,hcijb->hijb", weight, terms))
-    assert_close(gatv2.plain_pairs(*inputs), torch.einsum("hc,hcijb->hijb", weight, terms))
-    assert torch.autograd.gradcheck(gatv2.rectified_pairs, inputs, fast_mode=True)
+    shapes = (5, 2, nodes, 5), (5, 2, nodes, 5), (2, 3, 3, 5), (2, 5)
+    target, source, fixed, att = inputs = [torch.randn(shape).double().requires_grad_() for shape in shapes]
+    edges = torch.tensor([[0, 1, 1], [1, 1, 0], [0, 0, 0]]).bool()
+    expected = torch.full((5, 2, 3, 3), gatv2.NO_EDGE).double()
+    for i, j in edges.nonzero():
+        z = target[:, :, i % nodes] + source[:, :, j % nodes] + fixed[:, i, j]
+        expected[:, :, i, j] = (att * torch.maximum(z, 0.2 * z)).sum(2)
+    assert_close(scores(target, source, fixed, edges, att, 0.2), expected)
+    assert torch.autograd.gradcheck(lambda *parts: scores(*parts[:3], edges, parts[3], 0.2), inputs, fast_mode=True)
+
+
+@pytest.mark.parametrize("images", [0, 2])
+@pytest.mark.parametrize("joined", [False, True])
+def test_a_layer_takes_an_empty_batch_and_a_graph_without_edges(images, joined):
+    layer, nodes = BatchedGATv2(4, 2, 3, dropout=0), torch.randn(images, 3, 4)
+    states = layer(nodes, torch.full((3, 3), joined), torch.ones(3, 3), torch.ones(3, 3))
+    states.sum().backward()
+    assert states.shape == (images, 3, 6)
+    assert joined or torch.equal(states, layer.conv.bias.expand_as(states))
