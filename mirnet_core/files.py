@@ -9,9 +9,10 @@ import stat
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from charset_normalizer import from_bytes
@@ -133,3 +134,17 @@ def decode_text(data: bytes, encoding: str = "") -> str | None:
         if fitting
         else None
     )
+
+
+@dataclass(frozen=True)
+class Arrays:
+    """A dataclass whose fields are all arrays, and are stored by their names in one .npz file."""
+
+    def save(self, path: Path) -> None:
+        with replacing(path) as partial:
+            np.savez(partial, **asdict(self))
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        with np.load(path) as stored:
+            return cls(**stored)

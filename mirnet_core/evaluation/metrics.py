@@ -3,14 +3,13 @@
 `weights` says how often each photo counts. With a row for each bootstrap draw, every result gains that leading axis.
 """
 
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Self, TypeAlias
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from mirnet_core.files import replacing
+from mirnet_core.files import Arrays
 from mirnet_core.labels.rules import count_violations
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import NO, UNKNOWN, YES, Truth
@@ -25,7 +24,7 @@ SIMULATIONS = 50  # of perfectly calibrated labels
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Outcome(Arrays):
     """What a model said about a set of photos.
 
     A refused photo has probability 0 and no label, so each of its true labels counts as missed.
@@ -38,15 +37,6 @@ class Outcome:
     without_rules: Bool[np.ndarray, "photo label"]  # thresholds alone
     without_specialists: Bool[np.ndarray, "photo label"]
     uncertain: Bool[np.ndarray, "photo group"]
-
-    def save(self, path: Path) -> None:
-        with replacing(path) as partial:
-            np.savez(partial, **asdict(self))
-
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        with np.load(path) as stored:
-            return cls(**stored)
 
 
 @dataclass(frozen=True)

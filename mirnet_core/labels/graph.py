@@ -1,15 +1,13 @@
 """The label graph: which labels appear together, edited by the schema's rules."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 from pydantic import Field
 
-from mirnet_core.files import replacing
+from mirnet_core.files import Arrays
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import YES, Truth, prevalence
 from mirnet_core.settings import Settings
@@ -25,7 +23,7 @@ class GraphSettings(Settings):
 
 
 @dataclass(frozen=True)
-class LabelGraph:
+class LabelGraph(Arrays):
     """Square arrays are indexed [target, source]. Weights and confidence are zero off the edges."""
 
     counts: Int[np.ndarray, "label label"]  # M, after the schema's edits
@@ -33,15 +31,6 @@ class LabelGraph:
     weights: Float[np.ndarray, "label label"]  # log(1 + M); a row sums to 1, or to 0 for an isolated label
     confidence: Float[np.ndarray, "label label"]  # M / max M
     prevalence: Float[np.ndarray, " label"]
-
-    def save(self, path: Path) -> None:
-        with replacing(path) as partial:
-            np.savez(partial, **asdict(self))
-
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        with np.load(path) as stored:
-            return cls(**stored)
 
 
 def build_graph(truth: Truth, schema: Schema, settings: GraphSettings) -> LabelGraph:

@@ -1,20 +1,19 @@
 """Several raters' answers about the same photos, and their majority."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from jaxtyping import Bool, Int, Int8, Shaped
 
-from mirnet_core.files import replacing
+from mirnet_core.files import Arrays
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import NO, UNKNOWN, YES, Truth
 
 
 @dataclass(frozen=True)
-class Ratings:
+class Ratings(Arrays):
     """A rating is one rater's answers about one photo. No rater need have seen every photo."""
 
     photos: Int[np.ndarray, " rating"]  # rows of the label table beside it
@@ -60,12 +59,3 @@ class Ratings:
             np.concatenate([part.raters for part in parts]),
             np.concatenate([part.values for part in parts]),
         )
-
-    def save(self, path: Path) -> None:
-        with replacing(path) as partial:
-            np.savez(partial, **asdict(self))
-
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        with np.load(path) as stored:
-            return cls(**stored)
