@@ -12,7 +12,7 @@ from torch import Tensor, nn
 with warnings.catch_warnings(action="ignore", category=FutureWarning):  # of its own use of torch.jit
     from torch_geometric.nn import GATv2Conv
 
-CACHE_VALUES = 2**18  # what fits one core's cache, roughly
+CACHE_VALUES = 2**19  # made at a time for each thread: few enough to stay in its caches
 NO_EDGE = -1e4  # a score that the softmax gives nothing
 
 
@@ -107,7 +107,7 @@ class EdgeScores(torch.autograd.Function):
         context.slope, scores = slope, target.new_empty(len(att), len(target), len(ends))
         for images, head, table, bags in _blocks(target, source, fixed, ends):
             terms = nn.functional.leaky_relu_(bags.add_up(table), slope)
-            torch.mv(terms, att[head], out=scores[head, images].view(-1))
+            torch.mm(att[head, None], terms.T, out=scores[head, images].view(1, -1))  # quicker than torch.mv
         return scores.transpose(0, 1)
 
     @staticmethod
