@@ -98,7 +98,7 @@ stages:
       - data/settings.json
   demo:
     cmd: python -m stages.demo
-    params: [demo]
+    params: [demo.photos, demo.unlabelled, demo.size, demo.seed]
     deps:
       - data/settings.json
       - mirnet_core/labels/schemas/tongueatlas.yaml
@@ -553,7 +553,7 @@ stages:
       - metrics/colour_review
   crop:
     cmd: python -m stages.crop
-    params: [crop]
+    params: [crop.size, crop.stretch, crop.rim, crop.margin]
     deps:
       - data/fit/photos.zip
       - data/masks.zip
@@ -1499,7 +1499,10 @@ stages:
     cmd: python -m stages.report
     params:
       - report
-      - demo
+      - demo.photos
+      - demo.unlabelled
+      - demo.size
+      - demo.seed
       - schema
       - ingest
       - sources
@@ -1526,7 +1529,10 @@ stages:
       - masks
       - segmenter.min_certainty
       - correct
-      - crop
+      - crop.size
+      - crop.stretch
+      - crop.rim
+      - crop.margin
       - graph
       - pretrain.enabled
       - pretrain.photos

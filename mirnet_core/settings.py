@@ -66,7 +66,8 @@ class Settings(Strict):
     @classmethod
     def tracked_keys(cls) -> list[str]:
         """What a stage that reads this section lists in dvc.yaml."""
-        if not cls.untracked:
+        # DVC's run cache ignores whatever is named `size`, and would hand back the outputs of another size.
+        if not cls.untracked and "size" not in cls.model_fields:
             return [cls.section]
         return [f"{cls.section}.{key}" for key in cls.model_fields if key not in cls.untracked]
 

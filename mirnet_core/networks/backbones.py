@@ -28,6 +28,7 @@ from mirnet_core.networks.weights import (
     timm_normalisation,
 )
 from mirnet_core.networks.zones import BRANCH_SIZE, ZONES, ColourFusion, ZoneBranches
+from mirnet_core.progress import warn
 
 CACHED_GRID = 4
 
@@ -206,6 +207,7 @@ def starting_backbone(
     if settings.frozen and list(backbone.new_layers().parameters()):
         part = "colour_fusion" if backbone.fusion else f"the read-out {settings.readout}"
         raise MirnetError(f"params.yaml, backbone.frozen: {part} has weights to learn.")
+    _warn_of_unseen_pixels(backbone.network, size)
     if own:
         expected = own.normalisation
         if (encoder / "encoder.safetensors").exists():
@@ -230,6 +232,15 @@ def extract_features(
     on_device(backbone)
     data, rows = PackedData(pixels=crops), np.arange(len(crops))
     return map_rows(lambda batch: backbone(to_unit(batch["pixels"])), data, rows, "features", dtype)
+
+
+def _warn_of_unseen_pixels(network: nn.Module, size: int) -> None:
+    cut = getattr(getattr(network, "patch_embed", None), "proj", None)
+    if isinstance(cut, nn.Conv2d) and cut.stride == cut.kernel_size and (rest := size % (patch := cut.stride[0])):
+        warn(
+            f"crop.size ({size}) is no multiple of the backbone's patch ({patch}), so the network never sees "
+            f"the last {rest} rows and columns of a crop. Use {size - rest} or {size - rest + patch}."
+        )
 
 
 def _taken_over(folder: Path, size: int, frozen: bool, drop_path: float) -> Backbone:

@@ -158,3 +158,9 @@ def test_textures_are_the_mean_of_the_last_stage_but_one():
     backbone, seen = Backbone(BackboneSpec(name="test_resnet", size=64)).eval(), []
     backbone.network.layer3.register_forward_hook(lambda module, inputs, output: seen.append(output))
     assert_close(backbone.textures(torch.rand(2, 3, 64, 64)), seen[0].mean((2, 3)))
+
+
+@pytest.mark.parametrize(("size", "warned"), [(32, False), (40, True)])
+def test_pixels_that_fill_no_patch_are_warned_of(size, warned, capsys):
+    starting_backbone(BackboneSettings(name="test_vit", weights="random"), size)
+    assert ("never sees the last 8 rows and columns of a crop. Use 32 or 48." in capsys.readouterr().err) == warned
