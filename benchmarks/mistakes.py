@@ -1,47 +1,42 @@
-"""What kind of mistakes a study makes on its validation photos: `python -m benchmarks.mistakes STUDY [OTHER]`.
+"""What kind of mistakes a study makes on its validation photos: `python -m benchmarks.mistakes STUDY`.
 
-OTHER is a second study of the same photos and split, whose model was trained apart. How often two equally good models
-differ shows how much of the labels no such model can be expected to match.
+A ceiling is the score that is left if the mistakes of one kind are the labels' own noise, and all others are mended.
 """
 
 from pathlib import Path
-from typing import Annotated
 
 import numpy as np
 import pandas as pd
 import typer
 
-from mirnet_core.evaluation.metrics import Outcome
+from mirnet_core.evaluation.metrics import ConfusionCounts, Outcome, macro
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import YES, LabelTable
 from stages.support import paths
 
-NEAR, GROSS = 0.2, 0.05  # the true grade's probability
+NEAR, GROSS = 0.2, 0.05  # the given grade's probability
 
 
-def main(study: Path, other: Annotated[Path | None, typer.Argument()] = None) -> None:
+def main(study: Path) -> None:
     schema, labels = Schema.load(study / paths.FIT_SCHEMA), LabelTable.load(study / paths.FIT_LABELS).values
-    ours, theirs = (Outcome.load(min((each / paths.VALIDATION).glob("*.npz"))) for each in (study, other or study))
-    if not np.array_equal(ours.rows, theirs.rows):
-        raise SystemExit("The two studies validate on different photos.")
-    table = {}
+    outcome = Outcome.load(min((study / paths.VALIDATION).glob("*.npz")))
+    truth, table = labels[outcome.rows], {}
+    mended = {"near a boundary": truth == YES, "gross": truth == YES}
     for key, columns in schema.columns.items():
-        known = (labels[ours.rows][:, columns] == YES).any(1) & ours.answered & theirs.answered
-        truth, said, second = (
-            each[known][:, columns].argmax(1) for each in (labels[ours.rows], ours.decisions, theirs.decisions)
-        )
-        wrong, chance = said != truth, ours.probabilities[known][:, columns][np.arange(len(truth)), truth]
-        table[key] = {
-            "photos": known.sum(),
-            "wrong": wrong.sum(),
-            "near a boundary": (wrong & (chance >= NEAR)).sum(),
-            "gross": (wrong & (chance < GROSS)).sum(),
-            "two grades off": (np.abs(said - truth) > 1).sum(),
-        }
-        if other:
-            table[key]["the two models differ"] = (said != second).sum()
-            table[key]["both wrong"] = (wrong & (second != truth)).sum()
+        given, said = (each[:, columns].argmax(1) for each in (truth, outcome.decisions))
+        known = (truth[:, columns] == YES).any(1) & outcome.answered
+        wrong, chance = known & (said != given), outcome.probabilities[:, columns][np.arange(len(given)), given]
+        kinds = {"near a boundary": wrong & (chance >= NEAR), "gross": wrong & (chance < GROSS)}
+        counted = {"photos": known, "wrong": wrong, **kinds, "two grades off": wrong & (np.abs(said - given) > 1)}
+        table[key] = {name: rows.sum() for name, rows in counted.items()}
+        for kind, rows in kinds.items():
+            mended[kind][np.ix_(rows, columns)] = outcome.decisions[np.ix_(rows, columns)]
     print(pd.DataFrame(table).to_string())
+    for kind, decisions in mended.items():
+        counts = ConfusionCounts.count(truth, decisions)
+        print(
+            f"The ceiling, with only those {kind}: macro F1 {macro(counts.f1):.3f}, weighted {counts.weighted_f1:.3f}"
+        )
 
 
 if __name__ == "__main__":

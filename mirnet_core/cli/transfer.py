@@ -12,7 +12,7 @@ from mirnet_core.cli.params_file import RECIPES, load_recipe, merged, newer_keys
 from mirnet_core.cli.study import Study
 from mirnet_core.errors import MirnetError
 from mirnet_core.files import checksum, replacing
-from mirnet_core.inference.bundle import MANIFEST, Manifest
+from mirnet_core.inference.bundle import BACKBONE, MANIFEST, Manifest
 from mirnet_core.inference.transfer import architecture, label_map_of, starting_manifest
 from mirnet_core.labels.schema import Schema
 from mirnet_core.networks.backbone_settings import MAE
@@ -38,7 +38,7 @@ class Start:
         starting_manifest(bundle := bundle.expanduser())
         built, name = architecture(bundle), _name(bundle)
         if recipe is None:
-            recipe = _nearest_recipe(built)
+            recipe = _nearest_recipe(built, frozen=(bundle / BACKBONE / "backbone.json").exists())
             print(f"Training follows the recipe {recipe}, with the bundle's own network.")
         training = {key: value for key, value in load_recipe(recipe).items() if key not in ("segmenter", "pretrain")}
         taken = {
@@ -95,14 +95,14 @@ class Start:
         print(f"The bundle is in {self._path.as_posix()}, which DVC tracks.")
 
 
-def _nearest_recipe(built: Mapping[str, Any]) -> str:
-    """The first with the bundle's backbone. An autoencoder's encoder is told by its width."""
+def _nearest_recipe(built: Mapping[str, Any], frozen: bool) -> str:
+    """The first with the bundle's backbone, frozen or not as that is. An autoencoder's encoder is told by its width."""
     for name in ("small", "cpu", "frozen", *sorted(path.stem for path in RECIPES.glob("*.yaml"))):
-        recipe = load_recipe(name)
-        same = recipe.get("backbone", {}).get("name", MAE) == built["backbone"]["name"]
+        backbone = {"name": MAE, "frozen": False} | load_recipe(name).get("backbone", {})
+        same = (backbone["name"], backbone["frozen"]) == (built["backbone"]["name"], frozen)
         if same and (name == "small") == (0 < built["pretrain"].get("width", 0) < 256):
             return name
-    return "cpu"
+    return "frozen" if frozen else "resnet18"  # their settings suit any backbone
 
 
 def _name(bundle: Path) -> str:

@@ -66,10 +66,10 @@ def test_every_setting_is_listed_by_a_stage_but_those_that_change_no_result():
 @pytest.mark.parametrize("name", STAGES)
 def test_dvcs_run_cache_tells_apart_every_setting_that_a_stage_lists(name):
     """It leaves some names out of its key, at any depth."""
-    listed = [key for key in STAGES[name].get("params", []) if key in SECTIONS]
-    for section, key in ((section, key) for section in listed for key in SECTIONS[section].model_fields):
-        first, second = ({"params": {"params.yaml": {section: {key: value}}}} for value in (1, 2))
-        assert _get_cache_hash(first, key=True) != _get_cache_hash(second, key=True), f"{section}.{key}"
+    for section in SECTIONS.keys() & STAGES[name].get("params", []):
+        for key in SECTIONS[section].model_fields:
+            first, second = ({"params": {"params.yaml": {section: {key: value}}}} for value in (1, 2))
+            assert _get_cache_hash(first, key=True) != _get_cache_hash(second, key=True), f"{section}.{key}"
 
 
 @pytest.mark.parametrize(

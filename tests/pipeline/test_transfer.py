@@ -7,7 +7,7 @@ import torch
 from safetensors.torch import load_file
 
 from mirnet_core.cli.params_file import merged
-from mirnet_core.cli.transfer import Start
+from mirnet_core.cli.transfer import Start, _nearest_recipe
 from mirnet_core.errors import MirnetError
 from mirnet_core.inference.transfer import check_architecture
 from mirnet_core.settings import read_yaml
@@ -49,3 +49,19 @@ def test_a_backbone_that_is_not_the_bundles_is_refused(finished):
     check_architecture(params, finished.bundle)
     with pytest.raises(MirnetError, match=r"backbone.name is resnet18 here and mae in the bundle.*mirnet use --from"):
         check_architecture(merged(params, {"backbone": {"name": "resnet18"}}), finished.bundle)
+
+
+@pytest.mark.parametrize(
+    ("backbone", "width", "frozen", "recipe"),
+    [
+        ("mae", 96, False, "small"),
+        ("mae", 768, False, "mirnet"),
+        ("vit_small_patch14_dinov2", 0, False, "cpu"),
+        ("vit_small_patch14_dinov2", 0, True, "frozen"),
+        ("resnet18.a1_in1k", 0, False, "resnet18"),
+        ("resnet18.a1_in1k", 0, True, "frozen"),
+        ("resnet50.a1_in1k", 0, False, "resnet18"),
+    ],
+)
+def test_a_bundle_gets_a_recipe_that_can_train_its_backbone(backbone, width, frozen, recipe):
+    assert _nearest_recipe({"backbone": {"name": backbone}, "pretrain": {"width": width}}, frozen) == recipe
