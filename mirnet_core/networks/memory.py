@@ -30,13 +30,18 @@ def free_memory(device: torch.device) -> int:
 
 def _room_under_limits() -> Iterator[int]:
     """A process that passes a container's limit is killed with no error to catch, so it must know the limit."""
-    process = psutil.Process()
-    limit = process.rlimit(psutil.RLIMIT_AS)[0] if hasattr(process, "rlimit") else -1
-    yield limit - process.memory_info().vms if limit > 0 else psutil.virtual_memory().total
+    limit = _address_limit()
+    yield limit - psutil.Process().memory_info().vms if limit else psutil.virtual_memory().total
     for folder, most, used, cached in CGROUPS:
         if (folder / most).exists() and (ceiling := (folder / most).read_bytes().strip()).isdigit():
             statistics = dict(line.split() for line in (folder / "memory.stat").read_bytes().splitlines())
             yield int(ceiling) - int((folder / used).read_bytes()) + int(statistics.get(cached.encode(), 0))
+
+
+def _address_limit() -> int:
+    """What `ulimit -v` or a cluster's scheduler has set, or 0."""
+    process = psutil.Process()
+    return max(0, process.rlimit(psutil.RLIMIT_AS)[0]) if hasattr(process, "rlimit") else 0
 
 
 def kept_bytes(forward: Callable[[], object], weights: Iterable[Tensor]) -> int:
@@ -65,8 +70,11 @@ def release_memory(device: torch.device) -> None:
 
 
 def keep_freed_memory(device: torch.device) -> None:
-    """glibc returns a large tensor's memory to the system at once, and getting it back takes 8% of a CPU's step."""
-    if platform.libc_ver()[0] == "glibc" and device.type == "cpu":
+    """glibc returns a large tensor's memory to the system at once, and getting it back takes 8% of a CPU's step.
+
+    Under a limit on addresses, a heap that once filled them would leave none for the kernels of a smaller batch.
+    """
+    if platform.libc_ver()[0] == "glibc" and device.type == "cpu" and not _address_limit():
         trim_threshold, mmap_max, libc = -1, -4, ctypes.CDLL(None)  # the options' numbers in malloc.h
         libc.mallopt(trim_threshold, 2**31 - 1)
         libc.mallopt(mmap_max, 0)

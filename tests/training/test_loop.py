@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from torch import nn
 from torch.testing import assert_close
 
 from mirnet_core.errors import MirnetError
+from mirnet_core.networks import memory
 from mirnet_core.networks.devices import PackedData, best_device, map_rows
 from mirnet_core.training.accumulation import parts_that_fit
 from mirnet_core.training.loop import Schedule, fit
@@ -149,3 +151,13 @@ def test_running_out_of_memory_names_the_key_to_lower():
     model.forward = lambda batch: torch.empty(2**60, dtype=torch.uint8, device=batch["x"].device)
     with pytest.raises(MirnetError, match=r"ran out of memory. In params.yaml, lower train.batch_size"):
         trained(model)
+
+
+@pytest.mark.parametrize(("limit", "calls"), [(0, 2), (2**40, 0)])
+def test_freed_memory_goes_back_to_the_system_under_a_limit_on_addresses(monkeypatch, limit, calls):
+    made = []
+    monkeypatch.setattr(memory, "_address_limit", lambda: limit)
+    monkeypatch.setattr(memory.platform, "libc_ver", lambda: ("glibc", "2.36"))
+    monkeypatch.setattr(memory.ctypes, "CDLL", lambda _: SimpleNamespace(mallopt=lambda *option: made.append(option)))
+    memory.keep_freed_memory(torch.device("cpu"))
+    assert len(made) == calls
