@@ -1,4 +1,4 @@
-"""Ideas for a laptop's recipe, scored on a finished study's fit photos: `python -m benchmarks.ideas STUDY IDEA...`.
+"""Ideas for the `cpu` recipe, scored on a finished study's fit photos: `python -m benchmarks.ideas STUDY IDEA...`.
 
 The fit photos are dealt into three folds. Seed 0 trains without the first and is scored on it, and seed 1 likewise on
 the second. Each third of a scored fold in turn fits the votes' weights, calibration and thresholds for the other two.

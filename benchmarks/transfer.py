@@ -2,10 +2,10 @@
 
 python -m benchmarks.transfer STUDY OUT [--longer EPOCHS]
 
-STUDY is a finished study with the `resnet18` recipe. Its test photos, which its bundle never trained on, go through
-every change of imaging/camera.py. 200 of them make a new study in OUT, and the others are that study's test set. All
-sides have the same recipe, network and segmenter, so that only the classifier's starting weights differ. Since 200
-photos make few steps, `--longer` also trains afresh for more epochs. A second call goes on where the first stopped.
+STUDY is a finished study with the `cpu` recipe. Its test photos, which its bundle never trained on, go through every
+change of imaging/camera.py. 200 of them make a new study in OUT, and the others are that study's test set. All sides
+have the same recipe, network and segmenter, so that only the classifier's starting weights differ. Since 200 photos
+make few steps, `--longer` also trains afresh for more epochs. A second call goes on where the first stopped.
 """
 
 import argparse
@@ -33,7 +33,7 @@ from mirnet_core.labels.table import YES, LabelTable
 PHOTOS = 200
 TUNED = "fine-tuned"
 EPOCHS = {TUNED: 10, "afresh": 10}
-RECIPE = {"extends": "resnet18", "split": {"folds": 1, "validation_share": 0.15}, "robustness": {"photos": 0}}
+RECIPE = {"extends": "cpu", "split": {"folds": 1, "validation_share": 0.15}, "robustness": {"photos": 0}}
 
 
 def write_clinic(source: Path, folder: Path) -> None:

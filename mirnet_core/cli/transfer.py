@@ -102,7 +102,7 @@ def _nearest_recipe(built: Mapping[str, Any], frozen: bool) -> str:
         same = (backbone["name"], backbone["frozen"]) == (built["backbone"]["name"], frozen)
         if same and (name == "small") == (0 < built["pretrain"].get("width", 0) < 256):
             return name
-    return "frozen" if frozen else "resnet18"  # their settings suit any backbone
+    return "frozen" if frozen else "cpu"  # their settings suit any backbone
 
 
 def _name(bundle: Path) -> str:

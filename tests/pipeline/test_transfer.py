@@ -56,11 +56,11 @@ def test_a_backbone_that_is_not_the_bundles_is_refused(finished):
     [
         ("mae", 96, False, "small"),
         ("mae", 768, False, "mirnet"),
-        ("vit_small_patch14_dinov2", 0, False, "cpu"),
+        ("vit_small_patch14_dinov2", 0, False, "best"),
         ("vit_small_patch14_dinov2", 0, True, "frozen"),
-        ("resnet18.a1_in1k", 0, False, "resnet18"),
+        ("resnet18.a1_in1k", 0, False, "cpu"),
         ("resnet18.a1_in1k", 0, True, "frozen"),
-        ("resnet50.a1_in1k", 0, False, "resnet18"),
+        ("resnet50.a1_in1k", 0, False, "cpu"),
     ],
 )
 def test_a_bundle_gets_a_recipe_that_can_train_its_backbone(backbone, width, frozen, recipe):

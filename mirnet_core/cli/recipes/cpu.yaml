@@ -1,5 +1,10 @@
-# The best model for a laptop: DINOv2-S, of which only low-rank updates learn, with a vote by colour statistics.
-extends: resnet18
-crop: {size: 168}
-backbone: {name: vit_small_patch14_dinov2, weights: facebook/dinov2-small}
-train: {epochs: 4, learning_rate: 0.0005, lora_rank: 16, frozen_stages: 0, ema: 0.0}
+# The model for a laptop: ImageNet ResNet-18s for the segmenter and the classifier.
+segmenter: {encoder: resnet18.a1_in1k, pretrained: true, channels: 64, size: 128, photos: 3000, steps: 1000, learning_rate: 0.003}
+crop: {size: 192, stretch: true, rim: 0.02, margin: 0.0}
+pretrain: {enabled: false}
+backbone: {name: resnet18.a1_in1k}
+head: {colour_statistics: true, heads: 4, width: 32}
+augment: {rotate: 10.0, zoom: 0.1}
+train: {epochs: 10, batch_size: 32, learning_rate: 0.002, layer_decay: 0.97, frozen_stages: 1, warmup: 0.1, ema: 0.99}
+specialists: {count: 0, colour: true}
+tta: {views: 2}
