@@ -12,8 +12,8 @@ from mirnet_core.cli.params_file import RECIPES, load_recipe, merged, newer_keys
 from mirnet_core.cli.study import Study
 from mirnet_core.errors import MirnetError
 from mirnet_core.files import checksum, replacing
-from mirnet_core.inference.bundle import BACKBONE, MANIFEST, Manifest
-from mirnet_core.inference.transfer import architecture, label_map_of, starting_manifest
+from mirnet_core.inference.bundle import MANIFEST, Manifest
+from mirnet_core.inference.transfer import architecture, is_frozen, label_map_of, starting_manifest
 from mirnet_core.labels.schema import Schema
 from mirnet_core.networks.backbone_settings import MAE
 
@@ -38,7 +38,7 @@ class Start:
         starting_manifest(bundle := bundle.expanduser())
         built, name = architecture(bundle), _name(bundle)
         if recipe is None:
-            recipe = _nearest_recipe(built, frozen=(bundle / BACKBONE / "backbone.json").exists())
+            recipe = _nearest_recipe(built, is_frozen(bundle))
             print(f"Training follows the recipe {recipe}, with the bundle's own network.")
         training = {key: value for key, value in load_recipe(recipe).items() if key not in ("segmenter", "pretrain")}
         taken = {

@@ -23,10 +23,15 @@ def starting_manifest(bundle: Path) -> Manifest:
     return manifest
 
 
+def is_frozen(bundle: Path) -> bool:
+    """A frozen backbone lies apart from the runs, which share it."""
+    return (bundle / BACKBONE / "backbone.json").exists()
+
+
 def network_files(bundle: Path) -> list[Path]:
     """The backbone and the head of the first run, each as a spec and its weights."""
     run = bundle / CLASSIFIERS / Manifest.read(bundle).runs[0]
-    backbone = run if (run / "backbone.json").exists() else bundle / BACKBONE  # a frozen one lies apart
+    backbone = bundle / BACKBONE if is_frozen(bundle) else run
     return [
         stem.with_suffix(suffix)
         for stem in (backbone / "backbone", run / "head")

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import torch
@@ -138,8 +138,11 @@ class Bags:
         of_edges = 2 * images * nodes + torch.arange(len(ends)).expand(1, images, -1)
         self._rows = torch.cat([of_nodes, of_edges]).permute(1, 2, 0).flatten()
         self._row_starts = torch.arange(0, len(self._rows) + 1, 3)
-        self._terms = self._rows.argsort(stable=True) // 3
-        self._term_starts = nn.functional.pad(self._rows.bincount().cumsum(0), (1, 0))
+
+    @cached_property
+    def _by_row(self) -> tuple[Int[Tensor, " part"], Int[Tensor, " start"]]:
+        """Each row's terms, and where each row's begin. Only the backward pass needs them."""
+        return self._rows.argsort(stable=True) // 3, nn.functional.pad(self._rows.bincount().cumsum(0), (1, 0))
 
     def add_up(self, table: Float[Tensor, "row channel"]) -> Float[Tensor, "term channel"]:
         return torch.embedding_bag(table, self._rows, self._row_starts, include_last_offset=True)[0]
@@ -148,10 +151,9 @@ class Bags:
         self, values: Float[Tensor, "term channel"], weights: Float[Tensor, " term"]
     ) -> Float[Tensor, "row channel"]:
         """For each row, the weighted sum over the terms that it is part of."""
-        weights = weights.index_select(0, self._terms)
-        return torch.embedding_bag(
-            values, self._terms, self._term_starts, per_sample_weights=weights, include_last_offset=True
-        )[0]
+        terms, starts = self._by_row
+        weights = weights.index_select(0, terms)
+        return torch.embedding_bag(values, terms, starts, per_sample_weights=weights, include_last_offset=True)[0]
 
 
 def _blocks(target: Tensor, source: Tensor, fixed: Tensor, ends: Tensor) -> Iterator[tuple[slice, int, Tensor, Bags]]:
