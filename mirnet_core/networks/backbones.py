@@ -252,6 +252,7 @@ def _taken_over(folder: Path, size: int, frozen: bool, drop_path: float) -> Back
         if size == spec.size:
             raise
         raise MirnetError(f"params.yaml, crop.size: the bundle's backbone takes only {spec.size}.") from error
+    _warn_of_unseen_pixels(backbone.network, size)
     return backbone
 
 
@@ -270,6 +271,9 @@ def _timm(name: str, size: int, drop_path: float, key: str, pretrained: tuple[st
     try:
         network = timm.create_model(name, num_classes=0, **options)
     except (TypeError, RuntimeError, AssertionError) as error:
+        if drop_path and "drop_path_rate" in str(error):  # a recipe's rate must not stand in the way of trying another backbone
+            warn(f"train.drop_path has no effect, because {name} has no stochastic depth.")
+            return _timm(name, size, 0.0, key, pretrained)
         raise MirnetError(
             f'params.yaml, backbone.{key}: timm cannot build "{name}" for {size} pixels '
             f"and a drop path rate of {drop_path} ({error})."

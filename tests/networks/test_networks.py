@@ -164,3 +164,10 @@ def test_textures_are_the_mean_of_the_last_stage_but_one():
 def test_pixels_that_fill_no_patch_are_warned_of(size, warned, capsys):
     starting_backbone(BackboneSettings(name="test_vit", weights="random"), size)
     assert ("never sees the last 8 rows and columns of a crop. Use 32 or 48." in capsys.readouterr().err) == warned
+
+
+@pytest.mark.parametrize(("name", "warned"), [("test_efficientnet", False), ("densenet121", True)])
+def test_a_backbone_without_stochastic_depth_is_built_with_a_warning(name, warned, capsys):
+    backbone = starting_backbone(BackboneSettings(name=name, weights="random"), 32, drop_path=0.1)
+    assert ("train.drop_path has no effect" in capsys.readouterr().err) == warned
+    assert any(getattr(layer, "drop_prob", 0) for layer in backbone.modules()) != warned
