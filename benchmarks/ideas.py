@@ -8,33 +8,35 @@ An idea is a list of changes to BASE, joined by commas: `section.key=value`, a v
     cumulative   one score and two cut points for each group
     ninth        a ninth of the training photos is left out
     teaching     keep the logits of all photos, so that `strategies.teacher=NUMBER` can name this idea
-    blur         three training crops in ten are slightly blurred
+    relit        half of the training crops get another exposure, tone curve and focus, and teach no colour label
     cameras      score under the camera changes too
     outline      the votes also read the outline's curvature and notches
-    last         the last step's weights, in place of their moving average
+    unaided      each group's likeliest label, with no votes, calibration or thresholds
     more         two thirds of the fold fit the thresholds, in place of one
+Ideas joined by + are averaged. Each idea after the first is compared with that, photo by photo.
 Runs are kept beside the study, in STUDY-ideas.
 """
 
 import argparse
 import time
 import zlib
-from copy import deepcopy
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import cv2
 import numpy as np
 import torch
 from ruamel.yaml import YAML
+from scipy.special import expit
 from torch import Tensor, nn
 
 from benchmarks.views import VIEWS, outline_features
 from mirnet_core.datasets.folds import Fold, Run
 from mirnet_core.datasets.pack import MaskPack, PhotoPack
+from mirnet_core.evaluation.bootstrap import macro_f1_gain
 from mirnet_core.evaluation.metrics import ConfusionCounts, macro
 from mirnet_core.evaluation.postprocess import DecideSettings
 from mirnet_core.imaging.camera import CAMERA_CHANGES
@@ -44,17 +46,16 @@ from mirnet_core.imaging.crop import CropSettings
 from mirnet_core.inference.preparation import corrected_crop
 from mirnet_core.labels.graph import GraphSettings, build_graph
 from mirnet_core.labels.schema import Schema
-from mirnet_core.labels.table import YES, LabelTable
+from mirnet_core.labels.table import UNKNOWN, YES, LabelTable
 from mirnet_core.networks.backbone_settings import BackboneSettings
 from mirnet_core.networks.backbones import Backbone, starting_backbone
-from mirnet_core.networks.devices import PackedData, autocast
+from mirnet_core.networks.devices import Batch, PackedData, autocast
 from mirnet_core.networks.ensemble import ColourVote, Ensemble, EnsembleSpec
 from mirnet_core.networks.head_settings import HeadSettings
+from mirnet_core.networks.transforms import to_unit
 from mirnet_core.training import finetuning
 from mirnet_core.training.augmentation import augment
 from mirnet_core.training.config import TrainConfig, TrainingData
-from mirnet_core.training.curves import Curve
-from mirnet_core.training.loop import Trainer
 from mirnet_core.training.selection import Selection, colour_votes
 from mirnet_core.training.settings import AugmentSettings, ObjectiveSettings, StrategySettings, TrainSettings
 from stages.support import paths
@@ -71,7 +72,7 @@ BASE: dict[str, dict[str, Any]] = {
     | {"ema": 0.99},
     "strategies": {},
 }
-AFTER_TRAINING = ("outline", "last", "more")
+AFTER_TRAINING = ("outline", "unaided", "more")
 UNDER_CAMERAS = 300  # photos of each fold
 
 
@@ -145,11 +146,21 @@ def with_stages(*arguments: Any) -> Backbone:
     return backbone
 
 
-def with_blur(images: Tensor, settings: AugmentSettings) -> Tensor:
-    """A random share of the way to the mean of each pixel's neighbours."""
-    images, (chosen, share) = augment(images, settings), torch.rand(2, len(images), 1, 1, 1, device=images.device)
-    blurred = nn.functional.avg_pool2d(images, 3, stride=1, padding=1, count_include_pad=False)
-    return torch.lerp(images, blurred, share.sqrt() * (chosen < 0.3))
+def relit(colour_labels: list[int]) -> Any:
+    """In place of `Classification.forward`, with no mixing."""
+
+    def forward(self: Any, batch: Batch) -> Tensor:
+        images = augment(to_unit(batch["pixels"]), self.augment)
+        draw, gain, gamma, blur = torch.rand(4, len(images), 1, 1, 1, device=images.device)
+        smooth = nn.functional.avg_pool2d(images, 3, 1, 1, count_include_pad=False)
+        blurred = torch.lerp(images, smooth, (2 * blur - 1).clamp(min=0))
+        changed = (1.25 ** (2 * gain - 1) * blurred ** (1.4 ** (2 * gamma - 1))).clamp(max=1)
+        truth = batch["truth"].clone()
+        truth[:, colour_labels] = truth[:, colour_labels].masked_fill(draw[:, 0, 0] < 0.5, UNKNOWN)
+        images = finetuning.mix(torch.where(draw < 0.5, changed, images), self.augment)[0]
+        return self._total(self.model.classify(self.model.backbone(images), batch["colours"]), batch | {"truth": truth})
+
+    return forward
 
 
 def make_cumulative(head: Any) -> None:
@@ -176,16 +187,11 @@ def train(study: Study, idea: Idea, fold: Fold) -> dict[str, Any]:
         model = finetuning.new_classifier(idea.config, data, run)
     if "cumulative" in idea.words:
         make_cumulative(model.head)
-    last, finish = {}, Trainer.finish
-
-    def finish_keeping_last(trainer: Trainer) -> Curve:
-        last.update(deepcopy(model.state_dict()))
-        return finish(trainer)
-
+    schema, usual = study.schema, finetuning.Classification.forward
+    colours = [column for key, group in schema.groups.items() if group.colour for column in schema.columns[key]]
     with (
-        patch.object(Trainer, "finish", finish_keeping_last),
         patch.object(finetuning, "shared_rows", lambda *_: np.zeros((0, len(study.schema.ids)))),  # the last epoch
-        patch.object(finetuning, "augment", with_blur if "blur" in idea.words else augment),
+        patch.object(finetuning.Classification, "forward", relit(colours) if "relit" in idea.words else usual),
     ):
         finetuning.finetune(model, idea.config, data, run)
     results: dict[str, Any] = {"seconds": time.process_time() - start}
@@ -197,10 +203,13 @@ def train(study: Study, idea: Idea, fold: Fold) -> dict[str, Any]:
             results["changed"] = ensemble.predict(PackedData(**changed), np.arange(len(changed["colours"])))[0][0]
         if "teaching" in idea.words:
             results["taught"] = ensemble.predict(data.packed(), np.arange(len(data.truth)))[0][0]
-        if not idea.number:  # the base
-            model.load_state_dict(last)
-            results["last"] = ensemble.predict(data.packed(), fold.score)[0][0]
     return results | {"logits": logits}
+
+
+def stored_run(study: Study, idea: Idea, fold: Fold) -> Any:
+    if not (path := study.out / f"{idea.number}-{fold.number}.npz").exists():
+        np.savez(path, **train(study, idea, fold))
+    return np.load(path)
 
 
 class Stored(Selection):
@@ -227,22 +236,46 @@ def postprocessing(study: Study, idea: Idea, fold: Fold, logits: Any, choose: np
     return answer
 
 
-def score(study: Study, idea: Idea, runs: list[Any]) -> str:
-    statistics, answers = study.with_outline if "outline" in idea.words else study.colours, []
-    for fold, run in zip(study.folds, runs, strict=True):
-        logits = run["last" if "last" in idea.words else "logits"]
+def unaided(logits: np.ndarray, schema: Schema) -> tuple[np.ndarray, np.ndarray]:
+    """For a schema of exclusive groups."""
+    groups = [expit(logits[:, columns]) for columns in schema.columns.values()]
+    chances = np.hstack([each / each.sum(1, keepdims=True) for each in groups])
+    return chances, np.hstack([np.eye(each.shape[1], dtype=bool)[each.argmax(1)] for each in groups])
+
+
+class Answers(NamedTuple):
+    """Of the scored folds. A photo comes once for each third that it is scored under."""
+
+    rows: np.ndarray
+    chances: np.ndarray
+    decisions: np.ndarray
+
+
+def answers(study: Study, idea: Idea, by_fold: list[np.ndarray]) -> Answers:
+    statistics, parts = study.with_outline if "outline" in idea.words else study.colours, []
+    for fold, logits in zip(study.folds, by_fold, strict=True):
         for third in range(3):
             choose = (np.arange(len(fold.score)) % 3 == third) ^ ("more" in idea.words)
-            answer, rows = postprocessing(study, idea, fold, logits, choose), fold.score[~choose]
-            answers.append((study.truth[rows], *answer(logits[~choose], statistics[rows])))
-    (truth, chances, decisions), groups = map(np.concatenate, zip(*answers, strict=True)), study.schema.columns.values()
-    counts = ConfusionCounts.count(truth, decisions)
+            rows = fold.score[~choose]
+            if "unaided" in idea.words:
+                parts.append((rows, *unaided(logits[~choose], study.schema)))
+            else:
+                answer = postprocessing(study, idea, fold, logits, choose)
+                parts.append((rows, *answer(logits[~choose], statistics[rows])))
+    return Answers(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def score(study: Study, said: Answers, first: Answers) -> str:
+    truth, groups = study.truth[said.rows], study.schema.columns.values()
+    counts = ConfusionCounts.count(truth, said.decisions)
     by_group = np.round([macro(counts.f1[columns]) for columns in groups], 3)
-    losses = np.round([-np.log(chances[:, each][truth[:, each] == YES]).mean() for each in groups], 3)
-    return (
-        f"macro {macro(counts.f1):.3f} weighted {counts.weighted_f1:.3f} by group {by_group} "
-        f"log loss {losses.mean():.3f} {losses} {np.mean([run['seconds'] for run in runs]):.0f} s"
-    )
+    losses = np.round([-np.log(said.chances[:, each][truth[:, each] == YES]).mean() for each in groups], 3)
+    line = f"macro {macro(counts.f1):.3f} weighted {counts.weighted_f1:.3f} by group {by_group} "
+    line += f"log loss {losses.mean():.3f} {losses}"
+    if said is not first and np.array_equal(said.rows, first.rows):
+        lead = macro_f1_gain(truth, said.decisions, first.decisions, said.rows)
+        line += " lead {gain:+.3f} ({low:+.3f}, {high:+.3f})".format(**lead)
+    return line
 
 
 def score_cameras(study: Study, idea: Idea, runs: list[Any]) -> None:
@@ -263,16 +296,15 @@ def main() -> None:
     parser.add_argument("study", type=Path)
     parser.add_argument("ideas", nargs="+")
     arguments = parser.parse_args()
-    study = Study(arguments.study.resolve())
+    study, first = Study(arguments.study.resolve()), None
     for text in arguments.ideas:
-        idea, runs = Idea(text), []
-        for fold in study.folds:
-            if not (path := study.out / f"{idea.number}-{fold.number}.npz").exists():
-                np.savez(path, **train(study, idea, fold))
-            runs.append(np.load(path))
-        print(f"{text} (number {idea.number})\n    {score(study, idea, runs)}", flush=True)
-        if "cameras" in idea.words and not set(AFTER_TRAINING) & set(idea.words):
-            score_cameras(study, idea, runs)
+        idea, *_ = members = [Idea(part) for part in text.split("+")]
+        runs = [[stored_run(study, member, fold) for member in members] for fold in study.folds]
+        said = answers(study, idea, [np.mean([run["logits"] for run in each], 0) for each in runs])
+        first, seconds = first or said, sum(run["seconds"] for each in runs for run in each) / len(runs)
+        print(f"{text} (number {idea.number})\n    {score(study, said, first)} {seconds:.0f} s", flush=True)
+        if len(members) == 1 and "cameras" in idea.words and not set(AFTER_TRAINING) & set(idea.words):
+            score_cameras(study, idea, [each[0] for each in runs])
 
 
 if __name__ == "__main__":
