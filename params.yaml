@@ -162,6 +162,7 @@ augment:
   hue: 0.0  # largest shift, as a share of the colour wheel
   saturation: 0.0  # largest relative change
   value: 0.0  # largest relative change of brightness
+  blur: 0.0  # largest sd, as a share of the side; half the crops get none
   randaugment: 0  # RandAugment operations per crop
   magnitude: 5.0  # RandAugment's strength
   magnitude_scale: 10  # the strongest magnitude: 10 in timm, 30 in torchvision

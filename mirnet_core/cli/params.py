@@ -111,8 +111,9 @@ class Params(Strict):
 
     @model_validator(mode="after")
     def _check_cached_features(self) -> Self:
-        if self.backbone.frozen and self.augment.active:
-            keys = ", ".join(f"augment.{key}" for key in self.augment.active)
+        # Blur is only reported as idle, or a frozen recipe that extends `cpu` and does not know the key would fail.
+        keys = ", ".join(f"augment.{key}" for key in self.augment.active if key != "blur")
+        if self.backbone.frozen and keys:
             raise ValueError(f"backbone.frozen caches features, which cannot be augmented. Switch off {keys}.")
         needs_pixels = {
             "tta.views": self.tta.views > 1,

@@ -1,5 +1,5 @@
-"""Augmentation of training crops, by the batch and on the device: flips, warps, colour jitter, RandAugment, random
-erasing, MixUp and CutMix. Values stay in 0..1.
+"""Augmentation of training crops, by the batch and on the device: flips, blur, warps, colour jitter, RandAugment,
+random erasing, MixUp and CutMix. Values stay in 0..1.
 """
 
 import math
@@ -9,7 +9,7 @@ from functools import partial
 import torch
 from jaxtyping import Float
 from torch import Tensor
-from torch.nn.functional import avg_pool2d
+from torch.nn.functional import avg_pool2d, conv2d
 from torchvision.transforms.v2 import functional as tv
 
 from mirnet_core.networks.transforms import identity, mirror, random_crops, rotation, scaling, warp
@@ -28,6 +28,8 @@ def augment(
     with torch.autocast(images.device.type, enabled=False):  # bf16 cannot tell neighbouring pixels apart
         if settings.mirror:
             images = mirror(images)
+        if settings.blur:
+            images = blur(images, spread(settings.blur).clamp(min=0), settings.blur)
         if settings.least_area < 1:
             images = warp(images, random_crops(images[:, 0, 0, 0], settings.least_area))
         if settings.rotate or settings.zoom:
@@ -38,6 +40,21 @@ def augment(
             magnitude = settings.magnitude * 10 / settings.magnitude_scale
             images = randaugment(images, settings.randaugment, magnitude, settings.geometric_only, settings.chance)
         return erase(images, settings.erasing) if settings.erasing else images
+
+
+def blur(
+    images: Float[Tensor, "batch 3 size size"], sd: Float[Tensor, " batch"], largest: float
+) -> Float[Tensor, "batch 3 size size"]:
+    """A Gaussian, with each `sd` a share of the side. As in the crop of a blurred photo, the black stays out of it."""
+    size = images.shape[-1]
+    reach = math.ceil(3 * largest * size)
+    offsets = torch.arange(-reach, reach + 1, device=images.device)
+    kernels = torch.exp(-((offsets / (size * sd[:, None]).clamp(min=0.01)) ** 2) / 2).repeat_interleave(4, 0)
+    tongue = (images.amax(1, keepdim=True) > 0).to(images.dtype)
+    sums = torch.cat([images, tongue], 1).flatten(0, 1)[None]
+    sums = conv2d(sums, kernels[:, None, None, :], padding=(0, reach), groups=len(kernels))
+    sums = conv2d(sums, kernels[:, None, :, None], padding=(reach, 0), groups=len(kernels)).view(-1, 4, size, size)
+    return tongue * (sums[:, :3] / sums[:, 3:].clamp(min=1)).clamp(max=1)
 
 
 def recolour(

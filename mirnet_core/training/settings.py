@@ -107,6 +107,7 @@ class AugmentSettings(Settings):
     hue: float = Field(0.0, ge=0, le=0.5, description="largest shift, as a share of the colour wheel")
     saturation: float = Field(0.0, ge=0, le=1, description="largest relative change")
     value: float = Field(0.0, ge=0, le=1, description="largest relative change of brightness")
+    blur: float = Field(0.0, ge=0, le=0.05, description="largest sd, as a share of the side; half the crops get none")
     randaugment: int = Field(0, ge=0, le=8, description="RandAugment operations per crop")
     magnitude: float = Field(5.0, ge=0, le=30, description="RandAugment's strength")
     magnitude_scale: Literal[10, 30] = Field(10, description="the strongest magnitude: 10 in timm, 30 in torchvision")

@@ -9,7 +9,7 @@ from dvc.stage.cache import _get_cache_hash
 
 from mirnet_core.cli.idle import idle_settings
 from mirnet_core.cli.params import Params
-from mirnet_core.cli.params_file import RECIPES, ParamsFile, load_recipe
+from mirnet_core.cli.params_file import RECIPES, ParamsFile, load_recipe, merged
 from mirnet_core.errors import MirnetError
 from mirnet_core.labels.schema import Schema
 from mirnet_core.settings import read_yaml
@@ -125,3 +125,11 @@ def test_a_setting_without_effect_is_named(tmp_path):
 def test_settings_that_conflict_are_refused(change, message, tmp_path):
     with pytest.raises(MirnetError, match=message):
         params_with(change, tmp_path)
+
+
+def test_a_recipe_that_extends_cpu_and_freezes_it_need_not_know_of_blur(tmp_path):
+    augment = {"mirror": False, "rotate": 0, "zoom": 0, "blur": 0.01}
+    recipe = merged(load_recipe("cpu"), {"backbone": {"frozen": True}, "augment": augment, "tta": {"views": 1}})
+    assert "augment.blur has no effect, because backbone.frozen is true." in idle_settings(
+        *params_with(recipe, tmp_path)
+    )

@@ -2,12 +2,13 @@ import colorsys
 
 import pytest
 import torch
+from scipy.ndimage import gaussian_filter
 from torch.testing import assert_close
 from torchvision.transforms.v2 import RandAugment
 from torchvision.transforms.v2.functional import adjust_sharpness
 
 from mirnet_core.networks.transforms import random_crops, rotation, warp
-from mirnet_core.training.augmentation import COLOUR_OPERATIONS, augment, erase, mix, randaugment, recolour
+from mirnet_core.training.augmentation import COLOUR_OPERATIONS, augment, blur, erase, mix, randaugment, recolour
 from mirnet_core.training.settings import AugmentSettings
 
 
@@ -33,6 +34,20 @@ def test_recolouring_turns_the_hue_and_keeps_black():
     result = recolour(pixels, *torch.tensor([[1 / 3], [1], [0.5]]))
     assert result[0, :, 0, 0].tolist() == pytest.approx(colorsys.hsv_to_rgb(1 / 3, 0.5, 0.4), abs=1e-6)
     assert result[0, :, 0, 1].tolist() == [0, 0, 0]
+
+
+def test_each_crop_is_blurred_as_scipy_would(images):
+    result = blur(images[:3], torch.tensor([0, 0.03, 0.05]), 0.06)
+    for image, blurred, sd in zip(images, result, (0, 0.6, 1.0), strict=False):
+        expected = torch.from_numpy(gaussian_filter(image, (0, sd, sd), radius=4))
+        assert_close(blurred[:, 4:-4, 4:-4], expected[:, 4:-4, 4:-4])
+
+
+def test_blur_spares_half_of_the_crops_and_keeps_the_outline_and_the_colour(images):
+    settings = AugmentSettings(mirror=False, blur=0.05)
+    assert 24 < (augment(images, settings) == images).flatten(1).all(1).sum() < 48
+    tongues = images[:, :, :1, :1] * (images[:, :1] > 0.5)
+    assert_close(augment(tongues, settings), tongues)
 
 
 def test_gentle_jitter_moves_colours_less_than_strong(images):

@@ -28,6 +28,7 @@ DATA = toys.data()
 AUGMENT = {
     "least_area": 0.5,
     "rotate": 9,
+    "blur": 0.05,
     "hue": 0.1,
     "randaugment": 8,
     "geometric_only": False,
