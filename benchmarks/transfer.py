@@ -18,6 +18,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from mirnet_core.cli.params_file import load_recipe
 from mirnet_core.cli.study import Study
 from mirnet_core.datasets.catalogue import load_records
 from mirnet_core.datasets.pack import PhotoPack
@@ -32,7 +33,7 @@ from mirnet_core.labels.table import YES, LabelTable
 
 PHOTOS = 200
 TUNED = "fine-tuned"
-EPOCHS = {TUNED: 10, "afresh": 10}
+EPOCHS = dict.fromkeys((TUNED, "afresh"), load_recipe("cpu")["train"]["epochs"])
 RECIPE = {"extends": "cpu", "split": {"folds": 1, "validation_share": 0.15}, "robustness": {"photos": 0}}
 
 
