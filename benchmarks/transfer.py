@@ -18,7 +18,6 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from mirnet_core.cli.params_file import load_recipe
 from mirnet_core.cli.study import Study
 from mirnet_core.datasets.catalogue import load_records
 from mirnet_core.datasets.pack import PhotoPack
@@ -33,8 +32,9 @@ from mirnet_core.labels.table import YES, LabelTable
 
 PHOTOS = 200
 TUNED = "fine-tuned"
-EPOCHS = dict.fromkeys((TUNED, "afresh"), load_recipe("cpu")["train"]["epochs"])
+EPOCHS = {TUNED: 8, "afresh": 8}
 RECIPE = {"extends": "cpu", "split": {"folds": 1, "validation_share": 0.15}, "robustness": {"photos": 0}}
+RECIPE["augment"] = {"blur": 0.0}  # this camera's photos are blurred already
 
 
 def write_clinic(source: Path, folder: Path) -> None:
