@@ -30,7 +30,6 @@ import cv2
 import numpy as np
 import torch
 from ruamel.yaml import YAML
-from scipy.special import expit
 from torch import Tensor, nn
 
 from benchmarks.views import VIEWS, outline_features
@@ -38,7 +37,7 @@ from mirnet_core.datasets.folds import Fold, Run
 from mirnet_core.datasets.pack import MaskPack, PhotoPack
 from mirnet_core.evaluation.bootstrap import macro_f1_gain
 from mirnet_core.evaluation.metrics import ConfusionCounts, macro
-from mirnet_core.evaluation.postprocess import DecideSettings
+from mirnet_core.evaluation.postprocess import DecideSettings, calibrated
 from mirnet_core.imaging.camera import CAMERA_CHANGES
 from mirnet_core.imaging.colour_statistics import colour_statistics
 from mirnet_core.imaging.correction import Corrector, load_corrections
@@ -238,9 +237,9 @@ def postprocessing(study: Study, idea: Idea, fold: Fold, logits: Any, choose: np
 
 def unaided(logits: np.ndarray, schema: Schema) -> tuple[np.ndarray, np.ndarray]:
     """For a schema of exclusive groups."""
-    groups = [expit(logits[:, columns]) for columns in schema.columns.values()]
-    chances = np.hstack([each / each.sum(1, keepdims=True) for each in groups])
-    return chances, np.hstack([np.eye(each.shape[1], dtype=bool)[each.argmax(1)] for each in groups])
+    groups, labels = list(schema.columns.values()), len(schema.ids)
+    chances = calibrated(logits, np.ones(labels), np.zeros(labels), groups)
+    return chances, np.hstack([np.eye(len(each), dtype=bool)[chances[:, each].argmax(1)] for each in groups])
 
 
 class Answers(NamedTuple):

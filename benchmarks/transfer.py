@@ -33,8 +33,12 @@ from mirnet_core.labels.table import YES, LabelTable
 PHOTOS = 200
 TUNED = "fine-tuned"
 EPOCHS = {TUNED: 8, "afresh": 8}
-RECIPE = {"extends": "cpu", "split": {"folds": 1, "validation_share": 0.15}, "robustness": {"photos": 0}}
-RECIPE["augment"] = {"blur": 0.0}  # this camera's photos are blurred already
+RECIPE = {
+    "extends": "cpu",
+    "split": {"folds": 1, "validation_share": 0.15},
+    "augment": {"blur": 0.0},  # this camera's photos are blurred already
+    "robustness": {"photos": 0},
+}
 
 
 def write_clinic(source: Path, folder: Path) -> None:

@@ -271,9 +271,8 @@ def _timm(name: str, size: int, drop_path: float, key: str, pretrained: tuple[st
     try:
         network = timm.create_model(name, num_classes=0, **options)
     except (TypeError, RuntimeError, AssertionError) as error:
-        if drop_path and "drop_path_rate" in str(
-            error
-        ):  # a recipe's rate must not stand in the way of trying another backbone
+        # A recipe's rate must not stand in the way of trying another backbone.
+        if drop_path and "drop_path_rate" in str(error):
             warn(f"train.drop_path has no effect, because {name} has no stochastic depth.")
             return _timm(name, size, 0.0, key, pretrained)
         raise MirnetError(
