@@ -1,208 +1,56 @@
-# `python -m tools.sync` keeps the deps that end in .py, and the params of the sections that are listed key by key.
+# Each stage depends on its note in data/code, and so reruns when the code that it imports changes.
+# `python -m tools.sync` keeps the params of the sections that are listed key by key.
 stages:
+  code:
+    desc: Note the code that each stage runs, without its comments and docstrings.
+    cmd: python -m stages.code
+    deps:
+      - mirnet_core
+      - stages
+    outs:
+      - data/code
   settings:
+    desc: Check every setting, and warn of those that have no effect.
     cmd: python -m stages.settings
     deps:
+      - data/code/settings.json
       - params.yaml
       - ${schema}
-      - mirnet_core/__init__.py
-      - mirnet_core/cli/idle.py
-      - mirnet_core/cli/params.py
-      - mirnet_core/cli/params_file.py
-      - mirnet_core/datasets/catalogue.py
-      - mirnet_core/datasets/cells.py
-      - mirnet_core/datasets/demo/drawing.py
-      - mirnet_core/datasets/demo/subjects.py
-      - mirnet_core/datasets/demo/writing.py
-      - mirnet_core/datasets/folds.py
-      - mirnet_core/datasets/settings.py
-      - mirnet_core/errors.py
-      - mirnet_core/evaluation/bootstrap.py
-      - mirnet_core/evaluation/cohort.py
-      - mirnet_core/evaluation/familiarity.py
-      - mirnet_core/evaluation/metrics.py
-      - mirnet_core/evaluation/postprocess.py
-      - mirnet_core/evaluation/robustness.py
-      - mirnet_core/files.py
-      - mirnet_core/imaging/arrays.py
-      - mirnet_core/imaging/camera.py
-      - mirnet_core/imaging/chart.py
-      - mirnet_core/imaging/colour_profiles.py
-      - mirnet_core/imaging/colour_reference.py
-      - mirnet_core/imaging/colour_statistics.py
-      - mirnet_core/imaging/correction.py
-      - mirnet_core/imaging/crop.py
-      - mirnet_core/imaging/drift.py
-      - mirnet_core/imaging/io.py
-      - mirnet_core/imaging/quality.py
-      - mirnet_core/inference/bundle.py
-      - mirnet_core/inference/transfer.py
-      - mirnet_core/labels/graph.py
-      - mirnet_core/labels/logic.py
-      - mirnet_core/labels/ratings.py
-      - mirnet_core/labels/rules.py
-      - mirnet_core/labels/schema.py
-      - mirnet_core/labels/table.py
-      - mirnet_core/networks/arguments.py
-      - mirnet_core/networks/backbone_settings.py
-      - mirnet_core/networks/backbones.py
-      - mirnet_core/networks/comparators/c_gmvae.py
-      - mirnet_core/networks/comparators/cbam.py
-      - mirnet_core/networks/comparators/faster_rcnn.py
-      - mirnet_core/networks/comparators/if_rcnet.py
-      - mirnet_core/networks/comparators/lgan.py
-      - mirnet_core/networks/comparators/network.py
-      - mirnet_core/networks/comparators/yolo12.py
-      - mirnet_core/networks/devices.py
-      - mirnet_core/networks/gatv2.py
-      - mirnet_core/networks/head_settings.py
-      - mirnet_core/networks/heads.py
-      - mirnet_core/networks/mae.py
-      - mirnet_core/networks/mae_settings.py
-      - mirnet_core/networks/memory.py
-      - mirnet_core/networks/mirnet.py
-      - mirnet_core/networks/normalisation.py
-      - mirnet_core/networks/transforms.py
-      - mirnet_core/networks/ultralytics.py
-      - mirnet_core/networks/weights.py
-      - mirnet_core/networks/zones.py
-      - mirnet_core/process.py
-      - mirnet_core/progress.py
-      - mirnet_core/registry.py
-      - mirnet_core/report/settings.py
-      - mirnet_core/segmentation/settings.py
-      - mirnet_core/settings.py
-      - mirnet_core/training/accumulation.py
-      - mirnet_core/training/augmentation.py
-      - mirnet_core/training/config.py
-      - mirnet_core/training/curves.py
-      - mirnet_core/training/distributed.py
-      - mirnet_core/training/distributed_settings.py
-      - mirnet_core/training/finetuning.py
-      - mirnet_core/training/loop.py
-      - mirnet_core/training/losses.py
-      - mirnet_core/training/settings.py
-      - mirnet_core/training/specialist_settings.py
-      - mirnet_core/training/strategies/curriculum.py
-      - mirnet_core/training/strategies/distillation.py
-      - mirnet_core/training/strategies/pseudo_labels.py
-      - mirnet_core/training/strategies/supcon.py
-      - mirnet_core/training/transfer.py
-      - stages/__init__.py
-      - stages/settings.py
-      - stages/support/definition.py
-      - stages/support/paths.py
-      - stages/support/resuming.py
-      - stages/support/running.py
     outs:
       - data/settings.json
   demo:
+    desc: Draw the synthetic demo set.
     cmd: python -m stages.demo
     params: [demo.photos, demo.unlabelled, demo.size, demo.seed]
     deps:
+      - data/code/demo.json
       - data/settings.json
       - mirnet_core/labels/schemas/tongueatlas.yaml
-      - mirnet_core/__init__.py
-      - mirnet_core/datasets/demo/drawing.py
-      - mirnet_core/datasets/demo/subjects.py
-      - mirnet_core/datasets/demo/writing.py
-      - mirnet_core/errors.py
-      - mirnet_core/files.py
-      - mirnet_core/imaging/arrays.py
-      - mirnet_core/labels/logic.py
-      - mirnet_core/labels/schema.py
-      - mirnet_core/process.py
-      - mirnet_core/progress.py
-      - mirnet_core/settings.py
-      - stages/__init__.py
-      - stages/demo.py
-      - stages/support/definition.py
-      - stages/support/paths.py
-      - stages/support/resuming.py
-      - stages/support/running.py
     outs:
       - data/demo
   ingest:
     foreach: ${sources}
     do:
+      desc: Read a source into working copies of its photos, with its labels apart.
       cmd: python -m stages.ingest ${key}
       params: [schema, ingest, 'sources.${key}']
       deps:
+        - data/code/ingest.json
         - data/settings.json
         - ${item.path}
         - ${item.layout}
         - ${schema}
-        - mirnet_core/__init__.py
-        - mirnet_core/datasets/annotations.py
-        - mirnet_core/datasets/box_files.py
-        - mirnet_core/datasets/catalogue.py
-        - mirnet_core/datasets/cells.py
-        - mirnet_core/datasets/duplicates.py
-        - mirnet_core/datasets/exports.py
-        - mirnet_core/datasets/layout.py
-        - mirnet_core/datasets/listing.py
-        - mirnet_core/datasets/mask_files.py
-        - mirnet_core/datasets/pack.py
-        - mirnet_core/datasets/settings.py
-        - mirnet_core/datasets/shapes.py
-        - mirnet_core/datasets/source.py
-        - mirnet_core/datasets/tables.py
-        - mirnet_core/errors.py
-        - mirnet_core/files.py
-        - mirnet_core/imaging/arrays.py
-        - mirnet_core/imaging/colour_profiles.py
-        - mirnet_core/imaging/io.py
-        - mirnet_core/labels/logic.py
-        - mirnet_core/labels/ratings.py
-        - mirnet_core/labels/rules.py
-        - mirnet_core/labels/schema.py
-        - mirnet_core/labels/table.py
-        - mirnet_core/process.py
-        - mirnet_core/progress.py
-        - mirnet_core/settings.py
-        - stages/__init__.py
-        - stages/ingest.py
-        - stages/support/definition.py
-        - stages/support/paths.py
-        - stages/support/resuming.py
-        - stages/support/running.py
       outs:
         - data/ingested/${key}
   holdout:
+    desc: Set the test photos aside, and audit all sources together.
     cmd: python -m stages.holdout
     params: [schema, sources, holdout]
     deps:
+      - data/code/holdout.json
       - data/ingested
       - data/imports/holdout.json
       - ${schema}
-      - mirnet_core/__init__.py
-      - mirnet_core/datasets/audit.py
-      - mirnet_core/datasets/catalogue.py
-      - mirnet_core/datasets/cells.py
-      - mirnet_core/datasets/duplicates.py
-      - mirnet_core/datasets/folds.py
-      - mirnet_core/datasets/holdout.py
-      - mirnet_core/datasets/pack.py
-      - mirnet_core/datasets/settings.py
-      - mirnet_core/datasets/splitting.py
-      - mirnet_core/errors.py
-      - mirnet_core/files.py
-      - mirnet_core/imaging/arrays.py
-      - mirnet_core/imaging/colour_profiles.py
-      - mirnet_core/imaging/io.py
-      - mirnet_core/labels/logic.py
-      - mirnet_core/labels/ratings.py
-      - mirnet_core/labels/schema.py
-      - mirnet_core/labels/table.py
-      - mirnet_core/process.py
-      - mirnet_core/progress.py
-      - mirnet_core/settings.py
-      - stages/__init__.py
-      - stages/holdout.py
-      - stages/support/definition.py
-      - stages/support/paths.py
-      - stages/support/resuming.py
-      - stages/support/running.py
     outs:
       - data/fit/photos.zip
       - data/fit/labels.npz
@@ -213,37 +61,17 @@ stages:
       - data/test
       - metrics/audit.json
   split:
+    desc: Divide the labelled photos into training and validation photos, or folds.
     cmd: python -m stages.split
     params: [split]
     deps:
+      - data/code/split.json
       - data/fit/labels.npz
       - data/fit/records.csv
-      - mirnet_core/__init__.py
-      - mirnet_core/datasets/catalogue.py
-      - mirnet_core/datasets/cells.py
-      - mirnet_core/datasets/folds.py
-      - mirnet_core/datasets/settings.py
-      - mirnet_core/datasets/splitting.py
-      - mirnet_core/errors.py
-      - mirnet_core/files.py
-      - mirnet_core/labels/logic.py
-      - mirnet_core/labels/ratings.py
-      - mirnet_core/labels/schema.py
-      - mirnet_core/labels/table.py
-      - mirnet_core/process.py
-      - mirnet_core/progress.py
-      - mirnet_core/settings.py
-      - mirnet_core/training/curves.py
-      - stages/__init__.py
-      - stages/split.py
-      - stages/support/definition.py
-      - stages/support/paths.py
-      - stages/support/resuming.py
-      - stages/support/running.py
-      - stages/support/unlabelled.py
     outs:
       - data/folds.json
   imports:
+    desc: Note which files of data/imported each stage starts from.
     cmd: python -m stages.imports
     params:
       - automask.detector
@@ -254,90 +82,10 @@ stages:
       - strategies.teacher
       - schema
     deps:
+      - data/code/imports.json
       - data/settings.json
       - data/imported
       - ${schema}
-      - mirnet_core/__init__.py
-      - mirnet_core/datasets/accounting.py
-      - mirnet_core/datasets/annotations.py
-      - mirnet_core/datasets/autodetect/classes.py
-      - mirnet_core/datasets/autodetect/columns.py
-      - mirnet_core/datasets/autodetect/covariates.py
-      - mirnet_core/datasets/autodetect/draft.py
-      - mirnet_core/datasets/autodetect/files.py
-      - mirnet_core/datasets/autodetect/folders.py
-      - mirnet_core/datasets/autodetect/labels.py
-      - mirnet_core/datasets/autodetect/places.py
-      - mirnet_core/datasets/autodetect/published.py
-      - mirnet_core/datasets/autodetect/raters.py
-      - mirnet_core/datasets/autodetect/splits.py
-      - mirnet_core/datasets/autodetect/survey.py
-      - mirnet_core/datasets/autodetect/tables.py
-      - mirnet_core/datasets/autodetect/words.py
-      - mirnet_core/datasets/box_files.py
-      - mirnet_core/datasets/catalogue.py
-      - mirnet_core/datasets/cells.py
-      - mirnet_core/datasets/duplicates.py
-      - mirnet_core/datasets/exports.py
-      - mirnet_core/datasets/layout.py
-      - mirnet_core/datasets/listing.py
-      - mirnet_core/datasets/mask_files.py
-      - mirnet_core/datasets/matching.py
-      - mirnet_core/datasets/pack.py
-      - mirnet_core/datasets/shapes.py
-      - mirnet_core/datasets/source.py
-      - mirnet_core/datasets/tables.py
-      - mirnet_core/errors.py
-      - mirnet_core/files.py
-      - mirnet_core/imaging/arrays.py
-      - mirnet_core/imaging/chart.py
-      - mirnet_core/imaging/colour_profiles.py
-      - mirnet_core/imaging/colour_reference.py
-      - mirnet_core/imaging/colour_statistics.py
-      - mirnet_core/imaging/correction.py
-      - mirnet_core/imaging/crop.py
-      - mirnet_core/imaging/io.py
-      - mirnet_core/inference/bundle.py
-      - mirnet_core/inference/transfer.py
-      - mirnet_core/labels/graph.py
-      - mirnet_core/labels/logic.py
-      - mirnet_core/labels/ratings.py
-      - mirnet_core/labels/rules.py
-      - mirnet_core/labels/schema.py
-      - mirnet_core/labels/table.py
-      - mirnet_core/networks/arguments.py
-      - mirnet_core/networks/backbone_settings.py
-      - mirnet_core/networks/backbones.py
-      - mirnet_core/networks/comparators/c_gmvae.py
-      - mirnet_core/networks/comparators/cbam.py
-      - mirnet_core/networks/comparators/faster_rcnn.py
-      - mirnet_core/networks/comparators/if_rcnet.py
-      - mirnet_core/networks/comparators/lgan.py
-      - mirnet_core/networks/comparators/network.py
-      - mirnet_core/networks/comparators/yolo12.py
-      - mirnet_core/networks/devices.py
-      - mirnet_core/networks/gatv2.py
-      - mirnet_core/networks/head_settings.py
-      - mirnet_core/networks/heads.py
-      - mirnet_core/networks/mae.py
-      - mirnet_core/networks/mae_settings.py
-      - mirnet_core/networks/memory.py
-      - mirnet_core/networks/mirnet.py
-      - mirnet_core/networks/normalisation.py
-      - mirnet_core/networks/transforms.py
-      - mirnet_core/networks/ultralytics.py
-      - mirnet_core/networks/weights.py
-      - mirnet_core/networks/zones.py
-      - mirnet_core/process.py
-      - mirnet_core/progress.py
-      - mirnet_core/registry.py
-      - mirnet_core/settings.py
-      - stages/__init__.py
-      - stages/imports.py
-      - stages/support/definition.py
-      - stages/support/paths.py
-      - stages/support/resuming.py
-      - stages/support/running.py
     outs:
       - data/imports/automask.json
       - data/imports/holdout.json
@@ -345,51 +93,18 @@ stages:
       - data/imports/pretrain.json
       - data/imports/teacher.json
   automask:
+    desc: Draft masks for a sample of the photos that have none.
     cmd: python -m stages.automask
     params: [automask]
     deps:
+      - data/code/automask.json
       - data/fit/photos.zip
       - data/imports/automask.json
-      - mirnet_core/__init__.py
-      - mirnet_core/datasets/pack.py
-      - mirnet_core/errors.py
-      - mirnet_core/evaluation/segmentation.py
-      - mirnet_core/files.py
-      - mirnet_core/imaging/arrays.py
-      - mirnet_core/imaging/colour_profiles.py
-      - mirnet_core/imaging/io.py
-      - mirnet_core/imaging/sheets.py
-      - mirnet_core/networks/devices.py
-      - mirnet_core/networks/memory.py
-      - mirnet_core/networks/normalisation.py
-      - mirnet_core/networks/onnx.py
-      - mirnet_core/networks/transforms.py
-      - mirnet_core/networks/ultralytics.py
-      - mirnet_core/networks/weights.py
-      - mirnet_core/process.py
-      - mirnet_core/progress.py
-      - mirnet_core/segmentation/automask.py
-      - mirnet_core/segmentation/building.py
-      - mirnet_core/segmentation/deeplab.py
-      - mirnet_core/segmentation/drafting.py
-      - mirnet_core/segmentation/drafts.py
-      - mirnet_core/segmentation/foundation.py
-      - mirnet_core/segmentation/network.py
-      - mirnet_core/segmentation/segmenter.py
-      - mirnet_core/segmentation/settings.py
-      - mirnet_core/segmentation/windows.py
-      - mirnet_core/segmentation/yolo.py
-      - mirnet_core/settings.py
-      - stages/__init__.py
-      - stages/automask.py
-      - stages/support/definition.py
-      - stages/support/paths.py
-      - stages/support/resuming.py
-      - stages/support/running.py
     outs:
       - data/drafts.zip
       - metrics/automask
   segmenter:
+    desc: Train the network that finds the tongue.
     cmd: python -m stages.segmenter
     params:
       - segmenter.model
@@ -406,57 +121,16 @@ stages:
       - segmenter.seed
       - segmenter.second_round
     deps:
+      - data/code/segmenter.json
       - data/fit/photos.zip
       - data/drafts.zip
       - data/manual_masks
       - data/imports/segmenter.json
-      - mirnet_core/__init__.py
-      - mirnet_core/datasets/exports.py
-      - mirnet_core/datasets/mask_files.py
-      - mirnet_core/datasets/pack.py
-      - mirnet_core/datasets/shapes.py
-      - mirnet_core/errors.py
-      - mirnet_core/files.py
-      - mirnet_core/imaging/arrays.py
-      - mirnet_core/imaging/colour_profiles.py
-      - mirnet_core/imaging/io.py
-      - mirnet_core/networks/devices.py
-      - mirnet_core/networks/memory.py
-      - mirnet_core/networks/normalisation.py
-      - mirnet_core/networks/onnx.py
-      - mirnet_core/networks/transforms.py
-      - mirnet_core/networks/ultralytics.py
-      - mirnet_core/networks/weights.py
-      - mirnet_core/process.py
-      - mirnet_core/progress.py
-      - mirnet_core/segmentation/building.py
-      - mirnet_core/segmentation/deeplab.py
-      - mirnet_core/segmentation/drafts.py
-      - mirnet_core/segmentation/examples.py
-      - mirnet_core/segmentation/manual.py
-      - mirnet_core/segmentation/network.py
-      - mirnet_core/segmentation/segmenter.py
-      - mirnet_core/segmentation/settings.py
-      - mirnet_core/segmentation/stock.py
-      - mirnet_core/segmentation/synthesis.py
-      - mirnet_core/segmentation/training.py
-      - mirnet_core/segmentation/windows.py
-      - mirnet_core/segmentation/yolo.py
-      - mirnet_core/settings.py
-      - mirnet_core/training/accumulation.py
-      - mirnet_core/training/curves.py
-      - mirnet_core/training/distributed.py
-      - mirnet_core/training/loop.py
-      - stages/__init__.py
-      - stages/segmenter.py
-      - stages/support/definition.py
-      - stages/support/paths.py
-      - stages/support/resuming.py
-      - stages/support/running.py
     outs:
       - models/trained/segmenter
       - metrics/curves/segmenter.csv
   masks:
+    desc: Find the tongue in every photo that is fitted on.
     cmd: python -m stages.masks
     params:
       - masks
@@ -475,201 +149,64 @@ stages:
       - segmenter.second_round
       - segmenter.min_certainty
     deps:
+      - data/code/masks.json
       - data/fit/photos.zip
       - data/manual_masks
       - models/trained/segmenter
-      - mirnet_core/__init__.py
-      - mirnet_core/datasets/exports.py
-      - mirnet_core/datasets/mask_files.py
-      - mirnet_core/datasets/pack.py
-      - mirnet_core/datasets/shapes.py
-      - mirnet_core/errors.py
-      - mirnet_core/evaluation/segmentation.py
-      - mirnet_core/files.py
-      - mirnet_core/imaging/arrays.py
-      - mirnet_core/imaging/colour_profiles.py
-      - mirnet_core/imaging/io.py
-      - mirnet_core/imaging/sheets.py
-      - mirnet_core/networks/devices.py
-      - mirnet_core/networks/memory.py
-      - mirnet_core/networks/normalisation.py
-      - mirnet_core/networks/onnx.py
-      - mirnet_core/networks/transforms.py
-      - mirnet_core/networks/ultralytics.py
-      - mirnet_core/networks/weights.py
-      - mirnet_core/process.py
-      - mirnet_core/progress.py
-      - mirnet_core/segmentation/building.py
-      - mirnet_core/segmentation/deeplab.py
-      - mirnet_core/segmentation/manual.py
-      - mirnet_core/segmentation/masks.py
-      - mirnet_core/segmentation/network.py
-      - mirnet_core/segmentation/segmenter.py
-      - mirnet_core/segmentation/settings.py
-      - mirnet_core/segmentation/windows.py
-      - mirnet_core/segmentation/yolo.py
-      - mirnet_core/settings.py
-      - stages/__init__.py
-      - stages/masks.py
-      - stages/support/definition.py
-      - stages/support/paths.py
-      - stages/support/resuming.py
-      - stages/support/running.py
     outs:
       - models/segmenter
       - data/masks.zip
       - metrics/mask_review
   correct:
+    desc: Estimate each photo's colour correction.
     cmd: python -m stages.correct
     params: [correct]
     deps:
+      - data/code/correct.json
       - data/fit/photos.zip
       - data/masks.zip
-      - mirnet_core/__init__.py
-      - mirnet_core/datasets/pack.py
-      - mirnet_core/errors.py
-      - mirnet_core/evaluation/colour.py
-      - mirnet_core/files.py
-      - mirnet_core/imaging/arrays.py
-      - mirnet_core/imaging/chart.py
-      - mirnet_core/imaging/colour_fitting.py
-      - mirnet_core/imaging/colour_profiles.py
-      - mirnet_core/imaging/colour_reference.py
-      - mirnet_core/imaging/correction.py
-      - mirnet_core/imaging/io.py
-      - mirnet_core/imaging/sheets.py
-      - mirnet_core/process.py
-      - mirnet_core/progress.py
-      - mirnet_core/settings.py
-      - stages/__init__.py
-      - stages/correct.py
-      - stages/support/definition.py
-      - stages/support/paths.py
-      - stages/support/resuming.py
-      - stages/support/running.py
     outs:
       - models/colour
       - data/corrections
       - metrics/colour_review
   crop:
+    desc: Cut out the corrected tongues, and pack them into one array.
     cmd: python -m stages.crop
     params: [crop.size, crop.stretch, crop.rim, crop.margin]
     deps:
+      - data/code/crop.json
       - data/fit/photos.zip
       - data/masks.zip
       - data/corrections
-      - mirnet_core/__init__.py
-      - mirnet_core/datasets/pack.py
-      - mirnet_core/errors.py
-      - mirnet_core/files.py
-      - mirnet_core/imaging/arrays.py
-      - mirnet_core/imaging/chart.py
-      - mirnet_core/imaging/colour_profiles.py
-      - mirnet_core/imaging/colour_reference.py
-      - mirnet_core/imaging/colour_statistics.py
-      - mirnet_core/imaging/correction.py
-      - mirnet_core/imaging/crop.py
-      - mirnet_core/imaging/io.py
-      - mirnet_core/process.py
-      - mirnet_core/progress.py
-      - mirnet_core/settings.py
-      - stages/__init__.py
-      - stages/crop.py
-      - stages/support/definition.py
-      - stages/support/paths.py
-      - stages/support/resuming.py
-      - stages/support/running.py
     outs:
       - data/crops
   measure:
+    desc: Measure each tongue's colour, coating, shape and texture.
     cmd: python -m stages.measure
     params: [sources]
     deps:
+      - data/code/measure.json
       - data/ingested
       - data/fit/photos.zip
       - data/masks.zip
       - data/corrections
       - models/segmenter
       - models/colour
-      - mirnet_core/__init__.py
-      - mirnet_core/datasets/catalogue.py
-      - mirnet_core/datasets/cells.py
-      - mirnet_core/datasets/pack.py
-      - mirnet_core/errors.py
-      - mirnet_core/evaluation/familiarity.py
-      - mirnet_core/evaluation/segmentation.py
-      - mirnet_core/files.py
-      - mirnet_core/imaging/arrays.py
-      - mirnet_core/imaging/chart.py
-      - mirnet_core/imaging/colour_profiles.py
-      - mirnet_core/imaging/colour_reference.py
-      - mirnet_core/imaging/correction.py
-      - mirnet_core/imaging/crop.py
-      - mirnet_core/imaging/drift.py
-      - mirnet_core/imaging/io.py
-      - mirnet_core/imaging/measurements.py
-      - mirnet_core/imaging/quality.py
-      - mirnet_core/imaging/sheets.py
-      - mirnet_core/inference/bundle.py
-      - mirnet_core/inference/preparation.py
-      - mirnet_core/labels/logic.py
-      - mirnet_core/labels/ratings.py
-      - mirnet_core/labels/schema.py
-      - mirnet_core/labels/table.py
-      - mirnet_core/networks/devices.py
-      - mirnet_core/networks/memory.py
-      - mirnet_core/networks/normalisation.py
-      - mirnet_core/networks/onnx.py
-      - mirnet_core/networks/transforms.py
-      - mirnet_core/networks/ultralytics.py
-      - mirnet_core/networks/weights.py
-      - mirnet_core/process.py
-      - mirnet_core/progress.py
-      - mirnet_core/segmentation/building.py
-      - mirnet_core/segmentation/deeplab.py
-      - mirnet_core/segmentation/network.py
-      - mirnet_core/segmentation/segmenter.py
-      - mirnet_core/segmentation/settings.py
-      - mirnet_core/segmentation/windows.py
-      - mirnet_core/segmentation/yolo.py
-      - mirnet_core/settings.py
-      - stages/__init__.py
-      - stages/measure.py
-      - stages/support/definition.py
-      - stages/support/paths.py
-      - stages/support/resuming.py
-      - stages/support/running.py
     outs:
       - metrics/measurements.csv
   graph:
+    desc: Count which labels appear together in the training photos.
     cmd: python -m stages.graph
     params: [graph]
     deps:
+      - data/code/graph.json
       - data/fit/labels.npz
       - data/fit/schema.json
       - data/folds.json
-      - mirnet_core/__init__.py
-      - mirnet_core/datasets/folds.py
-      - mirnet_core/errors.py
-      - mirnet_core/files.py
-      - mirnet_core/labels/graph.py
-      - mirnet_core/labels/logic.py
-      - mirnet_core/labels/schema.py
-      - mirnet_core/labels/table.py
-      - mirnet_core/process.py
-      - mirnet_core/progress.py
-      - mirnet_core/settings.py
-      - mirnet_core/training/curves.py
-      - stages/__init__.py
-      - stages/graph.py
-      - stages/support/definition.py
-      - stages/support/paths.py
-      - stages/support/resuming.py
-      - stages/support/running.py
-      - stages/support/unlabelled.py
     outs:
       - models/graphs
   pretrain:
+    desc: Train the masked autoencoder on the crops, or take the network of a bundle.
     cmd: python -m stages.pretrain
     params:
       - pretrain.enabled
@@ -696,168 +233,38 @@ stages:
       - distributed.processes
       - distributed.machines
     deps:
+      - data/code/pretrain.json
       - data/fit/photos.zip
       - data/imports/pretrain.json
       - data/crops
-      - mirnet_core/__init__.py
-      - mirnet_core/datasets/pack.py
-      - mirnet_core/errors.py
-      - mirnet_core/files.py
-      - mirnet_core/imaging/arrays.py
-      - mirnet_core/imaging/colour_profiles.py
-      - mirnet_core/imaging/io.py
-      - mirnet_core/imaging/sheets.py
-      - mirnet_core/networks/devices.py
-      - mirnet_core/networks/mae.py
-      - mirnet_core/networks/mae_settings.py
-      - mirnet_core/networks/memory.py
-      - mirnet_core/networks/normalisation.py
-      - mirnet_core/networks/transforms.py
-      - mirnet_core/networks/weights.py
-      - mirnet_core/process.py
-      - mirnet_core/progress.py
-      - mirnet_core/settings.py
-      - mirnet_core/training/accumulation.py
-      - mirnet_core/training/curves.py
-      - mirnet_core/training/distributed.py
-      - mirnet_core/training/distributed_settings.py
-      - mirnet_core/training/loop.py
-      - mirnet_core/training/pretraining.py
-      - stages/__init__.py
-      - stages/pretrain.py
-      - stages/support/definition.py
-      - stages/support/launching.py
-      - stages/support/paths.py
-      - stages/support/resuming.py
-      - stages/support/running.py
     outs:
       - models/encoder
       - metrics/reconstructions
       - metrics/curves/pretrain.csv
   features:
+    desc: Compute a frozen backbone's features once.
     cmd: python -m stages.features
     params: [backbone]
     deps:
+      - data/code/features.json
       - data/crops
       - models/encoder
-      - mirnet_core/__init__.py
-      - mirnet_core/errors.py
-      - mirnet_core/files.py
-      - mirnet_core/imaging/arrays.py
-      - mirnet_core/networks/backbone_settings.py
-      - mirnet_core/networks/backbones.py
-      - mirnet_core/networks/comparators/cbam.py
-      - mirnet_core/networks/comparators/faster_rcnn.py
-      - mirnet_core/networks/comparators/if_rcnet.py
-      - mirnet_core/networks/comparators/network.py
-      - mirnet_core/networks/comparators/yolo12.py
-      - mirnet_core/networks/devices.py
-      - mirnet_core/networks/mae.py
-      - mirnet_core/networks/mae_settings.py
-      - mirnet_core/networks/memory.py
-      - mirnet_core/networks/normalisation.py
-      - mirnet_core/networks/transforms.py
-      - mirnet_core/networks/ultralytics.py
-      - mirnet_core/networks/weights.py
-      - mirnet_core/networks/zones.py
-      - mirnet_core/process.py
-      - mirnet_core/progress.py
-      - mirnet_core/registry.py
-      - mirnet_core/settings.py
-      - stages/__init__.py
-      - stages/features.py
-      - stages/support/definition.py
-      - stages/support/paths.py
-      - stages/support/resuming.py
-      - stages/support/running.py
     outs:
       - data/features
       - models/backbone
   teacher:
+    desc: Store a teacher's answers, for distillation.
     cmd: python -m stages.teacher
     params: [strategies.teacher]
     deps:
+      - data/code/teacher.json
       - data/fit/photos.zip
       - data/fit/schema.json
       - data/imports/teacher.json
-      - mirnet_core/__init__.py
-      - mirnet_core/datasets/pack.py
-      - mirnet_core/errors.py
-      - mirnet_core/evaluation/familiarity.py
-      - mirnet_core/evaluation/metrics.py
-      - mirnet_core/evaluation/postprocess.py
-      - mirnet_core/evaluation/segmentation.py
-      - mirnet_core/files.py
-      - mirnet_core/imaging/arrays.py
-      - mirnet_core/imaging/chart.py
-      - mirnet_core/imaging/colour_profiles.py
-      - mirnet_core/imaging/colour_reference.py
-      - mirnet_core/imaging/colour_statistics.py
-      - mirnet_core/imaging/correction.py
-      - mirnet_core/imaging/crop.py
-      - mirnet_core/imaging/drift.py
-      - mirnet_core/imaging/io.py
-      - mirnet_core/imaging/quality.py
-      - mirnet_core/imaging/sheets.py
-      - mirnet_core/inference/bundle.py
-      - mirnet_core/inference/exported.py
-      - mirnet_core/inference/models.py
-      - mirnet_core/inference/occlusion.py
-      - mirnet_core/inference/predictor.py
-      - mirnet_core/inference/preparation.py
-      - mirnet_core/inference/teaching.py
-      - mirnet_core/inference/transfer.py
-      - mirnet_core/labels/graph.py
-      - mirnet_core/labels/logic.py
-      - mirnet_core/labels/rules.py
-      - mirnet_core/labels/schema.py
-      - mirnet_core/labels/table.py
-      - mirnet_core/networks/arguments.py
-      - mirnet_core/networks/backbone_settings.py
-      - mirnet_core/networks/backbones.py
-      - mirnet_core/networks/comparators/c_gmvae.py
-      - mirnet_core/networks/comparators/cbam.py
-      - mirnet_core/networks/comparators/faster_rcnn.py
-      - mirnet_core/networks/comparators/if_rcnet.py
-      - mirnet_core/networks/comparators/lgan.py
-      - mirnet_core/networks/comparators/network.py
-      - mirnet_core/networks/comparators/yolo12.py
-      - mirnet_core/networks/devices.py
-      - mirnet_core/networks/ensemble.py
-      - mirnet_core/networks/gatv2.py
-      - mirnet_core/networks/head_settings.py
-      - mirnet_core/networks/heads.py
-      - mirnet_core/networks/mae.py
-      - mirnet_core/networks/mae_settings.py
-      - mirnet_core/networks/memory.py
-      - mirnet_core/networks/mirnet.py
-      - mirnet_core/networks/normalisation.py
-      - mirnet_core/networks/onnx.py
-      - mirnet_core/networks/transforms.py
-      - mirnet_core/networks/tta.py
-      - mirnet_core/networks/ultralytics.py
-      - mirnet_core/networks/weights.py
-      - mirnet_core/networks/zones.py
-      - mirnet_core/process.py
-      - mirnet_core/progress.py
-      - mirnet_core/registry.py
-      - mirnet_core/segmentation/building.py
-      - mirnet_core/segmentation/deeplab.py
-      - mirnet_core/segmentation/network.py
-      - mirnet_core/segmentation/segmenter.py
-      - mirnet_core/segmentation/settings.py
-      - mirnet_core/segmentation/windows.py
-      - mirnet_core/segmentation/yolo.py
-      - mirnet_core/settings.py
-      - stages/__init__.py
-      - stages/support/definition.py
-      - stages/support/paths.py
-      - stages/support/resuming.py
-      - stages/support/running.py
-      - stages/teacher.py
     outs:
       - data/teacher
   train:
+    desc: Fine-tune a classifier for each fold and seed.
     cmd: python -m stages.train
     params:
       - loss
@@ -884,6 +291,7 @@ stages:
       - distributed.processes
       - distributed.machines
     deps:
+      - data/code/train.json
       - data/fit/labels.npz
       - data/fit/schema.json
       - data/folds.json
@@ -892,74 +300,11 @@ stages:
       - data/teacher
       - models/graphs
       - models/encoder
-      - mirnet_core/__init__.py
-      - mirnet_core/datasets/folds.py
-      - mirnet_core/errors.py
-      - mirnet_core/evaluation/metrics.py
-      - mirnet_core/evaluation/postprocess.py
-      - mirnet_core/files.py
-      - mirnet_core/imaging/arrays.py
-      - mirnet_core/imaging/colour_statistics.py
-      - mirnet_core/labels/graph.py
-      - mirnet_core/labels/logic.py
-      - mirnet_core/labels/rules.py
-      - mirnet_core/labels/schema.py
-      - mirnet_core/labels/table.py
-      - mirnet_core/networks/arguments.py
-      - mirnet_core/networks/backbone_settings.py
-      - mirnet_core/networks/backbones.py
-      - mirnet_core/networks/comparators/c_gmvae.py
-      - mirnet_core/networks/comparators/cbam.py
-      - mirnet_core/networks/comparators/faster_rcnn.py
-      - mirnet_core/networks/comparators/if_rcnet.py
-      - mirnet_core/networks/comparators/lgan.py
-      - mirnet_core/networks/comparators/network.py
-      - mirnet_core/networks/comparators/yolo12.py
-      - mirnet_core/networks/devices.py
-      - mirnet_core/networks/gatv2.py
-      - mirnet_core/networks/head_settings.py
-      - mirnet_core/networks/heads.py
-      - mirnet_core/networks/mae.py
-      - mirnet_core/networks/mae_settings.py
-      - mirnet_core/networks/memory.py
-      - mirnet_core/networks/mirnet.py
-      - mirnet_core/networks/normalisation.py
-      - mirnet_core/networks/transforms.py
-      - mirnet_core/networks/ultralytics.py
-      - mirnet_core/networks/weights.py
-      - mirnet_core/networks/zones.py
-      - mirnet_core/process.py
-      - mirnet_core/progress.py
-      - mirnet_core/registry.py
-      - mirnet_core/settings.py
-      - mirnet_core/training/accumulation.py
-      - mirnet_core/training/augmentation.py
-      - mirnet_core/training/config.py
-      - mirnet_core/training/curves.py
-      - mirnet_core/training/distributed.py
-      - mirnet_core/training/distributed_settings.py
-      - mirnet_core/training/finetuning.py
-      - mirnet_core/training/loop.py
-      - mirnet_core/training/losses.py
-      - mirnet_core/training/settings.py
-      - mirnet_core/training/strategies/curriculum.py
-      - mirnet_core/training/strategies/distillation.py
-      - mirnet_core/training/strategies/pseudo_labels.py
-      - mirnet_core/training/strategies/supcon.py
-      - mirnet_core/training/transfer.py
-      - stages/__init__.py
-      - stages/support/definition.py
-      - stages/support/fitting.py
-      - stages/support/launching.py
-      - stages/support/paths.py
-      - stages/support/resuming.py
-      - stages/support/running.py
-      - stages/support/unlabelled.py
-      - stages/train.py
     outs:
       - models/classifiers
       - metrics/curves/train.csv
   specialists:
+    desc: Train further models for the groups of labels that the classifier does worst on.
     cmd: python -m stages.specialists
     params:
       - loss
@@ -992,6 +337,7 @@ stages:
       - specialists.learning_rate
       - specialists.strong_augment
     deps:
+      - data/code/specialists.json
       - data/fit/labels.npz
       - data/fit/schema.json
       - data/folds.json
@@ -1001,74 +347,11 @@ stages:
       - models/graphs
       - models/encoder
       - models/classifiers
-      - mirnet_core/__init__.py
-      - mirnet_core/datasets/folds.py
-      - mirnet_core/errors.py
-      - mirnet_core/evaluation/metrics.py
-      - mirnet_core/evaluation/postprocess.py
-      - mirnet_core/files.py
-      - mirnet_core/imaging/arrays.py
-      - mirnet_core/imaging/colour_statistics.py
-      - mirnet_core/labels/graph.py
-      - mirnet_core/labels/logic.py
-      - mirnet_core/labels/rules.py
-      - mirnet_core/labels/schema.py
-      - mirnet_core/labels/table.py
-      - mirnet_core/networks/arguments.py
-      - mirnet_core/networks/backbone_settings.py
-      - mirnet_core/networks/backbones.py
-      - mirnet_core/networks/comparators/c_gmvae.py
-      - mirnet_core/networks/comparators/cbam.py
-      - mirnet_core/networks/comparators/faster_rcnn.py
-      - mirnet_core/networks/comparators/if_rcnet.py
-      - mirnet_core/networks/comparators/lgan.py
-      - mirnet_core/networks/comparators/network.py
-      - mirnet_core/networks/comparators/yolo12.py
-      - mirnet_core/networks/devices.py
-      - mirnet_core/networks/gatv2.py
-      - mirnet_core/networks/head_settings.py
-      - mirnet_core/networks/heads.py
-      - mirnet_core/networks/mae.py
-      - mirnet_core/networks/mae_settings.py
-      - mirnet_core/networks/memory.py
-      - mirnet_core/networks/mirnet.py
-      - mirnet_core/networks/normalisation.py
-      - mirnet_core/networks/transforms.py
-      - mirnet_core/networks/ultralytics.py
-      - mirnet_core/networks/weights.py
-      - mirnet_core/networks/zones.py
-      - mirnet_core/process.py
-      - mirnet_core/progress.py
-      - mirnet_core/registry.py
-      - mirnet_core/settings.py
-      - mirnet_core/training/accumulation.py
-      - mirnet_core/training/augmentation.py
-      - mirnet_core/training/config.py
-      - mirnet_core/training/curves.py
-      - mirnet_core/training/distributed.py
-      - mirnet_core/training/finetuning.py
-      - mirnet_core/training/loop.py
-      - mirnet_core/training/losses.py
-      - mirnet_core/training/settings.py
-      - mirnet_core/training/specialist_settings.py
-      - mirnet_core/training/specialists.py
-      - mirnet_core/training/strategies/curriculum.py
-      - mirnet_core/training/strategies/distillation.py
-      - mirnet_core/training/strategies/pseudo_labels.py
-      - mirnet_core/training/strategies/supcon.py
-      - mirnet_core/training/transfer.py
-      - stages/__init__.py
-      - stages/specialists.py
-      - stages/support/definition.py
-      - stages/support/fitting.py
-      - stages/support/paths.py
-      - stages/support/resuming.py
-      - stages/support/running.py
-      - stages/support/unlabelled.py
     outs:
       - models/trained/specialists
       - metrics/curves/specialists.csv
   decide:
+    desc: Keep the specialists and colour votes that help, and fit calibration and thresholds.
     cmd: python -m stages.decide
     params:
       - train.seeds
@@ -1099,6 +382,7 @@ stages:
       - tta
       - decide
     deps:
+      - data/code/decide.json
       - data/fit/labels.npz
       - data/fit/schema.json
       - data/folds.json
@@ -1108,132 +392,28 @@ stages:
       - models/graphs
       - models/classifiers
       - models/trained/specialists
-      - mirnet_core/__init__.py
-      - mirnet_core/datasets/catalogue.py
-      - mirnet_core/datasets/cells.py
-      - mirnet_core/datasets/folds.py
-      - mirnet_core/errors.py
-      - mirnet_core/evaluation/baselines.py
-      - mirnet_core/evaluation/cohort.py
-      - mirnet_core/evaluation/metrics.py
-      - mirnet_core/evaluation/postprocess.py
-      - mirnet_core/files.py
-      - mirnet_core/imaging/arrays.py
-      - mirnet_core/imaging/colour_statistics.py
-      - mirnet_core/labels/graph.py
-      - mirnet_core/labels/logic.py
-      - mirnet_core/labels/ratings.py
-      - mirnet_core/labels/rules.py
-      - mirnet_core/labels/schema.py
-      - mirnet_core/labels/table.py
-      - mirnet_core/networks/arguments.py
-      - mirnet_core/networks/backbone_settings.py
-      - mirnet_core/networks/backbones.py
-      - mirnet_core/networks/comparators/c_gmvae.py
-      - mirnet_core/networks/comparators/cbam.py
-      - mirnet_core/networks/comparators/faster_rcnn.py
-      - mirnet_core/networks/comparators/if_rcnet.py
-      - mirnet_core/networks/comparators/lgan.py
-      - mirnet_core/networks/comparators/network.py
-      - mirnet_core/networks/comparators/yolo12.py
-      - mirnet_core/networks/devices.py
-      - mirnet_core/networks/ensemble.py
-      - mirnet_core/networks/gatv2.py
-      - mirnet_core/networks/head_settings.py
-      - mirnet_core/networks/heads.py
-      - mirnet_core/networks/mae.py
-      - mirnet_core/networks/mae_settings.py
-      - mirnet_core/networks/memory.py
-      - mirnet_core/networks/mirnet.py
-      - mirnet_core/networks/normalisation.py
-      - mirnet_core/networks/transforms.py
-      - mirnet_core/networks/tta.py
-      - mirnet_core/networks/ultralytics.py
-      - mirnet_core/networks/weights.py
-      - mirnet_core/networks/zones.py
-      - mirnet_core/process.py
-      - mirnet_core/progress.py
-      - mirnet_core/registry.py
-      - mirnet_core/settings.py
-      - mirnet_core/training/accumulation.py
-      - mirnet_core/training/augmentation.py
-      - mirnet_core/training/config.py
-      - mirnet_core/training/curves.py
-      - mirnet_core/training/distributed.py
-      - mirnet_core/training/finetuning.py
-      - mirnet_core/training/loop.py
-      - mirnet_core/training/losses.py
-      - mirnet_core/training/selection.py
-      - mirnet_core/training/settings.py
-      - mirnet_core/training/specialist_settings.py
-      - mirnet_core/training/strategies/curriculum.py
-      - mirnet_core/training/strategies/distillation.py
-      - mirnet_core/training/strategies/pseudo_labels.py
-      - mirnet_core/training/strategies/supcon.py
-      - mirnet_core/training/transfer.py
-      - stages/__init__.py
-      - stages/decide.py
-      - stages/support/definition.py
-      - stages/support/fitting.py
-      - stages/support/paths.py
-      - stages/support/resuming.py
-      - stages/support/running.py
-      - stages/support/unlabelled.py
     outs:
       - models/specialists
       - data/validation
   validate:
+    desc: Score each run on its validation photos.
     cmd: python -m stages.validate
     deps:
+      - data/code/validate.json
       - data/fit/photos.zip
       - data/fit/labels.npz
       - data/fit/records.csv
       - data/fit/schema.json
       - data/crops
       - data/validation
-      - mirnet_core/__init__.py
-      - mirnet_core/datasets/audit.py
-      - mirnet_core/datasets/catalogue.py
-      - mirnet_core/datasets/cells.py
-      - mirnet_core/datasets/duplicates.py
-      - mirnet_core/datasets/folds.py
-      - mirnet_core/datasets/holdout.py
-      - mirnet_core/datasets/pack.py
-      - mirnet_core/datasets/settings.py
-      - mirnet_core/datasets/splitting.py
-      - mirnet_core/errors.py
-      - mirnet_core/evaluation/baselines.py
-      - mirnet_core/evaluation/bootstrap.py
-      - mirnet_core/evaluation/cohort.py
-      - mirnet_core/evaluation/metrics.py
-      - mirnet_core/evaluation/postprocess.py
-      - mirnet_core/evaluation/validation.py
-      - mirnet_core/files.py
-      - mirnet_core/imaging/arrays.py
-      - mirnet_core/imaging/colour_profiles.py
-      - mirnet_core/imaging/io.py
-      - mirnet_core/labels/logic.py
-      - mirnet_core/labels/ratings.py
-      - mirnet_core/labels/rules.py
-      - mirnet_core/labels/schema.py
-      - mirnet_core/labels/table.py
-      - mirnet_core/process.py
-      - mirnet_core/progress.py
-      - mirnet_core/settings.py
-      - mirnet_core/training/curves.py
-      - stages/__init__.py
-      - stages/support/definition.py
-      - stages/support/paths.py
-      - stages/support/resuming.py
-      - stages/support/running.py
-      - stages/support/unlabelled.py
-      - stages/validate.py
     metrics:
       - metrics/validation.json: {cache: false}
   familiarity:
+    desc: Learn what the training photos look like, to warn of others.
     cmd: python -m stages.familiarity
     params: [familiarity]
     deps:
+      - data/code/familiarity.json
       - data/fit/photos.zip
       - data/fit/labels.npz
       - data/folds.json
@@ -1241,53 +421,14 @@ stages:
       - data/crops
       - data/features
       - models/classifiers
-      - mirnet_core/__init__.py
-      - mirnet_core/datasets/folds.py
-      - mirnet_core/datasets/pack.py
-      - mirnet_core/errors.py
-      - mirnet_core/evaluation/familiarity.py
-      - mirnet_core/files.py
-      - mirnet_core/imaging/arrays.py
-      - mirnet_core/imaging/colour_profiles.py
-      - mirnet_core/imaging/colour_reference.py
-      - mirnet_core/imaging/drift.py
-      - mirnet_core/imaging/io.py
-      - mirnet_core/imaging/quality.py
-      - mirnet_core/labels/table.py
-      - mirnet_core/networks/backbone_settings.py
-      - mirnet_core/networks/backbones.py
-      - mirnet_core/networks/comparators/cbam.py
-      - mirnet_core/networks/comparators/faster_rcnn.py
-      - mirnet_core/networks/comparators/if_rcnet.py
-      - mirnet_core/networks/comparators/network.py
-      - mirnet_core/networks/comparators/yolo12.py
-      - mirnet_core/networks/devices.py
-      - mirnet_core/networks/mae.py
-      - mirnet_core/networks/mae_settings.py
-      - mirnet_core/networks/memory.py
-      - mirnet_core/networks/normalisation.py
-      - mirnet_core/networks/transforms.py
-      - mirnet_core/networks/ultralytics.py
-      - mirnet_core/networks/weights.py
-      - mirnet_core/networks/zones.py
-      - mirnet_core/process.py
-      - mirnet_core/progress.py
-      - mirnet_core/registry.py
-      - mirnet_core/settings.py
-      - mirnet_core/training/curves.py
-      - stages/__init__.py
-      - stages/familiarity.py
-      - stages/support/definition.py
-      - stages/support/paths.py
-      - stages/support/resuming.py
-      - stages/support/running.py
-      - stages/support/unlabelled.py
     outs:
       - models/familiarity
   suspects:
+    desc: Rank the labels that are probably wrong.
     cmd: python -m stages.suspects
     params: [backbone]
     deps:
+      - data/code/suspects.json
       - data/fit/labels.npz
       - data/fit/records.csv
       - data/fit/schema.json
@@ -1295,56 +436,14 @@ stages:
       - data/features
       - data/validation
       - models/encoder
-      - mirnet_core/__init__.py
-      - mirnet_core/datasets/catalogue.py
-      - mirnet_core/datasets/cells.py
-      - mirnet_core/errors.py
-      - mirnet_core/evaluation/baselines.py
-      - mirnet_core/evaluation/cohort.py
-      - mirnet_core/evaluation/metrics.py
-      - mirnet_core/evaluation/postprocess.py
-      - mirnet_core/evaluation/suspects.py
-      - mirnet_core/files.py
-      - mirnet_core/imaging/arrays.py
-      - mirnet_core/labels/logic.py
-      - mirnet_core/labels/ratings.py
-      - mirnet_core/labels/rules.py
-      - mirnet_core/labels/schema.py
-      - mirnet_core/labels/table.py
-      - mirnet_core/networks/backbone_settings.py
-      - mirnet_core/networks/backbones.py
-      - mirnet_core/networks/comparators/cbam.py
-      - mirnet_core/networks/comparators/faster_rcnn.py
-      - mirnet_core/networks/comparators/if_rcnet.py
-      - mirnet_core/networks/comparators/network.py
-      - mirnet_core/networks/comparators/yolo12.py
-      - mirnet_core/networks/devices.py
-      - mirnet_core/networks/mae.py
-      - mirnet_core/networks/mae_settings.py
-      - mirnet_core/networks/memory.py
-      - mirnet_core/networks/normalisation.py
-      - mirnet_core/networks/transforms.py
-      - mirnet_core/networks/ultralytics.py
-      - mirnet_core/networks/weights.py
-      - mirnet_core/networks/zones.py
-      - mirnet_core/process.py
-      - mirnet_core/progress.py
-      - mirnet_core/registry.py
-      - mirnet_core/settings.py
-      - mirnet_core/training/curves.py
-      - stages/__init__.py
-      - stages/support/definition.py
-      - stages/support/paths.py
-      - stages/support/resuming.py
-      - stages/support/running.py
-      - stages/support/unlabelled.py
-      - stages/suspects.py
     outs:
       - metrics/suspect_labels.csv
   bundle:
+    desc: Gather all that prediction needs in models/bundle.
     cmd: python -m stages.bundle
     params: [schema, ingest, bundle]
     deps:
+      - data/code/bundle.json
       - ${schema}
       - data/fit/photos.zip
       - data/fit/hashes.npy
@@ -1356,36 +455,14 @@ stages:
       - models/classifiers
       - models/specialists
       - models/familiarity
-      - mirnet_core/__init__.py
-      - mirnet_core/datasets/pack.py
-      - mirnet_core/datasets/settings.py
-      - mirnet_core/errors.py
-      - mirnet_core/files.py
-      - mirnet_core/imaging/arrays.py
-      - mirnet_core/imaging/colour_profiles.py
-      - mirnet_core/imaging/colour_reference.py
-      - mirnet_core/imaging/crop.py
-      - mirnet_core/imaging/drift.py
-      - mirnet_core/imaging/io.py
-      - mirnet_core/imaging/quality.py
-      - mirnet_core/inference/bundle.py
-      - mirnet_core/labels/logic.py
-      - mirnet_core/labels/schema.py
-      - mirnet_core/process.py
-      - mirnet_core/progress.py
-      - mirnet_core/settings.py
-      - stages/__init__.py
-      - stages/bundle.py
-      - stages/support/definition.py
-      - stages/support/paths.py
-      - stages/support/resuming.py
-      - stages/support/running.py
     outs:
       - models/bundle
   evaluate:
+    desc: Score the bundle on the test photos.
     cmd: python -m stages.evaluate
     params: [robustness]
     deps:
+      - data/code/evaluate.json
       - metrics/validation.json
       - data/test
       - data/fit/labels.npz
@@ -1397,97 +474,6 @@ stages:
       - models/backbone
       - models/classifiers
       - models/specialists
-      - mirnet_core/__init__.py
-      - mirnet_core/datasets/audit.py
-      - mirnet_core/datasets/catalogue.py
-      - mirnet_core/datasets/cells.py
-      - mirnet_core/datasets/duplicates.py
-      - mirnet_core/datasets/folds.py
-      - mirnet_core/datasets/holdout.py
-      - mirnet_core/datasets/pack.py
-      - mirnet_core/datasets/settings.py
-      - mirnet_core/datasets/splitting.py
-      - mirnet_core/errors.py
-      - mirnet_core/evaluation/baselines.py
-      - mirnet_core/evaluation/bootstrap.py
-      - mirnet_core/evaluation/clinical.py
-      - mirnet_core/evaluation/cohort.py
-      - mirnet_core/evaluation/familiarity.py
-      - mirnet_core/evaluation/metrics.py
-      - mirnet_core/evaluation/postprocess.py
-      - mirnet_core/evaluation/raters.py
-      - mirnet_core/evaluation/robustness.py
-      - mirnet_core/evaluation/scorecard.py
-      - mirnet_core/evaluation/segmentation.py
-      - mirnet_core/evaluation/validation.py
-      - mirnet_core/files.py
-      - mirnet_core/imaging/arrays.py
-      - mirnet_core/imaging/camera.py
-      - mirnet_core/imaging/chart.py
-      - mirnet_core/imaging/colour_profiles.py
-      - mirnet_core/imaging/colour_reference.py
-      - mirnet_core/imaging/colour_statistics.py
-      - mirnet_core/imaging/correction.py
-      - mirnet_core/imaging/crop.py
-      - mirnet_core/imaging/drift.py
-      - mirnet_core/imaging/io.py
-      - mirnet_core/imaging/quality.py
-      - mirnet_core/imaging/sheets.py
-      - mirnet_core/inference/bundle.py
-      - mirnet_core/inference/models.py
-      - mirnet_core/inference/preparation.py
-      - mirnet_core/labels/graph.py
-      - mirnet_core/labels/logic.py
-      - mirnet_core/labels/ratings.py
-      - mirnet_core/labels/rules.py
-      - mirnet_core/labels/schema.py
-      - mirnet_core/labels/table.py
-      - mirnet_core/networks/arguments.py
-      - mirnet_core/networks/backbone_settings.py
-      - mirnet_core/networks/backbones.py
-      - mirnet_core/networks/comparators/c_gmvae.py
-      - mirnet_core/networks/comparators/cbam.py
-      - mirnet_core/networks/comparators/faster_rcnn.py
-      - mirnet_core/networks/comparators/if_rcnet.py
-      - mirnet_core/networks/comparators/lgan.py
-      - mirnet_core/networks/comparators/network.py
-      - mirnet_core/networks/comparators/yolo12.py
-      - mirnet_core/networks/devices.py
-      - mirnet_core/networks/ensemble.py
-      - mirnet_core/networks/gatv2.py
-      - mirnet_core/networks/head_settings.py
-      - mirnet_core/networks/heads.py
-      - mirnet_core/networks/mae.py
-      - mirnet_core/networks/mae_settings.py
-      - mirnet_core/networks/memory.py
-      - mirnet_core/networks/mirnet.py
-      - mirnet_core/networks/normalisation.py
-      - mirnet_core/networks/onnx.py
-      - mirnet_core/networks/transforms.py
-      - mirnet_core/networks/tta.py
-      - mirnet_core/networks/ultralytics.py
-      - mirnet_core/networks/weights.py
-      - mirnet_core/networks/zones.py
-      - mirnet_core/process.py
-      - mirnet_core/progress.py
-      - mirnet_core/registry.py
-      - mirnet_core/segmentation/building.py
-      - mirnet_core/segmentation/deeplab.py
-      - mirnet_core/segmentation/network.py
-      - mirnet_core/segmentation/segmenter.py
-      - mirnet_core/segmentation/settings.py
-      - mirnet_core/segmentation/windows.py
-      - mirnet_core/segmentation/yolo.py
-      - mirnet_core/settings.py
-      - mirnet_core/training/curves.py
-      - stages/__init__.py
-      - stages/evaluate.py
-      - stages/support/cameras.py
-      - stages/support/definition.py
-      - stages/support/paths.py
-      - stages/support/resuming.py
-      - stages/support/running.py
-      - stages/support/unlabelled.py
     outs:
       - data/outcomes
       - metrics/detail
@@ -1496,6 +482,7 @@ stages:
       - metrics/test.json: {cache: false}
       - metrics/segmentation.json: {cache: false}
   report:
+    desc: Write the report, with its figures and tables.
     cmd: python -m stages.report
     params:
       - report
@@ -1593,6 +580,7 @@ stages:
       - bundle
       - robustness
     deps:
+      - data/code/report.json
       - ${schema}
       - data/test
       - data/fit/labels.npz
@@ -1618,103 +606,6 @@ stages:
       - metrics/mask_review
       - metrics/colour_review
       - mirnet_core/report/templates
-      - mirnet_core/__init__.py
-      - mirnet_core/cli/idle.py
-      - mirnet_core/cli/params.py
-      - mirnet_core/cli/params_file.py
-      - mirnet_core/datasets/catalogue.py
-      - mirnet_core/datasets/cells.py
-      - mirnet_core/datasets/demo/drawing.py
-      - mirnet_core/datasets/demo/subjects.py
-      - mirnet_core/datasets/demo/writing.py
-      - mirnet_core/datasets/folds.py
-      - mirnet_core/datasets/settings.py
-      - mirnet_core/errors.py
-      - mirnet_core/evaluation/bootstrap.py
-      - mirnet_core/evaluation/clinical.py
-      - mirnet_core/evaluation/cohort.py
-      - mirnet_core/evaluation/familiarity.py
-      - mirnet_core/evaluation/metrics.py
-      - mirnet_core/evaluation/postprocess.py
-      - mirnet_core/evaluation/robustness.py
-      - mirnet_core/files.py
-      - mirnet_core/imaging/arrays.py
-      - mirnet_core/imaging/camera.py
-      - mirnet_core/imaging/chart.py
-      - mirnet_core/imaging/colour_profiles.py
-      - mirnet_core/imaging/colour_reference.py
-      - mirnet_core/imaging/colour_statistics.py
-      - mirnet_core/imaging/correction.py
-      - mirnet_core/imaging/crop.py
-      - mirnet_core/imaging/drift.py
-      - mirnet_core/imaging/io.py
-      - mirnet_core/imaging/quality.py
-      - mirnet_core/inference/bundle.py
-      - mirnet_core/labels/graph.py
-      - mirnet_core/labels/logic.py
-      - mirnet_core/labels/ratings.py
-      - mirnet_core/labels/rules.py
-      - mirnet_core/labels/schema.py
-      - mirnet_core/labels/table.py
-      - mirnet_core/networks/arguments.py
-      - mirnet_core/networks/backbone_settings.py
-      - mirnet_core/networks/backbones.py
-      - mirnet_core/networks/comparators/c_gmvae.py
-      - mirnet_core/networks/comparators/cbam.py
-      - mirnet_core/networks/comparators/faster_rcnn.py
-      - mirnet_core/networks/comparators/if_rcnet.py
-      - mirnet_core/networks/comparators/lgan.py
-      - mirnet_core/networks/comparators/network.py
-      - mirnet_core/networks/comparators/yolo12.py
-      - mirnet_core/networks/devices.py
-      - mirnet_core/networks/gatv2.py
-      - mirnet_core/networks/head_settings.py
-      - mirnet_core/networks/heads.py
-      - mirnet_core/networks/mae.py
-      - mirnet_core/networks/mae_settings.py
-      - mirnet_core/networks/memory.py
-      - mirnet_core/networks/mirnet.py
-      - mirnet_core/networks/normalisation.py
-      - mirnet_core/networks/transforms.py
-      - mirnet_core/networks/ultralytics.py
-      - mirnet_core/networks/weights.py
-      - mirnet_core/networks/zones.py
-      - mirnet_core/process.py
-      - mirnet_core/progress.py
-      - mirnet_core/registry.py
-      - mirnet_core/report/document.py
-      - mirnet_core/report/figures.py
-      - mirnet_core/report/mistakes.py
-      - mirnet_core/report/page.py
-      - mirnet_core/report/participants.py
-      - mirnet_core/report/settings.py
-      - mirnet_core/report/study.py
-      - mirnet_core/report/style.py
-      - mirnet_core/segmentation/settings.py
-      - mirnet_core/settings.py
-      - mirnet_core/training/accumulation.py
-      - mirnet_core/training/augmentation.py
-      - mirnet_core/training/config.py
-      - mirnet_core/training/curves.py
-      - mirnet_core/training/distributed.py
-      - mirnet_core/training/distributed_settings.py
-      - mirnet_core/training/finetuning.py
-      - mirnet_core/training/loop.py
-      - mirnet_core/training/losses.py
-      - mirnet_core/training/settings.py
-      - mirnet_core/training/specialist_settings.py
-      - mirnet_core/training/strategies/curriculum.py
-      - mirnet_core/training/strategies/distillation.py
-      - mirnet_core/training/strategies/pseudo_labels.py
-      - mirnet_core/training/strategies/supcon.py
-      - mirnet_core/training/transfer.py
-      - stages/__init__.py
-      - stages/report.py
-      - stages/support/definition.py
-      - stages/support/paths.py
-      - stages/support/resuming.py
-      - stages/support/running.py
-      - stages/support/unlabelled.py
     outs:
       - metrics/report.html
       - metrics/figures

@@ -13,14 +13,15 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from mirnet_core.cli.params import Params
-from mirnet_core.cli.params_file import TEMPLATE, load_recipe, merged
 from mirnet_core.datasets.folds import Fold, Run
 from mirnet_core.labels.graph import build_graph
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import UNKNOWN, YES, LabelTable
 from mirnet_core.networks.backbones import extract_features, starting_backbone
 from mirnet_core.networks.devices import map_rows
+from mirnet_core.params.nesting import merged
+from mirnet_core.params.recipe import TEMPLATE, load_recipe
+from mirnet_core.params.sections import Params
 from mirnet_core.settings import read_yaml
 from mirnet_core.training.config import TrainingData
 from mirnet_core.training.finetuning import Classification, new_classifier

@@ -16,8 +16,9 @@ import numpy as np
 import psutil
 import typer
 
-from mirnet_core.cli.params_file import ParamsFile, assign
 from mirnet_core.datasets.demo.drawing import draw_photo
+from mirnet_core.params.nesting import assign
+from mirnet_core.study.params_file import ParamsFile
 
 SIDE, DRAWINGS = 192, 500
 STAGES = ("ingest photos", "holdout", "segmenter", "masks", "correct", "crop")

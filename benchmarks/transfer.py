@@ -18,7 +18,6 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from mirnet_core.cli.study import Study
 from mirnet_core.datasets.catalogue import load_records
 from mirnet_core.datasets.pack import PhotoPack
 from mirnet_core.evaluation.bootstrap import paired_differences
@@ -29,6 +28,7 @@ from mirnet_core.inference.bundle import Manifest
 from mirnet_core.inference.predictor import Predictor
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import YES, LabelTable
+from mirnet_core.study.study import Study
 
 PHOTOS = 200
 TUNED = "fine-tuned"

@@ -36,7 +36,7 @@ def named(key: str) -> Path | None:
 
 
 def matching_labels(bundle: Path) -> dict[str, str]:
-    from mirnet_core.datasets.matching import match_labels  # imports pandas
+    from mirnet_core.autodetect.matching import match_labels  # imports pandas
 
     own, file = Schema.load(Path(read_param("schema"))), label_map_of(bundle)
     matches = match_labels(own, Manifest.read(bundle).label_schema, file if file.exists() else None)

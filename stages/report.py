@@ -6,8 +6,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mirnet_core.cli.idle import effective_settings
-from mirnet_core.cli.params import Params
 from mirnet_core.datasets.catalogue import load_records
 from mirnet_core.datasets.folds import load_folds
 from mirnet_core.evaluation.cohort import Scored
@@ -19,6 +17,8 @@ from mirnet_core.inference.bundle import COLOUR
 from mirnet_core.labels.graph import LabelGraph
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import LabelTable
+from mirnet_core.params.no_effect import effective_settings
+from mirnet_core.params.sections import Params
 from mirnet_core.report.page import write_report, write_unlabelled_report
 from mirnet_core.report.settings import ReportSettings
 from mirnet_core.report.study import Pictures, Preparation, Study

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from mirnet_core.cli.idle import idle_settings
-from mirnet_core.cli.params import Params
 from mirnet_core.errors import MirnetError
 from mirnet_core.files import write_json
 from mirnet_core.inference.transfer import check_architecture
 from mirnet_core.labels.schema import Schema
+from mirnet_core.params.no_effect import idle_settings
+from mirnet_core.params.sections import Params
 from mirnet_core.progress import warn
 from mirnet_core.settings import read_yaml
 from stages.support import paths

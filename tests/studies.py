@@ -11,8 +11,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from mirnet_core.cli.params_file import ParamsFile, assign
 from mirnet_core.datasets.demo.writing import DemoSettings, write_demo
+from mirnet_core.params.nesting import assign
+from mirnet_core.study.params_file import ParamsFile
 
 STAND_INS = "MIRNET_TEST_STAND_INS"  # where a fork server runs, this variable names the folder of its stand-ins
 TINY = Path(__file__).with_name("tiny.yaml")
@@ -55,8 +56,8 @@ class Study:
         return done.stdout
 
     def repro(self, *targets):
-        """The stages that ran, but for `settings`, which runs after any change to params.yaml."""
-        return set(re.findall(r"Running stage '(.+)'", self.run("dvc", "repro", *targets))) - {"settings"}
+        """The stages that ran, but for `code` and `settings`, which run after any edit of code or params.yaml."""
+        return set(re.findall(r"Running stage '(.+)'", self.run("dvc", "repro", *targets))) - {"code", "settings"}
 
     def set(self, **sections):
         with ParamsFile(self.root / "params.yaml").editing() as document:

@@ -1,4 +1,4 @@
-"""Rewrite what follows from the code: the code deps and params in dvc.yaml, and the keys of params.yaml.
+"""Rewrite what follows from the code: the params in dvc.yaml, and the keys of params.yaml.
 
 python -m tools.sync [--reset]
 """
@@ -8,13 +8,12 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import grimp
 from pydantic.fields import FieldInfo
 
-from mirnet_core.cli.params import Params
-from mirnet_core.cli.params_file import assign, known_part, round_trip_yaml
 from mirnet_core.files import replacing
-from mirnet_core.registry import Registry, VariantSettings
+from mirnet_core.params.nesting import assign, known_part, round_trip_yaml
+from mirnet_core.params.sections import Params
+from mirnet_core.registry import VariantSettings
 from mirnet_core.settings import Settings, read_yaml
 
 ROOT = Path(__file__).parents[1]
@@ -54,24 +53,6 @@ def default_params() -> str:
 def _line(key: str, field: FieldInfo) -> str:
     value = field.default if isinstance(field.default, str) and field.default else json.dumps(field.default)
     return f"  {key}: {value}  # {field.description}" if field.description else f"  {key}: {value}"
-
-
-def sync_code_deps(pipeline: Any) -> None:
-    graph = grimp.build_graph("mirnet_core", "stages", exclude_type_checking_imports=True, cache_dir=None)
-    # A registry names its variants' modules, and imports them only when they are used.
-    for home in {model.__module__ for model in SECTIONS.values()}:
-        for registry in vars(sys.modules[home]).values():
-            for entry in registry.entries.values() if isinstance(registry, Registry) else ():
-                graph.add_import(importer=home, imported=entry.partition(":")[0])
-    for name, stage in pipeline["stages"].items():
-        modules = graph.find_upstream_modules(f"stages.{name}") | {
-            f"stages.{name}",
-            "stages.__init__",
-            "mirnet_core.__init__",
-        }
-        files = {module.replace(".", "/") + ".py" for module in modules}
-        deps = stage.get("do", stage)["deps"]
-        deps[:] = [dep for dep in deps if not dep.endswith(".py")] + sorted(f for f in files if (ROOT / f).exists())
 
 
 def sync_params(pipeline: Any) -> None:
@@ -116,7 +97,6 @@ def main() -> None:
     yaml = round_trip_yaml()
     yaml.indent(sequence=4, offset=2)
     pipeline = yaml.load(ROOT / "dvc.yaml")
-    sync_code_deps(pipeline)
     sync_params(pipeline)
     yaml.dump(pipeline, ROOT / "dvc.yaml")
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from mirnet_core.cli.reading import Force
+from mirnet_core.cli.flags import Force
 from mirnet_core.errors import MirnetError, refuse_to_replace
 
 SYNTHETIC = "The data is synthetic, so this is no evidence of accuracy."
@@ -20,9 +20,9 @@ def ablate(
     force: Force = False,
 ) -> None:
     """Run a base and its variants as DVC experiments, and compare them on out-of-fold photos."""
-    from mirnet_core.cli.adoption import ABLATIONS, Record, adopt_variant, find_variant
-    from mirnet_core.cli.plan import Plan
-    from mirnet_core.cli.study import Study
+    from mirnet_core.experiments.adoption import ABLATIONS, Record, adopt_variant, find_variant
+    from mirnet_core.experiments.plan import Plan
+    from mirnet_core.study.study import Study
 
     study = Study.find()
     if adopt is not None:
@@ -36,8 +36,8 @@ def ablate(
     if not plan:
         raise MirnetError("Name a plan to run, or give --adopt and a variant's name.")
 
-    from mirnet_core.cli.ablation import Experiments
     from mirnet_core.evaluation.ablation import BASE, compare
+    from mirnet_core.experiments.ablation import Experiments
     from mirnet_core.report.ablation import foreign_files, write_ablation
 
     chosen, path = Plan.find(plan)
@@ -65,10 +65,10 @@ def compare(
     """Give B's validation figures minus A's on the same photos, with a paired 95% interval."""
     from pydantic_core import to_json
 
-    from mirnet_core.cli.revisions import Revision
-    from mirnet_core.cli.study import Study
     from mirnet_core.evaluation.validation import paired_validation
+    from mirnet_core.experiments.revisions import Revision
     from mirnet_core.report.ablation import difference_text
+    from mirnet_core.study.study import Study
 
     study = Study.find()
     a, b = Revision.load(study, first), Revision.load(study, second)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mirnet_core.cli.reading import Force, Ignore, LabelMap, ReadAs, Tongue, Unknown, hints
+from mirnet_core.cli.flags import Force, Ignore, LabelMap, ReadAs, Tongue, Unknown, hints
 from mirnet_core.errors import MirnetError, first_few, require_extra
 
 if TYPE_CHECKING:
@@ -189,7 +189,7 @@ def serve(
 ) -> None:
     """Try a model in the browser. For research, not diagnosis."""
     require_extra("serve", "gradio")
-    from mirnet_core.inference.web.server import serve
+    from mirnet_core.web.server import serve
 
     serve(model, port)
 

@@ -21,7 +21,7 @@ def reproduce(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list the runs, with their time and memory.")] = False,
 ) -> None:
     """Train every row of a paper's tables on this study's data, and write them to metrics/papers/PAPER."""
-    from mirnet_core.cli.study import Study
+    from mirnet_core.study.study import Study
 
     study = Study.find()
     if not (study.root / RUNNER).exists():

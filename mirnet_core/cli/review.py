@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from mirnet_core.datasets.pack import PhotoPack
     from mirnet_core.segmentation.foundation import Sam
     from mirnet_core.segmentation.manual import ManualMasks
-    from mirnet_core.segmentation.review import Proposal, Review
+    from mirnet_core.web.review import Proposal, Review
 
 FIT_PHOTOS = "data/fit/photos.zip"
 MANUAL_MASKS = "data/manual_masks"
@@ -30,9 +30,9 @@ def review(
     port: Annotated[int, typer.Option(min=1, max=65535, help="The page is served on 127.0.0.1 alone.")] = 7861,
 ) -> None:
     """Correct a study's masks in the browser, the least certain first."""
-    from mirnet_core.cli.study import Study
-    from mirnet_core.segmentation.review import ReviewServer
     from mirnet_core.segmentation.settings import AutomaskSettings
+    from mirnet_core.study.study import Study
+    from mirnet_core.web.review import ReviewServer
 
     study = Study.find()
     settings = AutomaskSettings.parse(study.params.read().get("automask", {}), "params.yaml", "automask")
@@ -61,7 +61,7 @@ def open_review(root: Path, sam: str) -> "Review":
     """The review of the study at `root`. `sam` is a folder, or a name on Hugging Face."""
     from mirnet_core.datasets.pack import PhotoPack
     from mirnet_core.segmentation.manual import ManualMasks
-    from mirnet_core.segmentation.review import Review
+    from mirnet_core.web.review import Review
 
     if not (root / FIT_PHOTOS).is_file():
         raise MirnetError("This study has no masks to review yet. Run `dvc repro masks` first, or `dvc pull`.")
@@ -103,7 +103,7 @@ def _stages_run_on_these_photos(root: Path) -> set[str]:
 def _from_masks_stage(root: Path, pack: "PhotoPack", manual: "ManualMasks") -> dict[int, "Proposal"]:
     """The stage's masks, in the order of its own ranking."""
     from mirnet_core.datasets.pack import MaskPack
-    from mirnet_core.segmentation.review import Proposal
+    from mirnet_core.web.review import Proposal
 
     masks, proposals = MaskPack(root / MASKS), {}
     rows = {f"{MANUAL_MASKS}/{manual.name_for(row)}.png": row for row in range(len(pack))}
@@ -120,7 +120,7 @@ def _from_masks_stage(root: Path, pack: "PhotoPack", manual: "ManualMasks") -> d
 def _from_earlier_stages(pack: "PhotoPack", drafts_file: Path | None) -> dict[int, "Proposal"]:
     """A stage that fails leaves no outputs. Rejected drafts come first then, being the quickest to put right."""
     from mirnet_core.segmentation.drafts import Drafts
-    from mirnet_core.segmentation.review import Proposal
+    from mirnet_core.web.review import Proposal
 
     proposals = {
         row: Proposal("given" if entry.has_mask else "missing", partial(pack.mask, row))

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mirnet_core.cli.reading import Force, FromBundle, Ignore, LabelMap, Labels, ReadAs, Tongue, Unknown, hints
+from mirnet_core.cli.flags import Force, FromBundle, Ignore, LabelMap, Labels, ReadAs, Tongue, Unknown, hints
 from mirnet_core.errors import MirnetError
 
 if TYPE_CHECKING:
-    from mirnet_core.datasets.autodetect.draft import Draft
-    from mirnet_core.datasets.autodetect.survey import Hints
+    from mirnet_core.autodetect.draft import Draft
+    from mirnet_core.autodetect.survey import Hints
 
 
 InPlace = Annotated[
@@ -41,9 +41,9 @@ def init(
     read_as: ReadAs = None,
 ) -> None:
     """Make a study, committed and ready for `dvc repro`."""
-    from mirnet_core.cli.sources import add_source, name_for
-    from mirnet_core.cli.study import Study
-    from mirnet_core.cli.transfer import Start
+    from mirnet_core.study.sources import add_source, name_for
+    from mirnet_core.study.study import Study
+    from mirnet_core.study.transfer import Start
 
     flags = {"--in-place": in_place, "--ignore": ignore, "--tongue": tongue, "--unknown": unknown, "--read-as": read_as}
     if not data and (idle := [flag for flag, given in (flags | {"--labels": labels}).items() if given]):
@@ -68,9 +68,9 @@ def use(
     label_map: LabelMap = None,
 ) -> None:
     """Switch to a recipe's settings, or to fine-tuning a bundle, keeping the sources and how they are split."""
-    from mirnet_core.cli.masking import drafting_notice
-    from mirnet_core.cli.study import Study
-    from mirnet_core.cli.transfer import Start
+    from mirnet_core.study.masking import drafting_notice
+    from mirnet_core.study.study import Study
+    from mirnet_core.study.transfer import Start
 
     study, start = Study.find(), Start.of(recipe, bundle, label_map)
     changes, params = start.apply(study), study.params.read()
@@ -100,8 +100,8 @@ def add(
     ] = False,
 ) -> None:
     """Add a source of photos to this study, or refresh one."""
-    from mirnet_core.cli.sources import add_source
-    from mirnet_core.cli.study import Study
+    from mirnet_core.study.sources import add_source
+    from mirnet_core.study.study import Study
 
     given = hints(ignore, tongue, unknown, read_as, labels)
     add_source(Study.find(), name, path, role.value if role else None, in_place, given, append, force)
@@ -110,7 +110,7 @@ def add(
 
 def update(force: Force = False) -> None:
     """Refresh this study's copy of the pipeline, keeping its params, sources and cache."""
-    from mirnet_core.cli.study import Study
+    from mirnet_core.study.study import Study
 
     Study.find().update(force)
     print("The pipeline is up to date. `git status` shows what changed, and `dvc status` what will rerun.")
@@ -129,13 +129,13 @@ def check(
 
     from pydantic_core import to_json
 
-    from mirnet_core.cli.sizing import would_train_alone
-    from mirnet_core.datasets.autodetect.draft import recognise
+    from mirnet_core.autodetect.draft import recognise
+    from mirnet_core.autodetect.inspection import Inspection, inspect
     from mirnet_core.datasets.catalogue import Problem
     from mirnet_core.datasets.duplicates import cluster_numbers
-    from mirnet_core.datasets.inspection import Inspection, inspect
     from mirnet_core.evaluation.raters import agreement
     from mirnet_core.report.text import raters_table
+    from mirnet_core.study.sizing import would_train_alone
 
     folder, given, raters = path.expanduser().resolve(), hints(ignore, tongue, unknown, read_as), None
     try:
@@ -156,8 +156,8 @@ def check(
 
 def _as_source(folder: Path, given: "Hints") -> "Draft | None":
     """The layout and schema that the pipeline uses, if the folder is a source of the study that we are in."""
-    from mirnet_core.cli.study import Study
-    from mirnet_core.datasets.autodetect.draft import written_down
+    from mirnet_core.autodetect.draft import written_down
+    from mirnet_core.study.study import Study
 
     try:
         study = Study.find()

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Bool, Float
 
+from mirnet_core.autodetect.labels import Labelling
+from mirnet_core.autodetect.survey import listed
+from mirnet_core.autodetect.tables import Found, first_reading
+from mirnet_core.autodetect.words import CLASS_COLUMN
 from mirnet_core.datasets.annotations import LabelReader, completed
-from mirnet_core.datasets.autodetect.labels import Labelling
-from mirnet_core.datasets.autodetect.survey import listed
-from mirnet_core.datasets.autodetect.tables import Found, first_reading
-from mirnet_core.datasets.autodetect.words import CLASS_COLUMN
 from mirnet_core.datasets.cells import PLACEHOLDERS, identifier, items, plain
 from mirnet_core.datasets.listing import Name, PhotoFinder
 from mirnet_core.errors import MirnetError

@@ -7,13 +7,13 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from mirnet_core.autodetect.draft import OWN_LAYOUT, OWN_RESULTS, Draft, recognise
+from mirnet_core.autodetect.inspection import guesses_and_omissions
+from mirnet_core.autodetect.matching import recognise_for
+from mirnet_core.autodetect.survey import GUESS, Hints, listed
 from mirnet_core.datasets.accounting import not_read
-from mirnet_core.datasets.autodetect.draft import OWN_LAYOUT, OWN_RESULTS, Draft, recognise
-from mirnet_core.datasets.autodetect.survey import GUESS, Hints, listed
 from mirnet_core.datasets.catalogue import Catalogue, refuse_fatal, summarise
 from mirnet_core.datasets.duplicates import among, cluster_numbers, stored_hashes
-from mirnet_core.datasets.inspection import guesses_and_omissions
-from mirnet_core.datasets.matching import recognise_for
 from mirnet_core.datasets.pack import PhotoPack
 from mirnet_core.datasets.settings import IngestSettings
 from mirnet_core.datasets.source import Listing, read_listed

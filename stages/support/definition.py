@@ -15,6 +15,10 @@ def name() -> str:
     return Path(sys.argv[0]).stem
 
 
+def stage_names() -> list[str]:
+    return list(_stages())
+
+
 def deps() -> list[Path]:
     return [Path(_expand(dep)) for dep in _definition().get("deps", [])]
 
@@ -42,8 +46,12 @@ def _parsed(content: bytes) -> Any:
 
 
 @cache
+def _stages() -> dict[str, Any]:
+    return dict(read_yaml(Path("dvc.yaml"))["stages"])
+
+
 def _definition() -> dict[str, Any]:
-    stage = read_yaml(Path("dvc.yaml"))["stages"][name()]
+    stage = _stages()[name()]
     return dict(stage.get("do", stage))
 
 

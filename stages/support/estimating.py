@@ -7,10 +7,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from mirnet_core.cli.paper import Row
-from mirnet_core.cli.params import Params
 from mirnet_core.datasets.folds import Fold, Run
 from mirnet_core.errors import MirnetError
+from mirnet_core.experiments.paper import Row
 from mirnet_core.files import write_json
 from mirnet_core.imaging.arrays import PERCENTILE_COUNT
 from mirnet_core.labels.graph import build_graph
@@ -21,6 +20,7 @@ from mirnet_core.networks.backbones import extract_features, starting_backbone
 from mirnet_core.networks.devices import PackedData, training_environment
 from mirnet_core.networks.mae import MaskedAutoencoder
 from mirnet_core.networks.normalisation import Normalisation
+from mirnet_core.params.sections import Params
 from mirnet_core.training.config import TrainingData
 from mirnet_core.training.cost import StepCost, measure_step, timed_photos
 from mirnet_core.training.finetuning import Classification, new_classifier, trainable

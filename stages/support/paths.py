@@ -4,6 +4,7 @@ from pathlib import Path
 
 from mirnet_core.errors import MirnetError
 
+CODE = Path("data/code")  # a note per stage
 SETTINGS_CHECKED = Path("data/settings.json")
 DEMO = Path("data/demo")
 INGESTED = Path("data/ingested")  # a folder per source
@@ -61,6 +62,10 @@ SUSPECT_LABELS = Path("metrics/suspect_labels.csv")
 MEASUREMENTS = Path("metrics/measurements.csv")
 PAPERS = Path("metrics/papers")  # a folder per paper, which `mirnet reproduce` writes
 CURVES = Path("metrics/curves")  # a CSV file per stage that trains
+
+
+def code_note(stage: str) -> Path:
+    return CODE / f"{stage}.json"
 
 
 def imported(name: str, key: str) -> Path:

@@ -9,14 +9,14 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from mirnet_core.cli.budgets import BUDGETS
-from mirnet_core.cli.paper import Paper, Row
-from mirnet_core.cli.params import Params
 from mirnet_core.errors import MirnetError, is_full_disk
 from mirnet_core.evaluation.comparison import Result
+from mirnet_core.experiments.budgets import BUDGETS
+from mirnet_core.experiments.paper import Paper, Row
 from mirnet_core.files import read_json
 from mirnet_core.labels.schema import Schema
 from mirnet_core.networks.devices import training_environment
+from mirnet_core.params.sections import Params
 from mirnet_core.progress import warn
 from mirnet_core.report.paper import About, write_paper
 from mirnet_core.report.paper_tables import Findings

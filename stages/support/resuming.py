@@ -12,9 +12,9 @@ from pathlib import Path
 from filelock import FileLock
 
 from mirnet_core.errors import MirnetError
-from mirnet_core.files import checksum
-from stages import STARTED
-from stages.support import definition
+from mirnet_core.files import checksum, read_json
+from stages.support import definition, paths
+from stages.support.code import Module
 
 # Those that compute with weights or with pixels.
 LIBRARIES = (
@@ -29,27 +29,36 @@ class Watch:
 
     def __init__(self) -> None:
         self._before = _stamps()
+        _check_code()
 
     def check(self) -> None:
         after = _stamps()
         changed = [name for name in self._before | after if self._before.get(name) != after.get(name)]
-        # The code was read before this watch began.
-        changed += [
-            str(path) for path in _files() if path.suffix == ".py" and STARTED < _modified(path) < time.time_ns()
-        ]
         if changed:
             raise InputsChanged(f"{changed[0]} changed while the {definition.name()} stage ran. Run it again.")
+        _check_code()
 
 
 class InputsChanged(MirnetError):
     pass
 
 
+def _check_code() -> None:
+    """The code must be what the `code` stage noted, since DVC files the stage's outputs under that note."""
+    note = paths.code_note(definition.name())
+    if note not in definition.deps():
+        return
+    for name, digest in read_json(note).items():
+        path = Path(name)
+        if not path.exists() or (_modified(path) >= _modified(note) and Module.read(path).digest != digest):
+            raise InputsChanged(f"{name} changed after the code stage ran. Run `dvc repro` again.")
+
+
 def fingerprint(data: Sequence[Path] | None = None) -> str:
     """Differs whenever the stage's settings, code, libraries or data do. `data` narrows the last to some paths."""
     digest = hashlib.sha256(repr([definition.params(), _library_versions()]).encode())
     for path in _files():
-        if data is not None and path.suffix != ".py" and not any(map(path.is_relative_to, data)):
+        if data is not None and not any(map(path.is_relative_to, (*data, paths.CODE))):
             continue
         digest.update(bytes(path) + checksum(path).encode())
     return digest.hexdigest()[:32]
@@ -66,9 +75,9 @@ def _stamps() -> dict[str, object]:
 
 
 def _files() -> list[Path]:
-    paths = (path for dep in definition.deps() for path in (sorted(dep.rglob("*")) if dep.is_dir() else [dep]))
-    # A file manager leaves hidden files in the folders that it shows.
-    return [path for path in paths if path.is_file() and not path.name.startswith(".")]
+    found = (path for dep in definition.deps() for path in (sorted(dep.rglob("*")) if dep.is_dir() else [dep]))
+    # A file manager leaves hidden files in the folders that it shows, and Python its compiled code.
+    return [path for path in found if path.is_file() and not path.name.startswith(".") and path.suffix != ".pyc"]
 
 
 def _modified(path: Path) -> int:

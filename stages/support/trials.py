@@ -18,8 +18,6 @@ from typing import Any
 import numpy as np
 from torch import nn
 
-from mirnet_core.cli.paper import Row
-from mirnet_core.cli.params import Params
 from mirnet_core.datasets.catalogue import load_records
 from mirnet_core.datasets.folds import Run, list_runs
 from mirnet_core.datasets.pack import PhotoPack
@@ -28,6 +26,7 @@ from mirnet_core.datasets.subsets import commonest_labels, some_rows
 from mirnet_core.evaluation.cohort import Scored
 from mirnet_core.evaluation.comparison import RunFacts
 from mirnet_core.evaluation.metrics import Outcome
+from mirnet_core.experiments.paper import Row
 from mirnet_core.files import checksum, read_json, write_json
 from mirnet_core.imaging.colour_statistics import colour_statistics
 from mirnet_core.inference.preparation import Preparer
@@ -38,8 +37,8 @@ from mirnet_core.networks.backbones import Backbone, extract_features
 from mirnet_core.networks.devices import PackedData, map_rows, on_device
 from mirnet_core.networks.ensemble import predict_outcome
 from mirnet_core.networks.mirnet import MIRNet
+from mirnet_core.params.sections import Params
 from mirnet_core.progress import progress
-from mirnet_core.settings import read_yaml
 from mirnet_core.training.config import TrainConfig, TrainingData
 from mirnet_core.training.finetuning import train_classifier
 from mirnet_core.training.pretraining import pretrain
@@ -85,8 +84,7 @@ class Workspace:
         self.home, self.most_photos = home, most_photos
         self.schema = Schema.load(paths.FIT_SCHEMA)
         self.truth, self.records = LabelTable.load(paths.FIT_LABELS).values, load_records(paths.FIT_RECORDS)
-        stages = read_yaml(Path("dvc.yaml"))["stages"]
-        code = {dep for stage in STAGES for dep in stages[stage]["deps"] if dep.endswith(".py")}
+        code = set(map(paths.code_note, STAGES))
         self._inputs = [most_photos, _checksums(*DATA, *map(Path, (*OTHER_CODE, *sorted(code))))]
 
     @cached_property

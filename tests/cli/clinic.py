@@ -9,9 +9,9 @@ from warnings import catch_warnings
 from typer.testing import CliRunner
 
 from mirnet_core import settings
-from mirnet_core.cli import study
 from mirnet_core.cli.main import app
 from mirnet_core.errors import MirnetError
+from mirnet_core.study import study
 from tests.datasets.folders import write_files, write_photos
 
 _parse_once = cache(settings.parse_yaml)

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from mirnet_core.cli.study import Study
+from mirnet_core.study.study import Study
 from tests.cli.clinic import mirnet, quicken, write_batch
 
 

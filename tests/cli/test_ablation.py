@@ -2,10 +2,11 @@ import json
 
 import pytest
 
-from mirnet_core.cli.params_file import ParamsFile, load_recipe
-from mirnet_core.cli.plan import PLANS, Plan
 from mirnet_core.errors import MirnetError
+from mirnet_core.experiments.plan import PLANS, Plan
+from mirnet_core.params.recipe import load_recipe
 from mirnet_core.settings import read_yaml
+from mirnet_core.study.params_file import ParamsFile
 from tools.sync import ROOT
 
 DEFAULTS = read_yaml(ROOT / "params.yaml")  # its schema has no exclusive group

@@ -2,12 +2,12 @@
 
 import pytest
 
-from mirnet_core.cli.adoption import Record, adopt_variant, experiment_of, find_variant
-from mirnet_core.cli.params_file import flattened
-from mirnet_core.cli.plan import Plan
-from mirnet_core.cli.study import Study
 from mirnet_core.errors import MirnetError
+from mirnet_core.experiments.adoption import Record, adopt_variant, experiment_of, find_variant
+from mirnet_core.experiments.plan import Plan
+from mirnet_core.params.nesting import flattened
 from mirnet_core.report.ablation import foreign_files
+from mirnet_core.study.study import Study
 from tools.sync import ROOT, default_params
 
 VARIANTS = {"BCE": {"loss": "bce"}, "YOLO": {"recipe": "yolo12-cls"}, "frozen": {"backbone.frozen": True}}

@@ -4,12 +4,12 @@ import pytest
 from typer.testing import CliRunner
 
 from mirnet_core.cli.main import app
-from mirnet_core.cli.study import Study
 from mirnet_core.datasets.catalogue import covariates
 from mirnet_core.datasets.layout import Layout
 from mirnet_core.datasets.source import read_source
 from mirnet_core.errors import MirnetError
 from mirnet_core.labels.schema import Schema
+from mirnet_core.study.study import Study
 from tests.datasets.folders import CLINIC, CRACK, clinic, write_files, write_photos
 from tools.sync import default_params
 

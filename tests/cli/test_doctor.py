@@ -9,10 +9,10 @@ from huggingface_hub import constants
 from huggingface_hub.utils import build_hf_headers
 
 from mirnet_core.cli.doctor import Gpu, doctor, why_no_gpu
-from mirnet_core.cli.study import Study
 from mirnet_core.errors import MirnetError
 from mirnet_core.networks.devices import cuda_is_usable
 from mirnet_core.networks.weights import downloading
+from mirnet_core.study.study import Study
 from stages.support import running
 
 OLD, NEW = Gpu("GTX 1080", 6.1, "580.65"), Gpu("RTX 4090", 8.9, "550.54.14")

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from mirnet_core import MirnetError
-from mirnet_core.cli import sources, study
+from mirnet_core.study import sources, study
 from tests.cli.clinic import mirnet, write_batch
 from tests.datasets.folders import snapshot, write_files, write_photos
 

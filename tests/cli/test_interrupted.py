@@ -11,16 +11,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from mirnet_core.cli import ablation, study
-from mirnet_core.cli.study import Study
-from mirnet_core.datasets.autodetect.survey import Hints
+from mirnet_core.autodetect.survey import Hints
 from mirnet_core.datasets.pack import PhotoPack
 from mirnet_core.evaluation.ablation import Trial
+from mirnet_core.experiments import ablation
 from mirnet_core.files import write_json
 from mirnet_core.imaging.io import encode_mask
 from mirnet_core.inference import evaluate, export
 from mirnet_core.report import page
-from mirnet_core.segmentation.review import Review
+from mirnet_core.study import study
+from mirnet_core.study.study import Study
+from mirnet_core.web.review import Review
 from tests.cli.clinic import mirnet, write_batch
 from tests.datasets.folders import snapshot
 

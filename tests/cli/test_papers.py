@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mirnet_core.cli.budgets import BUDGETS
-from mirnet_core.cli.paper import PAPERS, Paper
-from mirnet_core.cli.plan import Plan
 from mirnet_core.datasets.subsets import commonest_labels, some_rows
+from mirnet_core.experiments.budgets import BUDGETS
+from mirnet_core.experiments.paper import PAPERS, Paper
+from mirnet_core.experiments.plan import Plan
 from mirnet_core.labels.schema import BUILT_IN, Schema
 from mirnet_core.settings import read_yaml
 from tools.sync import ROOT

@@ -6,12 +6,12 @@ import pytest
 from typer.testing import CliRunner
 
 from mirnet_core.cli.main import app
-from mirnet_core.cli.params_file import load_recipe
-from mirnet_core.cli.sizing import suit_split, would_train_alone
-from mirnet_core.cli.study import MARKER, Study
 from mirnet_core.datasets.layout import Layout
 from mirnet_core.datasets.source import Listing
 from mirnet_core.labels.schema import Schema
+from mirnet_core.params.recipe import load_recipe
+from mirnet_core.study.sizing import suit_split, would_train_alone
+from mirnet_core.study.study import MARKER, Study
 from tests.datasets.folders import write_files, write_photos
 from tools.sync import default_params
 

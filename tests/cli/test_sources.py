@@ -2,12 +2,12 @@
 
 import pytest
 
-from mirnet_core.cli.sources import _as_the_study_reads
-from mirnet_core.cli.study import Study
-from mirnet_core.datasets.autodetect.draft import Draft, layout_yaml
+from mirnet_core.autodetect.draft import Draft, layout_yaml
 from mirnet_core.datasets.layout import Layout
 from mirnet_core.errors import MirnetError
 from mirnet_core.labels.schema import Schema
+from mirnet_core.study.sources import _as_the_study_reads
+from mirnet_core.study.study import Study
 from tests.datasets.folders import write_files
 
 OLD_READER = """

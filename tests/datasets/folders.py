@@ -5,9 +5,9 @@ import json
 import numpy as np
 from PIL import Image
 
-from mirnet_core.datasets.autodetect.draft import recognise
-from mirnet_core.datasets.autodetect.survey import Hints
-from mirnet_core.datasets.inspection import inspect
+from mirnet_core.autodetect.draft import recognise
+from mirnet_core.autodetect.inspection import inspect
+from mirnet_core.autodetect.survey import Hints
 from mirnet_core.datasets.layout import Layout
 from mirnet_core.datasets.source import read_source
 from mirnet_core.settings import parse_yaml

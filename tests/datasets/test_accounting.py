@@ -8,8 +8,8 @@ import openpyxl
 import pytest
 from PIL import Image
 
-from mirnet_core.datasets.autodetect.draft import recognise
-from mirnet_core.datasets.inspection import inspect
+from mirnet_core.autodetect.draft import recognise
+from mirnet_core.autodetect.inspection import inspect
 from mirnet_core.datasets.source import read_source
 from mirnet_core.errors import MirnetError
 from tests.datasets.folders import assert_reads_back, checked, picture, problems, write_files, write_masks, write_photos

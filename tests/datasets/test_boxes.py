@@ -5,7 +5,7 @@ import json
 import pytest
 from PIL import ExifTags, Image
 
-from mirnet_core.datasets.autodetect.draft import recognise
+from mirnet_core.autodetect.draft import recognise
 from mirnet_core.datasets.pack import PhotoPack
 from mirnet_core.datasets.source import read_source
 from tests.datasets.folders import picture, problems, write_photos

@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from mirnet_core.datasets.autodetect.draft import recognise
+from mirnet_core.autodetect.draft import recognise
 from mirnet_core.datasets.catalogue import PACK, covariates, load_records, photo_table
 from mirnet_core.datasets.holdout import Pool
 from mirnet_core.datasets.source import read_source

@@ -7,7 +7,7 @@ from io import StringIO
 import numpy as np
 import pytest
 
-from mirnet_core.datasets.autodetect.draft import recognise
+from mirnet_core.autodetect.draft import recognise
 from mirnet_core.datasets.source import Listing
 from mirnet_core.errors import MirnetError
 from tests.datasets.folders import block_mask, checked, labels, read, write_files, write_photos

@@ -7,9 +7,9 @@ from collections import Counter
 import openpyxl
 import pytest
 
-from mirnet_core.datasets.autodetect.draft import recognise
-from mirnet_core.datasets.autodetect.labels import label_kind
-from mirnet_core.datasets.autodetect.survey import Hints
+from mirnet_core.autodetect.draft import recognise
+from mirnet_core.autodetect.labels import label_kind
+from mirnet_core.autodetect.survey import Hints
 from mirnet_core.errors import MirnetError
 from mirnet_core.labels.schema import Schema
 from tests.datasets.folders import (

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from mirnet_core.datasets.autodetect.draft import recognise
+from mirnet_core.autodetect.draft import recognise
 from mirnet_core.datasets.mask_files import BadMask, read_mask
 from mirnet_core.datasets.pack import PhotoPack
 from mirnet_core.datasets.source import read_source

@@ -2,8 +2,8 @@
 
 import pytest
 
-from mirnet_core.datasets.autodetect.survey import Hints
-from mirnet_core.datasets.matching import match_labels, recognise_for
+from mirnet_core.autodetect.matching import match_labels, recognise_for
+from mirnet_core.autodetect.survey import Hints
 from mirnet_core.datasets.source import read_source
 from mirnet_core.errors import MirnetError
 from mirnet_core.labels.schema import BUILT_IN, Schema

@@ -3,7 +3,7 @@
 import openpyxl
 import pytest
 
-from mirnet_core.datasets.autodetect.draft import recognise
+from mirnet_core.autodetect.draft import recognise
 from mirnet_core.datasets.layout import BUILT_IN, Layout
 from mirnet_core.errors import MirnetError
 from mirnet_core.labels.schema import Schema

@@ -10,13 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from mirnet_core.cli.params_file import ParamsFile
 from mirnet_core.datasets.demo.drawing import draw_photo
 from mirnet_core.datasets.duplicates import among, duplicate_pairs, photo_hashes, signature
 from mirnet_core.datasets.holdout import hold_out
 from mirnet_core.datasets.settings import HoldoutSettings, SplitSettings
 from mirnet_core.datasets.splitting import make_folds
 from mirnet_core.imaging.io import read_photo
+from mirnet_core.study.params_file import ParamsFile
 from tests.datasets.folders import as_text, problems, write_photos
 
 NO_COPIES = np.empty((0, 2), int)

@@ -8,8 +8,8 @@ from sklearn.metrics import f1_score
 from statsmodels.stats import inter_rater
 from typer.testing import CliRunner
 
+from mirnet_core.autodetect.draft import recognise
 from mirnet_core.cli.main import app
-from mirnet_core.datasets.autodetect.draft import recognise
 from mirnet_core.datasets.catalogue import PACK
 from mirnet_core.datasets.holdout import Pool
 from mirnet_core.datasets.source import read_source

@@ -2,24 +2,28 @@
 
 import ast
 import re
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
 from dvc.stage.cache import _get_cache_hash
 
-from mirnet_core.cli.idle import idle_settings
-from mirnet_core.cli.params import Params
-from mirnet_core.cli.params_file import RECIPES, ParamsFile, load_recipe, merged
 from mirnet_core.errors import MirnetError
 from mirnet_core.labels.schema import Schema
+from mirnet_core.params.nesting import merged
+from mirnet_core.params.no_effect import idle_settings
+from mirnet_core.params.recipe import RECIPES, load_recipe
+from mirnet_core.params.sections import Params
 from mirnet_core.settings import read_yaml
+from mirnet_core.study.params_file import ParamsFile
+from stages.support.code import Module, code_of
 from tools.sync import ROOT, SECTIONS, default_params
 
 STAGES = {name: stage.get("do", stage) for name, stage in read_yaml(ROOT / "dvc.yaml")["stages"].items()}
 
 
 def imported_files(file, found):
-    """By reading the source, apart from the import graph that tools.sync uses."""
+    """By a reading of the source that shares nothing with the code stage's."""
     found.add(file)
     tree = ast.parse((ROOT / file).read_bytes())
     tree.body = [node for node in tree.body if not (isinstance(node, ast.If) and "TYPE_CH" in ast.unparse(node.test))]
@@ -33,12 +37,51 @@ def imported_files(file, found):
     return found
 
 
-@pytest.mark.parametrize("name", STAGES)
-def test_a_stage_lists_exactly_the_code_that_it_imports(name):
-    listed = {dep for dep in STAGES[name]["deps"] if dep.endswith(".py") and "__init__" not in dep}
+@pytest.fixture(scope="module")
+def notes():
+    with chdir(ROOT):
+        return code_of(list(STAGES))
+
+
+@pytest.mark.parametrize("name", sorted(STAGES.keys() - {"code"}))
+def test_a_stage_depends_on_exactly_the_code_that_it_imports(name, notes):
+    assert f"data/code/{name}.json" in STAGES[name]["deps"]
+    listed = {file for file in notes[name] if "__init__" not in file}
     assert listed == imported_files(f"stages/{name}.py", imported_files("stages/__init__.py", set())) - {
         "stages/__init__.py"
     }
+
+
+def test_the_pipeline_is_short_and_says_what_each_stage_does():
+    assert len((ROOT / "dvc.yaml").read_bytes().splitlines()) < 700
+    assert [name for name, stage in STAGES.items() if not stage.get("desc")] == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "same"),
+    [
+        ("# A comment.", "# Another one,\n# on two lines.", True),
+        ('"""A docstring."""', '"""Reworded."""', True),
+        ('"""A docstring."""', "", True),
+        ("passes over the crops", "how long to train", True),
+        ("Field(3,", "Field(\n3,", True),
+        ("Field(3,", "Field(4,", False),
+        ("'text'", "'other text'", False),
+        ("import os", "import sys", False),
+    ],
+)
+def test_a_digest_follows_the_code_and_not_its_prose(old, new, same, tmp_path):
+    source = """import os
+# A comment.
+class Settings:
+    \"""A docstring.\"""
+    epochs: int = Field(3, description="passes over the crops")
+    name = 'text'
+"""
+    assert old in source
+    (tmp_path / "old.py").write_text(source)
+    (tmp_path / "new.py").write_text(source.replace(old, new))
+    assert (Module.read(tmp_path / "old.py").digest == Module.read(tmp_path / "new.py").digest) == same
 
 
 def test_only_evaluate_and_report_depend_on_the_test_pack():
@@ -85,9 +128,9 @@ def test_dvcs_run_cache_tells_apart_every_setting_that_a_stage_lists(name):
         ("datasets/tables.py", ["segmenter", "masks", "pretrain", "features", "train", "specialists"]),
     ],
 )
-def test_an_edit_of_code_spares_the_costly_stages_that_it_cannot_change(code, spared):
+def test_an_edit_of_code_spares_the_costly_stages_that_it_cannot_change(code, spared, notes):
     assert (ROOT / "mirnet_core" / code).exists()
-    assert [name for name in spared if f"mirnet_core/{code}" in STAGES[name]["deps"]] == []
+    assert [name for name in spared if f"mirnet_core/{code}" in notes[name]] == []
 
 
 def test_params_yaml_holds_the_defaults_with_their_comments():

@@ -43,7 +43,8 @@ def test_each_example_trains_and_predicts_with_its_own_settings(study):
         before["sources"],
         before["train"],
     )
-    assert set(files) <= set(read_yaml(study.root / "dvc.yaml")["stages"]["train"]["deps"])
+    study.run("python", "-m", "stages.code")
+    assert set(files) <= set(study.json("data/code/train.json"))
 
     study.set(objective={"poly_epsilon": -2})
     assert "objective.poly_epsilon: found -2" in study.run("python", "-m", "stages.settings", fails=True)

@@ -89,12 +89,13 @@ def test_a_killed_run_resumes_and_ends_as_an_unbroken_one(study, tmp_path):
     os.killpg(process.pid, signal.SIGKILL)
     process.communicate()
 
-    # The twin finds the checkpoint too, but a comment has made its code another.
+    # The twin finds the checkpoint too, but an edit has made its code another.
     (study.root / ".dvc/tmp/checkpoints").rename(tmp_path / "checkpoints")
     for each in (study, unbroken):
         each.run("cp", "-r", tmp_path / "checkpoints", ".dvc/tmp")
     code = unbroken.root / "mirnet_core/training/loop.py"
-    code.write_bytes(code.read_bytes() + b"# A comment.\n")
+    code.write_bytes(code.read_bytes() + b"UNUSED = 1\n")
+    unbroken.run("python", "-m", "stages.code")
 
     assert "resuming after epoch" in study.run("dvc", "repro", "train")
     assert "resuming" not in unbroken.run("python", "-m", "stages.train")

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from mirnet_core.cli.masking import choose_masks
-from mirnet_core.cli.params import Params
-from mirnet_core.cli.params_file import ParamsFile, load_recipe
 from mirnet_core.datasets.demo.drawing import draw_photo
 from mirnet_core.datasets.listing import PhotoFile
+from mirnet_core.params.recipe import load_recipe
+from mirnet_core.params.sections import Params
 from mirnet_core.settings import read_yaml
+from mirnet_core.study.masking import choose_masks
+from mirnet_core.study.params_file import ParamsFile
 from tests.datasets.folders import write_photos
 from tests.studies import Study
 from tools.sync import default_params

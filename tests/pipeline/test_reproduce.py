@@ -3,9 +3,9 @@
 import pandas as pd
 import pytest
 
-from mirnet_core.cli.paper import Paper, Row
-from mirnet_core.cli.params import Params
 from mirnet_core.evaluation.metrics import summarise
+from mirnet_core.experiments.paper import Paper, Row
+from mirnet_core.params.sections import Params
 from mirnet_core.settings import read_yaml
 from stages.support.trials import Trial, Workspace
 

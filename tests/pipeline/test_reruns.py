@@ -105,10 +105,18 @@ def test_a_new_external_source_is_only_evaluated(study, tmp_path):
     assert after["other"]["photos"] == 8
 
 
-def test_a_comment_in_the_reports_code_reruns_the_report_alone(study):
-    for path in (study.root / "mirnet_core/report").glob("*.py"):
-        path.write_bytes(path.read_bytes() + b"# A comment.\n")
-    assert set(json.loads(study.run("dvc", "status", "--json"))) == {"settings", "report"}
+def test_comments_and_docstrings_rerun_nothing_and_an_edit_of_code_only_its_stage(study):
+    for path in (study.root / "mirnet_core").rglob("*.py"):
+        path.write_bytes(path.read_bytes().replace(b'"""', b'"""Reworded. ', 1) + b"# A comment.\n")
+    path = study.root / "stages/validate.py"
+    path.write_bytes(path.read_bytes() + b"UNUSED = 1\n")
+    assert study.repro() == {"validate"}
+
+
+def test_a_stage_refuses_code_that_the_code_stage_has_not_seen(study):
+    path = study.root / "mirnet_core/labels/graph.py"
+    path.write_bytes(path.read_bytes() + b"UNUSED = 1\n")
+    assert "labels/graph.py changed after" in study.run("dvc", "repro", "--single-item", "--force", "graph", fails=True)
 
 
 def test_other_test_photos_and_labels_change_no_trained_weight(study, finished):

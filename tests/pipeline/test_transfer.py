@@ -6,11 +6,11 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from mirnet_core.cli.params_file import merged
-from mirnet_core.cli.transfer import Start, _nearest_recipe
 from mirnet_core.errors import MirnetError
 from mirnet_core.inference.transfer import check_architecture
+from mirnet_core.params.nesting import merged
 from mirnet_core.settings import read_yaml
+from mirnet_core.study.transfer import Start, _nearest_recipe
 from tests.studies import LABELS
 
 RUN = "classifiers/fold0-seed0"

@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 
 import mirnet_core
-from mirnet_core.cli.params import Params
-from mirnet_core.cli.params_file import load_recipe, merged
-from mirnet_core.cli.plan import Plan
+from mirnet_core.experiments.plan import Plan
+from mirnet_core.params.nesting import merged
+from mirnet_core.params.recipe import load_recipe
+from mirnet_core.params.sections import Params
 from mirnet_core.settings import read_yaml
 from tests.release import interface
 from tests.release.interface import flattened

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from mirnet_core.cli.params_file import ParamsFile, assign
 from mirnet_core.datasets.catalogue import save_records
 from mirnet_core.datasets.folds import Fold, save_folds
 from mirnet_core.evaluation.postprocess import DecideSettings, PostProcessor
@@ -18,7 +17,9 @@ from mirnet_core.imaging.correction import Correction, Corrector, CorrectSetting
 from mirnet_core.imaging.sheets import contact_sheet, save_picture
 from mirnet_core.labels.graph import GraphSettings, build_graph
 from mirnet_core.labels.table import LabelTable
+from mirnet_core.params.nesting import assign
 from mirnet_core.report.style import MASK_METRICS
+from mirnet_core.study.params_file import ParamsFile
 from mirnet_core.training.curves import write_curves
 from mirnet_core.training.selection import COLOUR_STATISTICS
 from stages.support import paths

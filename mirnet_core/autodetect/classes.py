@@ -1,0 +1,215 @@
+"""Which classes of a folder's drawn shapes and mask images are the tongue, and which are signs."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import combinations
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+
+from mirnet_core.autodetect import words
+from mirnet_core.autodetect.survey import Survey, listed
+from mirnet_core.autodetect.tables import Found
+from mirnet_core.datasets.cells import items, plain
+from mirnet_core.datasets.mask_files import BLACK, MOST_CLASSES
+from mirnet_core.datasets.shapes import Record, Shape
+from mirnet_core.errors import MirnetError
+from mirnet_core.files import decode_text
+from mirnet_core.imaging.io import UnreadablePhoto, open_image
+from mirnet_core.settings import read_yaml
+
+_VOID = {"255", "#e0e0c0"}  # the band that Pascal VOC draws round each object
+_SAMPLE = 20  # mask images whose classes are counted
+_YOLO_LISTS = re.compile(r"_?classes\.txt|.*\.names|_darknet\.labels|label(?:map|s)\.txt|.*\.ya?ml", re.IGNORECASE)
+_CODE_LISTS = re.compile(r"(?:classes|class_?names|label_(?:names|list))\.(?:txt|names)", re.IGNORECASE)
+_MASK_LISTS = re.compile(r"(?:label|class)_names\.txt|labelmap\.txt|_classes\.csv", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class ShapeClasses:
+    """The classes of drawn shapes, as the files write them."""
+
+    outlines: list[str] = field(default_factory=list)  # of the tongue
+    box: str = ""  # around the tongue
+    signs: dict[str, str] = field(default_factory=dict)  # with the name of the label that each gives
+
+
+def sort_shapes(records: Sequence[Record], survey: Survey) -> ShapeClasses:
+    drawn = [record.shapes for record in records if record.shapes is not None]
+    photos = Counter(label for shapes in drawn for label in {shape.label for shape in shapes})
+    numbered = any(record.path.suffix.lower() == ".txt" and record.shapes for record in records)
+    legend = _legend(_YOLO_LISTS, survey) if numbered else {}
+    if nameless := sorted(label for label in photos if legend and label.isdigit() and label not in legend):
+        advice = "If it is a sign, add its name there."
+        survey.guess(f"The list of classes has no name for {listed(nameless)}, whose shapes are not read. {advice}")
+    names = {label: legend.get(label, label) for label in sorted(photos) if label not in nameless}
+
+    chosen = set(map(plain, survey.hints.tongue))
+    called = [label for label, name in names.items() if {plain(label), plain(name)} & chosen]
+    survey.tongue_found |= bool(called)
+    called = called or [label for label, name in names.items() if words.TONGUE.are(name)]
+    open_ = [label for label, name in names.items() if not (words.SIGN.within(name) or words.AROUND.are(name))]
+    tongue = called or (open_ if len(names) == 1 else _largest_outlines(drawn, open_, names))
+    if tongue and not called:
+        # A cracked_tongue that is never drawn beside those is a kind of tongue, and no crack.
+        beside = {shape.label for shapes in drawn if {s.label for s in shapes} & set(tongue) for shape in shapes}
+        kinds = [label for label, name in names.items() if re.search(r"(?i)(tongue|舌)$", name) and label not in beside]
+        tongue = _largest_outlines(drawn, tongue + kinds, names) if kinds else tongue
+        taken = listed(names[label] for label in tongue)
+        survey.guess(
+            f"No class is called tongue, so the shapes of {taken} are taken as it. If not, give --tongue NAME."
+        )
+
+    def drawn_as(kind: Callable[[Shape], bool]) -> list[str]:
+        found = {shape.label for shapes in drawn for shape in shapes if kind(shape)}
+        return [label for label in tongue if label in found]
+
+    outlines, boxes = drawn_as(lambda shape: shape.is_outline), drawn_as(lambda shape: shape.is_box)
+    # Where several classes outline the tongue, each says what kind of tongue it is.
+    others = [
+        label for label in names if label not in tongue or (len(tongue) > 1 and not words.TONGUE.are(names[label]))
+    ]
+    signs = {
+        label: names[label]
+        for label in others
+        if not words.AROUND.are(names[label]) and (photos[label] < len(drawn) or not tongue)
+    }
+    if signs:
+        advice = "" if tongue else " If one of them is the tongue, give --tongue NAME."
+        survey.guess(
+            f"The shapes of {listed(signs.values())} are labels: yes where drawn, and no on the other photos.{advice}"
+        )
+    if idle := [names[label] for label in others if label not in signs and label not in tongue]:
+        survey.guess(f"The shapes of {listed(idle)} are not read: they lie around the tongue, or are on every photo.")
+    for label in boxes[1:]:
+        survey.guess(f"Only the boxes of {names[boxes[0]]} show where the tongue is, and not those of {names[label]}.")
+    return ShapeClasses(outlines, boxes[0] if boxes else "", signs)
+
+
+def mask_values(masks: Sequence[Path], survey: Survey) -> list[str]:
+    """The layout's `mask_values`, which is empty if all that is not background is the tongue."""
+    if not masks:
+        return []
+    legend = _legend(_MASK_LISTS, survey)
+    legend = {value: name for value, name in legend.items() if not words.BACKDROP.are(name)}
+    pictures = [_colours(path) for path in masks[:: max(1, len(masks) // _SAMPLE)]]
+    found = sorted({colour for colours in pictures for colour in colours[1:]})
+    chosen = set(map(plain, survey.hints.tongue))
+    values = [value for value, name in legend.items() if plain(name) in chosen]
+    if values := values + [value for value in found if plain(value) in chosen and value not in values]:
+        survey.tongue_found = True
+        return values
+    around = [name for name in legend.values() if words.AROUND.are(name)]
+    if around and (values := [value for value, name in legend.items() if name not in around]):
+        survey.guess(f"In the masks, all classes but {listed(around)} are the tongue. If not, give --tongue NAME.")
+        return values
+    if _have_void(pictures) and _have_void(every := [_colours(path) for path in masks]):
+        survey.guess(
+            f"In the masks, {min(_VOID.intersection(found))} is taken as Pascal VOC's border, and the other classes as "
+            "the tongue. If not, name the tongue's with --tongue, or as `mask_values` in the layout."
+        )
+        return sorted({colour for colours in every for colour in colours[1:]} - _VOID)
+    if any(len(colours) > 2 for colours in pictures) or (legend and not any(map(words.TONGUE.are, legend.values()))):
+        survey.guess(
+            f"The masks have the classes {listed(legend.values() or found)}. All that is not background is taken as "
+            "the tongue. If some are not, name the tongue's with --tongue, or as `mask_values` in the layout."
+        )
+    return []
+
+
+def class_names(counts: Counter[str], survey: Survey) -> dict[str, str]:
+    """The names of a column's codes, if a list of classes has one line for each."""
+    codes = {plain(item) for cell in counts for item in items(cell, " ")}
+    lists = (path for path in survey.files if _CODE_LISTS.fullmatch(path.name))
+    for path in lists if all(map(str.isdecimal, codes)) else ():
+        lines = list(_class_names(path).values())
+        for start in (0, 1):
+            if lines and codes == {str(start + line) for line in range(len(lines))}:
+                survey.reasons.consulted.add(path)
+                survey.guess(f"The lines of {survey.name(path)} name the classes, counting from {start}.")
+                return {str(code): re.sub(rf"^{code}[\s:,]+", "", name) for code, name in enumerate(lines, start)}
+    return {}
+
+
+def name_numbered_columns(found: Found, survey: Survey) -> Found:
+    """In lines such as `a.jpg 0 1 1`, each column is a line of the list of classes."""
+    own = [name for name in found.table.header if name != found.file.photo]
+    if len(own) < 2 or not all(re.fullmatch(r"column_\d+", name) for name in own):
+        return found
+    is_flags = all(cell in ("0", "1", "-1") for name in own for _, cell in found.cells(name))
+    for path in (path for path in survey.files if is_flags and _CODE_LISTS.fullmatch(path.name)):
+        if len(set(lines := list(_class_names(path).values()))) == len(lines) == len(own):
+            survey.reasons.consulted.add(path)
+            survey.guess(f"The lines of {survey.name(path)} name the columns of {found.title}, in their order.")
+            columns = dict(zip(lines, own, strict=True))
+            return found.part(columns).with_keys(columns=columns)
+    survey.guess(f"{found.title} has no header, so each of its columns is read apart and named by its position.")
+    return found
+
+
+def _have_void(pictures: list[list[str]]) -> bool:
+    """Class numbers on black, and a 255 that never stands alone."""
+    classes = [set(colours[1:]) for colours in pictures]
+    numbers = (int(each) for own in classes for each in own - _VOID if each.isdecimal())
+    on_black = all(colours[:1] in (["0"], ["#000000"]) for colours in pictures)
+    alone = any(own and own <= _VOID for own in classes)
+    return on_black and not alone and any(own & _VOID for own in classes) and max(numbers, default=0) <= MOST_CLASSES
+
+
+def _largest_outlines(drawn: list[list[Shape]], candidates: list[str], names: dict[str, str]) -> list[str]:
+    """The classes whose outlines are large enough to be a tongue. No photo may have two of them."""
+    areas = defaultdict(list)
+    for shape in (shape for shapes in drawn for shape in shapes if shape.is_outline and shape.label in candidates):
+        areas[shape.label].append(float(np.ptp(shape.points, 0).prod()))
+    usual = {label: median(areas[label]) for label in candidates if label in areas}
+    large = [label for label, area in usual.items() if 3 * area >= max(usual.values())]
+    for shapes in drawn:
+        for pair in combinations(sorted({shape.label for shape in shapes} & set(large)), 2):
+            raise MirnetError(
+                f"Photos have outlines of both {' and '.join(names[label] for label in pair)}, and either may be the "
+                "tongue. Name it with --tongue NAME, or as `mask_label` in a layout."
+            )
+    return large
+
+
+def _colours(path: Path) -> list[str]:
+    """A map's classes as `mask_values` writes them, darkest first. Empty for a picture with soft edges."""
+    with suppress(UnreadablePhoto), open_image(path) as image:
+        if image.mode in ("P", "L"):
+            return sorted((str(value) for _, value in image.getcolors(MOST_CLASSES) or ()), key=int)
+        colours = [np.ravel(colour) for _, colour in image.convert("RGB").getcolors(MOST_CLASSES) or ()]
+        colours.sort(key=lambda colour: (colour.max() >= BLACK, colour.sum()))
+        return ["#{:02x}{:02x}{:02x}".format(*colour) for colour in colours]
+    return []
+
+
+def _legend(called: re.Pattern[str], survey: Survey) -> dict[str, str]:
+    """Class names by number or colour. Lists that contradict each other give none."""
+    read = {path: names for path in survey.files if called.fullmatch(path.name) and (names := _class_names(path))}
+    legend = {value: name for names in read.values() for value, name in names.items()}
+    if any(names.items() - legend.items() for names in read.values()):
+        survey.warn_of(list(read), "these lists number the classes differently")
+        return {}
+    survey.reasons.consulted |= read.keys()
+    return legend
+
+
+def _class_names(path: Path) -> dict[str, str]:
+    """From YOLO's YAML, Roboflow's pixel values, CVAT's colours, or a name a line."""
+    names: object = None
+    if path.suffix.lower() in (".yaml", ".yml"):
+        with suppress(MirnetError, LookupError, TypeError):
+            names = read_yaml(path)["names"]
+    elif text := decode_text(path.read_bytes()):
+        if path.suffix.lower() == ".csv":
+            names = dict(re.findall(r"^(\d+), *(.+)", text, re.M)) if text.startswith("Pixel Value") else {}
+        elif colours := re.findall(r"^([^#:\n]+):(\d+),(\d+),(\d+):", text, re.M):
+            names = {"#{:02x}{:02x}{:02x}".format(*map(int, rgb)): name for name, *rgb in colours}
+        else:
+            names = [line for line in text.strip().splitlines() if line.strip() != "__ignore__"]
+    numbered = names.items() if isinstance(names, dict) else enumerate(names) if isinstance(names, list) else ()
+    return {str(number): str(name).strip() for number, name in numbered}

@@ -1,0 +1,307 @@
+"""The layout's keys for tables, their columns and their labels."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Hashable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from mirnet_core.autodetect import words
+from mirnet_core.autodetect.classes import class_names
+from mirnet_core.autodetect.covariates import is_covariate
+from mirnet_core.autodetect.folders import read_folders
+from mirnet_core.autodetect.labels import NOT_IN_SCHEMA, Labelling, label_kind, misspellings, unknown_codes
+from mirnet_core.autodetect.published import Published, all_published
+from mirnet_core.autodetect.raters import MAJORITY, rater_column
+from mirnet_core.autodetect.splits import fold_columns
+from mirnet_core.autodetect.survey import YES_CODES, Keys, Survey, listed
+from mirnet_core.autodetect.tables import Cells, Found, fact_in, find_facts, likely_subjects, split_words
+from mirnet_core.datasets.annotations import spellings
+from mirnet_core.datasets.cells import YES_NO, identifier, items, plain
+from mirnet_core.datasets.layout import LabelColumn
+from mirnet_core.datasets.tables import SHAPES
+from mirnet_core.errors import MirnetError
+from mirnet_core.labels.table import YES
+
+
+def draft_columns(
+    tables: list[Found],
+    photos: dict[Path, str],
+    signs: dict[str, str],
+    published: Published | None,
+    labelling: Labelling,
+    survey: Survey,
+) -> dict[str, Any]:
+    """The layout's keys for tables, folders, facts and labels. `signs` are the drawn classes that give labels."""
+    columns = gather(tables)
+    folds, repeats = fold_columns(columns, tables, survey)
+    labelling.skipped |= dict.fromkeys(repeats, "one of several splits")
+    columns = {name: counts for name, counts in columns.items() if name not in (*folds, *repeats)}
+    keys = Keys(find_facts(columns, tables), fold_columns=folds)
+    if rater := rater_column(tables):
+        keys.columns["rater"] = rater
+        keys.consensus = next(filter(words.CONSENSUS.within, columns[rater]), "")
+        final = f' The rows of "{keys.consensus}" overrule it.' if keys.consensus else ""
+        survey.guess(f'Column "{rater}" names several raters of a photo. {MAJORITY}{final}')
+    if published:
+        own = {plain(name): fact for fact, name in published.layout.columns if name}
+        keys.columns |= {own[plain(name)]: name for name in columns if plain(name) in own}
+        labelling.add_published(published, columns)
+    if any(found.file.export and SHAPES in found.table.header for found in tables):
+        _add_shapes(columns.pop(SHAPES), signs, labelling)
+    columns |= _tasks_in_rows(tables, keys, survey)
+    _add_columns(columns, tables, keys, published is not None, labelling, survey)
+    if "split" in keys.columns:
+        keys.splits = split_words(keys.columns["split"], columns[keys.columns["split"]])
+    read_folders(photos, columns, keys, labelling, survey)
+    if "subject" not in keys.columns and (likely := likely_subjects(columns, tables, labelling.skipped)):
+        survey.guess(
+            f'Photos share the values of "{likely[0]}", yet each is taken as another person. If that column names the '
+            f"person, call it subject, or write `subject: {likely[0]}` under the layout's `columns`."
+        )
+    _note_doubts({} if published else columns, labelling, survey)
+
+    photo = Counter(found.file.photo for found in tables).most_common(1)[0][0] if tables else ""
+    files = [(found.with_keys(photo="") if plain(found.file.photo) == plain(photo) else found).file for found in tables]
+    return vars(replace(keys, columns=keys.columns | {"photo": photo})) | {
+        "tables": files,
+        "unknown": _placeholders(columns, labelling),
+        "labels": labelling.labels,
+        "covariates": _covariates(columns, tables, keys, labelling, survey),
+    }
+
+
+def gather(tables: list[Found]) -> dict[str, Cells]:
+    """Every column but the photos', with its cells from all tables, under its first spelling."""
+    first: dict[str, str] = {}
+    columns: dict[str, Cells] = {}
+    for found in tables:
+        for at, name in enumerate(found.table.header):
+            if name != found.file.photo:
+                counts = columns.setdefault(first.setdefault(plain(name), name), Counter())
+                counts.update(row[at] for _, row in found.table.rows)
+    return columns
+
+
+def with_slots(found: Found, survey: Survey) -> list[Found]:
+    """Columns such as label1 and label2, which list a photo's labels, become a table each with the column "labels"."""
+    slots = [name for name in found.table.header if words.LIST_COLUMN.are(re.sub(r"[\W_]*\d$", "", name))]
+    slots = [name for name in slots if name[-1].isdigit()]
+    if len(slots) < 2 or found.file.columns:
+        return [found]
+    cells = [[plain(identifier(cell)) for _, cell in found.cells(name)] for name in slots]
+    rows = [list(filter(None, row)) for row in zip(*cells, strict=True)]
+    shared = set(cells[0]) & set(cells[1]) - {"", *YES_NO}
+    if not shared or any(len(set(row)) < len(row) for row in rows):  # several tasks, or several opinions
+        return [found]
+    survey.guess(f"The columns {listed(slots)} of {found.title} are taken together, as one list of labels.")
+    raters = {name: name for name in found.table.header if words.RATER_COLUMN.are(name)}
+    parts = [raters | {"labels": name} for name in slots]
+    return [found.without(slots), *(found.part(columns).with_keys(columns=columns) for columns in parts)]
+
+
+def without_rivals(tables: list[Found], published: Published) -> list[Found]:
+    """Leave out a second labelling of the same photos, as TonguExpert's manual table is beside its full one."""
+    rivals = [each for each in all_published() if each is not published and each.schema == published.schema]
+    return [
+        found
+        for found in tables
+        if published.labels_in(found.table.header) or not any(each.labels_in(found.table.header) for each in rivals)
+    ]
+
+
+def _add_shapes(counts: Cells, signs: dict[str, str], labelling: Labelling) -> None:
+    drawn = sorted({item for cell in counts for item in items(cell)})
+    if signs:
+        spec = LabelColumn(column=SHAPES)
+        labelling.add_list("signs", spec, signs, [label for label in drawn if label not in signs])
+    else:
+        labelling.skipped[SHAPES] = "none of its classes is a sign"
+
+
+def _add_columns(
+    columns: dict[str, Cells], tables: list[Found], keys: Keys, only_yes_no: bool, labelling: Labelling, survey: Survey
+) -> None:
+    """Give each column that describes no fact its label, or the reason why it has none."""
+    facts, open_ = set(map(plain, keys.columns.values())), {}
+    taken = {plain(spec.column) for spec in labelling.labels.values()}
+    for name, counts in columns.items():
+        if plain(name) in facts:
+            continue
+        if plain(name) not in taken and (fact := fact_in(name, counts)):
+            labelling.skipped[name] = f"a second {fact} column"
+        else:
+            open_[name] = counts
+    codes = _codes(open_, survey)
+    free = {name: _decoded(counts, codes[name]) for name, counts in open_.items() if plain(name) not in taken}
+    for name, meanings in _ones_and_twos(free, labelling, survey).items():
+        codes[name] |= meanings
+    answers = {name: _decoded(counts, codes[name]) for name, counts in open_.items() if plain(name) not in taken}
+    varying = [
+        name
+        for name, counts in answers.items()
+        if label_kind(name, counts).form != "no label" and survey.has_several(_rows(name, tables, keys))
+    ]
+    # Two raters who are not named repeat each other's answers, as a list of a photo's labels never does.
+    boxes = any(words.COORDINATE.are(name) for name in columns)
+    for name, counts in answers.items():
+        rows = _rows(name, tables, keys) if varying == [name] else []
+        combine = bool(rows) and (boxes or len(set(rows)) >= 0.9 * len(rows) or "signs" in survey.hints.read_as)
+        names = class_names(counts, survey) if words.CLASS_COLUMN.are(name) else {}
+        labelling.add_column(name, counts, only_yes_no, combine=combine, names=names)
+    _write_codes(codes, labelling, survey)
+    for name in dict.fromkeys(spec.column for spec in labelling.labels.values() if spec.combine):
+        survey.guess(f'Column "{name}" has a row for each label of a photo. A photo lacks the labels without a row.')
+
+
+def _covariates(
+    columns: dict[str, Cells], tables: list[Found], keys: Keys, labelling: Labelling, survey: Survey
+) -> list[str]:
+    kept = []
+    for name, counts in columns.items():
+        if name in labelling.skipped and name not in keys.folder_columns and is_covariate(name, counts):
+            cells = [row for found in tables if name in found.table.header for row in found.cells(name) if row[1]]
+            if not survey.has_several((photo, plain(cell)) for photo, cell in cells):
+                kept.append(name)
+    if unknown := [f'"{name}"' for name in kept if labelling.skipped[name] == NOT_IN_SCHEMA]:
+        survey.guess(f"These columns are kept as covariates, since {NOT_IN_SCHEMA}: {listed(unknown)}.")
+    return kept
+
+
+def _rows(name: str, tables: list[Found], keys: Keys) -> list[tuple[Hashable, str]]:
+    """A column's filled cells, each with its table, photo and rater."""
+    rows: list[tuple[Hashable, str]] = []
+    for found in tables:
+        if name in found.table.header:
+            rater = keys.columns.get("rater")
+            raters = found.cells(rater) if rater in found.table.header else [(0, "")] * len(found.photos)
+            pairs = zip(found.cells(name), raters, strict=True)
+            rows += [
+                ((found.title, photo, by or found.file.rater), plain(cell)) for (photo, cell), (_, by) in pairs if cell
+            ]
+    return rows
+
+
+def _tasks_in_rows(tables: list[Found], keys: Keys, survey: Survey) -> dict[str, Cells]:
+    """The columns of a long table, whose rows give a photo, a task such as crack, and its answer."""
+    tasks: dict[str, Cells] = defaultdict(Counter)
+    for found in tables:
+        header = [name for name in found.table.header if name not in keys.columns.values() or tasks]
+        task = keys.columns.get("task") or next(filter(words.TASK_COLUMN.within, header), "")
+        answer = keys.columns.get("answer") or next((n for n in header if n != task and words.ANSWER_COLUMN.are(n)), "")
+        if {task, answer} <= set(header) and survey.has_several(_rows(task, [found], keys)):
+            answers = Counter(cell for _, cell in found.cells(answer))
+            if tasks or label_kind("class", answers).form != "no label":
+                keys.columns |= {"task": task, "answer": answer}
+                for (_, name), (_, cell) in zip(found.cells(task), found.cells(answer), strict=True):
+                    tasks[name][cell] += 1
+    if tasks:
+        survey.guess(f'Column "{keys.columns["task"]}" names what each row is about, and "{answer}" gives the answer.')
+    return {name: counts for name, counts in tasks.items() if name}
+
+
+def _codes(columns: dict[str, Cells], survey: Survey) -> dict[str, dict[str, str | None]]:
+    """Each column's codes for unknown. -1 means the same in all: no if it only stands beside 1, or else unknown."""
+    given = set(map(plain, survey.hints.unknown))
+    codes: dict[str, dict[str, str | None]] = {
+        name: dict.fromkeys([*unknown_codes(counts), *(cell for cell in counts if plain(cell) in given)])
+        for name, counts in columns.items()
+    }
+    beside = [
+        {plain(cell) for cell in _decoded(counts, codes[name]) if identifier(cell)}
+        for name, counts in columns.items()
+        if "-1" in map(plain, codes[name]) and label_kind(name, _decoded(counts, codes[name])).form != "no label"
+    ]
+    if beside and all(others == {"1"} for others in beside) and "-1" not in given:
+        for own in codes.values():
+            own |= {cell: "no" for cell in own if plain(cell) == "-1"}
+    return codes
+
+
+def _ones_and_twos(columns: dict[str, Cells], labelling: Labelling, survey: Survey) -> dict[str, dict[str, str | None]]:
+    """What 1 and 2 mean in the columns that answer yes or no with them. Both orders are common, so none is guessed."""
+    given = [reading for reading in YES_CODES if reading in survey.hints.read_as]
+    if len(given) > 1:
+        raise MirnetError(f"--read-as {' and '.join(given)} contradict each other. Give one.")
+    coded = {}
+    for name, counts in columns.items():
+        cells = {cell: plain(cell) for cell in counts if identifier(cell)}
+        is_class = words.CLASS_COLUMN.within(name) or words.COLOUR.within(name) or labelling.has_group(name)
+        if cells and set(cells.values()) <= {"1", "2"} and labelling.wants(name) and not is_class:
+            coded[name] = cells
+    if given:
+        yes = YES_CODES[given[0]]
+        return {name: {cell: "yes" if code == yes else "no" for cell, code in coded[name].items()} for name in coded}
+    # A single 2 among many 1s is a slip, which the reader refuses with its row.
+    doubtful = [name for name in coded if label_kind(name, columns[name]).form == "one of"]
+    if doubtful and "classes" not in survey.hints.read_as:
+        names = listed(f'"{name}"' for name in doubtful)
+        flags = " or ".join(f"--read-as {reading}" for reading in YES_CODES)
+        if any(words.QUESTION.are(name) or labelling.existing_label(name) for name in doubtful):
+            raise MirnetError(
+                f"{names}: the cells are 1 and 2, and either could mean yes. Give {flags}. If they are two "
+                "classes, give --read-as classes."
+            )
+        survey.guess(f"1 and 2 are taken as two classes in {names}. If they mean yes and no, give {flags}.")
+    return {}
+
+
+def _decoded(counts: Cells, codes: dict[str, str | None]) -> Cells:
+    decoded: Cells = Counter()
+    for cell, count in counts.items():
+        decoded[{"yes": "1", "no": "0", None: ""}[codes[cell]] if cell in codes else cell] += count
+    return decoded
+
+
+def _write_codes(codes: dict[str, dict[str, str | None]], labelling: Labelling, survey: Survey) -> None:
+    by_column, columns_of = {plain(name): own for name, own in codes.items()}, defaultdict[Any, list[str]](list)
+    for target, spec in labelling.labels.items():
+        own = {plain(cell): meaning for cell, meaning in by_column.get(plain(spec.column), {}).items()}
+        own = {cell: meaning for cell, meaning in own.items() if cell not in map(plain, spec.values)}
+        labelling.labels[target] = spec.model_copy(update={"values": spec.values | own})
+        for code in own.items():
+            if code[0] not in YES_CODES.values() or not code[1]:  # those the user has settled
+                columns_of[code].append(f'"{spec.column}"')
+    for (cell, meaning), names in columns_of.items():
+        advice = f"give --unknown={cell}, or map it to null" if meaning else "say what it means"
+        survey.guess(
+            f"{cell} is taken as {meaning or 'unknown'} in {listed(dict.fromkeys(names))}. If that is wrong, {advice} "
+            "under each column's `values` in the layout."
+        )
+
+
+def _placeholders(columns: dict[str, Cells], labelling: Labelling) -> list[str]:
+    """Cells such as NA in the label columns, unless the layout gives them another meaning."""
+    by_name = {plain(name): counts for name, counts in columns.items()}
+    found = {
+        plain(cell): cell
+        for spec in labelling.labels.values()
+        for cell in by_name.get(plain(spec.column), ())
+        if cell and not identifier(cell) and plain(cell) not in map(plain, spec.values)
+    }
+    return sorted(found.values())
+
+
+def _note_doubts(columns: dict[str, Cells], labelling: Labelling, survey: Survey) -> None:
+    """Guesses about single columns, which only the user can confirm."""
+    groups = labelling.schema().groups
+    for target, spec in labelling.labels.items():
+        counts, where = columns.get(spec.column, Cells()), f'Column "{spec.column}"'
+        answers = {YES_NO.get(plain(cell)) for cell in counts if identifier(cell)}
+        is_list = bool(spec.item) or (target in groups and not groups[target].exclusive)
+        if target in groups and (unclear := [cell for cell in counts if cell and not identifier(cell)]):
+            advice = "If it means absent, map it to a label under the column's `values` in the layout."
+            survey.guess(f'{where}: "{unclear[0]}" is taken as unknown. {advice}')
+        classes = spellings(groups[target]) if target in groups else {}
+        for rare, common in misspellings(counts).items() if classes else ():
+            if plain(rare) in classes and classes[plain(rare)] != classes.get(plain(common)):
+                survey.guess(f'{where}: "{rare}" is taken as a class of its own. If it means "{common}", correct it.')
+        if counts[""] and "" not in spec.values and (is_list or (target not in groups and answers == {YES})):
+            advice = 'If they mean no, give the column `values: {"": no}` in the layout.'
+            holds = "lists" if is_list else "only yes"
+            survey.guess(f"{where}: has {holds} and empty cells, which are taken as unknown. {advice}")
+        if counts and (checkbox := words.checkbox_in(spec.column)):
+            survey.guess(f'A box of "{checkbox[0]}" that is not checked is no, even on a form that nobody filled in.')
+    for column, values in labelling.left_unknown.items():
+        survey.guess(f'Column "{column}": the schema lacks {listed(values)}, which gives no label.')

@@ -1,0 +1,305 @@
+"""Autodetecting a folder's layout and schema. All guessing happens here, once, and is written down as YAML."""
+
+from dataclasses import dataclass, field, replace
+from io import StringIO
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
+
+from mirnet_core.autodetect.classes import mask_values, name_numbered_columns, sort_shapes
+from mirnet_core.autodetect.columns import draft_columns, gather, with_slots, without_rivals
+from mirnet_core.autodetect.files import SortedFiles, sort_files
+from mirnet_core.autodetect.labels import Labelling
+from mirnet_core.autodetect.places import Places, copy_marks, name_patterns
+from mirnet_core.autodetect.published import holds_features, identify
+from mirnet_core.autodetect.raters import with_raters
+from mirnet_core.autodetect.splits import with_splits
+from mirnet_core.autodetect.survey import YES_CODES, Hints, Survey, listed
+from mirnet_core.autodetect.tables import SUFFIXES, Found, find_tables, name_lone_columns, tables_in
+from mirnet_core.datasets.accounting import Reasons
+from mirnet_core.datasets.catalogue import Problem
+from mirnet_core.datasets.cells import plain
+from mirnet_core.datasets.exports import EXPORTS, PER_PHOTO, read_export
+from mirnet_core.datasets.layout import LabelColumn, Layout, TableFile
+from mirnet_core.datasets.listing import Ignored, PhotoFinder, check_count, photos_and_masks, printable
+from mirnet_core.datasets.tables import SHAPES
+from mirnet_core.errors import MirnetError
+from mirnet_core.files import decode_text
+from mirnet_core.imaging.io import OTHER_IMAGE_SUFFIXES, PHOTO_SUFFIXES, find_files
+from mirnet_core.labels.schema import Schema
+
+OWN_LAYOUT, OWN_SCHEMA = "layout.yaml", "schema.yaml"
+OWN_RESULTS = ".mirnet-checksums.json"  # marks the folder of files that `evaluate` writes beside its report
+_UNREAD = {
+    ".zip .rar .7z .tar .gz .tgz": "Unpack it first.",
+    " ".join([*sorted(OTHER_IMAGE_SUFFIXES), ".nii"]): "Save images as JPEG or PNG.",
+    ".xml .npy .npz .mat .parquet .tfrecord .sav .dta .rds": "Export labels as CSV, and shapes as COCO JSON or images.",
+}
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A folder's layout and schema, as objects, as the short YAML that a person would write, and in words."""
+
+    layout: Layout
+    schema: Schema  # the study's, with this source's labels
+    layout_yaml: str
+    schema_yaml: str
+    summary: str
+    problems: tuple[Problem, ...] = ()
+    grades_became_signs: bool = False  # so the study's other layouts need `published.as_signs`
+    reasons: Reasons = field(default_factory=Reasons)
+
+
+def recognise(folder: Path, existing: Schema | None, extend: bool = True, hints: Hints | None = None) -> Draft:
+    """Understand a folder, reusing the labels of `existing`. Without `extend`, the schema gains no label."""
+    if folder.is_file():
+        raise MirnetError(f"{folder}: this is a file. Give the folder that holds the photos.")
+    if not folder.is_dir():
+        raise MirnetError(f"{folder}: no such folder.")
+    own_schema = folder / OWN_SCHEMA
+    adopts = own_schema.is_file() and extend and not (existing and existing.ids)
+    if (folder / OWN_LAYOUT).is_file():
+        draft = written_down(folder / OWN_LAYOUT, own_schema if adopts else existing or Schema(), hints)
+        return replace(draft, reasons=Reasons(consulted={folder / OWN_LAYOUT, *[own_schema] * adopts}))
+    survey = Survey(folder, hints or Hints())
+    if adopts:
+        existing, extend = Schema.load(own_schema), False
+        survey.reasons.consulted.add(own_schema)
+    survey.files = _files(survey)
+    found = sort_files(survey)
+    places = Places(folder, found)
+    keys = _image_keys(found, places, survey)
+    photos = photos_and_masks(folder, Layout.parse(keys, folder))[0]
+    finder = PhotoFinder(list(photos.values()))
+
+    sorted_out = {*found.photos, *found.masks, *found.annotation_files, *survey.reasons.files}
+    rest = [path for path in survey.files if path not in sorted_out]
+    tables = _tables(rest, finder, survey)
+    shape_keys, shape_tables, signs = _shapes(found, places, tables, finder, survey)
+    if published := identify(gather(tables)):
+        kept = without_rivals(tables, published)
+        survey.leave((folder / each.file.file for each in tables if each not in kept), "a second set of these labels")
+        tables = kept
+    tables = [name_numbered_columns(each, survey) for each in name_lone_columns(with_splits(tables, survey))]
+    tables = [part for each in with_raters(tables + shape_tables, survey) for part in with_slots(each, survey)]
+    labelling = Labelling(existing, extend)
+    keys |= shape_keys | {"copy_marks": copy_marks(list(photos.values()), survey)}
+    keys |= draft_columns(tables, photos, signs, published, labelling, survey)
+    if published:
+        keys["note"] = published.layout.note
+        keys["synthetic"] = published.layout.synthetic and all(name.startswith("synthetic_") for name in finder.names)
+    layout, schema = Layout.parse(keys, "The drafted layout"), labelling.schema()
+
+    _refuse_idle_hints(layout, survey)
+    survey.reasons.columns = labelling.skipped
+    _note_other_formats([path for path in rest if path not in survey.reasons.consulted], survey)
+    summary = printable("\n".join([*([f"This is {published.title}."] if published else []), *describe(layout, schema)]))
+    texts, problems = (layout_yaml(layout), schema_yaml(schema)), tuple(dict.fromkeys(survey.problems))
+    return Draft(layout, schema, *texts, summary, problems, labelling.grades_became_signs, survey.reasons)
+
+
+def written_down(layout_file: Path, schema: Path | Schema, hints: Hints | None = None) -> Draft:
+    """A layout that exists already, with its text kept as it is."""
+    if hints and hints != Hints():
+        raise MirnetError(
+            f"--ignore, --tongue, --unknown and --read-as have no effect, since {layout_file} says how to read this "
+            "folder. Edit that file, or remove it to have it drafted again."
+        )
+    layout = Layout.load(layout_file)
+    schema_text = _text(schema) if isinstance(schema, Path) else schema_yaml(schema)
+    schema = Schema.load(schema) if isinstance(schema, Path) else schema
+    summary = "\n".join([f"The layout is {layout_file}.", *describe(layout, schema)])
+    return Draft(layout, schema, _text(layout_file), schema_text, summary)
+
+
+def _files(survey: Survey) -> list[Path]:
+    """The folder's files, but for those that the user leaves out."""
+    folder, every = survey.folder, find_files(survey.folder)
+    for place in Layout.parse({"ignore": survey.hints.ignore}, "--ignore").ignore:
+        if not any(map(Ignored(folder, [place]).__contains__, every)):
+            raise MirnetError(f"--ignore {place}: {folder} holds no such file or folder. Give a path within it.")
+    ignored = Ignored(folder, survey.hints.ignore)
+    files = [path for path in every if path not in ignored]
+    if not (images := sum(path.suffix.lower() in PHOTO_SUFFIXES for path in files)):
+        _note_other_formats(files, survey)
+        hints = "".join(f" {problem.message}" for problem in survey.problems)
+        raise MirnetError(f"{folder}: holds no JPEG, PNG, BMP, TIFF, WebP or HEIC photo.{hints}")
+    check_count(folder, images // 2)  # half may be masks
+    return files
+
+
+def _image_keys(found: SortedFiles, places: Places, survey: Survey) -> dict[str, Any]:
+    """The layout's keys for where photos and mask images lie, and how their names pair."""
+    keys: dict[str, Any] = {"photos": places.photos, "ignore": [*survey.hints.ignore, *places.ignored()]}
+    if found.masks:
+        keys |= {"masks": places.of(found.masks), "mask_values": mask_values(found.masks, survey)}
+        keys["photo_name"], keys["mask_name"] = name_patterns(found, [])
+    return keys
+
+
+def _tables(files: list[Path], finder: PhotoFinder, survey: Survey) -> list[Found]:
+    files = [path for path in files if path.suffix.lower() in SUFFIXES and path not in survey.reasons.consulted]
+    results = {
+        parent for parent in {each for path in files for each in path.parents} if (parent / OWN_RESULTS).exists()
+    }
+    survey.leave((path for path in files if not results.isdisjoint(path.parents)), "written by `mirnet evaluate`")
+    survey.leave((path for path in files if holds_features(survey.name(path))), "measurements, and no labels")
+    return find_tables([path for path in files if path not in survey.reasons.files], finder, survey)
+
+
+def _shapes(
+    found: SortedFiles, places: Places, tables: list[Found], finder: PhotoFinder, survey: Survey
+) -> tuple[dict[str, Any], list[Found], dict[str, str]]:
+    """The layout's keys for outlines and boxes, the folders whose files also give labels, and the drawn signs."""
+    exports = [each.file for each in tables if each.file.export and SHAPES in each.table.header]
+    own = list(found.records.values())
+    records = own + [record for file in exports for record in read_export(survey.folder / file.file, file.export)]
+    classes, keys = sort_shapes(records, survey), dict[str, Any]()
+
+    def where(paths: list[Path]) -> list[str]:
+        shared = [file.file for file in exports if survey.folder / file.file in paths]
+        return [*places.of(path for path in paths if path in found.records), *shared]
+
+    if outlines := list(dict.fromkeys(each.path for each in records if each.outlines(classes.outlines))):
+        # Where folders hold several kinds of mask, the images come first.
+        keys = {
+            "masks": list(dict.fromkeys([*places.of(found.masks), *where(outlines)])),
+            "mask_label": classes.outlines,
+        }
+        keys["photo_name"], keys["mask_name"] = name_patterns(
+            found, [path for path in outlines if path in found.records]
+        )
+    if classes.box:
+        boxes = [each.path for each in records if any(box.label == classes.box for box in each.boxes())]
+        keys |= {"boxes": where(list(dict.fromkeys(boxes))), "box_label": classes.box}
+    labelled = {each.path.suffix.lower() for each in own if each.fields or (classes.signs and each.shapes)}
+    folders = [
+        TableFile(file=place, export=PER_PHOTO[suffix])
+        for suffix in sorted(labelled)
+        for place in places.of(path for path in found.records if path.suffix.lower() == suffix)
+    ]
+    survey.leave(found.records, "it has no outline or box of the tongue, and gives no label")
+    ignore = [*survey.hints.ignore, *places.ignored()]
+    return keys, [each for file in folders for each in tables_in(survey.folder, file, finder, ignore)], classes.signs
+
+
+def describe(layout: Layout, schema: Schema) -> list[str]:
+    """A line for each thing that the layout says."""
+    names = f", named {layout.mask_name}" if layout.mask_name != "*" else ""
+    lines = {
+        "Photos": layout.photos,
+        "Masks": listed(layout.masks) + names if layout.masks else "none",
+        "Tongue in the masks": listed([*layout.mask_label, *layout.mask_values]),
+        "Boxes": listed(layout.boxes) + f", of the class {layout.box_label}" * bool(layout.box_label),
+        "Ignored": listed(layout.ignore),
+        "Tables": listed([_table_title(table) for table in layout.tables]),
+        "Folders": "/".join(layout.folder_columns),
+        "Columns": listed([f'{fact} "{column}"' for fact, column in layout.columns if column]),
+        "Covariates": ", ".join(f'"{column}"' for column in layout.covariates),
+        "Columns of folds": listed(layout.fold_columns),
+        "Unknown": listed([f'"{cell}"' for cell in layout.unknown]),
+        "Labels": "" if layout.labels else "none",
+    }
+    result = [f"{title}: {text}" for title, text in lines.items() if text]
+    for target, spec in layout.labels.items():
+        group = schema.groups.get(target)
+        meaning = f"{'one' if group.exclusive else 'any'} of {listed(list(group.labels))}" if group else "yes or no"
+        part = f'"{spec.item}" in ' if spec.item else "the opposite of " * spec.negate
+        cells = [f'"{cell}" is {"unknown" if value is None else value}' for cell, value in spec.values.items()]
+        own = f", where {listed(cells)}" if cells else ""
+        result.append(f'Label {target}: {meaning}, from {part}"{spec.column}"{own}')
+    return result
+
+
+def layout_yaml(layout: Layout) -> str:
+    keys: dict[str, Any] = {"format": layout.format, "photos": layout.photos}
+    keys |= layout.model_dump(mode="json", exclude_defaults=True)
+    for key, value in keys.items():
+        if isinstance(value, list | dict) and key not in ("tables", "labels"):
+            keys[key] = value[0] if key in ("masks", "boxes") and len(value) == 1 else _one_line(value)
+    if layout.tables:
+        keys["tables"] = [_short(table, "file") for table in keys["tables"]]
+    if layout.labels:
+        keys["labels"] = labels_yaml(layout.labels)
+    return _dump(
+        "Where this source keeps its photos, masks and labels. Edit it, then run `mirnet check` on the source.", keys
+    )
+
+
+def labels_yaml(labels: dict[str, LabelColumn]) -> dict[str, Any]:
+    return {target: _short(spec.model_dump(exclude_defaults=True), "column") for target, spec in labels.items()}
+
+
+def schema_yaml(schema: Schema) -> str:
+    keys: dict[str, Any] = {"format": schema.format} | schema.model_dump(mode="json", exclude_defaults=True)
+    for group in keys.get("groups", {}).values():
+        labels = group.pop("labels")
+        group["labels"] = (
+            {key: _one_line(body) for key, body in labels.items()} if any(labels.values()) else _one_line(list(labels))
+        )
+    for kind, pairs in keys.get("rules", {}).items():
+        keys["rules"][kind] = list(map(_one_line, pairs))
+    return _dump("The study's labels and the rules between them. A label's id is group.label.", keys)
+
+
+def _text(path: Path) -> str:
+    return (decode_text(path.read_bytes()) or "").replace("\r\n", "\n")
+
+
+def _refuse_idle_hints(layout: Layout, survey: Survey) -> None:
+    hints, specs = survey.hints, layout.labels.values()
+    codes = {plain(cell) for spec in specs for cell, meaning in spec.values.items() if meaning is None}
+    works = {
+        "raters": layout.columns.rater or any(table.rater for table in layout.tables),
+        "classes": any(layout.folder_columns or "." not in target for target in layout.labels),
+        "signs": any(spec.combine for spec in specs),
+    }
+    works |= {name: any(spec.values.keys() & {*YES_CODES.values()} for spec in specs) for name in YES_CODES}
+    idle = [f"--tongue {name}" for name in hints.tongue if not survey.tongue_found]
+    idle += [f"--unknown {cell}" for cell in hints.unknown if plain(cell) not in codes]
+    idle += [f"--read-as {reading}" for reading in hints.read_as if not works[reading]]
+    if idle:
+        raise MirnetError(f"{idle[0]} has no effect, since nothing in {survey.folder} fits it. Leave it out.")
+
+
+def _note_other_formats(files: list[Path], survey: Survey) -> None:
+    """Files that may hold photos, masks or labels in a form that is not read."""
+    files = [path for path in files if path not in survey.reasons.files]
+    survey.leave((path for path in files if path.suffix.lower() not in SUFFIXES), "no photo, mask or table")
+    for suffixes, advice in _UNREAD.items():
+        for suffix in suffixes.split():
+            if alike := [path for path in files if path.suffix.lower() == suffix]:
+                survey.warn_of(alike, advice)
+
+
+def _table_title(table: TableFile) -> str:
+    remarks = [
+        table.export and EXPORTS[table.export].title,
+        "a header of two rows" * (table.header_rows == 2),
+        "no header" * bool(table.header),
+        table.split or (f"fold {table.fold}" if table.fold is not None else ""),
+        table.rater and f"rater {table.rater}",
+    ]
+    said = ", ".join(filter(None, remarks))
+    return " ".join(filter(None, [table.file, table.sheet, said and f"({said})"]))
+
+
+def _short(keys: dict[str, Any], main: str) -> Any:
+    return keys[main] if list(keys) == [main] else _one_line(keys)
+
+
+def _one_line(items: dict[str, Any] | list[Any]) -> Any:
+    node = CommentedMap(items) if isinstance(items, dict) else CommentedSeq(items)
+    node.fa.set_flow_style()
+    return node
+
+
+def _dump(comment: str, keys: dict[str, Any]) -> str:
+    yaml, text = YAML(), StringIO()
+    yaml.width = 4096
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.dump(keys, text)
+    return f"# {comment}\n{text.getvalue()}"

@@ -1,0 +1,153 @@
+"""What each level of folders stands for: a split, a fold, a subject, a task, a class or a sign."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from typing import Literal
+
+from mirnet_core.autodetect import words
+from mirnet_core.autodetect.labels import Labelling
+from mirnet_core.autodetect.survey import SEVERAL, Keys, Survey, listed
+from mirnet_core.autodetect.tables import Cells, split_words
+from mirnet_core.autodetect.words import split_in
+from mirnet_core.datasets.cells import YES_NO, identifier, items, plain
+from mirnet_core.datasets.listing import first_identical
+from mirnet_core.datasets.tables import SHAPES
+
+Kind = Literal["split", "fold", "subject", "class", "folder"]
+
+_MANY = 30  # more folders than this, with few photos each, are people
+_FEW_PHOTOS = 5
+
+
+@dataclass(frozen=True)
+class _Level:
+    """One level of the folders between the photo folder and the photos, and what it stands for."""
+
+    kind: Kind
+    cells: dict[int, str]  # the folder of each photo that lies so deep
+
+
+def read_folders(
+    photos: dict[Path, str], columns: dict[str, Cells], keys: Keys, labelling: Labelling, survey: Survey
+) -> None:
+    """Name each level of folders as a column. Folders are classes only where no table gives labels."""
+    levels, facts = _folder_levels(list(photos.values())), keys.columns
+    classes = [level for level in levels if level.kind == "class"]
+    asked = "class" in (plain(word) for text in survey.hints.labels for word in items(text)) and "class" not in columns
+    if classes and not asked and any(spec.column != SHAPES for spec in labelling.labels.values()):
+        survey.guess(f"The folders {listed(sorted(set(classes[0].cells.values())))} give no label, since a table does.")
+        classes = []
+    same = first_identical(list(photos)) if classes else []
+    tasks = _tasks_in_folders(classes[0], classes[1], same) if len(classes) > 1 else {}
+    result, used = [], 0
+    for depth, level in enumerate(levels, 1):
+        counts = Counter(level.cells.values())
+        name = level.kind if level.kind not in map(plain, columns) else f"{level.kind}_folder_{depth}"
+        if tasks and level in classes[:2]:
+            name = "task" if level is classes[0] else "answer"
+            facts[name] = name
+        elif level in classes:
+            combine = survey.has_several((same[photo], cell) for photo, cell in level.cells.items())
+            labelling.add_column(name, counts, is_folder=True, combine=combine)
+            keys.merge_identical |= combine
+            survey.guess(
+                f"The folders {listed(sorted(counts))} share identical photos, so each folder is a sign. A photo "
+                "counts once, and lacks the signs whose folders do not hold it."
+                if combine
+                else f"The folders {listed(sorted(counts))} are classes, of which each photo has one."
+            )
+        elif level.kind == "split":
+            name = facts.setdefault("split", name)
+            keys.splits |= {cell: split_in(cell) for cell in counts if not split_in(cell)} | split_words("", counts)
+        elif level.kind in ("fold", "subject") and level.kind not in facts:
+            facts[level.kind] = name
+        else:
+            result.append(f"folder_{depth}")
+            continue
+        columns.setdefault(name, counts)
+        result.append(name if name not in result else f"folder_{depth}")
+        used = depth
+    keys.folder_columns = result[:used]
+    by_kind = {level.kind: level for level in levels}
+    if {"fold", "split"} <= by_kind.keys():
+        _join_folds(by_kind["fold"], by_kind["split"], first_identical(list(photos)), keys, survey)
+    for task, rows in tasks.items():
+        counts = columns.setdefault(task, Counter(cell for _, cell in rows))
+        is_yes_no = set(map(plain, counts)) <= YES_NO.keys()
+        labelling.add_column(task, counts, is_folder=not is_yes_no, combine=survey.has_several(rows))
+    if tasks:
+        keys.merge_identical = True
+        survey.guess(f"The folders {listed(tasks)} are tasks, each with its own classes. Identical photos count once.")
+
+
+def _join_folds(folds: _Level, splits: _Level, same: list[int], keys: Keys, survey: Survey) -> None:
+    """As in fold1/train and fold1/test, where each fold has its own copy of every photo."""
+    if len(set(same)) > 0.6 * len(same):
+        return
+    keys.merge_identical = True
+    sides = {
+        side: {same[photo] for photo, cell in splits.cells.items() if split_in(cell) == side}
+        for side in ("train", "test")
+    }
+    if sides["train"] & sides["test"]:  # the test folders take turns
+        turned = {"test": "validation", "validation": "train"}
+        keys.splits |= {cell: turned[split_in(cell)] for cell in splits.cells.values() if split_in(cell) in turned}
+    count = len(set(folds.cells.values()))
+    survey.guess(f"The folders are {count} folds of the same photos. Set split.folds to {count} to use them.")
+
+
+def _tasks_in_folders(outer: _Level, inner: _Level, same: list[int]) -> dict[str, list[tuple[int, str]]]:
+    """Each task's photos and answers, as in colour/pale and coating/thick. Empty for pale/thick and red/thick."""
+    tasks = defaultdict(list)
+    for photo, cell in inner.cells.items():
+        tasks[outer.cells[photo]].append((same[photo], cell))
+    answers = [{plain(cell) for _, cell in rows} for rows in tasks.values()]
+    photos = [{photo for photo, _ in rows} for rows in tasks.values()]
+    own_answers = min(map(len, answers)) > 1 and sum(map(len, answers)) == len(set().union(*answers))
+    share_photos = sum(map(len, photos)) > (1 + SEVERAL) * len(set().union(*photos))
+    return tasks if own_answers or share_photos or set().union(*answers) <= YES_NO.keys() else {}
+
+
+def _folder_levels(names: list[str]) -> list[_Level]:
+    paths, levels = [name.split("/") for name in names], []
+    one_name = len({parts[-1] for parts in paths}) == 1  # as in LabelMe's a_json/img.png
+    for depth in range(max(map(len, paths)) - 1):
+        cells = {photo: parts[depth] for photo, parts in enumerate(paths) if depth < len(parts) - 1}
+        sizes = Counter(cells.values())
+        kind = _kind(sizes)
+        one_each = len(sizes) == len(cells) and (one_name or len(sizes) > _FEW_PHOTOS)
+        levels.append(_Level("folder" if kind == "class" and one_each else kind, cells))
+    return levels
+
+
+def _kind(sizes: Counter[str]) -> Kind:
+    names = [name for name in sizes if identifier(name)]
+    most = len(names) / 2
+    if sum(map(bool, map(words.split_in, names))) > most:
+        return "split"
+    if sum(words.fold_in(name) is not None for name in names) > most:
+        return "fold"
+    if len(names) < 2 or sum(map(_is_batch, names)) >= most:
+        return "folder"
+    numbered = [name for name in names if re.search(r"\d", name)]
+    if sum(words.CLASS_COLUMN.within(name) for name in names) > most:
+        return "class"
+    if (
+        sum(
+            words.SUBJECT_FOLDER.within(name) or bool(re.search(r"(?<!\d)(0\d\d|\d{4})\d*$", name)) for name in numbered
+        )
+        > most
+    ):
+        return "subject"
+    few_each = median(sizes.values()) <= _FEW_PHOTOS
+    return "subject" if few_each and (len(names) > _MANY or len(numbered) > 10) else "class"
+
+
+def _is_batch(name: str) -> bool:
+    """A date, a range of numbers, a camera's own folder, or a word such as "batch"."""
+    dated = re.match(r"(19|20)\d\d([-_.年]?[01]?\d\D*([0-3]?\d\D*)?)?$|\d{3,}[-_]\d{3,}$|\d{3}[A-Z_]{5}$", name)
+    bare = re.sub(r"[\W\d_]+[A-Za-z]?$", "", name)
+    return bool(dated) or words.BATCH.are(bare) or words.PHOTO.are(bare) or words.STAGE.are(bare) or "批" in name

@@ -1,0 +1,135 @@
+"""The layout's words for where a folder's files lie, and for how their names relate."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from itertools import product
+from pathlib import Path, PurePosixPath
+
+from mirnet_core.autodetect import words
+from mirnet_core.autodetect.files import PREVIEW, SortedFiles
+from mirnet_core.autodetect.survey import Survey
+from mirnet_core.datasets.cells import plain
+from mirnet_core.datasets.listing import ROBOFLOW_MARK, Name, files_in, original_names, starred
+from mirnet_core.imaging.io import PHOTO_SUFFIXES
+
+_MOST_COPIES = 30  # of one photo
+_ENDINGS = (r"[_. -]?[^\W\d_]+$", r"[_. -][^_. -]+$")
+_AUGMENTOR_MARK = r"^.*?_original_|\.[a-z]{3,4}_[0-9a-f-]{36}$"
+_BEGINNING = r"^[^\W\d_]+[_. -]?"
+
+Parts = tuple[str, ...]
+
+
+class Places:
+    """The layout's words for where a folder's files lie."""
+
+    def __init__(self, folder: Path, found: SortedFiles) -> None:
+        self._folder, self._found = folder, found
+        self._photo_folders = {path.parent for path in found.photos}
+        self.photos = _photo_place([each.relative_to(folder).parts for each in self._photo_folders])
+        names = files_in(folder, self.photos, PHOTO_SUFFIXES)
+        self._named = {part for path in found.photos for part in PurePosixPath(names[path]).parts[:-1]}
+
+    def of(self, files: Iterable[Path]) -> list[str]:
+        places = (
+            self.photos
+            if each in self._photo_folders
+            else _mask_place(each.relative_to(self._folder).parts, self._named)
+            for each in dict.fromkeys(path.parent for path in files)
+        )
+        return list(dict.fromkeys(places))
+
+    def ignored(self) -> list[str]:
+        """Each other picture, or the highest folder above it that holds no photo or mask. Previews share a pattern."""
+        if not (found := self._found).others:
+            return []
+        parents = {path.parent for path in found.photos + found.masks + found.annotation_files}
+        used = {each for parent in parents for each in (parent, *parent.parents)}
+        highest = ([each for each in (path, *path.parents) if each not in used][-1] for path in found.others)
+        names = (each.relative_to(self._folder).as_posix() for each in dict.fromkeys(highest))
+        return list(dict.fromkeys(f"*{ending[0]}" if (ending := PREVIEW.search(name)) else name for name in names))
+
+
+def copy_marks(names: list[str], survey: Survey) -> list[str]:
+    """The layout's `copy_marks`: what augmented copies add to the names of their originals."""
+    stems = [Name.parse(name).stem for name in names]
+    word = re.compile(rf"(?<![a-z])(?:{words.AUGMENTATION.pattern})(?![a-z])")
+    used = "|".join(sorted({found for stem in stems for found in word.findall(stem)}))
+    if used and any(re.search(r"[ _-]orig(inal)?$", stem) for stem in stems):
+        used += "|orig|original"
+    choices = [rf"[ _-]+({used})(?![a-z]).*", rf"^({used})[_-]\d+[_-]", rf"^({used})\d*[_-]"] if used else []
+    marks = [ROBOFLOW_MARK] if any(re.search(ROBOFLOW_MARK, stem) for stem in stems) else []
+    marks += [_AUGMENTOR_MARK] if any(len(re.findall(_AUGMENTOR_MARK, stem)) == 2 for stem in stems) else []
+    known = set(stems)
+    for mark in choices:
+        bases = Counter(base for stem in stems if (base := re.sub(mark, "", stem)) != stem)
+        # Without their originals, copies still come a few to a name, unlike pale_aug_1 to pale_aug_500.
+        in_sets = len(bases) > 2 and bases.total() >= 2 * len(bases) and max(bases.values()) <= _MOST_COPIES
+        if 2 * len(bases.keys() & known) > len(bases) or (in_sets and mark == choices[0]):
+            marks.append(mark)
+    if marks:
+        survey.guess(
+            f"By their names, these {len(names):,} photos have {len(set(original_names(names, marks))):,} originals. "
+            "A photo and its copies count as one subject. If that is wrong, remove `copy_marks` from the layout."
+        )
+    return marks
+
+
+def _photo_place(folders: list[Parts]) -> str:
+    """train/images and test/images give */images. Levels that differ at the end stay in the photos' names."""
+    levels = []
+    even = len(set(map(len, folders))) == 1
+    for names in map(set, zip(*folders, strict=False)):
+        starred_names = set(map(_starred_split, names))
+        level = names.pop() if len(names) == 1 else starred_names.pop() if len(starred_names) == 1 else "*"
+        if level == "*" and not even:
+            break
+        levels.append(level)
+    return _joined(levels)
+
+
+def _mask_place(parts: Parts, named: set[str]) -> str:
+    """A * takes each level that also tells the photos apart."""
+    last = max((at for at, part in enumerate(parts) if words.MASK.within(part)), default=len(parts))
+    return _joined(
+        [
+            "*" if part in named else _starred_split(part) if words.split_word(part) in named else part
+            for part in parts[: last + 1]
+        ]
+    )
+
+
+def _starred_split(name: str) -> str:
+    word = words.split_word(name)
+    return name.replace(word, "*", 1) if word else name
+
+
+def _joined(levels: list[str]) -> str:
+    while levels[-1:] == ["*"]:
+        levels.pop()
+    return "/".join(levels) or "."
+
+
+def name_patterns(found: SortedFiles, outlines: list[Path]) -> tuple[str, str]:
+    """The `photo_name` and `mask_name` under which most masks find a photo."""
+    photos, masks = (
+        [path.stem for path in found.photos],
+        [Name.parse(path.stem).stem for path in found.masks + outlines],
+    )
+    known = set(map(plain, photos))
+
+    def paired(patterns: tuple[str, str]) -> int:
+        shared = ((starred(patterns[1], stem), stem) for stem in masks)
+        return sum(plain(stem if core is None else patterns[0].replace("*", core)) in known for core, stem in shared)
+
+    mask_names = _affixes(masks) if found.mask_name == "*" else [found.mask_name]
+    choices = list(product(_affixes(photos), mask_names))
+    best = max(choices, key=paired)
+    return best if paired(best) > 1.2 * paired(choices[0]) else choices[0]
+
+
+def _affixes(stems: list[str]) -> list[str]:
+    counts = Counter(f"*{found[0]}" for stem in stems for ending in _ENDINGS if (found := re.search(ending, stem)))
+    counts.update(f"{found[0]}*" for stem in stems if (found := re.search(_BEGINNING, stem)))
+    return ["*", *(affix for affix, count in counts.most_common(3) if 2 * count > len(stems) and affix.count("*") == 1)]

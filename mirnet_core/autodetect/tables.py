@@ -1,0 +1,346 @@
+"""Which files are tables about the photos, and which columns give the photo, subject, split, fold, sex and age."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePosixPath
+from typing import Any, Literal, Self
+
+from mirnet_core.autodetect import words
+from mirnet_core.autodetect.survey import Survey
+from mirnet_core.datasets import cells
+from mirnet_core.datasets.catalogue import Problem
+from mirnet_core.datasets.cells import YES_NO, plain
+from mirnet_core.datasets.exports import EXPORTS, identify_export
+from mirnet_core.datasets.layout import TableFile
+from mirnet_core.datasets.listing import Name, PhotoFinder
+from mirnet_core.datasets.tables import (
+    HEADER_ROWS,
+    PHOTO,
+    TABLE_SUFFIXES,
+    Sheet,
+    Table,
+    header_at,
+    read_sheets,
+    table_below,
+    with_row_names,
+)
+from mirnet_core.errors import MirnetError
+
+_SAMPLE = 300  # rows that choose the photo column
+_MOST_PHOTOS = 20  # of a subject, on average
+_MATCHES: tuple[Literal["name", "folder", "prefix"], ...] = ("name", "folder", "prefix")
+_MAY_BE_ANYTHING = (".txt", ".json", ".jsonl", ".lst", ".list")
+SUFFIXES = TABLE_SUFFIXES | {suffix for each in EXPORTS.values() if not each.per_photo for suffix in each.suffixes}
+
+Cells = Counter[str]  # how often each text stands in a column
+
+
+@dataclass(frozen=True)
+class Found:
+    """A table about the photos, with the photos that each of its rows names."""
+
+    file: TableFile
+    table: Table  # only its rows that name a photo
+    photos: list[list[int]]  # for each of those rows
+    lower: dict[str, str] = field(default_factory=dict)  # in a header of two rows, each name without its heading
+
+    @property
+    def title(self) -> str:
+        return " ".join(filter(None, [self.file.file, self.file.sheet]))
+
+    @property
+    def reached(self) -> set[int]:
+        return {photo for photos in self.photos for photo in photos}
+
+    def cells(self, column: str) -> list[tuple[int, str]]:
+        """Each cell of a column, with the first photo that its row names."""
+        at = self.table.header.index(column)
+        return [(photos[0], row[at]) for photos, (_, row) in zip(self.photos, self.table.rows, strict=True)]
+
+    def part(self, columns: Mapping[str, str]) -> Self:
+        """Only these columns, each under a new name."""
+        positions = [self.table.header.index(name) for name in columns.values()]
+        rows = [(number, [row[at] for at in positions]) for number, row in self.table.rows]
+        return replace(self, table=Table(self.table.origin, list(columns), rows))
+
+    def without(self, columns: Collection[str]) -> Self:
+        return self.part({name: name for name in self.table.header if name not in columns})
+
+    def with_keys(self, **keys: Any) -> Self:
+        return replace(self, file=self.file.model_copy(update=keys))
+
+
+def find_tables(files: list[Path], finder: PhotoFinder, survey: Survey) -> list[Found]:
+    """Find the tables about the photos, and the column of each that names the photo.
+
+    A table that cannot be used is fatal if no other is found, since the labels are then probably in it.
+    """
+    tables, failures = list[Found](), []
+    for path in files:
+        name, is_table = path.relative_to(survey.folder).as_posix(), path.suffix.lower() not in _MAY_BE_ANYTHING
+        try:
+            found = first_reading(survey.folder, name, finder)
+        except MirnetError as error:
+            survey.leave([path], str(error).partition(": ")[2])
+            failures += [str(error)] if is_table or words.CLASS_COLUMN.within(name) or words.MASK.within(name) else []
+            continue
+        if found and (is_table or not all(_fits_by_chance(each, finder) for each in found)):
+            tables += found
+        elif is_table or found or path.suffix.lower() != ".txt":
+            survey.warn_of([path], f"none of its columns names the photos, such as {finder.names[0]}")
+        else:
+            survey.leave([path], "a text that is no table of the photos")
+    survey.problems += [Problem("table", message, fatal=not tables) for message in failures]
+    for each in tables:
+        _note_changed_names(each, finder, survey)
+        if each.file.row_names:
+            survey.guess(f"{each.title}: the header is one cell short, so the first column is taken to have no name.")
+    return tables
+
+
+def tables_in(folder: Path, file: TableFile, finder: PhotoFinder, ignore: Collection[str] = ()) -> Iterator[Found]:
+    sheets = [sheet for sheet in read_sheets(folder, file, ignore) if not sheet.hidden]
+    for sheet in sheets:
+        row_names = not file.export and _has_row_names(sheet, file.separator, finder)
+        sheet = replace(sheet, rows=with_row_names(sheet.rows)) if row_names else sheet
+        readings = (file.model_copy(update={"match": match, "row_names": row_names}) for match in _MATCHES)
+        choices = (_best_table(sheet, reading, finder) for reading in readings)
+        if found := next(filter(None, choices), None):
+            yield found.with_keys(sheet=sheet.name if len(sheets) > 1 else "")
+
+
+def name_lone_columns(tables: list[Found]) -> list[Found]:
+    """Lists without a header, such as crack_train.txt and spots_train.txt, are named for what they label."""
+    topics = {}
+    for at, found in enumerate(tables):
+        stem = PurePosixPath(found.file.file).stem
+        if found.table.header == [PHOTO, "class"] and (found.file.header or found.file.export == "list"):
+            topics[at] = re.sub(r"(?i)fold|\d", "", stem.replace(words.split_word(stem), "", 1)).strip(" _.-")
+    unfit = (words.RATER, words.VERSION, words.BATCH, words.TRAIN_AND_VALIDATION)
+    if len(set(topics.values())) < 2 or any(each.within(topic) for each in unfit for topic in topics.values()):
+        return tables
+    sides = [(tables[at].file.split, tables[at].file.fold, photo) for at in topics for photo in tables[at].reached]
+    if not all(topics.values()) or len(set(sides)) == len(sides):  # then they are the parts of one list
+        return tables
+    for at, topic in topics.items():
+        table = replace(tables[at].table, header=[PHOTO, topic])
+        tables[at] = replace(tables[at], table=table).with_keys(columns={topic: "class"})
+    return tables
+
+
+def find_facts(columns: Mapping[str, Cells], tables: list[Found]) -> dict[str, str]:
+    """The first column for each of subject, split, fold, sex and age. Any other of that kind is no label either."""
+    facts: dict[str, str] = {}
+    lower = {name: own for found in tables for name, own in found.lower.items()}
+    for name in sorted(columns, key=lambda name: words.RECORD_COLUMN.are(lower.get(name) or name)):
+        if fact := fact_in(name, columns[name]) or (name in lower and fact_in(lower[name], columns[name])):
+            facts.setdefault(fact, name)
+    repeating = (name for name in columns if words.ID_COLUMN.are(name) and _repeats_among_photos(name, tables))
+    shared = (found.file.photo for found in tables if found.file.match != "name")
+    # REDCap's first column is the record's id, whatever it is called.
+    records = (header[0] for found in tables if _is_redcap(header := found.table.header) and header[0] in columns)
+    if subject := next(shared, "") or facts.get("subject") or next(records, "") or next(repeating, ""):
+        facts["subject"] = subject
+    return facts
+
+
+def likely_subjects(columns: Mapping[str, Cells], tables: list[Found], unused: Collection[str]) -> list[str]:
+    """The unused columns whose cells look like ids, each of which a few photos share."""
+
+    def are_ids(name: str) -> bool:
+        values = [cell for cell in columns[name] if cells.identifier(cell)]
+        is_named = words.ID_COLUMN.within(name)
+        shaped = all(re.fullmatch(r"[^\W\d_]+[ _-]?\d+|\d{5,7}", value) for value in values)
+        return (is_named or shaped) and len(values) > max(2, columns[name].total() / _MOST_PHOTOS)
+
+    return [name for name in columns if name in unused and are_ids(name) and _repeats_among_photos(name, tables)]
+
+
+def fact_in(name: str, counts: Cells) -> str:
+    values = {cells.plain(cell) for cell in counts if cells.identifier(cell)}
+    if not values or words.BOOKKEEPING.are(name):
+        return ""
+    if all(words.split_in(value) for value in values) or (_is_flag(name) and values <= cells.YES_NO.keys()):
+        return "split"
+    if words.FOLD_COLUMN.are(name) or (words.SPLIT_COLUMN.are(name) and all(value.isdigit() for value in values)):
+        return "fold"
+    if words.SPLIT_COLUMN.are(name) or 2 * sum(value in cells.SPLITS for value in values) > len(values):
+        return "split"
+    if words.SEX_COLUMN.are(name) or set(map(cells.sex, values)) == {"female", "male"}:
+        return "sex"
+    if words.AGE_COLUMN.are(name):
+        return "age"
+    # PT is also the prothrombin time, and physiotherapy.
+    is_measured = all(re.fullmatch(r"\d+([.,]\d+)?", value) for value in values) and not "".join(values).isdigit()
+    is_other = plain(name) == "pt" and (is_measured or values <= YES_NO.keys())
+    if words.RECORD_COLUMN.are(name) and len(values) > 1 and not is_other:
+        return "subject"
+    return "subject" if words.SUBJECT_COLUMN.are(name) and not values <= cells.YES_NO.keys() else ""
+
+
+def split_words(name: str, counts: Cells) -> dict[str, str]:
+    """The layout's `splits`, for cells such as train_set, or the 1 and 0 of a column called is_test."""
+    if _is_flag(name) and set(map(cells.plain, filter(None, counts))) <= cells.YES_NO.keys():
+        named = words.split_in(name)
+        sides = ("test", "train") if named == "train" else ("train", named)
+        return {cell: sides[cells.YES_NO[cells.plain(cell)]] for cell in counts if cell}
+    own = [cell for cell in counts if cell and cells.plain(cell) not in cells.SPLITS]
+    return {cell: words.split_in(cell) for cell in own if words.split_in(cell) or not cells.identifier(cell)}
+
+
+def first_reading(folder: Path, name: str, finder: PhotoFinder) -> list[Found]:
+    """The file as a tool's export, as a table, or as words between spaces: the first that names any photo."""
+    if export := identify_export(folder / name):
+        try:
+            return list(tables_in(folder, TableFile(file=name, export=export), finder))
+        except MirnetError:
+            if export != "list":  # a list with a header is a table
+                raise
+    found = list(tables_in(folder, TableFile(file=name), finder))
+    if not any(each.photos for each in found) and not name.lower().endswith((".xlsx", ".xlsm")):
+        with suppress(MirnetError):  # prose has quotes that are never closed
+            spaced = list(tables_in(folder, TableFile(file=name, separator=" "), finder))
+            return spaced if any(each.photos for each in spaced) else found
+    return found
+
+
+def _has_row_names(sheet: Sheet, separator: str, finder: PhotoFinder) -> bool:
+    """Every row has a cell more than the header, whose first name does not fit the first column."""
+    rows = [row for _, row in sheet.rows]
+    rows = rows[1:] if rows and "".join(rows[0]).isdecimal() else rows
+    if len(rows) < 3:
+        return False
+    header = rows[0][:-1] if separator == " " and not rows[0][-1] else rows[0]  # a space may end the line
+    if not all(header) or {len(row) - 1 for row in rows[1:]} != {len(header)} or not any(row[-1] for row in rows[1:]):
+        return False
+    if any(finder.find(header)):
+        return False
+    # Else it may be the last column that has no name.
+    if (at := next((at for at, name in enumerate(header) if words.FILE_COLUMN.within(name)), None)) is not None:
+        return bool(Name.parse(rows[1][at + 1]).suffix) and not Name.parse(rows[1][at]).suffix
+    is_id = words.ID_COLUMN.within(header[0]) or words.names_subject(header[0]) or words.PHOTO.within(header[0])
+    return not is_id and any(finder.find([row[0] for row in rows[1:]]))
+
+
+def _fits_by_chance(found: Found, finder: PhotoFinder) -> bool:
+    """A numbered list of classes, such as "0 red", names the first few of photos that are numbered too."""
+    numbered = all(cell.isdecimal() for _, cell in found.cells(found.file.photo))
+    is_bare = len(found.file.header) > 1 and not words.split_in(found.file.file) and words.fold_in(found.title) is None
+    return not found.photos or (numbered and is_bare and 2 * len(found.reached) <= len(finder.names))
+
+
+def _note_changed_names(found: Found, finder: PhotoFinder, survey: Survey) -> None:
+    for photo, cell in found.cells(found.file.photo) if found.file.match == "name" else []:
+        if plain(Name.parse(cell).stem) != plain(Name.parse(finder.names[photo]).stem):
+            survey.guess(f'{found.title}: a tool changed the names, so "{cell}" is taken as {finder.names[photo]}.')
+            return
+
+
+def _best_table(sheet: Sheet, file: TableFile, finder: PhotoFinder) -> Found | None:
+    sample = sheet.rows[:HEADER_ROWS] + sheet.rows[HEADER_ROWS :: max(1, len(sheet.rows) // _SAMPLE)]
+    ranked = []
+    for column in range(max((len(row) for _, row in sample), default=0)):
+        cells = [row[column] if column < len(row) else "" for _, row in sample]
+        matches = finder.find(cells, file.match)
+        files = sum(bool(Name.parse(cell).suffix) for cell in cells)
+        if not any(matches) and (2 * files < len(cells) or file.match != "name"):
+            continue
+        is_data = [bool(found) or bool(Name.parse(cell).suffix) for found, cell in zip(matches, cells, strict=True)]
+        header_row, depth = (0, 1) if file.export else _header(sheet, column, is_data)
+        name = "" if header_row is None else header_at(sheet.rows, header_row, depth)[column]
+        named = len({tuple(found) for found in matches if found})
+        reached = len({photo for found in matches for photo in found})
+        rank = _rank(name, 2 * files >= len(cells) - 1, file.match)
+        rows = len(cells) - (0 if header_row is None else header_row + depth)
+        # Numbers name photos by chance too, so without a telling header most must fit.
+        telling = rank or not any(cell.isdecimal() for cell, found in zip(cells, matches, strict=True) if found)
+        if rank >= 3 or (rank >= 0 and (2 * named > rows or (telling and 2 * reached > len(finder.names)))):
+            ranked.append((named, rank, column, header_row, depth))
+    if not ranked:
+        return None
+    most = max(named for named, *_ in ranked)
+    *_, column, header_row, depth = max(ranked, key=lambda each: (2 * each[0] >= most, each[1], each[0], -each[2]))
+    return _found(sheet, file.model_copy(update={"header_rows": depth}), column, header_row, finder)
+
+
+def _rank(header: str, has_extensions: bool, match: str) -> int:
+    """How strongly a column claims to name the photos. Below 0, it cannot."""
+    if match != "name":
+        return 2 if words.names_subject(header) or words.ID_COLUMN.within(header) else -1
+    if words.MASK.within(header) or words.AGE_COLUMN.are(header):
+        return 0 if has_extensions else -1
+    if has_extensions:
+        return 4 + words.FILE_COLUMN.within(header)
+    if words.FILE_COLUMN.within(header):
+        return 3
+    if words.ID_COLUMN.within(header) or words.names_subject(header):
+        return 2
+    return 0 if not header or words.ROW_NUMBER.are(header) else 1
+
+
+def _header(sheet: Sheet, column: int, is_data: list[bool]) -> tuple[int | None, int]:
+    """The row with the most words above the first that names a photo, or None, and how many rows the header has."""
+    above = [cells for _, cells in sheet.rows[: min(is_data.index(True), HEADER_ROWS)]]
+
+    def score(at: int) -> tuple[int, int]:
+        cells = above[at]
+        is_name = column < len(cells) and (
+            words.FILE_COLUMN.within(cells[column]) or words.ID_COLUMN.within(cells[column])
+        )
+        return len(
+            {cell for cell in cells if cell and plain(cell) not in YES_NO and not cell[0].isdigit()}
+        ) + is_name, is_name
+
+    best = max((at for at, cells in enumerate(above) if column < len(cells)), key=score, default=None)
+    if best is None or not score(best)[0]:
+        return None, 1
+    pairs = (at for at in (best, best - 1) if 0 <= at < len(above) - 1 and _are_two_rows(sheet, at, column))
+    return next(((at, 2) for at in pairs), (best, 1))
+
+
+def _are_two_rows(sheet: Sheet, at: int, column: int) -> bool:
+    """Headings over names, where neither row alone names every column once. A title has one cell, on the left."""
+    upper, lower, joined = sheet.rows[at][1], sheet.rows[at + 1][1], header_at(sheet.rows, at, 2)
+    if not any(upper[1:]) or any(plain(cell) in YES_NO or cell[:1].isdigit() for cell in lower):
+        return False
+    distinct = [len(set(cells) - {""}) for cells in (upper, lower, joined)]
+    beside = column < min(len(upper), len(lower)) and upper[column] and lower[column] in ("", upper[column])
+    return distinct[2] > distinct[0] and bool(beside or distinct[2] > distinct[1])
+
+
+def _found(sheet: Sheet, file: TableFile, column: int, header_row: int | None, finder: PhotoFinder) -> Found:
+    rows = sheet.rows
+    if header_row is None:
+        width = max(len(cells) for _, cells in rows)
+        names = ["photo" if at == column else "class" if width == 2 else f"column_{at + 1}" for at in range(width)]
+        file, rows = file.model_copy(update={"header": tuple(names)}), [(0, names), *rows]
+    table = table_below(rows, header_row or 0, file.file, file.header_rows)
+    matches = finder.find([cells[column] for _, cells in table.rows], file.match)
+    about_photos = [row for row, found in zip(table.rows, matches, strict=True) if found]
+    return Found(
+        file.model_copy(update={"photo": table.header[column]}),
+        Table(table.origin, table.header, about_photos),
+        [found for found in matches if found],
+        dict(zip(table.header, rows[(header_row or 0) + 1][1], strict=False)) if file.header_rows == 2 else {},
+    )
+
+
+def _is_redcap(header: list[str]) -> bool:
+    return any(words.REDCAP.are(name) or words.checkbox_in(name) for name in header)
+
+
+def _is_flag(name: str) -> bool:
+    return cells.plain(name).removeprefix("is_").removeprefix("in_").removesuffix("_set") in cells.SPLITS
+
+
+def _repeats_among_photos(name: str, tables: list[Found]) -> bool:
+    """An id that several photos share is their subject's. One that never repeats may only number the rows."""
+    for found in tables:
+        if name in found.table.header:
+            pairs = {(cell, photo) for photo, cell in found.cells(name) if cell}
+            if 1 < len({cell for cell, _ in pairs}) < len(pairs):
+                return True
+    return False

@@ -1,0 +1,42 @@
+"""The flags that commands share: how a folder is read, which bundle and labels to start from, and --force."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from mirnet_core.autodetect.survey import Hints
+
+
+class Reading(StrEnum):
+    raters = "raters"
+    classes = "classes"
+    signs = "signs"
+    one_is_yes = "1-is-yes"
+    two_is_yes = "2-is-yes"
+
+
+Force = Annotated[bool, typer.Option("--force", help="Replace files even if MIRNet did not write them.")]
+FromBundle = Annotated[Path | None, typer.Option("--from", help="Fine-tune from this bundle, and use its segmenter.")]
+LabelMap = Annotated[Path | None, typer.Option(help="A YAML file that pairs your labels with the bundle's.")]
+Labels = Annotated[
+    list[str] | None, typer.Option(help="The columns to predict, such as crack,colour. The others become covariates.")
+]
+Ignore = Annotated[list[str] | None, typer.Option(help="A file or folder within the data that is not to be read.")]
+Tongue = Annotated[list[str] | None, typer.Option(help="A class of the shapes or masks that is the tongue.")]
+Unknown = Annotated[list[str] | None, typer.Option(help="A cell that means unknown, such as -1.")]
+ReadAs = Annotated[
+    list[Reading] | None,
+    typer.Option(
+        help="Tables are by different raters; folders or codes are classes; a photo's rows and folders are signs; "
+        "or which of the codes 1 and 2 means yes."
+    ),
+]
+
+
+def hints(ignore: Ignore, tongue: Tongue, unknown: Unknown, read_as: ReadAs, labels: Labels = None) -> "Hints":
+    from mirnet_core.autodetect.survey import Hints
+
+    return Hints(*(tuple(map(str, given or ())) for given in (ignore, tongue, unknown, read_as, labels)))

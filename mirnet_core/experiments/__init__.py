@@ -1,0 +1,1 @@
+"""Ablations and the papers' tables: plans, budgets, the runner, comparing and adopting."""

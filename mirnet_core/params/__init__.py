@@ -1,0 +1,1 @@
+"""All settings together, the recipes, and the check for settings without effect."""

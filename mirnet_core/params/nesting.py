@@ -1,0 +1,61 @@
+"""Nested settings: merging them, naming them by dotted keys, and writing them into a commented YAML document."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedSeq
+
+
+def round_trip_yaml() -> YAML:
+    yaml = YAML()
+    yaml.width, yaml.preserve_quotes = 4096, True
+    return yaml
+
+
+def assign(document: Any, values: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    """Write nested `values` into a document, yielding a line per change."""
+    for key, value in values.items():
+        old = document.get(key)
+        if isinstance(value, Mapping) and isinstance(old, Mapping):
+            yield from assign(old, value, f"{prefix}{key}.")
+        elif key not in document or old != value:
+            document[key] = _one_line(value) if isinstance(value, list) else value
+            yield f"{prefix}{key}: {old} → {value}"
+
+
+def known_part(values: Any, other: Any) -> Any:
+    """The nested `values` whose keys `other` has too."""
+    if not (isinstance(values, Mapping) and isinstance(other, Mapping)):
+        return values
+    return {key: known_part(value, other[key]) for key, value in values.items() if key in other}
+
+
+def _one_line(items: list[Any]) -> CommentedSeq:
+    sequence = CommentedSeq(items)
+    sequence.fa.set_flow_style()
+    return sequence
+
+
+def merged(base: Any, changes: Any) -> Any:
+    if not (isinstance(base, Mapping) and isinstance(changes, Mapping)):
+        return changes
+    return {**base, **{key: merged(base.get(key), value) for key, value in changes.items()}}
+
+
+def flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            yield from flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def nested(changes: dict[str, Any]) -> dict[str, Any]:
+    """`train.epochs: 3` and `train: {epochs: 3}` mean the same."""
+    result: dict[str, Any] = {}
+    for key, value in flattened(changes):
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        result = merged(result, value)
+    return result

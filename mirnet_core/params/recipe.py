@@ -1,0 +1,87 @@
+"""Recipes: small files of differences from the default settings."""
+
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from mirnet_core.errors import MirnetError, suggest
+from mirnet_core.networks.backbone_settings import MAE
+from mirnet_core.params.nesting import flattened, known_part, merged
+from mirnet_core.params.sections import Params
+from mirnet_core.settings import Settings, read_yaml
+
+PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel carries a study's other files in a folder beside the package; a checkout is a study itself.
+_PACKED = PACKAGE.parent / "mirnet_study"
+TEMPLATE = _PACKED if _PACKED.is_dir() else PACKAGE.parent
+
+
+RECIPES = Path(__file__).parent / "recipes"
+# These say which photos there are and how they are split, so that recipes are compared on the same ones.
+DATA_SECTIONS = ("schema", "sources", "demo", "ingest", "holdout", "split")
+
+
+@cache
+def _defaults() -> Mapping[str, Any]:
+    """Taken from the code, since in a study that runs its own copy of it, params.yaml holds the study's settings."""
+    models = {name: field.annotation for name, field in Params.model_fields.items()}
+    sections = {
+        name: model().model_dump(mode="json")
+        for name, model in models.items()
+        if isinstance(model, type) and issubclass(model, Settings)
+    }
+    return {**read_yaml(TEMPLATE / "params.yaml"), "loss": "asl", **sections}
+
+
+def load_recipe(name: str) -> dict[str, Any]:
+    """A recipe's differences from the defaults, checked. With `extends`, it starts from a built-in recipe."""
+    built_in = {path.stem: path for path in sorted(RECIPES.glob("*.yaml"))}
+    path = built_in.get(name, Path(name))
+    if not path.is_file():
+        raise MirnetError(f'There is no recipe or file "{name}". {suggest(name, built_in)}')
+    recipe = read_yaml(path) or {}
+    if isinstance(recipe, dict) and "extends" in recipe:
+        if (parent := str(recipe.pop("extends"))) not in built_in:
+            raise MirnetError(f'{path}, extends: there is no built-in recipe "{parent}". {suggest(parent, built_in)}')
+        recipe = merged(load_recipe(parent), recipe)
+    Params.parse(merged(_defaults(), recipe), path)
+    return dict(recipe)
+
+
+def recipe_values(recipe: Mapping[str, Any], current: Mapping[str, Any]) -> dict[str, Any]:
+    """The recipe with the defaults filled in, but for what follows from the data of a study with `current` params.
+
+    That is the data sections, which folds are bundled, the drafting of masks, and a segmenter that is borrowed or
+    `none`. Only keys that `current` has are filled in: until `mirnet update`, a study's pipeline knows no other.
+    """
+    defaults = known_part(_defaults(), current)
+    values = merged({key: value for key, value in defaults.items() if key not in (*DATA_SECTIONS, "automask")}, recipe)
+    if "bundle" not in recipe and (current.get("split") or {}).get("folds", 1) != 1:
+        del values["bundle"]  # the first fold alone has seen only part of the photos
+    segmenter = current.get("segmenter") or {}
+    if segmenter.get("from_bundle") and "from_bundle" not in recipe.get("segmenter", {}):
+        del values["segmenter"]
+    elif (current.get("automask") or {}).get("waiting") and downloads_weights(values):
+        values["automask"] = {"enabled": True, "waiting": False} | values.get("automask", {})
+    elif segmenter.get("model") == "none" and not values["segmenter"].get("from_bundle"):
+        del values["segmenter"]
+    if (
+        (new := values.get("segmenter"))
+        and (new.get("from_bundle") or new.get("model") == "none")
+        and "automask" in current
+    ):
+        values["automask"] = values.get("automask", {}) | {"enabled": False}  # it would learn nothing from drafts
+    return dict(values)
+
+
+def newer_keys(changes: Mapping[str, Any], current: Mapping[str, Any]) -> list[str]:
+    """The settings among `changes` that a study with `current` params gets only from `mirnet update`."""
+    known = dict(flattened({key: value for key, value in _defaults().items() if key != "sources"}))
+    return [key for key, _ in flattened(changes) if key in known and key not in dict(flattened(current))]
+
+
+def downloads_weights(params: Mapping[str, Any]) -> bool:
+    """Whether these settings fetch pretrained weights anyway, so that drafting masks breaks no promise."""
+    backbone = params["backbone"]
+    return bool(params["segmenter"]["pretrained"] or (backbone["name"] != MAE and backbone["weights"] != "random"))

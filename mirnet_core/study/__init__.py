@@ -1,0 +1,1 @@
+"""Making, updating and growing a study, with git and DVC."""

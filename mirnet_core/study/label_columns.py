@@ -1,0 +1,140 @@
+"""Which columns a study predicts: those that `--labels` names, and later none that it has turned down."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from io import StringIO
+from pathlib import Path
+
+from mirnet_core.autodetect import words
+from mirnet_core.autodetect.draft import Draft, describe, schema_yaml
+from mirnet_core.autodetect.labels import label_kind
+from mirnet_core.autodetect.survey import GUESS, listed
+from mirnet_core.datasets.catalogue import Problem
+from mirnet_core.datasets.cells import items, plain
+from mirnet_core.datasets.layout import Layout
+from mirnet_core.datasets.tables import SHAPES, read_table
+from mirnet_core.errors import MirnetError
+from mirnet_core.labels.schema import Schema
+from mirnet_core.params.nesting import round_trip_yaml
+from mirnet_core.params.recipe import PACKAGE
+from mirnet_core.study.study import Study
+
+
+def choose_labels(study: Study, layout_file: str, draft: Draft, wanted: Sequence[str]) -> Draft:
+    """The draft for `layout_file`, with the unwanted labels as covariates."""
+    if wanted and layout_file.startswith(PACKAGE.name):
+        raise MirnetError(f"--labels: {layout_file} is built in. Copy it into layouts/, and name that in params.yaml.")
+    others = [
+        (study.root / source.path, Layout.load(study.root / source.layout))
+        for source in study.params.sources().values()
+        if source.role == "train" and not source.path.startswith("data/demo/")
+        if source.layout != layout_file and (study.root / source.layout).is_file()
+    ]
+    fed = {label for _, layout in others for target in layout.labels for label in _ids(target, draft.schema)}
+    if wanted:
+        return _without(draft, draft.layout.labels.keys() - _named(draft, wanted), fed, chosen=True)
+
+    new = {key: spec.column for key, spec in draft.layout.labels.items() if not fed & _ids(key, draft.schema)}
+    closed = any(layout.labels_chosen for _, layout in others)
+    declined = {column for other in others for column in _declined(*other, set(map(plain, new.values())))}
+    dropped = {target: column for target, column in new.items() if closed or plain(column) in declined}
+    personal = [column for target, column in new.items() if target not in dropped and words.HISTORY.within(column)]
+    guesses = {
+        f"This study does not predict {_quoted(dropped.values())}, so neither does this source. To predict them, "
+        "remove its layout and add it again, with every label named in --labels.": dropped,
+        f"These columns describe the person, yet are taken as labels to predict: {_quoted(personal)}. To keep them "
+        "as covariates, name the true labels with --labels.": personal if len(personal) < len(new) else [],
+    }
+    draft = _without(draft, dropped, fed, chosen=False) if dropped else draft
+    return replace(draft, problems=(*draft.problems, *(Problem(GUESS, text) for text in guesses if guesses[text])))
+
+
+def _named(draft: Draft, wanted: Sequence[str]) -> set[str]:
+    """The layout's labels that are named by their column, their id, or either half of it."""
+    names = {
+        target: set(map(plain, (spec.column, target, *target.split("."))))
+        for target, spec in draft.layout.labels.items()
+    }
+    every, named = set().union(*names.values()), set()
+    for word in (word for text in wanted for word in ([text] if plain(text) in every else items(text) or [text])):
+        if plain(word) not in every:
+            reasons = {plain(column): reason for column, reason in draft.reasons.columns.items()}
+            reasons = dict.fromkeys(map(plain, draft.layout.covariates), "the layout keeps it as a covariate") | reasons
+            why = f" ({reasons[plain(word)]})" if plain(word) in reasons else ""
+            columns = _quoted(spec.column for spec in draft.layout.labels.values()) or "none"
+            raise MirnetError(
+                f'--labels: "{word}" is no column of labels{why}. These are: {columns}. '
+                "To predict another, enter it in the schema and the layout, or remove the layout to draft it anew."
+            )
+        named |= {target for target in names if plain(word) in names[target]}
+    return named
+
+
+def _declined(folder: Path, layout: Layout, columns: Collection[str]) -> set[str]:
+    """Those of the `columns` that could be labels of this source, and are not: the user has taken them out."""
+    declined, used = set(), {plain(spec.column) for spec in layout.labels.values()}
+    for file in layout.tables if columns else ():
+        with suppress(MirnetError):  # its data may not have been pulled
+            table = read_table(folder, file, file.photo or layout.columns.photo, layout.ignore)
+            for at, name in enumerate(table.header):
+                if plain(name) in columns and plain(name) not in used:
+                    cells = Counter(row[at] for _, row in table.rows)
+                    declined |= {plain(name)} if label_kind(name, cells).form != "no label" else set()
+    return declined
+
+
+def _without(draft: Draft, targets: Collection[str], fed: set[str], chosen: bool) -> Draft:
+    """The layout is edited as text, which keeps the user's comments. A label that another source feeds stays."""
+    labels = draft.layout.labels
+    kept = {spec.column for target, spec in labels.items() if target not in targets}
+    freed = [labels[key].column for key in labels if key in targets and not labels[key].combine]
+    covariates = [
+        column for column in dict.fromkeys([*draft.layout.covariates, *freed]) if column not in {*kept, SHAPES}
+    ]
+
+    yaml, text = round_trip_yaml(), StringIO()
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    document = yaml.load(draft.layout_yaml)
+    for key in [key for key in document["labels"] if str(key) in targets]:
+        del document["labels"][key]
+    if covariates:
+        document["covariates"] = yaml.seq(covariates)
+        document["covariates"].fa.set_flow_style()
+    if chosen:
+        document["labels_chosen"] = True
+    yaml.dump(document, text)
+    layout = Layout.parse(document, "The drafted layout")
+
+    needed = fed | {label for target in layout.labels for label in _ids(target, draft.schema)}
+    schema = _pruned(draft.schema, {label for target in targets for label in _ids(target, draft.schema)} - needed)
+    heading = draft.summary.removesuffix("\n".join(describe(draft.layout, draft.schema)))
+    gone = [f'Column "{column}"' for column in freed if column not in kept]
+    return replace(
+        draft,
+        layout=layout,
+        schema=schema,
+        layout_yaml=text.getvalue(),
+        schema_yaml=draft.schema_yaml if schema == draft.schema else schema_yaml(schema),
+        summary=heading + "\n".join(describe(layout, schema)),
+        problems=tuple(each for each in draft.problems if not each.message.startswith(tuple(gone))),
+    )
+
+
+def _pruned(schema: Schema, ids: set[str]) -> Schema:
+    values = schema.model_dump(mode="json")
+    for key, group in values["groups"].items():
+        group["labels"] = {label: body for label, body in group["labels"].items() if f"{key}.{label}" not in ids}
+    groups = {key: group for key, group in values["groups"].items() if group["labels"]}
+    rules = {kind: [pair for pair in pairs if ids.isdisjoint(pair)] for kind, pairs in values["rules"].items()}
+    return Schema.parse(values | {"groups": groups, "rules": rules}, "The drafted schema")
+
+
+def _ids(target: str, schema: Schema) -> set[str]:
+    """The labels that a layout's key feeds: a group's, or one."""
+    return {schema.ids[column] for column in schema.columns[target]} if target in schema.groups else {target}
+
+
+def _quoted(columns: Iterable[str]) -> str:
+    return listed(f'"{column}"' for column in dict.fromkeys(columns))

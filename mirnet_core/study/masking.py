@@ -1,0 +1,86 @@
+"""Deciding, when a source is added, what its study's segmenter will learn from."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import cv2
+import numpy as np
+
+from mirnet_core.datasets.listing import PhotoFile
+from mirnet_core.imaging.arrays import Photo
+from mirnet_core.imaging.io import UnreadablePhoto, read_photo
+from mirnet_core.params.nesting import assign
+from mirnet_core.params.recipe import downloads_weights
+from mirnet_core.segmentation.segmenter import CutOutSegmenter
+from mirnet_core.segmentation.settings import AutomaskSettings, SegmenterSettings
+
+ENOUGH_MASKS = 50  # or half of a smaller source
+SAMPLE = 15
+CUT_OUT_SHARE = 0.8
+FLAT, CONTRAST = 8, 40  # grey levels: within a cut-out's background, and across its outline
+SECONDS_A_PHOTO = 5
+
+
+def choose_masks(params: Any, files: Sequence[PhotoFile], first: bool) -> str:
+    """Edit `params` for a new source of fit photos, and say what was chosen. The `first` source starts the study."""
+    segmenter, automask = params["segmenter"], params.get("automask")
+    masks = sum(bool(file.mask) for file in files)
+    if segmenter["from_bundle"]:
+        return ""
+    if segmenter["model"] == "none":
+        return "segmenter.model is none, so these masks train nothing. Set it to deeplab to use them." if masks else ""
+    if masks >= min(ENOUGH_MASKS, len(files) / 2):
+        return ""
+    if _are_cut_out([file for file in files if not file.mask]):
+        if masks or not first:
+            return ""
+        list(assign(segmenter, SegmenterSettings(model="none").model_dump()))
+        return "These photos are already cut out, so segmenter.model is now none."
+    if automask is None:
+        advice = "After `mirnet update`, set automask.enabled to true to have the missing masks drafted."
+    elif automask["enabled"] or downloads_weights(params):
+        automask.update(enabled=True, waiting=False)
+        return drafting_notice(params, len(files) - masks)
+    else:
+        automask["waiting"] = True
+        advice = "This recipe downloads nothing; after `mirnet use cpu`, foundation models draft the missing masks."
+    if masks or not first:
+        return advice
+    list(assign(segmenter, SegmenterSettings(model="none").model_dump()))
+    return f"With no masks to train a segmenter on, segmenter.model is now none: the model sees whole photos. {advice}"
+
+
+def drafting_notice(params: Any, unmasked: int | None = None) -> str:
+    """What the automask stage will download, and about how long it takes."""
+    settings, default = AutomaskSettings.parse(params["automask"], "params.yaml", "automask"), AutomaskSettings()
+    photos = min(settings.photos, unmasked or settings.photos)
+    size = " (770 MB)" if (settings.detector, settings.sam) == (default.detector, default.sam) else ""
+    return (
+        f"Photos lack masks, so automask.enabled is true: `dvc repro` will draft up to {photos:,}, in about "
+        f"{math.ceil(photos * SECONDS_A_PHOTO / 60)} min on 2 cores. It downloads {settings.detector} and "
+        f"{settings.sam}{size} from huggingface.co, once. No photo leaves this computer."
+    )
+
+
+def _are_cut_out(files: Sequence[PhotoFile]) -> bool:
+    verdicts = []
+    for file in files[:: max(1, len(files) // SAMPLE)]:
+        with suppress(UnreadablePhoto):  # ingest reports it
+            verdicts.append(_is_cut_out(read_photo(file.path, 256)))
+    return bool(verdicts) and sum(verdicts) >= CUT_OUT_SHARE * len(verdicts)
+
+
+def _is_cut_out(photo: Photo) -> bool:
+    """A sharp shape on a flat background. A face fades into a dark room, and a round crop still shows lips."""
+    mask = CutOutSegmenter().segment_one(photo).mask.astype(np.uint8)
+    square = np.ones((3, 3), np.uint8)
+    outside = cv2.dilate(mask, square, iterations=2) == 0
+    rim = cv2.erode(mask, square, iterations=1) > cv2.erode(mask, square, iterations=2)
+    if not outside.any() or not rim.any():
+        return False
+    difference = np.abs(photo - np.median(photo[outside], axis=0)).max(2)
+    _, radius = cv2.minEnclosingCircle(cv2.findNonZero(mask))
+    sharp = np.percentile(difference[outside], 90) <= FLAT and np.percentile(difference[rim], 25) >= CONTRAST
+    return bool(sharp and mask.sum() < 0.96 * math.pi * radius**2)

@@ -1,0 +1,73 @@
+"""Editing params.yaml with its comments intact."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mirnet_core.datasets.settings import Source
+from mirnet_core.errors import MirnetError
+from mirnet_core.files import replacing
+from mirnet_core.params.nesting import assign, flattened, nested, round_trip_yaml
+from mirnet_core.params.recipe import TEMPLATE, newer_keys, recipe_values
+from mirnet_core.progress import warn
+from mirnet_core.settings import read_yaml
+
+# Where a new setting's default would change an older study's results, that study gets this value in its place.
+AS_BEFORE = {"split": {"stable": False}}
+
+
+@dataclass(frozen=True)
+class ParamsFile:
+    """A study's params.yaml, edited with its comments intact."""
+
+    path: Path
+
+    def read(self) -> dict[str, Any]:
+        values = read_yaml(self.path)
+        if not isinstance(values, dict):
+            raise MirnetError(f"{self.path}: expected `key: value` lines. `git checkout params.yaml` restores it.")
+        return values | {"sources": values.get("sources") or {}}
+
+    def sources(self) -> dict[str, Source]:
+        if not isinstance(sources := self.read()["sources"], dict):
+            raise MirnetError(f"{self.path}, sources: found {sources!r}. Remove that, and run `mirnet add NAME PATH`.")
+        return {name: Source.parse(keys, self.path, f"sources.{name}") for name, keys in sources.items()}
+
+    @contextmanager
+    def editing(self) -> Iterator[Any]:
+        self.read()  # for its error messages
+        yaml = round_trip_yaml()
+        document = yaml.load(self.path)
+        yield document
+        with replacing(self.path) as partial:
+            yaml.dump(document, partial)
+
+    def use(self, recipe: Mapping[str, Any]) -> list[str]:
+        """Set what the data leaves open to the recipe's values. Returns a line for each value that changed."""
+        with self.editing() as document:
+            if newer := newer_keys(recipe, document):
+                warn(
+                    f"this study's pipeline lacks {', '.join(newer)}. Run `mirnet update` and this again, to set them."
+                )
+                recipe = nested({key: value for key, value in flattened(recipe) if key not in newer})
+            return list(assign(document, recipe_values(recipe, document)))
+
+    def add_new_keys(self) -> None:
+        """Give settings that an older pipeline lacked their defaults."""
+        defaults = round_trip_yaml().load(TEMPLATE / "params.yaml")
+        list(assign(defaults, AS_BEFORE))
+        with self.editing() as document:
+            _add_missing(document, defaults)
+            for section, keys in defaults.items():
+                if section != "sources" and isinstance(keys, Mapping) and isinstance(document[section], Mapping):
+                    _add_missing(document[section], keys)
+
+
+def _add_missing(document: Any, defaults: Any) -> None:
+    for key in defaults:
+        if key not in document:
+            document[key] = defaults[key]
+            if key in defaults.ca.items:
+                document.ca.items[key] = defaults.ca.items[key]

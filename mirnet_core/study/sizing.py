@@ -1,0 +1,69 @@
+"""Choosing the test share and the folds that suit the size of a study's first data."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mirnet_core.datasets.annotations import Annotations
+from mirnet_core.datasets.cells import plain
+from mirnet_core.datasets.settings import HoldoutSettings, SplitSettings, suited_to
+from mirnet_core.errors import MirnetError
+from mirnet_core.labels.table import UNKNOWN
+from mirnet_core.params.nesting import assign, flattened, nested
+from mirnet_core.study.study import Study
+
+
+def suit_split(params: Any, notes: Annotations, recipe: Mapping[str, Any]) -> None:
+    """Edit `params` for the first source, and say how. What her data, `recipe` or own edits settle stays."""
+    labelled = np.flatnonzero((notes.truth != UNKNOWN).any(1)).tolist()
+    subjects = len({plain(notes.facts["subject"][row]) or row for row in labelled})
+    if not subjects:
+        return
+    holdout, split = suited_to(subjects)
+    sides, changes = set(notes.facts["split"]), dict[str, Any]()
+    if "test" not in sides and _is_open(holdout, params, recipe):
+        changes["holdout"] = holdout.model_dump(exclude_defaults=True)
+    if "validation" not in sides and not any(notes.facts["fold"]) and _is_open(split, params, recipe):
+        changes["split"] = split.model_dump(exclude_defaults=True)
+        if split.folds > 1 and "bundle" not in recipe:
+            changes["bundle"] = {"runs": "all"}
+    if not (chosen := dict(flattened(changes))):
+        return
+    lines = list(assign(params, nested(chosen)))
+    print(f"With {subjects:,} labelled subjects, the usual split would score too few photos, so params.yaml changes:")
+    print(*(f"  {line}" for line in lines), sep="\n")
+    if "holdout.test_share" in chosen:
+        print(f"About {round(holdout.test_share * subjects):,} subjects are held out for testing.")
+    if "split.folds" in chosen:
+        print(f"Each training photo is validated in one of {split.folds} folds, so training runs {split.folds} times.")
+
+
+def trains_on_demo(study: Study) -> bool:
+    return all(source["path"].startswith("data/demo/") for source in _training_sources(study))
+
+
+def would_train_alone(folder: Path) -> bool:
+    """Whether the folder is all that a study would train on: a new study, or the one that we are in."""
+    try:
+        study = Study.find()
+    except MirnetError:
+        return True
+    roles = {
+        (study.root / source.path).resolve(): source.role
+        for source in study.params.sources().values()
+        if not source.path.startswith("data/demo/")
+    }
+    return [path for path, role in ({folder: "train"} | roles).items() if role == "train"] == [folder]
+
+
+def _training_sources(study: Study) -> list[dict[str, str]]:
+    return [source for source in study.params.read()["sources"].values() if source.get("role", "train") == "train"]
+
+
+def _is_open(section: HoldoutSettings | SplitSettings, params: Mapping[str, Any], recipe: Mapping[str, Any]) -> bool:
+    """Whether neither the recipe nor the user has set any of the section's shares and counts."""
+    defaults = type(section)().model_dump(exclude={"seed", "stable"})
+    own, given = params[section.section], recipe.get(section.section, {})
+    return all(own[key] == value and key not in given for key, value in defaults.items())

@@ -1,0 +1,194 @@
+"""A study: a git and DVC repository with its own copy of the pipeline."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from hashlib import sha1
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Self
+
+from mirnet_core.errors import MirnetError, first_few, refuse_to_replace
+from mirnet_core.files import SCRATCH, read_json, remove_file, remove_folder, scratch_folder, write_all, write_json
+from mirnet_core.params.recipe import PACKAGE, TEMPLATE
+from mirnet_core.progress import warn
+from mirnet_core.study.params_file import ParamsFile
+
+FORMAT = 1
+MARKER = ".mirnet.json"
+READY = ".mirnet.ready"  # a finished study, on its way up into the folder around it
+PIPELINE = {"mirnet_core": PACKAGE, "stages": TEMPLATE / "stages", "dvc.yaml": TEMPLATE / "dvc.yaml"}
+STARTING_FILES = ("params.yaml", "data/manual_masks/README.md", "data/imported/README.md")
+LINE_LISTS = (".gitignore", ".dvcignore", ".gitattributes")
+
+
+@dataclass(frozen=True)
+class Study:
+    """A study's folder, and the git and DVC commands that are run in it."""
+
+    root: Path
+
+    @property
+    def params(self) -> ParamsFile:
+        return ParamsFile(self.root / "params.yaml")
+
+    @classmethod
+    def find(cls) -> Self:
+        """The study that holds the working directory."""
+        root = next((folder for folder in (Path.cwd(), *Path.cwd().parents) if (folder / MARKER).is_file()), None)
+        if root is None:
+            raise MirnetError(f"{Path.cwd()} is not in a study. Change to one, or make one with `mirnet init`.")
+        if read_json(root / MARKER)["format"] > FORMAT:
+            raise MirnetError(f"{root}: a newer MIRNet made this study. Install a newer MIRNet.")
+        return cls(root)
+
+    @classmethod
+    @contextmanager
+    def create(cls, folder: Path) -> Iterator[Self]:
+        """Yield a new study in a hidden folder. It is committed afterwards, and only then appears in `folder`."""
+        root = folder.expanduser().resolve()
+        if root.exists() and (root.is_file() or any(path.name != SCRATCH for path in root.iterdir())):
+            raise MirnetError(f"{folder} is not empty. Give a new or empty folder.")
+        if folder.is_symlink() and not root.exists():
+            raise MirnetError(f"{folder} is a link to {root}, which does not exist. Give a new or empty folder.")
+        if not shutil.which("git"):
+            raise MirnetError("A study is a git repository. Install git first.")
+        with scratch_folder(root) as scratch:
+            study = cls(scratch)
+            study._copy_pipeline()
+            study.git("init", "--quiet", "--initial-branch=main")
+            study.dvc("init")
+            shutil.copyfile(TEMPLATE / ".dvc/config", scratch / ".dvc/config")
+            yield study
+            study._commit("Start the study")
+            scratch.rename(root / READY)
+        cls.finish_creating(root)
+
+    @staticmethod
+    def finish_creating(folder: Path) -> bool:
+        """Move a committed study into place, if one is waiting in `folder`. It cannot run until all of it is there."""
+        if not (ready := folder.expanduser() / READY).is_dir():
+            return False
+        remove_folder(ready.with_name(SCRATCH))
+        for path in sorted(ready.iterdir(), key=lambda path: (path.name == MARKER, path.name == "dvc.yaml")):
+            path.rename(ready.with_name(path.name))
+        ready.rmdir()
+        return True
+
+    def update(self, force: bool = False) -> None:
+        """Replace the pipeline's own files. Whatever else the user keeps among them stays."""
+        if self.root == PACKAGE.parent:
+            raise MirnetError("This is MIRNet's own checkout. Update it with git.")
+        self.params.read()  # so that a fault in it is met before anything changes
+        installed, written = _installed(), self._written_earlier()
+        present = {name: _blob(self.root / name) for name in {*installed, *written} if (self.root / name).is_file()}
+        edited = [name for name in sorted(present) if present[name] not in (written.get(name), installed.get(name))]
+        committed = self._blobs("HEAD")
+        differing = self.git("diff", "--name-only", "-z", "HEAD", "--", *PIPELINE).split("\0")
+        kept = [name for name in edited if name in committed and name not in differing]
+        if not force:
+            refuse_to_replace([name for name in edited if name not in kept], "Commit them first")
+        if kept:
+            commit = self.git("rev-parse", "--short", "HEAD").strip()
+            warn(f"Your changes to {first_few(kept)} are replaced. `git checkout {commit} -- FILE` brings one back.")
+        self._copy_pipeline(obsolete=present.keys() - installed.keys())
+        self.params.add_new_keys()
+
+    def track(self, path: str) -> None:
+        """Keep a file or folder in DVC's cache. It is only read, so a kill cannot harm it."""
+        for name in (f"{path}.dvc", ".dvc/tmp/rwlock"):  # DVC rewrites these in place, and stops at an empty one
+            if (file := self.root / name).is_file() and not file.stat().st_size:
+                file.unlink()
+        self.dvc("add", "--no-relink", path)  # with --quiet, DVC would not say why it fails
+
+    def snapshot(self, names: Iterable[str]) -> str:
+        """Keep these files as they are now, for `git checkout`, without a commit or a change to git's index."""
+        with TemporaryDirectory() as scratch:
+            index = str(Path(scratch, "index"))
+            self._run("git", "add", "--force", "--", *names, GIT_INDEX_FILE=index)
+            return self._run("git", "write-tree", GIT_INDEX_FILE=index)[:12]
+
+    def git(self, *arguments: str) -> str:
+        return self._run("git", "-c", "core.quotePath=false", *arguments)
+
+    def dvc(self, *arguments: str) -> str:
+        return self._run(sys.executable, "-m", "dvc", *arguments)
+
+    def watch(self, *command: str) -> None:
+        """Run a command with its output shown. DVC starts each stage with the `python` that is first on the path."""
+        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+        if subprocess.run(command, cwd=self.root, env=os.environ | {"PATH": path}, check=False).returncode:
+            raise MirnetError("That failed, as shown above. Once it is fixed, the same command goes on from here.")
+
+    def _written_earlier(self) -> dict[str, str]:
+        """The pipeline's files as MIRNet last wrote them. Version 0.1.0 recorded them only in the first commit."""
+        if written := read_json(self.root / MARKER).get("pipeline"):
+            return dict(written)
+        return self._blobs(self.git("rev-list", "--max-parents=0", "HEAD").split()[-1])
+
+    def _blobs(self, commit: str) -> dict[str, str]:
+        entries = self.git("ls-tree", "-r", "-z", commit, "--", *PIPELINE).split("\0")[:-1]
+        return {name: about.split()[2][:16] for about, name in (entry.split("\t", 1) for entry in entries)}
+
+    def _copy_pipeline(self, obsolete: Iterable[str] = ()) -> None:
+        contents = {name: path.read_bytes() for name, path in _pipeline_files().items()}
+        contents |= {name: (TEMPLATE / name).read_bytes() for name in STARTING_FILES if not (self.root / name).exists()}
+        for name in LINE_LISTS:  # the user's own lines stay
+            path = self.root / name
+            own = path.read_bytes().splitlines() if path.exists() else []
+            new = [line for line in (TEMPLATE / name).read_bytes().splitlines() if line not in own]
+            contents[name] = b"\n".join([*own, *new, b""])
+        files = {self.root / name: content for name, content in contents.items()}
+        write_all({path: new for path, new in files.items() if not path.is_file() or path.read_bytes() != new})
+        for path in (self.root / name for name in obsolete):
+            remove_folder(path.with_name("__pycache__"))
+            remove_file(path, self.root)
+        write_json(self.root / MARKER, {"format": FORMAT, "pipeline": _installed()})
+
+    def _commit(self, message: str) -> None:
+        self.git("add", "--all")
+        configured = self.git("config", "--list").lower()
+        stand_ins = [f"{key}=mirnet" for key in ("user.name", "user.email") if f"{key}=" not in configured]
+        self.git(*(word for setting in stand_ins for word in ("-c", setting)), "commit", "--quiet", "-m", message)
+
+    def _run(self, *command: str, **variables: str) -> str:
+        # DVC reports its use unless told not to, and `dvc init` runs before a study has a config that tells it.
+        environment = os.environ | {"DVC_NO_ANALYTICS": "1", "PYTHONIOENCODING": "utf-8"} | variables
+        # git writes UTF-8, whatever the system's code page.
+        done = subprocess.run(
+            command,
+            cwd=self.root,
+            env=environment,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            check=False,
+        )
+        if done.returncode:
+            said = (done.stderr or done.stdout).partition("Having any troubles?")[0].strip()  # DVC's closing line
+            raise MirnetError(f"`{' '.join(command)}` failed:\n{said}")
+        return done.stdout
+
+
+def _pipeline_files() -> dict[str, Path]:
+    """The installed pipeline's files, by their names in a study."""
+    return {
+        Path(top, path.relative_to(source)).as_posix(): path
+        for top, source in PIPELINE.items()
+        for path in [source, *sorted(source.rglob("[!.]*"), key=Path.as_posix)]
+        if path.is_file() and path.parent.name != "__pycache__"
+    }
+
+
+def _installed() -> dict[str, str]:
+    return {name: _blob(path) for name, path in _pipeline_files().items()}
+
+
+def _blob(path: Path) -> str:
+    """The start of the name under which git keeps this content."""
+    content = path.read_bytes()
+    return sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False).hexdigest()[:16]

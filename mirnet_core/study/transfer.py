@@ -1,0 +1,113 @@
+"""Setting a study up to be fine-tuned from a bundle."""
+
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Self
+
+from mirnet_core.errors import MirnetError
+from mirnet_core.files import checksum, replacing
+from mirnet_core.inference.bundle import MANIFEST, Manifest
+from mirnet_core.inference.transfer import architecture, is_frozen, label_map_of, starting_manifest
+from mirnet_core.labels.schema import Schema
+from mirnet_core.networks.backbone_settings import MAE
+from mirnet_core.params.nesting import merged
+from mirnet_core.params.recipe import RECIPES, load_recipe, newer_keys, recipe_values
+from mirnet_core.params.sections import Params
+from mirnet_core.study.study import Study
+
+IMPORTED = "data/imported"
+
+
+@dataclass(frozen=True)
+class Start:
+    """What a study's training starts from: a recipe, and perhaps a bundle, whose network the recipe then names."""
+
+    recipe: dict[str, Any]
+    bundle: Path | None = None
+    label_map: Path | None = None
+
+    @classmethod
+    def of(cls, recipe: str | None, bundle: Path | None, label_map: Path | None) -> Self:
+        """With a bundle, the default is the built-in recipe for its backbone."""
+        if not bundle:
+            if label_map or recipe is None:
+                raise MirnetError("--label-map has no effect without --from." if label_map else "Name a recipe.")
+            return cls(load_recipe(recipe))
+        starting_manifest(bundle := bundle.expanduser())
+        built, name = architecture(bundle), _name(bundle)
+        if recipe is None:
+            recipe = _nearest_recipe(built, is_frozen(bundle))
+            print(f"Training follows the recipe {recipe}, with the bundle's own network.")
+        training = {key: value for key, value in load_recipe(recipe).items() if key not in ("segmenter", "pretrain")}
+        taken = {
+            "segmenter": {"from_bundle": name},
+            "pretrain": {"enabled": False, "from_bundle": name},
+            "backbone": {"weights": "default"},
+        }
+        return cls(merged(merged(training, built), taken), bundle, label_map and label_map.expanduser())
+
+    def apply(self, study: Study) -> list[str]:
+        """Write the settings, once the bundle is in the study. Returns a line for each that changed."""
+        if self.bundle:
+            current = study.params.read()
+            if newer_keys(self.recipe, current):
+                raise MirnetError("This study's pipeline is too old to start from a bundle. Run `mirnet update`.")
+            Params.parse(merged(current, recipe_values(self.recipe, current)), f"The recipe, with {self.bundle}")
+            self._matches(study, self.label_map)  # a faulty map must change nothing
+            self._import(study, self.bundle)
+        return study.params.use(self.recipe)
+
+    def show_matches(self, study: Study) -> None:
+        if self.bundle:
+            kept = label_map_of(study.root / self._path)
+            for line in self._matches(study, kept if kept.exists() else None):
+                print(line)
+
+    def _matches(self, study: Study, label_map: Path | None) -> list[str]:
+        """Which of the study's labels are the bundle's, in words. The demo set's are of no interest."""
+        from mirnet_core.autodetect.matching import match_labels
+        from mirnet_core.study.sizing import trains_on_demo  # these import pandas
+
+        if not self.bundle or trains_on_demo(study):
+            return []
+        own, other = Schema.load(study.root / study.params.read()["schema"]), Manifest.read(self.bundle).label_schema
+        return match_labels(own, other, label_map).describe(label_map_of(self._path).as_posix())
+
+    @property
+    def _path(self) -> Path:
+        return Path(IMPORTED, self.recipe["pretrain"]["from_bundle"])
+
+    def _import(self, study: Study, bundle: Path) -> None:
+        target = study.root / self._path
+        if self.label_map:
+            text, kept = self.label_map.read_bytes(), label_map_of(target)
+            if kept.exists() and kept.read_bytes() != text:
+                raise MirnetError(f"{kept} maps this bundle's labels already. Edit it, and leave out --label-map.")
+            with replacing(kept) as partial:
+                partial.write_bytes(text)
+        if not target.exists():
+            (scratch := study.root / ".dvc/tmp").mkdir(exist_ok=True)  # git ignores it, should the copy be cut short
+            with TemporaryDirectory(dir=scratch) as folder:
+                shutil.copytree(bundle, Path(folder, "bundle"), copy_function=shutil.copyfile).rename(target)
+        study.track(self._path.as_posix())
+        print(f"The bundle is in {self._path.as_posix()}, which DVC tracks.")
+
+
+def _nearest_recipe(built: Mapping[str, Any], frozen: bool) -> str:
+    """The first with the bundle's backbone, frozen or not as that is. An autoencoder's encoder is told by its width."""
+    for name in ("small", "cpu", "frozen", *sorted(path.stem for path in RECIPES.glob("*.yaml"))):
+        backbone = {"name": MAE, "frozen": False} | load_recipe(name).get("backbone", {})
+        same = (backbone["name"], backbone["frozen"]) == (built["backbone"]["name"], frozen)
+        if same and (name == "small") == (0 < built["pretrain"].get("width", 0) < 256):
+            return name
+    return "frozen" if frozen else "cpu"  # their settings suit any backbone
+
+
+def _name(bundle: Path) -> str:
+    """A bundle that lies in a study's data/imported/ keeps its name. Any other is named by its content."""
+    if bundle.resolve().parent == Path(IMPORTED).resolve():
+        return bundle.resolve().name
+    return f"bundle-{checksum(bundle / MANIFEST)[:8]}"
