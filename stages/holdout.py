@@ -6,7 +6,7 @@ import numpy as np
 
 from mirnet_core.datasets.catalogue import summarise
 from mirnet_core.datasets.duplicates import stored_hashes
-from mirnet_core.datasets.holdout import Pool, hold_out
+from mirnet_core.datasets.holdout import Pool, hold_out, read_suggested
 from mirnet_core.datasets.settings import HoldoutSettings
 from mirnet_core.files import read_json, write_json
 from mirnet_core.labels.schema import Schema
@@ -18,7 +18,7 @@ from stages.support.running import read_param, read_params, run
 def main() -> None:
     schema = Schema.load(Path(read_param("schema")))
     pool = Pool({str(name): paths.INGESTED / str(name) for name in read_param("sources")})
-    sides = hold_out(pool.records, pool.copies, read_params(HoldoutSettings))
+    sides = hold_out(pool.records, pool.copies, read_params(HoldoutSettings), pool.labelled, read_suggested(Path()))
     inherited = stored_hashes(read_json(paths.IMPORTS / "holdout.json").get("photo_hashes", ""))
 
     pool.write(sides.fit, paths.FIT_PHOTOS, paths.FIT_LABELS, paths.FIT_RECORDS, paths.FIT_RATINGS)

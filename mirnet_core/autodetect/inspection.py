@@ -139,7 +139,8 @@ def _split_problems(catalogue: Catalogue, copies: Pairs) -> list[Problem]:
     records, labelled = catalogue.records, (catalogue.labels.values != UNKNOWN).any(1)
     subjects = connected(len(records), subject_pairs(records))
     try:
-        fit = hold_out(records, copies, suited_to(len(set(subjects[labelled])) or len(records))[0]).fit
+        settings = suited_to(len(set(subjects[labelled])) or len(records))[0]
+        fit = hold_out(records, copies, settings, labelled).fit
     except MirnetError as error:
         return [Problem("nothing_to_fit", f"{error} A study can still test on them, with --role external.", True)]
     if labelled.any() and len(set(subjects[labelled & fit])) < 2:

@@ -2,7 +2,8 @@
 
 import hashlib
 from collections import defaultdict, deque
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,21 +17,22 @@ from mirnet_core.datasets.duplicates import (
     Hashes,
     Pairs,
     among,
-    cluster_numbers,
     connected,
     duplicate_pairs,
     photo_hashes,
     subject_pairs,
 )
-from mirnet_core.datasets.pack import PhotoPack, write_pack
+from mirnet_core.datasets.pack import Entry, PhotoPack, write_pack
 from mirnet_core.datasets.settings import HoldoutSettings
 from mirnet_core.datasets.splitting import draw, subject_names
 from mirnet_core.errors import MirnetError
+from mirnet_core.files import write_all
 from mirnet_core.labels.ratings import Ratings
 from mirnet_core.labels.table import UNKNOWN, LabelTable
 
 Rows = Bool[np.ndarray, " photo"]
 
+SUGGESTED = Path("suggested.txt")  # in a study: the digests of the photos that a model picked for labelling
 _COLUMNS = ["source", "name", "key", "role", "subject", "cluster", "sex", "age", "split", "fold", "digest"]
 
 
@@ -40,48 +42,102 @@ class Sides:
 
     fit: Rows
     test: Rows  # a photo on neither side is left out
+    repeated: Rows  # unlabelled copies of labelled photos, which are on neither side and are not counted
     problems: list[tuple[int, Problem]]  # each with its photo's row
 
 
-def hold_out(records: pd.DataFrame, copies: Pairs, settings: HoldoutSettings) -> Sides:
+def note_suggested(study: Path, digests: Iterable[str]) -> None:
+    """Keep these photos, their subjects and their copies out of the study's test set, once they are labelled."""
+    path = study / SUGGESTED
+    lines = dict.fromkeys([*path.read_text(encoding="utf-8-sig").splitlines(), *digests])
+    write_all({path: "".join(f"{line}\n" for line in lines).encode()})
+
+
+def read_suggested(study: Path) -> set[str]:
+    path = study / SUGGESTED
+    lines = path.read_text(encoding="utf-8-sig").splitlines() if path.exists() else []
+    return {line.partition("#")[0].strip() for line in lines} - {""}
+
+
+def hold_out(
+    records: pd.DataFrame,
+    copies: Pairs,
+    settings: HoldoutSettings,
+    labelled: Rows | bool = True,
+    suggested: Collection[str] = (),
+) -> Sides:
     """Choose the test photos, and keep every photo that is linked to one out of fitting.
 
-    Neither labels nor duplicates have a say in the test set, so that correcting a label or adding a copy moves no
-    photo into it or out of it. `copies` holds the pairs of rows that are duplicates.
+    Only `labelled` photos are tested, unless the study has none: then its test photos score the masks. What a label
+    says has no part in the choice, so correcting it moves no photo. `copies` holds the pairs of rows that are
+    duplicates, and `suggested` the digests of photos that are never tested.
     """
-    trains = (records["role"] == "train").to_numpy()
+    trains, external = (records["role"].eq(role).to_numpy() for role in ("train", "external"))
     if not trains.any():
         raise MirnetError("params.yaml, sources: none has the role train. Add one with `mirnet add NAME PATH`.")
-    subjects = connected(len(records), subject_pairs(records))
-    test = trains & (records["split"] == "test").to_numpy()
+    labelled = trains & labelled
+    eligible = labelled if labelled.any() else trains
+    subjects, pictures = connected(len(records), subject_pairs(records)), connected(len(records), copies)
+    repeated = ~external & ~labelled & _sharing(pictures, labelled)
+    picked = _sharing(pictures, _suggested_rows(records, suggested))
+    near_picked = _sharing(cluster_numbers(records, copies), picked)
+
+    set_aside = trains & (records["split"] == "test").to_numpy()
+    test = set_aside & eligible & ~picked
     # A source with a test set of its own gives no more. In any other, only its validation rows stay where they are.
     placed = records["source"].isin(records["source"][test]) | (records["split"] == "validation")
-    free = trains & ~test & ~np.isin(subjects, subjects[trains & ~test & placed.to_numpy()])
+    free = eligible & ~set_aside & ~near_picked & ~_sharing(subjects, trains & ~set_aside & placed.to_numpy())
     draws = np.array([draw(name, settings.seed) for name in subject_names(records)])
-    test |= free & ((draws < settings.test_share) | np.isin(subjects, subjects[test]))
+    test |= free & ((draws < settings.test_share) | _sharing(subjects, test))
 
     problems = []
     if not test.any() and free.any():
         test = free & (draws == draws[free].min())
         message = "So few subjects drew no test photo, so the nearest is held out. It may leave as the data grows."
         problems.append((int(test.argmax()), Problem("small_test_set", message)))
-    test |= (records["role"] == "external").to_numpy()
+    if not test.any() and picked.any():
+        raise MirnetError("Every labelled photo was suggested, so none can test. Also label some, chosen at random.")
+    test |= external
 
-    fit = ~test
-    for row, reason in sorted(_linked_to_test(records, test, copies, subjects).items()):
+    fit = ~test & ~repeated
+    reasons = _linked_to_test(records, test | set_aside, copies, subjects)
+    for row in np.flatnonzero(set_aside & ~test).tolist():
+        reasons[row] = f"in your test split, but {'a model suggested it' if picked[row] else 'without any label'}"
+    for row in sorted(row for row in reasons if not repeated[row]):
         fit[row] = False
-        message = f"{records['name'].iloc[row]}: {reason}, so it is left out of fitting."
+        message = f"{records['name'].iloc[row]}: {reasons[row]}, so it is left out of fitting."
         problems.append((row, Problem("left_out", message)))
-    if (records["split"][trains] == "test").all():
+    if set_aside[eligible].all():
         raise MirnetError("Your split makes every photo a test photo, so none of them can train. Add training photos.")
-    if len(set(subjects[trains])) == 1:
-        raise MirnetError("All photos are of one subject, who cannot be both tested and trained on. Add subjects.")
-    if not (fit & trains).any():
+    if len(set(subjects[eligible])) == 1:
+        photos = "photos" if eligible[trains].all() else "labelled photos"
+        raise MirnetError(f"All {photos} are of one subject, who cannot be both tested and trained on. Add subjects.")
+    if not (fit & eligible).any():
         raise MirnetError(
             "Every photo is held out, or linked to a test photo by duplicates and subjects, so none is left to "
             "train on. Add subjects."
         )
-    return Sides(fit, test, problems)
+    return Sides(fit, test, repeated, problems)
+
+
+def cluster_numbers(records: pd.DataFrame, copies: Pairs) -> Int[np.ndarray, " photo"]:
+    """A number for each photo, shared by those that must stay on one side of a split: duplicates, and a subject's."""
+    return connected(len(records), np.concatenate([copies, subject_pairs(records)]))
+
+
+def _sharing(groups: Int[np.ndarray, " photo"], rows: Rows) -> Rows:
+    """The photos that are in one group with any of `rows`."""
+    return np.isin(groups, groups[rows])
+
+
+def _suggested_rows(records: pd.DataFrame, suggested: Collection[str]) -> Rows:
+    rows = records["digest"].isin(suggested).to_numpy()
+    if suggested and not rows.any():
+        raise MirnetError(
+            f"{SUGGESTED}: no source holds any of these photos, so they cannot be kept out of the test set. "
+            "If you changed ingest.max_side, change it back. If you removed the photos, empty the file."
+        )
+    return rows
 
 
 class Pool:
@@ -100,17 +156,27 @@ class Pool:
             [each.ratings for each in catalogues], [len(each.records) for each in catalogues]
         )
         self.copies = duplicate_pairs(self.records["digest"].tolist(), self._signatures)
+        self.labelled = (self.labels.values != UNKNOWN).any(1)
         self._trains = (self.records["role"] == "train").to_numpy()
+        self._masked = {}  # by digest, an unlabelled photo with a mask, which its labelled copy takes over
+        for row in np.flatnonzero(~self.labelled & (self.records["mask"] != "") & (self.records["role"] != "external")):
+            self._masked[self.records["digest"].iloc[row]] = self._places[row]
 
     def write(self, chosen: Rows, photos: Path, labels: Path, records: Path, ratings: Path) -> None:
-        """Nothing written depends on a photo that is not chosen, so clusters are found anew."""
-        places = [self._places[row] for row in np.flatnonzero(chosen)]
-        write_pack(photos, ((pack.entries[row], *pack.encoded(row)) for pack, row in places))
+        write_pack(photos, map(self._packed, np.flatnonzero(chosen)))
         LabelTable(self.labels.ids, self.labels.values[chosen]).save(labels)
         self._ratings.of_photos(np.flatnonzero(chosen)).save(ratings)
         table = self.records[chosen]
-        facts = table.assign(cluster=cluster_numbers(table, self._signatures[chosen]))[_COLUMNS]
+        clusters = pd.factorize(cluster_numbers(self.records, self.copies)[chosen])[0]
+        facts = table.assign(cluster=clusters)[_COLUMNS]
         save_records(facts.join(covariates(table).add_prefix(COVARIATE)), records)
+
+    def _packed(self, row: int) -> tuple[Entry, bytes, bytes | None]:
+        pack, place = self._places[row]
+        entry, (photo, mask) = pack.entries[place], pack.encoded(place)
+        if mask is None and self.labelled[row] and (copy := self._masked.get(self.records["digest"].iloc[row])):
+            return replace(entry, has_mask=True), photo, copy[0].encoded(copy[1])[1]
+        return entry, photo, mask
 
     def training_hashes(self, sides: Sides, inherited: np.ndarray) -> Hashes:
         """By which a bundle knows the labelled sources' photos that it was fitted on. Their order says nothing."""
@@ -141,8 +207,9 @@ class Pool:
     def problems(self, sides: Sides) -> list[tuple[str, Problem]]:
         """Each with its source's name, which is empty for a problem of the whole study."""
         found = [(source, problem) for source, each in self._catalogues.items() for problem in each.problems]
+        counted = self.copies[~sides.repeated[self.copies].any(1)]
         by_row = [
-            *duplicate_problems(self.records, self.labels, self.copies),
+            *duplicate_problems(self.records, self.labels, counted),
             *leak_problems(self.records, self.copies),
             *sides.problems,
         ]
@@ -152,13 +219,14 @@ class Pool:
 
     def counts(self, sides: Sides) -> dict[str, dict[str, Any]]:
         flags = {
-            "masks": (self.records["mask"] != "").to_numpy(),
-            "labelled": (self.labels.values != UNKNOWN).any(1),
+            "photos": ~sides.repeated,
+            "masks": (self.records["mask"] != "").to_numpy() & ~sides.repeated,
+            "labelled": self.labelled,
             "fit": sides.fit,
             "test": sides.test,
         }
         return {
-            source: {"role": self.records["role"].iloc[rows[0]], "photos": len(rows)}
+            source: {"role": self.records["role"].iloc[rows[0]]}
             | {name: flag[rows].sum() for name, flag in flags.items()}
             | {"synthetic": self._synthetic[rows].any(), "note": self._catalogues[source].note}
             for source, rows in self.records.groupby("source").indices.items()

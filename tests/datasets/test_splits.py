@@ -10,11 +10,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
+from mirnet_core.autodetect.draft import recognise
+from mirnet_core.datasets.catalogue import PACK, load_records
 from mirnet_core.datasets.demo.drawing import draw_photo
 from mirnet_core.datasets.duplicates import among, duplicate_pairs, photo_hashes, signature
-from mirnet_core.datasets.holdout import hold_out
+from mirnet_core.datasets.holdout import SUGGESTED, Pool, hold_out, note_suggested, read_suggested
+from mirnet_core.datasets.pack import PhotoPack
 from mirnet_core.datasets.settings import HoldoutSettings, SplitSettings
+from mirnet_core.datasets.source import read_source
 from mirnet_core.datasets.splitting import make_folds
+from mirnet_core.errors import MirnetError
 from mirnet_core.imaging.io import read_photo
 from mirnet_core.study.params_file import ParamsFile
 from tests.datasets.folders import as_text, problems, write_photos
@@ -25,7 +30,7 @@ NO_COPIES = np.empty((0, 2), int)
 def records(count, **columns):
     names = [str(number) for number in range(count)]
     plain = {"source": "a", "role": "train", "name": names, "key": names, "subject": "", "split": "", "fold": ""}
-    return pd.DataFrame(plain | {"cluster": range(count)} | columns)
+    return pd.DataFrame(plain | {"cluster": range(count), "digest": names} | columns)
 
 
 def test_as_data_grows_no_subject_changes_side():
@@ -44,6 +49,63 @@ def test_the_users_own_split_wins_and_a_copy_of_a_test_photo_is_left_out():
     assert np.flatnonzero(sides.test).tolist() == [0, 1, 39]
     assert np.flatnonzero(~sides.fit).tolist() == [0, 1, 5, 39]
     assert [(row, problem.kind) for row, problem in sides.problems] == [(5, "left_out")]
+
+
+def test_unlabelled_photos_are_fitted_on_and_never_tested():
+    table, labelled = records(1000, subject=[f"p{n // 2}" for n in range(1000)]), np.arange(1000) % 4 == 0
+    drawn = hold_out(table, NO_COPIES, HoldoutSettings()).test
+    sides = hold_out(table, NO_COPIES, HoldoutSettings(), labelled)
+    assert np.array_equal(sides.test, drawn & labelled)
+    assert np.array_equal(~sides.fit, drawn & (np.arange(1000) % 4 < 2))  # with each test subject's other photo
+    assert np.array_equal(hold_out(table, NO_COPIES, HoldoutSettings(), np.zeros(1000, bool)).test, drawn)
+
+
+def test_an_own_test_split_without_labels_is_neither_scored_nor_fitted_on():
+    table = records(200, split=["test"] * 50 + ["train"] * 150)
+    sides = hold_out(table, NO_COPIES, HoldoutSettings(), np.arange(200) >= 50)
+    assert not (sides.fit | sides.test)[:50].any()
+    assert np.array_equal(sides.test[50:], hold_out(records(200), NO_COPIES, HoldoutSettings()).test[50:])
+
+
+def test_suggested_photos_their_subjects_and_their_copies_never_test(tmp_path):
+    table = records(400, subject=[f"p{n // 2}" for n in range(400)])
+    drawn = np.flatnonzero(hold_out(table, NO_COPIES, HoldoutSettings()).test)
+    (tmp_path / SUGGESTED).write_text("# a comment")
+    note_suggested(tmp_path, [str(drawn[0])])
+    note_suggested(tmp_path, [str(drawn[0]), "a photo that was removed"])
+    sides = hold_out(table, drawn[None, [0, 2]], HoldoutSettings(), suggested=read_suggested(tmp_path))
+    assert np.flatnonzero(sides.test).tolist() == drawn[4:].tolist()
+    assert sides.fit[drawn[:4]].all()
+    for suggested, message in ((table["digest"].tolist(), "chosen at random"), (["other"], "ingest.max_side")):
+        with pytest.raises(MirnetError, match=message):
+            hold_out(table, NO_COPIES, HoldoutSettings(), suggested=suggested)
+
+
+def test_a_photo_that_one_source_labels_and_another_does_not_counts_once_and_keeps_its_mask(tmp_path):
+    names = [f"{n}.png" for n in range(12)]
+    write_photos(tmp_path / "all/images", names)
+    (tmp_path / "all/masks").mkdir()
+    (tmp_path / "some").mkdir()
+    for name in names:
+        with Image.open(tmp_path / "all/images" / name) as photo:
+            mask = Image.new("L", photo.size)
+        mask.paste(255, (8, 8, 20, 20))
+        mask.save(tmp_path / "all/masks" / name)
+    for name in names[:6]:
+        shutil.copyfile(tmp_path / "all/images" / name, tmp_path / "some" / name)
+    (tmp_path / "some/t.csv").write_text(as_text([["file", "crack"], *([f"{n}.png", n % 2] for n in range(6))]))
+    drafts = {source: recognise(tmp_path / source, None) for source in ("all", "some")}
+    for source, draft in drafts.items():
+        out = tmp_path / "ingested" / source
+        read_source(tmp_path / source, draft.layout, drafts["some"].schema, source, pack=out / PACK).save(out)
+    pool = Pool({source: tmp_path / "ingested" / source for source in drafts})
+    sides = hold_out(pool.records, pool.copies, HoldoutSettings(), pool.labelled)
+    files = [tmp_path / name for name in ("photos.zip", "labels.npz", "records.csv", "ratings.npz")]
+    pool.write(sides.fit | sides.test, *files)
+    assert load_records(files[2])["source"].tolist() == ["all"] * 6 + ["some"] * 6
+    assert [PhotoPack(files[0]).mask(row).sum() for row in range(12)] == [144] * 12
+    assert [counts["photos"] for counts in pool.counts(sides).values()] == [6, 6]
+    assert not {"duplicate", "left_out"} & {problem.kind for _, problem in pool.problems(sides)}
 
 
 def test_a_chain_of_duplicates_and_subjects_is_left_out_whole_with_its_reasons():
@@ -77,9 +139,10 @@ def test_exactly_the_photos_that_brute_force_links_to_a_test_photo_are_left_out(
     for row in range(count):  # Warshall's transitive closure
         linked |= linked[:, [row]] & linked[row]
     assert np.array_equal(sides.test, hold_out(table, NO_COPIES, HoldoutSettings()).test)
-    assert np.array_equal(sides.fit, ~linked[sides.test].any(0))
+    assert np.array_equal(sides.fit, ~linked[sides.test].any(0) & ~sides.repeated)
+    assert (source[sides.repeated] == "unlabelled").all()
     reasons = [(row, problem.message) for row, problem in sides.problems if problem.kind == "left_out"]
-    assert [row for row, _ in reasons] == np.flatnonzero(~sides.fit & ~sides.test).tolist()
+    assert [row for row, _ in reasons] == np.flatnonzero(~sides.fit & ~sides.test & ~sides.repeated).tolist()
     for row, message in reasons:
         named = [int(name) for name in re.findall(r"(\d+) \(", message)]
         assert (duplicate if "a duplicate of" in message else same_subject)[row, named[0]]
