@@ -12,8 +12,9 @@ if TYPE_CHECKING:
     from mirnet_core.inference.predictor import Prediction, Predictor
     from mirnet_core.networks.mirnet import MIRNet
     from mirnet_core.training.losses import MIRNetLoss
+    from mirnet_core.version import __version__
 
-__all__ = ["MIRNet", "MIRNetLoss", "MirnetError", "Prediction", "Predictor", "load_model"]
+__all__ = ["MIRNet", "MIRNetLoss", "MirnetError", "Prediction", "Predictor", "__version__", "load_model"]
 
 _HOMES = {
     "MIRNet": "mirnet_core.networks.mirnet",
@@ -22,6 +23,7 @@ _HOMES = {
     "MirnetError": "mirnet_core.errors",
     "Prediction": "mirnet_core.inference.predictor",
     "Predictor": "mirnet_core.inference.predictor",
+    "__version__": "mirnet_core.version",
 }
 
 

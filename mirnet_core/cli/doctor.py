@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from importlib.util import find_spec
 
+from mirnet_core.version import __version__
+
 EXTRAS = {"yolo": "ultralytics", "serve": "gradio", "export": "onnxruntime"}
 NEEDS = {13: (7.5, 580), 12: (5.0, 525)}  # by CUDA's version: the least compute capability and driver
 OTHER_TORCH = "install torch and torchvision again, with the command for {} at pytorch.org/get-started"
@@ -33,7 +35,7 @@ def doctor() -> None:
     device, gpus = best_device(), nvidia_gpus()
     built = f"for CUDA {torch.version.cuda}" if torch.version.cuda else "without CUDA"
     found = {
-        "MIRNet": version("mirnet"),
+        "MIRNet": __version__,
         "System": f"{platform.platform()}, Python {platform.python_version()}",
         "torch": f"{torch.__version__}, built {built}",
         "DVC and git": f"{version('dvc')}, and {shutil.which('git') or 'no git, which a study needs'}",
@@ -50,7 +52,7 @@ def doctor() -> None:
 
 
 def nvidia_gpus() -> list[Gpu]:
-    """Asked of the driver, which also knows those that torch cannot use."""
+    """The GPUs that the driver reports, including any that torch cannot use."""
     if not (program := shutil.which("nvidia-smi")):
         return []
     query = [program, "--query-gpu=name,compute_cap,driver_version", "--format=csv,noheader"]
@@ -60,7 +62,7 @@ def nvidia_gpus() -> list[Gpu]:
 
 
 def why_no_gpu(gpus: list[Gpu], cuda: str | None, system: str) -> str:
-    """`cuda` is the version that torch was built for."""
+    """The likely reason why torch finds no GPU, with its remedy. `cuda` is the version that torch was built for."""
     if os.environ.get("MIRNET_DEVICE"):
         return "The environment variable MIRNET_DEVICE asks for the CPU."
     if system == "Darwin":

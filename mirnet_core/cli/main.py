@@ -1,6 +1,7 @@
 """The `mirnet` command. Each command imports its libraries when it runs, so that --help is quick."""
 
 import sys
+from typing import Annotated
 
 import typer
 
@@ -12,6 +13,7 @@ from mirnet_core.cli.review import review
 from mirnet_core.cli.study_commands import add, check, init, update, use
 from mirnet_core.errors import MirnetError, explain
 from mirnet_core.process import configure_process
+from mirnet_core.version import __version__
 
 app = typer.Typer(
     help="Tongue-image analysis with DVC. For research, not diagnosis.",
@@ -39,6 +41,19 @@ for command in (
     doctor,
 ):
     app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"mirnet {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

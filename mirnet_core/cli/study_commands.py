@@ -77,7 +77,7 @@ def use(
     start.show_matches(study)
     if params["segmenter"]["from_bundle"] or params["segmenter"]["model"] == "none":
         changes.append("The study trains no segmenter, and stays so. Edit the segmenter section to change that.")
-    elif params.get("automask", {}).get("enabled"):
+    elif params["automask"]["enabled"]:
         changes.append(drafting_notice(params))
     print("\n".join([*changes, f"params.yaml now follows {recipe or bundle}. Next: dvc repro"]))
 
@@ -112,8 +112,11 @@ def update(force: Force = False) -> None:
     """Refresh this study's copy of the pipeline, keeping its params, sources and cache."""
     from mirnet_core.study.study import Study
 
-    Study.find().update(force)
-    print("The pipeline is up to date. `git status` shows what changed, and `dvc status` what will rerun.")
+    study = Study.find(any_version=True)
+    earlier = study.version
+    study.update(force)
+    print(f"The study was of MIRNet {earlier}, and now has the pipeline of {study.version}.")
+    print("`git status` shows what changed, and `dvc status` what will rerun. Next: dvc repro")
 
 
 def check(
@@ -160,7 +163,7 @@ def _as_source(folder: Path, given: "Hints") -> "Draft | None":
     from mirnet_core.study.study import Study
 
     try:
-        study = Study.find()
+        study = Study.find(any_version=True)
     except MirnetError:
         return None
     for source in study.params.sources().values():

@@ -7,7 +7,7 @@ from typing import Any
 
 from mirnet_core.errors import MirnetError, suggest
 from mirnet_core.networks.backbone_settings import MAE
-from mirnet_core.params.nesting import flattened, known_part, merged
+from mirnet_core.params.nesting import flattened, merged
 from mirnet_core.params.sections import Params
 from mirnet_core.settings import Settings, read_yaml
 
@@ -53,24 +53,20 @@ def recipe_values(recipe: Mapping[str, Any], current: Mapping[str, Any]) -> dict
     """The recipe with the defaults filled in, but for what follows from the data of a study with `current` params.
 
     That is the data sections, which folds are bundled, the drafting of masks, and a segmenter that is borrowed or
-    `none`. Only keys that `current` has are filled in: until `mirnet update`, a study's pipeline knows no other.
+    `none`.
     """
-    defaults = known_part(_defaults(), current)
-    values = merged({key: value for key, value in defaults.items() if key not in (*DATA_SECTIONS, "automask")}, recipe)
-    if "bundle" not in recipe and (current.get("split") or {}).get("folds", 1) != 1:
+    defaults = {key: value for key, value in _defaults().items() if key not in (*DATA_SECTIONS, "automask")}
+    values = merged(defaults, recipe)
+    if "bundle" not in recipe and current["split"]["folds"] != 1:
         del values["bundle"]  # the first fold alone has seen only part of the photos
-    segmenter = current.get("segmenter") or {}
-    if segmenter.get("from_bundle") and "from_bundle" not in recipe.get("segmenter", {}):
+    if current["segmenter"]["from_bundle"] and "from_bundle" not in recipe.get("segmenter", {}):
         del values["segmenter"]
-    elif (current.get("automask") or {}).get("waiting") and downloads_weights(values):
+    elif current["automask"]["waiting"] and downloads_weights(values):
         values["automask"] = {"enabled": True, "waiting": False} | values.get("automask", {})
-    elif segmenter.get("model") == "none" and not values["segmenter"].get("from_bundle"):
+    elif current["segmenter"]["model"] == "none" and not values["segmenter"]["from_bundle"]:
         del values["segmenter"]
-    if (
-        (new := values.get("segmenter"))
-        and (new.get("from_bundle") or new.get("model") == "none")
-        and "automask" in current
-    ):
+    segmenter = values.get("segmenter")
+    if segmenter and (segmenter["from_bundle"] or segmenter["model"] == "none"):
         values["automask"] = values.get("automask", {}) | {"enabled": False}  # it would learn nothing from drafts
     return dict(values)
 

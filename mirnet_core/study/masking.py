@@ -25,7 +25,7 @@ SECONDS_A_PHOTO = 5
 
 def choose_masks(params: Any, files: Sequence[PhotoFile], first: bool) -> str:
     """Edit `params` for a new source of fit photos, and say what was chosen. The `first` source starts the study."""
-    segmenter, automask = params["segmenter"], params.get("automask")
+    segmenter, automask = params["segmenter"], params["automask"]
     masks = sum(bool(file.mask) for file in files)
     if segmenter["from_bundle"]:
         return ""
@@ -38,14 +38,11 @@ def choose_masks(params: Any, files: Sequence[PhotoFile], first: bool) -> str:
             return ""
         list(assign(segmenter, SegmenterSettings(model="none").model_dump()))
         return "These photos are already cut out, so segmenter.model is now none."
-    if automask is None:
-        advice = "After `mirnet update`, set automask.enabled to true to have the missing masks drafted."
-    elif automask["enabled"] or downloads_weights(params):
+    if automask["enabled"] or downloads_weights(params):
         automask.update(enabled=True, waiting=False)
         return drafting_notice(params, len(files) - masks)
-    else:
-        automask["waiting"] = True
-        advice = "This recipe downloads nothing; after `mirnet use cpu`, foundation models draft the missing masks."
+    automask["waiting"] = True
+    advice = "This recipe downloads nothing; after `mirnet use cpu`, foundation models draft the missing masks."
     if masks or not first:
         return advice
     list(assign(segmenter, SegmenterSettings(model="none").model_dump()))

@@ -1,4 +1,4 @@
-"""Editing params.yaml with its comments intact."""
+"""A study's params.yaml: reading it, applying a recipe to it, and migrating it to a new version."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -9,13 +9,14 @@ from typing import Any
 from mirnet_core.datasets.settings import Source
 from mirnet_core.errors import MirnetError
 from mirnet_core.files import replacing
-from mirnet_core.params.nesting import assign, flattened, nested, round_trip_yaml
-from mirnet_core.params.recipe import TEMPLATE, newer_keys, recipe_values
-from mirnet_core.progress import warn
+from mirnet_core.params.nesting import assign, round_trip_yaml
+from mirnet_core.params.recipe import TEMPLATE, recipe_values
 from mirnet_core.settings import read_yaml
 
 # Where a new setting's default would change an older study's results, that study gets this value in its place.
-AS_BEFORE = {"split": {"stable": False}}
+AS_BEFORE = {"split": {"stable": False}, "correct": {"chart": False}}
+# Settings that an earlier version had, by section.
+RETIRED: dict[str, tuple[str, ...]] = {}
 
 
 @dataclass(frozen=True)
@@ -47,15 +48,10 @@ class ParamsFile:
     def use(self, recipe: Mapping[str, Any]) -> list[str]:
         """Set what the data leaves open to the recipe's values. Returns a line for each value that changed."""
         with self.editing() as document:
-            if newer := newer_keys(recipe, document):
-                warn(
-                    f"this study's pipeline lacks {', '.join(newer)}. Run `mirnet update` and this again, to set them."
-                )
-                recipe = nested({key: value for key, value in flattened(recipe) if key not in newer})
             return list(assign(document, recipe_values(recipe, document)))
 
-    def add_new_keys(self) -> None:
-        """Give settings that an older pipeline lacked their defaults."""
+    def migrate(self) -> None:
+        """Add the settings that an earlier version lacked, with values that keep its results, and drop retired ones."""
         defaults = round_trip_yaml().load(TEMPLATE / "params.yaml")
         list(assign(defaults, AS_BEFORE))
         with self.editing() as document:
@@ -63,6 +59,8 @@ class ParamsFile:
             for section, keys in defaults.items():
                 if section != "sources" and isinstance(keys, Mapping) and isinstance(document[section], Mapping):
                     _add_missing(document[section], keys)
+                    for key in RETIRED.get(section, ()):
+                        document[section].pop(key, None)
 
 
 def _add_missing(document: Any, defaults: Any) -> None:

@@ -1,6 +1,5 @@
 """A study's copy of a source, data/raw/NAME, in which the user may have made corrections of her own."""
 
-import math
 import os
 import shlex
 import shutil
@@ -8,20 +7,17 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache, cached_property
 from hashlib import file_digest, md5, sha256
-from itertools import pairwise
 from pathlib import Path
 
 from mirnet_core.datasets.appending import by_name
 from mirnet_core.errors import refuse_to_replace
-from mirnet_core.files import read_json, remove_file, remove_folder, write_all, write_json
+from mirnet_core.files import read_json, remove_file, write_all, write_json
 from mirnet_core.progress import progress, warn
-from mirnet_core.settings import Versioned, read_yaml
+from mirnet_core.settings import Versioned
 from mirnet_core.study.study import Study
 
-PAUSE = 30  # seconds, longer than copying one file takes
 
-
-class Record(Versioned):
+class CopyRecord(Versioned):
     """What `add` has copied. A digest stands for a file's name and content, so git learns no patient's name."""
 
     copied: frozenset[str] = frozenset()
@@ -68,7 +64,7 @@ class RawCopy:
         for number, name in enumerate(progress(changed, "copying", unit="file")):
             shutil.copyfile(files[name], scratch / str(number))
         way_back = record.way_back or (self._keep(also) if old and (changed or gone) and not record.arriving else "")
-        self._save(Record(copied=record.copied, arriving=record.arriving | copied, way_back=way_back))
+        self._save(CopyRecord(copied=record.copied, arriving=record.arriving | copied, way_back=way_back))
         if way_back:
             print(f"To go back, run `{way_back}` and then `dvc checkout {self.path}.dvc`.", flush=True)
         for name in gone:
@@ -77,7 +73,7 @@ class RawCopy:
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             (scratch / str(number)).replace(self.folder / name)
         self._study.track(self.path)
-        self._save(Record(copied=copied))
+        self._save(CopyRecord(copied=copied))
         warn(f"{self.path} is tracked by DVC. `dvc push` shares these photos, and any faces in them.")
 
     def _keep(self, also: list[str]) -> str:
@@ -88,14 +84,11 @@ class RawCopy:
         return shlex.join(["git", "checkout", self._study.snapshot(names), "--", *names])
 
     def _keep_out_of_git(self) -> None:
-        """DVC adds this line only once it has finished. Version 0.1.0 left a hidden copy behind if it was killed."""
+        """DVC adds this line only once it has finished."""
         raw, line = self.folder.parent, f"/{self.folder.name}".encode()
         lines = (raw / ".gitignore").read_bytes().splitlines() if (raw / ".gitignore").exists() else []
         if line not in lines:
             write_all({raw / ".gitignore": b"\n".join([*lines, line, b""])})
-        for folder in filter(Path.is_dir, raw.glob("." + "[a-z0-9_]" * 8)):
-            if {path.name for path in folder.iterdir()} <= {"new", "old"}:
-                remove_folder(folder)
 
     def _protect(self, files: Mapping[str, Path], advice: str) -> None:
         record, old, new = self._record, self._present, self._digests(files)
@@ -111,27 +104,15 @@ class RawCopy:
         return self._digests(by_name(self.folder))
 
     @cached_property
-    def _record(self) -> Record:
+    def _record(self) -> CopyRecord:
         if (path := self._study.root / self._record_name).is_file():
-            return Record.parse(read_json(path), path)
-        return Record(copied=self._copied_by_first_release()) if self._present else Record()
-
-    def _copied_by_first_release(self) -> frozenset[str]:
-        """Version 0.1.0 kept no record. DVC's list serves, but for edits that it has taken in, which are younger."""
-        if not (pointer := self._study.root / f"{self.path}.dvc").is_file() or not (keys := read_yaml(pointer)):
-            return frozenset()
-        code, cache_folder = keys["outs"][0]["md5"], Path(self._study.dvc("cache", "dir").strip())
-        digests = set(self._present.values())
-        if (listing := cache_folder / "files/md5" / code[:2] / code[2:]).is_file():
-            digests = {_digest(entry["relpath"], entry["md5"]) for entry in read_json(listing)}
-        times = {name: (self.folder / name).stat().st_mtime for name in self._present}
-        end = next((early for early, late in pairwise(sorted(times.values())) if late - early > PAUSE), math.inf)
-        return frozenset(digests - {digest for name, digest in self._present.items() if times[name] > end})
+            return CopyRecord.parse(read_json(path), path)
+        return CopyRecord()  # so any file that would be replaced counts as edited
 
     def _digests(self, files: Mapping[str, Path]) -> dict[str, str]:
         return {name: _digest(name, self._checksum(files[name])) for name in progress(files, "comparing", unit="file")}
 
-    def _save(self, record: Record) -> None:
+    def _save(self, record: CopyRecord) -> None:
         keys = {key: sorted(value) if isinstance(value, frozenset) else value for key, value in record if value}
         write_json(self._study.root / self._record_name, keys)
 

@@ -47,7 +47,7 @@ def trains_on_demo(study: Study) -> bool:
 def would_train_alone(folder: Path) -> bool:
     """Whether the folder is all that a study would train on: a new study, or the one that we are in."""
     try:
-        study = Study.find()
+        study = Study.find(any_version=True)
     except MirnetError:
         return True
     roles = {

@@ -2,14 +2,12 @@
 
 import re
 import shlex
-import subprocess
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from io import StringIO
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, cast
 
 import typer
@@ -31,7 +29,6 @@ from mirnet_core.files import scratch_folder, write_all
 from mirnet_core.imaging.io import find_files
 from mirnet_core.labels.schema import Schema
 from mirnet_core.params.nesting import assign, round_trip_yaml
-from mirnet_core.params.recipe import PACKAGE
 from mirnet_core.params.sections import SOURCE_NAME
 from mirnet_core.progress import warn
 from mirnet_core.settings import parse_yaml
@@ -43,7 +40,6 @@ from mirnet_core.study.study import Study
 
 SCHEMA = "schema.yaml"
 DEMO = "data/demo/"
-_LOAD_LAYOUT = "import pathlib, sys, mirnet_core.datasets.layout as own; own.Layout.load(pathlib.Path(sys.argv[1]))"
 
 
 def name_for(folder: Path) -> str:
@@ -129,7 +125,7 @@ def _understand(
     if draft.schema != schema and (is_drafted or not own_schema.is_file()):
         texts[SCHEMA] = _schema_text(study, draft, force)
     # The layout comes last, since a rerun that finds it drafts nothing.
-    return draft, texts | ({layout: _as_the_study_reads(study, draft)} if is_drafted else {})
+    return draft, texts | ({layout: draft.layout_yaml} if is_drafted else {})
 
 
 def _schema_text(study: Study, draft: Draft, force: bool) -> str:
@@ -195,24 +191,6 @@ def _show(listing: Listing, draft: Draft, written: list[str]) -> None:
         warn("`dvc repro` will stop at this source until that is fixed. `mirnet check` on it lists every problem.")
     elif listing.role == "train" and not draft.schema.ids:
         warn("The study has no labels yet, so it runs only as far as the segmenter and the autoencoder.")
-
-
-def _as_the_study_reads(study: Study, draft: Draft) -> str:
-    """The layout's text. `dvc repro` reads it with the study's own copy of the pipeline, which may be older."""
-    own = study.root / PACKAGE.name / "datasets/layout.py"
-    if not own.is_file() or own.read_bytes() == (PACKAGE / "datasets/layout.py").read_bytes():
-        return draft.layout_yaml
-    texts = [draft.layout_yaml, re.sub(r"(?m)^(covariates|labels_chosen): .*\n", "", draft.layout_yaml)]
-    if len(draft.layout.mask_label) == 1:  # without the key, the mask is the tongue's outline, or the only one
-        texts.append(re.sub(r"(?m)^mask_label: .*\n", "", texts[-1]))
-    with TemporaryDirectory() as scratch:
-        for text in texts:
-            (file := Path(scratch, "layout.yaml")).write_text(text, encoding="utf-8")
-            command = [sys.executable, "-c", _LOAD_LAYOUT, str(file)]
-            if not subprocess.run(command, cwd=study.root, capture_output=True, check=False).returncode:
-                warn("This study has an older pipeline, which may read the folder otherwise. Run `mirnet update`.")
-                return text
-    raise MirnetError("This study's pipeline is too old to read that folder. Run `mirnet update`, and add it again.")
 
 
 def _replace_demo(document: Any, demo: list[str]) -> None:

@@ -12,16 +12,24 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
 
+from packaging.version import Version
+
 from mirnet_core.errors import MirnetError, first_few, refuse_to_replace
 from mirnet_core.files import SCRATCH, read_json, remove_file, remove_folder, scratch_folder, write_all, write_json
 from mirnet_core.params.recipe import PACKAGE, TEMPLATE
 from mirnet_core.progress import warn
 from mirnet_core.study.params_file import ParamsFile
+from mirnet_core.version import __version__
 
-FORMAT = 1
+FORMAT = 2  # version 0.1.0 refuses a study above format 1
 MARKER = ".mirnet.json"
 READY = ".mirnet.ready"  # a finished study, on its way up into the folder around it
-PIPELINE = {"mirnet_core": PACKAGE, "stages": TEMPLATE / "stages", "dvc.yaml": TEMPLATE / "dvc.yaml"}
+PIPELINE = {
+    "mirnet_core": PACKAGE,
+    "stages": TEMPLATE / "stages",
+    "dvc.yaml": TEMPLATE / "dvc.yaml",
+    "constraints.txt": TEMPLATE / "constraints.txt",  # the versions of the libraries that this pipeline was tested with
+}
 STARTING_FILES = ("params.yaml", "data/manual_masks/README.md", "data/imported/README.md")
 LINE_LISTS = (".gitignore", ".dvcignore", ".gitattributes")
 
@@ -36,15 +44,27 @@ class Study:
     def params(self) -> ParamsFile:
         return ParamsFile(self.root / "params.yaml")
 
+    @property
+    def version(self) -> str:
+        """The version of MIRNet that made the study, or last updated it."""
+        marker = read_json(self.root / MARKER)
+        if marker["format"] == 1:
+            return "0.1.0"
+        return str(marker.get("version", __version__))  # MIRNet's own checkout records none
+
     @classmethod
-    def find(cls) -> Self:
-        """The study that holds the working directory."""
+    def find(cls, any_version: bool = False) -> Self:
+        """The study that holds the working directory. Only with `any_version` may it be older than this MIRNet."""
         root = next((folder for folder in (Path.cwd(), *Path.cwd().parents) if (folder / MARKER).is_file()), None)
         if root is None:
             raise MirnetError(f"{Path.cwd()} is not in a study. Change to one, or make one with `mirnet init`.")
-        if read_json(root / MARKER)["format"] > FORMAT:
-            raise MirnetError(f"{root}: a newer MIRNet made this study. Install a newer MIRNet.")
-        return cls(root)
+        study = cls(root)
+        mismatch = f"{root}: this study is of MIRNet {study.version}, and {__version__} is installed."
+        if read_json(root / MARKER)["format"] > FORMAT or Version(study.version) > Version(__version__):
+            raise MirnetError(f"{mismatch} A study cannot go back to an older version. Install a newer MIRNet.")
+        if study.version != __version__ and not any_version:
+            raise MirnetError(f"{mismatch} Run `mirnet update` first. It keeps your settings, sources and results.")
+        return study
 
     @classmethod
     @contextmanager
@@ -60,6 +80,7 @@ class Study:
         with scratch_folder(root) as scratch:
             study = cls(scratch)
             study._copy_pipeline()
+            study._write_marker()
             study.git("init", "--quiet", "--initial-branch=main")
             study.dvc("init")
             shutil.copyfile(TEMPLATE / ".dvc/config", scratch / ".dvc/config")
@@ -96,7 +117,8 @@ class Study:
             commit = self.git("rev-parse", "--short", "HEAD").strip()
             warn(f"Your changes to {first_few(kept)} are replaced. `git checkout {commit} -- FILE` brings one back.")
         self._copy_pipeline(obsolete=present.keys() - installed.keys())
-        self.params.add_new_keys()
+        self.params.migrate()
+        self._write_marker()  # last, so that an update that was cut short is asked for again
 
     def track(self, path: str) -> None:
         """Keep a file or folder in DVC's cache. It is only read, so a kill cannot harm it."""
@@ -125,7 +147,7 @@ class Study:
             raise MirnetError("That failed, as shown above. Once it is fixed, the same command goes on from here.")
 
     def _written_earlier(self) -> dict[str, str]:
-        """The pipeline's files as MIRNet last wrote them. Version 0.1.0 recorded them only in the first commit."""
+        """The pipeline's files as MIRNet last wrote them. The first studies have them only in their first commit."""
         if written := read_json(self.root / MARKER).get("pipeline"):
             return dict(written)
         return self._blobs(self.git("rev-list", "--max-parents=0", "HEAD").split()[-1])
@@ -147,7 +169,9 @@ class Study:
         for path in (self.root / name for name in obsolete):
             remove_folder(path.with_name("__pycache__"))
             remove_file(path, self.root)
-        write_json(self.root / MARKER, {"format": FORMAT, "pipeline": _installed()})
+
+    def _write_marker(self) -> None:
+        write_json(self.root / MARKER, {"format": FORMAT, "version": __version__, "pipeline": _installed()})
 
     def _commit(self, message: str) -> None:
         self.git("add", "--all")
@@ -189,6 +213,6 @@ def _installed() -> dict[str, str]:
 
 
 def _blob(path: Path) -> str:
-    """The start of the name under which git keeps this content."""
+    """The first 16 digits of git's hash of the file."""
     content = path.read_bytes()
     return sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False).hexdigest()[:16]

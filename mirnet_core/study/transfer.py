@@ -14,7 +14,7 @@ from mirnet_core.inference.transfer import architecture, is_frozen, label_map_of
 from mirnet_core.labels.schema import Schema
 from mirnet_core.networks.backbone_settings import MAE
 from mirnet_core.params.nesting import merged
-from mirnet_core.params.recipe import RECIPES, load_recipe, newer_keys, recipe_values
+from mirnet_core.params.recipe import RECIPES, load_recipe, recipe_values
 from mirnet_core.params.sections import Params
 from mirnet_core.study.study import Study
 
@@ -53,8 +53,6 @@ class Start:
         """Write the settings, once the bundle is in the study. Returns a line for each that changed."""
         if self.bundle:
             current = study.params.read()
-            if newer_keys(self.recipe, current):
-                raise MirnetError("This study's pipeline is too old to start from a bundle. Run `mirnet update`.")
             Params.parse(merged(current, recipe_values(self.recipe, current)), f"The recipe, with {self.bundle}")
             self._matches(study, self.label_map)  # a faulty map must change nothing
             self._import(study, self.bundle)

@@ -6,6 +6,7 @@ from copy import deepcopy
 from functools import cache
 from warnings import catch_warnings
 
+from dvc.cli import main  # here, since DVC's log keeps the streams that it finds, and CliRunner closes its own
 from typer.testing import CliRunner
 
 from mirnet_core import settings
@@ -22,8 +23,6 @@ def mirnet(*arguments, typed=None):
 
 
 def dvc(own, *arguments):
-    from dvc.cli import main
-
     with chdir(own.root), redirect_stdout(io.StringIO()) as output, catch_warnings(action="ignore"):
         if main(list(arguments)):
             raise MirnetError(f"dvc {arguments[0]} failed.")

@@ -1,10 +1,8 @@
 """`add` and `update` in a study's second week: they say what changes, and undo none of the user's work."""
 
 import json
-import os
 import re
 import shlex
-import shutil
 from pathlib import Path
 
 import pytest
@@ -72,14 +70,10 @@ EDITS = {
 }
 
 
-@pytest.mark.parametrize("released", [False, True])
-def test_edits_of_the_copy_stop_a_refresh_even_after_dvc_has_taken_them_in(clinic, tmp_path, released):
-    if released:
-        Path(f"{COPY}.copied.json").unlink()
+def test_edits_of_the_copy_stop_a_refresh_even_after_dvc_has_taken_them_in(clinic, tmp_path):
     for name, edit in EDITS.items():
         edit(COPY / name)
-    if not released:
-        mirnet("add", "first", write_batch(tmp_path / "more", [5]), "--append")
+    mirnet("add", "first", write_batch(tmp_path / "more", [5]), "--append")
     before = snapshot(COPY)
     with pytest.raises(MirnetError, match="--force") as error:
         mirnet("add", "first", tmp_path / "first")
@@ -89,17 +83,12 @@ def test_edits_of_the_copy_stop_a_refresh_even_after_dvc_has_taken_them_in(clini
     assert found() == (4, 1, 0)
 
 
-def test_in_a_released_study_a_late_edit_is_known_by_its_time_and_a_killed_copy_is_removed(clinic, tmp_path):
+def test_without_a_record_of_what_was_copied_no_file_is_replaced_unasked(clinic, tmp_path):
     Path(f"{COPY}.copied.json").unlink()
-    shutil.copytree(COPY, "data/raw/.k3x_9abc/new")
-    write_batch(tmp_path / "first", [1, 2, 3, 4], cracked=[4])
-    copied = (COPY / "labels.csv").stat().st_mtime
-    os.utime(COPY / "labels.csv", (copied, copied + 3600))
-    with pytest.raises(MirnetError, match=r"labels\.csv"):
-        mirnet("add", "first", tmp_path / "first")
-    os.utime(COPY / "labels.csv", (copied, copied))
-    assert "2 relabelled" in mirnet("add", "first", tmp_path / "first")
-    assert not Path("data/raw/.k3x_9abc").exists()
+    mirnet("add", "first", tmp_path / "first")
+    Path(f"{COPY}.copied.json").unlink()
+    with pytest.raises(MirnetError, match=r"labels\.csv.*--force"):
+        mirnet("add", "first", write_batch(tmp_path / "first", [1, 2, 3, 4], cracked=[4]))
 
 
 def test_a_photo_moved_to_another_class_is_relabelled_and_the_schema_keeps_its_comments(clinic, tmp_path):

@@ -22,7 +22,7 @@ def study_of(root, photos, **columns):
     layout = {"photos": ".", "tables": ["t.csv"], "labels": {"shape.cracks": "cracks"}}
     layout["columns"] = {key: key for key in ("photo", *columns)}
     write_files(root, {f"mine/{row[0]}": "" for row in rows} | {"mine/t.csv": [["photo", "cracks", *columns], *rows]})
-    write_files(root, {"params.yaml": default_params(), "layout.json": layout, MARKER: {"format": 1}})
+    write_files(root, {"params.yaml": default_params(), "layout.json": layout, MARKER: {"format": 2}})
     write_files(root, {"schema.yaml": "groups: {shape: [cracks]}"})
     with (study := Study(root)).params.editing() as document:
         document.update(schema="schema.yaml", sources={"mine": {"path": "mine", "layout": "layout.json"}})
