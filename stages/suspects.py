@@ -22,7 +22,8 @@ from stages.support.unlabelled import needs_labels
 
 def main() -> None:
     schema, truth = Schema.load(paths.FIT_SCHEMA), LabelTable.load(paths.FIT_LABELS).values
-    records, rows = load_records(paths.FIT_RECORDS), np.flatnonzero(np.load(paths.USABLE) & (truth != UNKNOWN).any(1))
+    records = load_records(paths.FIT_RECORDS)
+    rows = np.flatnonzero(np.load(paths.USABLE) & (truth != UNKNOWN).any(1))
     with remembered((paths.CROPS.parent, paths.ENCODER, paths.FEATURES.parent), write_features) as folder:
         features = np.load(folder / "features.npy")[rows], np.load(paths.COLOUR_STATISTICS)[rows]
     probabilities = np.full(truth.shape, np.nan)
@@ -34,7 +35,7 @@ def main() -> None:
 
 
 def write_features(folder: Path) -> None:
-    """From the backbone before fine-tuning. Afterwards it knows the labels by heart, the wrong ones too."""
+    """Describe the crops by the backbone before fine-tuning, which does not yet know the wrong labels by heart."""
     if paths.FEATURES.exists():
         np.save(folder / "features.npy", np.load(paths.FEATURES, mmap_mode="r")[:, 0].astype(np.float32))
         return

@@ -22,7 +22,7 @@ OTHER = "any other"
 
 @dataclass(frozen=True)
 class Cohort:
-    """All that is known of a pack's photos, row by row."""
+    """The labels, records and colour statistics of a pack's photos, row by row."""
 
     truth: Truth
     records: pd.DataFrame
@@ -35,7 +35,7 @@ class Cohort:
 
 @dataclass(frozen=True)
 class Scored:
-    """Row i of each field describes the same photo."""
+    """Photos with their true labels and a model's answers. Row i of each field describes the same photo."""
 
     truth: Truth
     records: pd.DataFrame
@@ -48,6 +48,11 @@ class Scored:
 
     def __len__(self) -> int:
         return len(self.truth)
+
+    @property
+    def subjects(self) -> np.ndarray:
+        """A number that a subject's photos and their duplicates share. Intervals resample these."""
+        return self.records["cluster"].to_numpy()
 
     def where(self, chosen: pd.Series | np.ndarray) -> Self:
         keep = np.asarray(chosen, dtype=bool)

@@ -5,7 +5,7 @@ distance from it (Lee et al., 2018). Its score is the most unusual of the three.
 quantile of the validation photos' scores.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from math import ceil
 from pathlib import Path
 from typing import Self, TypeAlias
@@ -53,7 +53,8 @@ class Gaussian(Strict):
     def fit(cls, rows: Float[np.ndarray, "photo value"], negligible: float) -> Self:
         mean = rows.mean(0, np.float64)
         _, singular, axes = np.linalg.svd(rows - mean, full_matrices=False)
-        variances, kept = singular**2 / (len(rows) - 1), min(MOST_AXES, max(1, len(rows) // PHOTOS_PER_AXIS))
+        variances = singular**2 / (len(rows) - 1)
+        kept = min(MOST_AXES, max(1, len(rows) // PHOTOS_PER_AXIS))
         residual = variances[kept:].sum() / max(1, rows.shape[1] - kept)
         return cls(
             mean=mean.round(6).tolist(),
@@ -111,7 +112,8 @@ def appearance(photo: Photo, mask: Mask, crop: Photo, quality: Quality | None = 
     traits, box = traits_of(photo, mask, quality), Box.around(mask)
     as_taken = [traits[f"{place} {name}"] for place in ("tongue's", "surroundings'") for name in LAB]
     lab = cv2.cvtColor(crop[::2, ::2].astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
-    tongue = lab[inside] if (inside := crop[::2, ::2].any(2)).any() else lab[0]
+    inside = crop[::2, ::2].any(2)
+    tongue = lab[inside] if inside.any() else lab[0]
     framing = (
         traits["tongue's share of the frame"],
         min(traits["tongue's size in pixels"], len(crop)),  # the network sees no more than the crop holds
@@ -126,16 +128,6 @@ def aspects(appearances: Float[np.ndarray, "photo value"], features: Float[np.nd
     return {"colour": appearances[:, :COLOURS], "framing": appearances[:, COLOURS:], "features": features}
 
 
-def count_by_source(
-    sources: Iterable[str], answered: Bool[np.ndarray, " photo"], unfamiliar: Bool[np.ndarray, " photo"]
-) -> dict[str, dict[str, int]]:
-    names = np.array(list(sources))
-    flags = {"answered": answered, "unfamiliar": unfamiliar}
-    return {
-        str(name): {key: int(flag[names == name].sum()) for key, flag in flags.items()} for name in np.unique(names)
-    }
-
-
 def _threshold(scores: Float[np.ndarray, " photo"], false_alarms: float) -> float:
     """A new photo of the same kind exceeds the k-th smallest of n scores with a chance of 1 − k / (n + 1).
 
@@ -144,7 +136,8 @@ def _threshold(scores: Float[np.ndarray, " photo"], false_alarms: float) -> floa
     from scipy.stats import t  # slow to import, and prediction does not need it
 
     count = len(scores)
-    if (rank := ceil(round((count + 1) * (1 - false_alarms), 9))) <= count:
+    rank = ceil(round((count + 1) * (1 - false_alarms), 9))
+    if rank <= count:
         return float(np.sort(scores)[rank - 1])
     bound = scores.mean() + t.ppf(1 - false_alarms, count - 1) * scores.std(ddof=1) * np.sqrt(1 + 1 / count)
     return float(max(scores.max(), bound))

@@ -55,7 +55,7 @@ class ConfusionCounts:
 
     @property
     def precision(self) -> PerLabel:
-        """0 for a label that is never predicted."""
+        """The share of yes answers that are true. It is 0 for a label that is never predicted."""
         return self._where_positive(np.nan_to_num(ratio(self.hits, self.hits + self.false_alarms)))
 
     @property
@@ -114,7 +114,7 @@ def by_label(truth: Truth, outcome: Outcome, schema: Schema) -> dict[str, dict[s
 
 
 def by_group(truth: Truth, outcome: Outcome, schema: Schema) -> dict[str, dict[str, float]]:
-    """A missed detection is a photo with a true label in a group where the model predicts none."""
+    """Each group's scores. A missed detection is a photo with a true label in a group where the model predicts none."""
     groups = {}
     for key, columns in schema.columns.items():
         counts = ConfusionCounts.count(truth[:, columns], outcome.decisions[:, columns])
@@ -152,7 +152,8 @@ def macro_f1(truth: Truth, decisions: Decisions) -> float:
 
 def example_f1(truth: Truth, decisions: Decisions, weights: Weights) -> np.ndarray:
     """The mean of each photo's F1. A photo with nothing to find scores 1 if nothing is found."""
-    scores = np.nan_to_num(ratio(2 * (decisions & (truth == YES)).sum(1), _named(truth, decisions)), nan=1.0)
+    true, said = truth == YES, decisions & (truth != UNKNOWN)
+    scores = np.nan_to_num(ratio(2 * (true & said).sum(1), true.sum(1) + said.sum(1)), nan=1.0)
     labelled = (truth != UNKNOWN).any(1)
     return ratio(weights @ (scores * labelled), weights @ labelled)
 
@@ -226,9 +227,5 @@ def macro(values: np.ndarray) -> np.ndarray:
 
 
 def ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
-    """NaN, without a warning, where there is nothing to divide by."""
+    """The quotient, which is NaN without a warning where there is nothing to divide by."""
     return above / np.where(below > 0, below, np.nan)
-
-
-def _named(truth: Truth, decisions: Decisions) -> Int[np.ndarray, " photo"]:
-    return (truth == YES).sum(1) + (decisions & (truth != UNKNOWN)).sum(1)

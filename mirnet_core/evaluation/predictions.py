@@ -77,12 +77,12 @@ def read_predictions(path: Path, names: list[str], schema: Schema, truth: Truth)
         answered[[photo for photo, (_, row) in rows.items() if plain(row[status]) in _REFUSED]] = False
     covered, decisions = (said != UNKNOWN).any(0), (said == YES) & answered[:, None]
     read = [*(column for column, _ in readers), *chances.values()]
-    idle = [name for name in counts if name not in (*read, "status")]
+    unread = [name for name in counts if name not in (*read, "status")]
     absent = [label for label, has_column in zip(schema.ids, covered, strict=True) if not has_column]
     missed = [name for name, has_answer in zip(names, answered, strict=True) if not has_answer]
     empty = (said[answered][:, covered] == UNKNOWN).sum()
     remarks = {
-        f"these columns are not read: {listed(idle)}": idle,
+        f"these columns are not read: {listed(unread)}": unread,
         f"these columns are scored as its answers, though its probabilities say otherwise: {listed(doubtful)}. "
         "If they hold true labels, remove them": doubtful,
         f"it has no answer for {listed(absent)}, and is not scored there": absent,
@@ -99,7 +99,7 @@ def read_predictions(path: Path, names: list[str], schema: Schema, truth: Truth)
 
 
 def _rows(found: Found, names: list[str]) -> Rows:
-    """`predict` also answers for a folder's masks, so of a.jpg and a.png the photo's own extension wins."""
+    """Each photo's row. `predict` answers for masks too, so of a.jpg and a.png the photo's own extension wins."""
     rows: Rows = {}
     at = found.table.header.index(found.file.photo)
 
@@ -161,7 +161,7 @@ def _maybe_true_labels(
 
 
 def _has_predicted_class(columns: dict[str, str]) -> bool:
-    """Beside such as predicted_label, a column called label holds the truth."""
+    """Whether there is a column such as predicted_label. A column called label then holds the truth."""
     return any(CLASS_COLUMN.are(name) and _PREDICTED.search(column) for name, column in columns.items())
 
 
@@ -181,7 +181,7 @@ def _answers(readers: list[tuple[str, LabelReader]], header: list[str], rows: Ro
 def _probabilities(
     columns: dict[int, str], header: list[str], rows: Rows, shape: tuple[int, ...]
 ) -> Float[np.ndarray, "photo label"]:
-    """NaN where the table gives none."""
+    """Each photo's probability of each label, or NaN where the table gives none."""
     probabilities = np.full(shape, np.nan)
     for label, column in columns.items():
         at = header.index(column)

@@ -4,15 +4,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Int, Shaped
+from jaxtyping import Int
 
-from mirnet_core.evaluation.bootstrap import macro_f1_gain, middle_95, resample
+from mirnet_core.evaluation.bootstrap import Subjects, bootstrap, macro_f1_gain
 from mirnet_core.evaluation.metrics import Decisions, Weights, macro, macro_f1, ratio
 from mirnet_core.labels.ratings import Ratings
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import NO, UNKNOWN, YES
-
-Subjects = Shaped[np.ndarray, " photo"]
 
 
 def fleiss_kappa(votes: Int[np.ndarray, "photo category"], weights: Weights) -> np.ndarray:
@@ -48,13 +46,12 @@ def agreement(ratings: Ratings, schema: Schema, subjects: Subjects) -> dict[str,
             for key, columns in schema.columns.items()
         }
 
-    point, draws = kappas(np.ones((1, len(photos)))), [kappas(weights) for weights in resample(subjects[photos])]
+    point, spans = kappas(np.ones((1, len(photos)))), bootstrap(kappas, subjects[photos])
     compared, tied = yes + no >= 2, ratings.majority(len(subjects), schema)[photos] == UNKNOWN
 
     def figures(key: str, columns: list[int]) -> dict[str, Any]:
-        spread = middle_95(np.concatenate([draw[key] for draw in draws]))
-        counts = {"photos": compared[:, columns], "ties": (compared & tied)[:, columns]}
-        return {"kappa": point[key].item()} | spread | {name: int(each.any(1).sum()) for name, each in counts.items()}
+        rated, ties = (int(cells[:, columns].any(1).sum()) for cells in (compared, compared & tied))
+        return {"kappa": point[key].item(), **spans[key], "photos": rated, "ties": ties}
 
     groups = {key: figures(key, columns) for key, columns in schema.columns.items()}
     labels = {label: figures(label, [column]) for column, label in enumerate(schema.ids)}

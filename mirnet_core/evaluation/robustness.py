@@ -23,7 +23,6 @@ class RobustnessSettings(Settings):
 
 def robustness(taken: Scored, changed: Mapping[str, Outcome], schema: Schema) -> dict[str, Any]:
     """`changed` holds the outcome on the photos of `taken` under each change, by its name."""
-    subjects = taken.records["cluster"].to_numpy()
 
     def figures(outcome: Outcome) -> dict[str, Any]:
         f1 = ConfusionCounts.count(taken.truth, outcome.decisions).f1
@@ -37,7 +36,7 @@ def robustness(taken: Scored, changed: Mapping[str, Outcome], schema: Schema) ->
         name: figures(outcome)
         | {
             "description": CAMERA_CHANGES[name].description,
-            "difference": macro_f1_gain(taken.truth, outcome.decisions, taken.outcome.decisions, subjects),
+            "difference": macro_f1_gain(taken.truth, outcome.decisions, taken.outcome.decisions, taken.subjects),
         }
         for name, outcome in changed.items()
     }

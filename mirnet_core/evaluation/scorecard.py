@@ -57,10 +57,9 @@ def write_metrics(
     detail = _test_detail(schema, fit, test, bundle, bands.drop("fit", level=0).droplevel(0))
     detail |= _validation_detail(Validation(schema, fit, validation_runs), bands.loc["fit"])
     detail["runs"] = {"test": _runs(schema, test, test_runs), "validation": _runs(schema, fit, validation_runs)}
-    synthetic = {"synthetic": summary["synthetic"]}
     write_json(folder / "test.json", detail["test"]["figures"] | summary)
     for name in ("test", "validation", "runs"):
-        detail[name] = synthetic | detail[name]
+        detail[name] = {"synthetic": summary["synthetic"]} | detail[name]
     for name, content in detail.items():
         write_json(folder / "detail" / f"{name}.json", content)
 
@@ -90,15 +89,12 @@ def scorecard(scored: Scored, schema: Schema) -> Figures:
 
 
 def with_intervals(scored: Scored, schema: Schema) -> Figures:
-    """The scorecard with bootstrap intervals. It draws clusters, which hold a subject's photos and their duplicates."""
-    subjects = scored.records["cluster"].to_numpy()
-    return scorecard(scored, schema) | {"intervals": intervals(scored.truth, scored.outcome, schema, subjects)}
+    return scorecard(scored, schema) | {"intervals": intervals(scored.truth, scored.outcome, schema, scored.subjects)}
 
 
 def against(scored: Scored, baseline: Scored, schema: Schema) -> Figures:
     """A baseline's scorecard, with the model's gain over it on the same photos."""
-    subjects = scored.records["cluster"].to_numpy()
-    gain = macro_f1_gain(scored.truth, scored.outcome.decisions, baseline.outcome.decisions, subjects)
+    gain = macro_f1_gain(scored.truth, scored.outcome.decisions, baseline.outcome.decisions, scored.subjects)
     return with_intervals(baseline, schema) | {"macro_f1_gain": gain}
 
 
@@ -109,12 +105,13 @@ def by_subgroup(seeds: Sequence[Scored], rivals: Mapping[str, Scored], bands: pd
     """
     cards: Figures = {}
     for trait, values in bands.items():
-        own, theirs = [each.by(values) for each in seeds], {name: each.by(values) for name, each in rivals.items()}
+        own = [seed.by(values) for seed in seeds]
+        theirs = {name: rival.by(values) for name, rival in rivals.items()}
         cards[trait] = {}
         for value, first in own[0].items():
-            decisions, subjects = [each[value].outcome.decisions for each in own], first.records["cluster"].to_numpy()
+            decisions = [each[value].outcome.decisions for each in own]
             cards[trait][value] = _mean_of([scorecard(each[value], schema) for each in own]) | {
-                "intervals": f1_intervals(first.truth, decisions, subjects),
+                "intervals": f1_intervals(first.truth, decisions, first.subjects),
                 "baselines": {name: _figures(parts[value], schema) for name, parts in theirs.items()},
             }
     return cards
@@ -175,7 +172,8 @@ def spread(runs: dict[str, dict[str, float]]) -> Figures:
 
 
 def _diagnostics(scored: Scored, schema: Schema) -> Figures:
-    return {part.__name__: part(scored, schema) for part in (calibration, coverage, effects)}
+    parts = {"calibration": calibration, "coverage": coverage, "effects": effects}
+    return {name: part(scored, schema) for name, part in parts.items()}
 
 
 def _mean_of(cards: Sequence[Any]) -> Any:

@@ -35,7 +35,7 @@ class MaskAudit:
         self._worst: dict[str, list[tuple[float, str, Photo]]] = {}
 
     def add(self, source: str, name: str, photo: Photo, truth: Mask, mask: Mask, synthetic: bool = False) -> None:
-        """`mask` is all false for a refused photo."""
+        """Score one photo's mask, which is all false if the photo was refused."""
         score = score_mask(source, name, truth, mask)
         self._scores.append(score)
         worst = self._worst.setdefault(source, [])
@@ -47,11 +47,11 @@ class MaskAudit:
             del worst[WORST_PER_SOURCE:]
 
     def summary(self) -> dict[str, dict[str, float]]:
-        """Figures by source; empty if no photo had a true mask."""
+        """The masks' figures by source. It is empty if no photo had a true mask."""
         return summarise_masks(self._scores)
 
     def save_sheet(self, path: Path) -> None:
-        """Each source's lowest Dice: missed tongue is blue, extra mask yellow."""
+        """Draw each source's masks with the lowest Dice. Missed tongue is blue, and extra mask yellow."""
         items = [item for source in sorted(self._worst) for item in self._worst[source]]
         save_picture(path, contact_sheet([item[2] for item in items], [item[1] for item in items], COLUMNS))
 

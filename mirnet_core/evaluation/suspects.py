@@ -40,7 +40,7 @@ def cross_validated(
 
 
 def with_runs(probabilities: Scores, outcomes: Sequence[Outcome]) -> Scores:
-    """Averaged with the runs' own probabilities, for the photos that they validate on."""
+    """The probabilities averaged with the runs' own probabilities, for the photos that they validate on."""
     total, count = np.zeros(probabilities.shape), np.zeros((len(probabilities), 1))
     for outcome in outcomes:
         total[outcome.rows[outcome.answered]] += outcome.probabilities[outcome.answered]
@@ -69,9 +69,6 @@ def _lines(truth: Truth, probabilities: Scores, schema: Schema) -> Iterator[tupl
                 yield row, key, labels[given], labels[chances[row].argmax()], 1 - chances[row, given]
             continue
         for row, column in np.argwhere(said != UNKNOWN):
-            answers, chance, yes = (
-                (f"not {labels[column]}", labels[column]),
-                chances[row, column],
-                said[row, column] == YES,
-            )
+            answers = f"not {labels[column]}", labels[column]
+            chance, yes = chances[row, column], said[row, column] == YES
             yield row, key, answers[int(yes)], answers[int(chance > 0.5)], 1 - chance if yes else chance

@@ -11,7 +11,7 @@ import pandas as pd
 from mirnet_core.datasets.holdout import fingerprint
 from mirnet_core.errors import MirnetError
 from mirnet_core.evaluation.baselines import trivial_outcomes
-from mirnet_core.evaluation.bootstrap import middle_95, resample
+from mirnet_core.evaluation.bootstrap import bootstrap
 from mirnet_core.evaluation.cohort import Cohort, Scored, pooled
 from mirnet_core.evaluation.metrics import Outcome, Weights, headline, summarise
 from mirnet_core.labels.schema import Schema
@@ -50,7 +50,7 @@ class Validation:
 
     @property
     def photos(self) -> dict[str, Any]:
-        """Their count and fingerprint. A study that has not been updated keeps no digests, so it has names alone."""
+        """The validation photos' count and fingerprint. The first release's records have names but no digests."""
         records = self.seeds[0].records
         return {"photos": len(records), "fingerprint": fingerprint(records.get("digest", records["name"]))}
 
@@ -70,35 +70,26 @@ def paired_validation(first: Validation, second: Validation) -> dict[str, Any]:
     Both are judged by the second's labels. Seeds are averaged, and the interval is of a bootstrap of subjects.
     """
     labels = [label for label in second.schema.ids if label in first.schema.ids]
-    column = next(
-        each for each in ("digest", "key", "name") if each in first.fit.records and each in second.fit.records
-    )
+    shared = set(first.fit.records) & set(second.fit.records)
+    column = next(each for each in ("digest", "key", "name") if each in shared)
     names = [_identities(each.seeds[0].records, column) for each in (first, second)]
     photos = names[1].intersection(names[0])
     if not (labels and len(photos)):
         raise MirnetError(f"These two share no {'validation photo' if labels else 'label'}, so cannot be compared.")
-    earlier, later = (
-        [
-            _part(seed, own.get_indexer(photos), [each.schema.ids.index(label) for label in labels])
-            for seed in each.seeds
-        ]
-        for each, own in zip((first, second), names, strict=True)
-    )
-    truth, subjects = later[0].truth, later[0].records["cluster"].to_numpy()
+    earlier = _narrowed(first, names[0].get_indexer(photos), labels)
+    later = _narrowed(second, names[1].get_indexer(photos), labels)
+    truth = later[0].truth
 
     def mean(seeds: list[Scored], weights: Weights) -> pd.DataFrame:
         return sum(pd.DataFrame(headline(truth, seed.outcome, weights)) for seed in seeds) / len(seeds)
 
     a, b = (mean(seeds, np.ones((1, len(truth)))).iloc[0] for seeds in (earlier, later))
-    draws = pd.concat([mean(later, weights) - mean(earlier, weights) for weights in resample(subjects)])
+    spans = bootstrap(lambda weights: mean(later, weights) - mean(earlier, weights), later[0].subjects)
     return {
         "photos": {"a": len(names[0]), "b": len(names[1]), "shared": len(photos)},
         "labels": {"a": len(first.schema.ids), "b": len(second.schema.ids), "shared": len(labels)},
         "relabelled": int(((earlier[0].truth != truth) & (truth != UNKNOWN)).any(1).sum()),
-        "figures": {
-            name: {"a": a[name], "b": b[name], "difference": b[name] - a[name]} | middle_95(draws[name].to_numpy())
-            for name in draws
-        },
+        "figures": {key: {"a": a[key], "b": b[key], "difference": b[key] - a[key]} | spans[key] for key in spans},
     }
 
 
@@ -108,8 +99,13 @@ def _identities(records: pd.DataFrame, column: str) -> pd.MultiIndex:
     return pd.MultiIndex.from_arrays([records[column], number])
 
 
-def _part(scored: Scored, rows: np.ndarray, columns: list[int]) -> Scored:
-    grid, own = np.ix_(rows, np.array(columns)), scored.outcome
-    by_label = own.probabilities[grid], own.decisions[grid], own.without_rules[grid], own.without_specialists[grid]
-    outcome = Outcome(own.rows[rows], own.answered[rows], *by_label, own.uncertain[rows])
-    return Scored(scored.truth[grid], scored.records.iloc[rows], outcome)
+def _narrowed(validation: Validation, rows: np.ndarray, labels: list[str]) -> list[Scored]:
+    """Each seed's answers for these photos and labels alone."""
+    grid = np.ix_(rows, np.array([validation.schema.ids.index(label) for label in labels]))
+    seeds = []
+    for seed in validation.seeds:
+        own = seed.outcome
+        by_label = own.probabilities[grid], own.decisions[grid], own.without_rules[grid], own.without_specialists[grid]
+        outcome = Outcome(own.rows[rows], own.answered[rows], *by_label, own.uncertain[rows])
+        seeds.append(Scored(seed.truth[grid], seed.records.iloc[rows], outcome))
+    return seeds

@@ -69,7 +69,7 @@ class Document:
         self._folder, self._counts = folder, Counter[str]()
 
     def number(self, kind: str) -> str:
-        """Such as "Table 3"."""
+        """The next name in a series, such as "Table 3"."""
         self._counts[kind] += 1
         return f"{kind} {self._counts[kind]}"
 
@@ -80,7 +80,7 @@ class Document:
 
 
 def score(value: float | None, digits: int = 3, interval: Mapping[str, Any] | None = None, form: str = "") -> Cell:
-    """Where every draw of an `interval` agrees, resampling says nothing of the uncertainty, and none is shown."""
+    """A figure with its interval. One whose draws all agree says nothing of the uncertainty, and is not shown."""
     if value is None or np.isnan(value):
         return Cell(NOTHING, None)
     text = f"{{:{form}.{digits}f}}".format
@@ -107,7 +107,7 @@ def percent(share: float | None, of: int | None = None) -> Cell:
 
 
 def count(value: Any, of: int | None = None) -> Cell:
-    """A mean of counts may have a fraction."""
+    """A count, or a mean of counts, with the total that it is `of`."""
     if value is None:
         return Cell(NOTHING, None)
     text = f"{value:,.1f}".removesuffix(".0")

@@ -34,60 +34,54 @@ from mirnet_core.report.style import (
 )
 
 MAX_SPOKES = 24
-
 FEWEST_IN_BIN = 5
 LEGEND_LINE = 0.17  # inches
 MOST_CONFUSED = 30  # a larger group's matrix would be unreadable
-
 MOST_NAMED = 4  # training curves in a panel
+SYNTHETIC = "Synthetic data: no evidence of accuracy."
+
+Drawings = dict[str, tuple[Callable[..., None], object]]  # by file stem: how to draw it, and whether it has any data
 
 
 def draw_figures(study: Study) -> dict[str, str]:
-    """SVG text by file stem. A figure with nothing to show is left out."""
-    scored = (study.held_out.truth == YES).any()
+    """Each figure's SVG text, by file stem. A figure with nothing to show is left out."""
     missed = any(group["missed_detections"] for card in study.cards.values() for group in card["groups"].values())
-    figures: dict[str, tuple[Callable[..., None], object]] = {
+    drawings: Drawings = {
         "flow": (draw_flow, True),
-        "metrics": (_headline, scored),
-        "roc": (_roc_curves, _two_sided(study).any()),
-        "label_f1": (_label_f1, scored),
+        "label_f1": (_label_f1, (study.held_out.truth == YES).any()),
         "radar": (_radar, _spokes(study)),
         "missed_detections": (_missed_detections, missed),
-        "precision_recall": (_pr_curves, scored),
-        "reliability": (_reliability, scored),
-        "confusion": (_confusions, scored and _confusable(study)),
         "label_graph": (_label_graph, study.graph.edges.any()),
         "training": (_training_curves, study.curves),
     }
-    caveats = ["Synthetic data: no evidence of accuracy."] if study.synthetic_sources else []
-    caveats += [
-        f"Labels of {name}: {note}" for name, note in study.notes.items() if study.audit["sources"][name]["fit"]
-    ]
-    return {name: render(partial(draw, study=study), caveats) for name, (draw, has_data) in figures.items() if has_data}
+    notes = [f"Labels of {name}: {note}" for name, note in study.notes.items() if study.audit["sources"][name]["fit"]]
+    return _draw(study, drawings, [SYNTHETIC] * bool(study.synthetic_sources) + notes)
 
 
 def draw_batch_figures(batch: Batch) -> dict[str, str]:
-    """Those of a study's figures that need nothing but answers and labels."""
-    scored = (batch.held_out.truth == YES).any()
-    ranked = scored and batch.ranked
-    figures: dict[str, tuple[Callable[..., None], object]] = {
+    return _draw(batch, {}, [SYNTHETIC] * batch.card["synthetic"])
+
+
+def _draw(study: Study | Batch, further: Drawings, caveats: list[str]) -> dict[str, str]:
+    """Draw the figures that need nothing but answers and labels, and the `further` ones."""
+    scored = (study.held_out.truth == YES).any()
+    drawings = further | {
         "metrics": (_headline, scored),
-        "roc": (_roc_curves, ranked and _two_sided(batch).any()),
-        "precision_recall": (_pr_curves, ranked),
-        "reliability": (_reliability, ranked),
-        "confusion": (_confusions, scored and _confusable(batch)),
+        "roc": (_roc_curves, study.ranked and _two_sided(study).any()),
+        "precision_recall": (_pr_curves, study.ranked and scored),
+        "reliability": (_reliability, study.ranked and scored),
+        "confusion": (_confusions, scored and _confusable(study)),
     }
-    caveats = ["Synthetic data: no evidence of accuracy."] if batch.card["synthetic"] else []
-    return {name: render(partial(draw, study=batch), caveats) for name, (draw, has_data) in figures.items() if has_data}
+    return {name: render(partial(draw, study=study), caveats) for name, (draw, wanted) in drawings.items() if wanted}
 
 
 def _headline(figure: Figure, study: Study | Batch) -> None:
     plot = single(figure, 6, 2.9)
     for rank, (name, colour, card) in enumerate(_models(study)):
         heights = np.arange(len(METRICS)) + 0.22 * (rank - (len(study.cards) - 1) / 2)
-        low, high = (_numbers([card["intervals"][key][end] for key in METRICS]) for end in ("low", "high"))
+        low, high = (np.array([card["intervals"][key][end] for key in METRICS], float) for end in ("low", "high"))
         plot.hlines(heights, low, high, colour)
-        scores = _numbers([card["figures"][key] for key in METRICS])
+        scores = np.array([card["figures"][key] for key in METRICS], float)
         plot.plot(scores, heights, MODEL_MARKERS[rank], color=colour, label=name, clip_on=False)
     for row in range(0, len(METRICS), 2):
         plot.axhspan(row - 0.5, row + 0.5, color="#f3f5f7", zorder=0)
@@ -101,7 +95,7 @@ def _label_f1(figure: Figure, study: Study) -> None:
     ids, effects = study.schema.ids, study.detail["test"]["effects"]
     columns = {name: [card["labels"][label]["f1"] for label in ids] for name, _, card in _models(study)}
     columns |= {name: [effects[key]["label_f1"][label] for label in ids] for key, name in EFFECTS.items()}
-    scores = _numbers(list(columns.values())).T
+    scores = np.array(list(columns.values()), float).T
     plot = single(figure, 4.6, 0.22 * len(ids))
     heat_map(plot, scores, [["–" if np.isnan(score) else f"{score:.2f}" for score in row] for row in scores])
     plot.set_xticks(range(len(columns)), [name.replace(" ", "\n") for name in columns])
@@ -115,7 +109,7 @@ def _radar(figure: Figure, study: Study) -> None:
     plot = single(figure, 2.5, 2.5, polar=True)
     angles = spokes(plot, list(names.values()))
     for marker, (name, colour, card) in zip(MODEL_MARKERS, _models(study), strict=False):
-        scores = [_at(card, path) for path in names]
+        scores = [card[kind][key][metric] for kind, key, metric in names]
         plot.plot(angles, np.array([*scores, scores[0]], float), f"{marker}-", color=colour, label=name, clip_on=False)
     plot.legend(loc="upper center", bbox_to_anchor=(0.5, -0.12), ncols=3)
 
@@ -246,10 +240,9 @@ def _training_curves(figure: Figure, study: Study) -> None:
 
 def _spokes(study: Study) -> dict[tuple[str, str, str], str]:
     """The radar's axes, as paths into a scorecard: a group each, or a label each if groups are too few."""
-    groups = {("groups", key, "macro_f1"): name for key, name in study.group_names.items()}
-    labels = {("labels", key, "f1"): name for key, name in study.full_names.items()}
-    for paths in (groups, labels):
-        scored = {path: name for path, name in paths.items() if _at(study.detail["test"], path) is not None}
+    for kind, names, metric in (("groups", study.group_names, "macro_f1"), ("labels", study.full_names, "f1")):
+        cards = study.detail["test"][kind]
+        scored = {(kind, key, metric): name for key, name in names.items() if cards[key][metric] is not None}
         if 3 <= len(scored) <= MAX_SPOKES:
             return scored
     return {}
@@ -260,19 +253,9 @@ def _models(study: Study | Batch) -> list[tuple[str, str, dict[str, Any]]]:
     return [(name, colour, card) for (name, card), colour in zip(study.cards.items(), MODEL_COLOURS, strict=False)]
 
 
-def _at(card: dict[str, Any], path: tuple[str, str, str]) -> float | None:
-    kind, key, metric = path
-    return card[kind][key][metric]
-
-
 def _inches(name: str) -> float:
-    """About how wide a legend draws it. A Chinese character takes the room of two letters."""
+    """About how wide a legend draws the name. A Chinese character takes the room of two letters."""
     return 0.064 * sum(1 + (east_asian_width(character) == "W") for character in name)
-
-
-def _numbers(values: list[Any]) -> np.ndarray:
-    """JSON's null becomes NaN, which is not drawn."""
-    return np.array(values, dtype=float)
 
 
 def _confusable(study: Study | Batch) -> list[str]:

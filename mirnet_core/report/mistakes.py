@@ -23,7 +23,7 @@ class Mistake:
 
 @dataclass(frozen=True)
 class Mistakes:
-    """All those of one label, surest first, with refusals last."""
+    """All of one label's mistakes, surest first, with refusals last."""
 
     column: int
     f1: float
@@ -32,9 +32,10 @@ class Mistakes:
 
 
 def mistakes_by_label(scored: Scored, schema: Schema) -> list[Mistakes]:
-    """For the labels that have any. One without an F1, since it is never true, comes last."""
+    """The mistakes of each label that has any. A label that is never true has no F1, and comes last."""
     outcome, f1 = scored.outcome, label_f1(scored.truth, scored.outcome.decisions)
-    cells, most = four_cells(scored.truth, outcome.decisions), min(MOST_PER_LABEL, MOST_IN_ALL // len(f1)) or 1
+    cells = four_cells(scored.truth, outcome.decisions)
+    most = min(MOST_PER_LABEL, MOST_IN_ALL // len(f1)) or 1
     rivals = {at: own for key, own in schema.columns.items() if schema.groups[key].exclusive for at in own}
 
     def mistake(row: int, label: int) -> Mistake:
@@ -59,7 +60,7 @@ def mistakes_by_label(scored: Scored, schema: Schema) -> list[Mistakes]:
 
 
 def constant_answers(scored: Scored, schema: Schema) -> dict[str, str]:
-    """By id, "yes" or "no" for a label that gets it on every answered photo. No is left out where it is right."""
+    """The labels that get one answer on every answered photo, with that answer. A no that is right is left out."""
     answered = scored.where(scored.outcome.answered)
     decisions, cells = answered.outcome.decisions, four_cells(answered.truth, answered.outcome.decisions)
     always = {"yes": decisions.all(0) & (len(answered) > 1), "no": ~decisions.any(0) & cells["fn"].any(0)}

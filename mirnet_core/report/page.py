@@ -27,7 +27,7 @@ FEW_PHOTOS = 30
 
 
 def write_report(study: Study, page: Path) -> None:
-    """Its files go in the folders tables and figures, beside the page."""
+    """Write the page, and the folders tables and figures beside it."""
     document = Document()
     html = _render(
         "report.html",
@@ -44,7 +44,8 @@ def write_report(study: Study, page: Path) -> None:
 
 def write_unlabelled_report(study: Preparation, page: Path) -> None:
     """For a study with no labels: its masks, colour correction and pretraining alone."""
-    html = _render("unlabelled.html", document := Document(), study=study)
+    document = Document()
+    html = _render("unlabelled.html", document, study=study)
     write_files(page.parent, document.files | {page.name: html})
 
 

@@ -28,7 +28,7 @@ class Split:
 
 
 def splits(study: Study) -> list[Split]:
-    """With several folds, every labelled fit photo both trains and validates, so they are one set."""
+    """The columns of Table 1. With several folds, the training and validation photos are one set."""
     first = study.folds[0]
     parts = {"Training": first.train, "Validation": first.score}
     if len(study.folds) > 1:
@@ -76,7 +76,8 @@ def characteristics(study: Study) -> Table:
 def draw_flow(figure: Figure, study: Study) -> None:
     """From the files that were found, past each exclusion, to the photos that fit and test the model."""
     sources, sets = study.audit["sources"], splits(study)
-    read, kept = sum(source["photos"] for source in sources.values()), len(study.fit_truth) + len(study.test)
+    read = sum(source["photos"] for source in sources.values())
+    kept = len(study.fit_truth) + len(study.test)
     unreadable = sum(problem["kind"] == "unreadable" for problem in study.audit["problems"])
     leaves = [
         f"{each.name}\n{len(each.truth):,} photos\n{each.records['cluster'].nunique():,} subjects\n"

@@ -54,7 +54,7 @@ class Names:
 
     @cached_property
     def label_names(self) -> list[str]:
-        """Without the group, for places that show it already."""
+        """Each label's name without its group's, for places that show the group already."""
         groups = self.schema.groups.values()
         return [
             _bilingual(label.name or _in_words(key), label.zh)
@@ -64,7 +64,7 @@ class Names:
 
     @cached_property
     def full_names(self) -> dict[str, str]:
-        """By id."""
+        """Each label's name after its group's, by the label's id."""
         groups = [group.name or _in_words(key) for key, group in self.schema.groups.items() for _ in group.labels]
         parts = zip(self.schema.ids, groups, self.label_names, strict=True)
         # Columns of yes and no are drafted into a group called labels, which tells a reader nothing.
@@ -81,11 +81,8 @@ class Names:
 
     def with_names(self, text: str) -> str:
         """The text with each label's id replaced by its name."""
-        return re.sub(r"(?<![\w./])\w+\.\w+", lambda word: self._quoted.get(word[0], word[0]), text)
-
-    @cached_property
-    def _quoted(self) -> dict[str, str]:
-        return {label: f"“{name}”" for label, name in self.full_names.items()}
+        quoted = {label: f"“{name}”" for label, name in self.full_names.items()}
+        return re.sub(r"(?<![\w./])\w+\.\w+", lambda word: quoted.get(word[0], word[0]), text)
 
 
 @dataclass(frozen=True)
@@ -122,12 +119,12 @@ class Study(Preparation, Names):
 
     @cached_property
     def voted(self) -> list[str]:
-        """The names of what a colour vote answers for in the bundle."""
+        """The names of the groups and labels on which the bundle's colour regression votes."""
         return self._answered_by(votes=True)
 
     @cached_property
     def specialised(self) -> list[str]:
-        """The names of what a further network answers for in the bundle."""
+        """The names of the groups and labels that the bundle's specialists answer for."""
         return self._answered_by(votes=False)
 
     def _answered_by(self, votes: bool) -> list[str]:

@@ -75,7 +75,6 @@ def run_name(run: str) -> str:
 
 
 def trait_name(trait: str) -> str:
-    """A covariate keeps its column's name."""
     return trait.capitalize() if trait in ("sex", "age") else trait
 
 

@@ -13,7 +13,7 @@ LATEX |= {sign: f"\\{sign}" for sign in "&%$#_{}"} | {sign: f"${sign}$" for sign
 
 
 def show(form: str, *values: float) -> str:
-    """Nothing, if a value is undefined."""
+    """The values in this format, with real minus signs. It is empty if any value is undefined."""
     return form.format(*values).replace("-", "−") if np.isfinite(values).all() else ""
 
 
@@ -27,7 +27,7 @@ def as_markdown(cells: list[list[str]]) -> str:
 
 
 def plain_markdown(text: str) -> str:
-    """Square brackets make a link only if round ones follow, and `<` a tag only if no digit does."""
+    """Escape Markdown's signs. `]` ends a link only if a bracket follows, and `<` before a digit starts no tag."""
     return re.sub(r"[\\`*_>|&]|<(?!\d)|\](?=[(\[:])", r"\\\g<0>", " ".join(text.splitlines()))
 
 

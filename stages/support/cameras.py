@@ -8,7 +8,6 @@ import numpy as np
 
 from mirnet_core.datasets.pack import PhotoPack
 from mirnet_core.evaluation.cohort import Scored
-from mirnet_core.evaluation.metrics import Outcome
 from mirnet_core.evaluation.robustness import RobustnessSettings, robustness
 from mirnet_core.files import mapped_array
 from mirnet_core.imaging.arrays import Photo
@@ -21,7 +20,7 @@ from stages.support.running import read_params
 
 
 def chosen_rows(pack: PhotoPack) -> np.ndarray:
-    """Evenly spread over the photos that were held out of the training sources."""
+    """The rows of the photos to change, evenly spread over those held out of the training sources."""
     rows = np.flatnonzero([entry.role == "train" for entry in pack.entries])
     return rows[np.linspace(0, len(rows) - 1, min(len(rows), read_params(RobustnessSettings).photos)).astype(int)]
 
@@ -29,7 +28,8 @@ def chosen_rows(pack: PhotoPack) -> np.ndarray:
 def prepare_changed(pack: PhotoPack, prepare: Preparer, size: int, models: Models, folder: Path) -> None:
     """Write what the classifiers read of each chosen photo under each change, which alternates in direction."""
     rows, changes = chosen_rows(pack), list(CAMERA_CHANGES.values())
-    if not (count := len(rows) * len(changes)):
+    count = len(rows) * len(changes)
+    if not count:
         return
 
     def changed(number: int) -> Photo:
@@ -41,21 +41,30 @@ def prepare_changed(pack: PhotoPack, prepare: Preparer, size: int, models: Model
         photos = list(in_threads(changed, range(count)[start : start + BATCH]))
         for number, prepared in enumerate(prepare(photos), start):
             crops[number], found[number] = prepared.crop, prepared.found
-    inputs: dict[str, Any] = {name: array for name, array in models.inputs(crops).items() if name != "pixels"}
-    np.savez(folder / "changed.npz", found=found, **inputs)
+    save_inputs(folder / "changed.npz", models, crops, found)
 
 
 def score_changed(test: Scored, pack: PhotoPack, models: Models, schema: Schema, folder: Path) -> dict[str, Any]:
     """The figures of metrics/detail/robustness.json, from what `prepare_changed` left in `folder`."""
     if not len(rows := chosen_rows(pack)):
         return {}
-    inputs = dict(np.load(folder / "changed.npz"))
-    found = inputs.pop("found")
-    if "features" not in inputs:
-        inputs["pixels"] = np.load(folder / "changed_crops.npy", mmap_mode="r")
-    taken, outcomes = test.where(np.isin(test.outcome.rows, rows)), dict[str, Outcome]()
+    inputs, found = load_inputs(folder / "changed.npz", folder / "changed_crops.npy")
+    outcomes = {}
     for number, name in enumerate(CAMERA_CHANGES):
         own = slice(number * len(rows), (number + 1) * len(rows))
         outcome, _ = models.outcome({key: array[own] for key, array in inputs.items()}, found[own], schema)
         outcomes[name] = replace(outcome, rows=rows)
-    return robustness(taken, outcomes, schema)
+    return robustness(test.where(np.isin(test.outcome.rows, rows)), outcomes, schema)
+
+
+def save_inputs(path: Path, models: Models, crops: np.ndarray, found: np.ndarray) -> None:
+    """Keep what the classifiers read besides the crops: colour statistics, and a frozen backbone's features."""
+    inputs: dict[str, Any] = {name: array for name, array in models.inputs(crops).items() if name != "pixels"}
+    np.savez(path, found=found, **inputs)
+
+
+def load_inputs(path: Path, crops: Path) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """What the classifiers read, and where a tongue was found."""
+    inputs = dict(np.load(path))
+    found = inputs.pop("found")
+    return inputs if "features" in inputs else inputs | {"pixels": np.load(crops, mmap_mode="r")}, found
