@@ -9,14 +9,23 @@ from typing import Any
 
 from mirnet_core.autodetect import words
 from mirnet_core.autodetect.classes import class_names
-from mirnet_core.autodetect.covariates import is_covariate
 from mirnet_core.autodetect.folders import read_folders
-from mirnet_core.autodetect.labels import NOT_IN_SCHEMA, Labelling, label_kind, misspellings, unknown_codes
+from mirnet_core.autodetect.labels import (
+    NOT_IN_SCHEMA,
+    PERSONAL,
+    Labelling,
+    is_covariate,
+    label_kind,
+    misspellings,
+    unknown_codes,
+)
+from mirnet_core.autodetect.places import copy_marks
 from mirnet_core.autodetect.published import Published, all_published
 from mirnet_core.autodetect.raters import MAJORITY, rater_column
 from mirnet_core.autodetect.splits import fold_columns
+from mirnet_core.autodetect.subjects import names_each_subject, note_spellings, subject_column, subject_in_name
 from mirnet_core.autodetect.survey import YES_CODES, Keys, Survey, listed
-from mirnet_core.autodetect.tables import Cells, Found, fact_in, find_facts, likely_subjects, split_words
+from mirnet_core.autodetect.tables import Cells, Found, fact_in, fact_of, split_words
 from mirnet_core.datasets.annotations import spellings
 from mirnet_core.datasets.cells import YES_NO, identifier, items, plain
 from mirnet_core.datasets.layout import LabelColumn
@@ -38,7 +47,12 @@ def draft_columns(
     folds, repeats = fold_columns(columns, tables, survey)
     labelling.skipped |= dict.fromkeys(repeats, "one of several splits")
     columns = {name: counts for name, counts in columns.items() if name not in (*folds, *repeats)}
-    keys = Keys(find_facts(columns, tables), fold_columns=folds)
+    keys = Keys({}, fold_columns=folds)
+    for name in columns:
+        if (fact := fact_of(name, columns, tables)) not in ("", "subject"):
+            keys.columns.setdefault(fact, name)
+    if subject := subject_column(columns, tables, survey):
+        keys.columns["subject"] = subject
     if rater := rater_column(tables):
         keys.columns["rater"] = rater
         keys.consensus = next(filter(words.CONSENSUS.within, columns[rater]), "")
@@ -55,16 +69,17 @@ def draft_columns(
     if "split" in keys.columns:
         keys.splits = split_words(keys.columns["split"], columns[keys.columns["split"]])
     read_folders(photos, columns, keys, labelling, survey)
-    if "subject" not in keys.columns and (likely := likely_subjects(columns, tables, labelling.skipped)):
-        survey.guess(
-            f'Photos share the values of "{likely[0]}", yet each is taken as another person. If that column names the '
-            f"person, call it subject, or write `subject: {likely[0]}` under the layout's `columns`."
-        )
+    names, subject = list(photos.values()), keys.columns.get("subject", "")
+    marks, subjects = copy_marks(names, survey), columns.get(subject)
+    note_spellings(subjects or (), survey)
+    in_name = subject_in_name(names, marks, subjects, survey) if subjects or not subject else ""
     _note_doubts({} if published else columns, labelling, survey)
 
     photo = Counter(found.file.photo for found in tables).most_common(1)[0][0] if tables else ""
     files = [(found.with_keys(photo="") if plain(found.file.photo) == plain(photo) else found).file for found in tables]
     return vars(replace(keys, columns=keys.columns | {"photo": photo})) | {
+        "copy_marks": marks,
+        "subject_in_name": in_name,
         "tables": files,
         "unknown": _placeholders(columns, labelling),
         "labels": labelling.labels,
@@ -125,12 +140,15 @@ def _add_columns(
 ) -> None:
     """Give each column that describes no fact its label, or the reason why it has none."""
     facts, open_ = set(map(plain, keys.columns.values())), {}
+    subjects = columns.get(keys.columns.get("subject", ""), Cells())
     taken = {plain(spec.column) for spec in labelling.labels.values()}
     for name, counts in columns.items():
         if plain(name) in facts:
             continue
         if plain(name) not in taken and (fact := fact_in(name, counts)):
             labelling.skipped[name] = f"a second {fact} column"
+        elif plain(name) not in taken and not words.CLASS_COLUMN.within(name) and names_each_subject(counts, subjects):
+            labelling.skipped[name] = PERSONAL
         else:
             open_[name] = counts
     codes = _codes(open_, survey)
@@ -160,7 +178,11 @@ def _covariates(
 ) -> list[str]:
     kept = []
     for name, counts in columns.items():
-        if name in labelling.skipped and name not in keys.folder_columns and is_covariate(name, counts):
+        if (
+            labelling.skipped.get(name, PERSONAL) != PERSONAL
+            and name not in keys.folder_columns
+            and is_covariate(name, counts)
+        ):
             cells = [row for found in tables if name in found.table.header for row in found.cells(name) if row[1]]
             if not survey.has_several((photo, plain(cell)) for photo, cell in cells):
                 kept.append(name)

@@ -12,7 +12,7 @@ from mirnet_core.autodetect.classes import mask_values, name_numbered_columns, s
 from mirnet_core.autodetect.columns import draft_columns, gather, with_slots, without_rivals
 from mirnet_core.autodetect.files import SortedFiles, sort_files
 from mirnet_core.autodetect.labels import Labelling
-from mirnet_core.autodetect.places import Places, copy_marks, name_patterns
+from mirnet_core.autodetect.places import Places, name_patterns
 from mirnet_core.autodetect.published import holds_features, identify
 from mirnet_core.autodetect.raters import with_raters
 from mirnet_core.autodetect.splits import with_splits
@@ -86,8 +86,7 @@ def recognise(folder: Path, existing: Schema | None, extend: bool = True, hints:
     tables = [name_numbered_columns(each, survey) for each in name_lone_columns(with_splits(tables, survey))]
     tables = [part for each in with_raters(tables + shape_tables, survey) for part in with_slots(each, survey)]
     labelling = Labelling(existing, extend)
-    keys |= shape_keys | {"copy_marks": copy_marks(list(photos.values()), survey)}
-    keys |= draft_columns(tables, photos, signs, published, labelling, survey)
+    keys |= shape_keys | draft_columns(tables, photos, signs, published, labelling, survey)
     if published:
         keys["note"] = published.layout.note
         keys["synthetic"] = published.layout.synthetic and all(name.startswith("synthetic_") for name in finder.names)
@@ -198,6 +197,7 @@ def describe(layout: Layout, schema: Schema) -> list[str]:
         "Tables": listed([_table_title(table) for table in layout.tables]),
         "Folders": "/".join(layout.folder_columns),
         "Columns": listed([f'{fact} "{column}"' for fact, column in layout.columns if column]),
+        "Subject in the names": layout.subject_in_name,
         "Covariates": ", ".join(f'"{column}"' for column in layout.covariates),
         "Columns of folds": listed(layout.fold_columns),
         "Unknown": listed([f'"{cell}"' for cell in layout.unknown]),

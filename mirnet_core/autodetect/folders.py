@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 from typing import Literal
@@ -39,6 +39,7 @@ def read_folders(
     asked = "class" in (plain(word) for text in survey.hints.labels for word in items(text)) and "class" not in columns
     if classes and not asked and any(spec.column != SHAPES for spec in labelling.labels.values()):
         survey.guess(f"The folders {listed(sorted(set(classes[0].cells.values())))} give no label, since a table does.")
+        levels = [replace(level, kind="subject") if _holds_people(level) else level for level in levels]
         classes = []
     same = first_identical(list(photos)) if classes else []
     tasks = _tasks_in_folders(classes[0], classes[1], same) if len(classes) > 1 else {}
@@ -62,8 +63,14 @@ def read_folders(
         elif level.kind == "split":
             name = facts.setdefault("split", name)
             keys.splits |= {cell: split_in(cell) for cell in counts if not split_in(cell)} | split_words("", counts)
-        elif level.kind in ("fold", "subject") and level.kind not in facts:
-            facts[level.kind] = name
+        elif level.kind == "fold" and "fold" not in facts:
+            facts["fold"] = name
+        elif level.kind == "subject" and ("subject" not in facts or _joins_more(counts, columns.get(facts["subject"]))):
+            facts["subject"] = name
+            survey.guess(
+                f"Each of the folders {listed(sorted(counts))} is taken as one person's. If they are not, remove "
+                "`subject` from the layout's `columns`."
+            )
         else:
             result.append(f"folder_{depth}")
             continue
@@ -81,6 +88,16 @@ def read_folders(
     if tasks:
         keys.merge_identical = True
         survey.guess(f"The folders {listed(tasks)} are tasks, each with its own classes. Identical photos count once.")
+
+
+def _holds_people(level: _Level) -> bool:
+    """Where a table gives the labels, many folders with a few photos each are people's."""
+    folders, photos = len(set(level.cells.values())), len(level.cells)
+    return level.kind == "class" and folders >= _FEW_PHOTOS and photos < folders * min(folders, 2 * _FEW_PHOTOS)
+
+
+def _joins_more(folders: Cells, column: Cells | None) -> bool:
+    return column is not None and folders.total() - len(folders) > column.total() - column[""] - len(set(column) - {""})
 
 
 def _join_folds(folds: _Level, splits: _Level, same: list[int], keys: Keys, survey: Survey) -> None:

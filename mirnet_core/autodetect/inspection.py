@@ -12,7 +12,7 @@ from mirnet_core.autodetect.survey import GUESS
 from mirnet_core.datasets.accounting import NotRead, not_read, summarise_not_read
 from mirnet_core.datasets.audit import duplicate_problems, label_problems, leak_problems
 from mirnet_core.datasets.catalogue import Catalogue, Problem, summarise
-from mirnet_core.datasets.cells import plain
+from mirnet_core.datasets.cells import subject_key
 from mirnet_core.datasets.duplicates import Pairs, connected, duplicate_pairs, subject_pairs
 from mirnet_core.datasets.holdout import hold_out
 from mirnet_core.datasets.settings import suited_to
@@ -126,7 +126,7 @@ def inspect(folder: Path, draft: Draft, trains_alone: bool = False) -> Inspectio
         len(shares),
         counts,
         problems,
-        subjects=len(set(map(plain, records["subject"])) - {""}),
+        subjects=len(set(map(subject_key, records["subject"])) - {""}),
         splits=splits,
         folds={str(fold): len(rows) for fold, rows in records.groupby("fold").indices.items() if fold},
         mask_share=float(np.mean(shares)) if len(shares) else None,

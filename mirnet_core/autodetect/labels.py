@@ -18,7 +18,7 @@ from mirnet_core.autodetect.published import (
     published_columns,
     without_grades,
 )
-from mirnet_core.autodetect.tables import Cells
+from mirnet_core.autodetect.tables import Cells, fact_in
 from mirnet_core.datasets.annotations import spellings
 from mirnet_core.datasets.cells import YES_NO, bracketed, identifier, items, plain, unpunctuated
 from mirnet_core.datasets.layout import LabelColumn
@@ -32,9 +32,11 @@ _SAMPLE = 500  # different cells that tell lists from classes
 _LONGEST = 40  # characters of a label; more are free text
 _NUMBER = re.compile(r"-?[\d.,]+(e[+_]?\d+)?%?")
 _DATE = re.compile(r"\d+[-/:年]\d+[-/:月]\d+.*")
+_PERSONAL_CELL = re.compile(r"\w@\w|^wxid_|(?<![\d.,])\d{5}|\d{3}[ )_-]+\d{3,4}[ _-]\d{4}")
 _MARKS = " ?？*＊~()（）[]\"'“”‘’`"
 
 YES_NO_GROUP = "labels"
+PERSONAL = "it could identify a person"
 NOT_IN_SCHEMA = "the study has no such label"
 
 
@@ -250,6 +252,8 @@ def label_kind(name: str, counts: Cells) -> Kind:
         return Kind("no label", reason="no label, by its name")
     if _is_yes_no(values) or _own_yes_no(name, counts):
         return Kind("yes/no")
+    if _is_personal(name, values) and not words.CLASS_COLUMN.within(name):
+        return Kind("no label", reason=PERSONAL)
     separator, lengths = _separator(name, values), {len(items(value)) for value in values}
     in_brackets = any(bracketed(value) is not None for value in values)
     is_list = separator is not None or (in_brackets and lengths != {1})
@@ -271,6 +275,30 @@ def label_kind(name: str, counts: Cells) -> Kind:
         if not few or len(values) > max(0.75 * values.total(), 2):
             return Kind("no label", reason="too many different values")
     return Kind("any of" if is_list else "one of", tuple(sorted(values, key=_order)), separator=separator or "")
+
+
+def is_covariate(name: str, counts: Cells) -> bool:
+    """For a column that is no label: whether it holds measurements or categories, which could identify nobody."""
+    values = _known_values(counts)
+    not_about_photo = words.BOOKKEEPING, words.ROW_NUMBER, words.COORDINATE, words.RATER_COLUMN
+    if not values or any(each.are(name) for each in not_about_photo) or words.NOTES.within(name):
+        return False
+    if fact_in(name, counts) in ("subject", "split", "fold") or _is_personal(name, values):
+        return False
+    if any(Name.parse(value).suffix or _DATE.fullmatch(value) or len(value) > _LONGEST for value in values):
+        return False
+    numbers = sum(bool(_NUMBER.fullmatch(plain(value))) for value in values)
+    if 2 * numbers > len(values) and not words.IDENTIFYING.within(name):
+        return True
+    # A person's few photos share her name too, so a category needs a name that says what it is, or many photos.
+    is_known = words.BACKGROUND.within(name) or words.BACKGROUND_ALONE.are(name) or words.HISTORY.within(name)
+    return 2 * len(values) <= values.total() and (is_known or len(values) ** 2 <= 2 * values.total())
+
+
+def _is_personal(name: str, values: Cells) -> bool:
+    """By its name, or by cells that hold an e-mail address or a long number, as a telephone's or a postcode is."""
+    personal = sum(bool(_PERSONAL_CELL.search(value)) for value in values)
+    return words.PERSONAL.within(name) or 2 * personal > len(values)
 
 
 def unknown_codes(counts: Cells) -> list[str]:

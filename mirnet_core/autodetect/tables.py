@@ -30,7 +30,6 @@ from mirnet_core.datasets.tables import (
 from mirnet_core.errors import MirnetError
 
 _SAMPLE = 300  # rows that choose the photo column
-_MOST_PHOTOS = 20  # of a subject, on average
 _MATCHES: tuple[Literal["name", "folder", "prefix"], ...] = ("name", "folder", "prefix")
 _MAY_BE_ANYTHING = (".txt", ".json", ".jsonl", ".lst", ".list")
 SUFFIXES = TABLE_SUFFIXES | {suffix for each in EXPORTS.values() if not each.per_photo for suffix in each.suffixes}
@@ -131,32 +130,10 @@ def name_lone_columns(tables: list[Found]) -> list[Found]:
     return tables
 
 
-def find_facts(columns: Mapping[str, Cells], tables: list[Found]) -> dict[str, str]:
-    """The first column for each of subject, split, fold, sex and age. Any other of that kind is no label either."""
-    facts: dict[str, str] = {}
-    lower = {name: own for found in tables for name, own in found.lower.items()}
-    for name in sorted(columns, key=lambda name: words.RECORD_COLUMN.are(lower.get(name) or name)):
-        if fact := fact_in(name, columns[name]) or (name in lower and fact_in(lower[name], columns[name])):
-            facts.setdefault(fact, name)
-    repeating = (name for name in columns if words.ID_COLUMN.are(name) and _repeats_among_photos(name, tables))
-    shared = (found.file.photo for found in tables if found.file.match != "name")
-    # REDCap's first column is the record's id, whatever it is called.
-    records = (header[0] for found in tables if _is_redcap(header := found.table.header) and header[0] in columns)
-    if subject := next(shared, "") or facts.get("subject") or next(records, "") or next(repeating, ""):
-        facts["subject"] = subject
-    return facts
-
-
-def likely_subjects(columns: Mapping[str, Cells], tables: list[Found], unused: Collection[str]) -> list[str]:
-    """The unused columns whose cells look like ids, each of which a few photos share."""
-
-    def are_ids(name: str) -> bool:
-        values = [cell for cell in columns[name] if cells.identifier(cell)]
-        is_named = words.ID_COLUMN.within(name)
-        shaped = all(re.fullmatch(r"[^\W\d_]+[ _-]?\d+|\d{5,7}", value) for value in values)
-        return (is_named or shaped) and len(values) > max(2, columns[name].total() / _MOST_PHOTOS)
-
-    return [name for name in columns if name in unused and are_ids(name) and _repeats_among_photos(name, tables)]
+def fact_of(column: str, columns: Mapping[str, Cells], tables: list[Found]) -> str:
+    """As `fact_in`, by the column's whole name or, in a header of two rows, by the name below its heading."""
+    names = [column, *(found.lower[column] for found in tables if column in found.lower)]
+    return next(filter(None, (fact_in(name, columns[column]) for name in names)), "")
 
 
 def fact_in(name: str, counts: Cells) -> str:
@@ -328,19 +305,5 @@ def _found(sheet: Sheet, file: TableFile, column: int, header_row: int | None, f
     )
 
 
-def _is_redcap(header: list[str]) -> bool:
-    return any(words.REDCAP.are(name) or words.checkbox_in(name) for name in header)
-
-
 def _is_flag(name: str) -> bool:
     return cells.plain(name).removeprefix("is_").removeprefix("in_").removesuffix("_set") in cells.SPLITS
-
-
-def _repeats_among_photos(name: str, tables: list[Found]) -> bool:
-    """An id that several photos share is their subject's. One that never repeats may only number the rows."""
-    for found in tables:
-        if name in found.table.header:
-            pairs = {(cell, photo) for photo, cell in found.cells(name) if cell}
-            if 1 < len({cell for cell, _ in pairs}) < len(pairs):
-                return True
-    return False

@@ -71,7 +71,13 @@ BATCH = Words(
     "data new old extra more misc other_photos",
     "批 医院 新建文件夹",
 )
+VISIT = Words(r"visits? sessions? ses days? weeks? months? baseline follow_?up [vt]\d", "第.+[次周天] 初诊 复诊")
+CAMERA = Words(
+    "img dsc[fn]? pxl dji gopr mvimg mmexport wx_?camera whatsapp screenshot capture frame scan untitled synthetic",
+    "微信图片 截图 未命名",
+)
 _PERSON = "subjects? subj sub patients? participants? persons? cases? volunteers? individuals? animal donor"
+PERSON = Words(_PERSON, "患者 病人 受试者 病例")
 SUBJECT_FOLDER = Words(f"{_PERSON} p s pt id", "患者 病人 受试者 病例")
 
 FILE_COLUMN = Words(
@@ -122,11 +128,17 @@ BACKGROUND = Words(
 )
 BACKGROUND_ALONE = Words("site source dataset name no height weight width channels format", "来源")
 NOTES = Words("notes? comments? remarks? description url path filename", "备注 说明")
-# These name a person or a record, unless their values repeat, as those of "hospital name" and "phone" may.
-IDENTIFYING = Words(
-    "s?id uid no num number code names? surname initials phone telephone tel mobile e_?mail address dob birth(?:day)?",
-    "编号 序号 姓名 名称 电话 手机 地址 住址 出生",
+# These could identify a person, however often their values repeat.
+PERSONAL = Words(
+    "(?:first|last|full|given|family|middle|maiden|nick|user|real|patient|subject|participant)_?name surname initials "
+    "contact guardian kin spouse employer we_?chat weixin wx qq whatsapp telegram skype facebook instagram twitter "
+    "e_?mail tel telephone fax address addr street village post_?code postal zip(?:_?code)? plz gps latitude longitude "
+    "lat lon lng ip imei dob birth(?:day|date)? ssn passport nhs insurance licen[cs]e id_?card national_?id account",
+    "姓名 名字 昵称 联系 家属 监护人 工作单位 微信 邮箱 电话 手机号 地址 住址 住所 街道 门牌 邮编 邮政 经度 纬度 "
+    "出生 生日 身份证 证件 护照 医保 社保 卡号 账号 電話 郵編 郵遞 身分證",
 )
+# These name a person or a record unless their values repeat, as those of "hospital name" and "room no" do.
+IDENTIFYING = Words("s?id uid no num number code names? phone mobile", "编号 序号 名称 床号")
 HISTORY = Words(
     "diabet(?:es|ic) t2dm? smok(?:ing|er|es) alcohol drink(?:ing|er) hypertension pregnan(?:t|cy) medications? fasting",
     "糖尿病 吸烟 饮酒 高血压 怀孕 妊娠 用药 空腹 病史",

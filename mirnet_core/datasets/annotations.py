@@ -10,10 +10,10 @@ import numpy as np
 
 from mirnet_core.datasets import cells
 from mirnet_core.datasets.catalogue import Problem
-from mirnet_core.datasets.cells import YES_NO, covariate_values, plain
+from mirnet_core.datasets.cells import YES_NO, covariate_values, plain, subject_key
 from mirnet_core.datasets.duplicates import connected, equal_pairs
 from mirnet_core.datasets.layout import LabelColumn, Layout, TableFile
-from mirnet_core.datasets.listing import Name, PhotoFinder, original_names
+from mirnet_core.datasets.listing import Name, PhotoFinder, original_names, subjects_in_names
 from mirnet_core.datasets.tables import Table, read_table
 from mirnet_core.errors import MirnetError, suggest
 from mirnet_core.labels.ratings import Ratings
@@ -65,8 +65,10 @@ class Annotations:
         self._read_all(folder)
         for photo in self._rest:
             self.facts["split"][photo] = self.facts["split"][photo] or "train"
-        if layout.copy_marks:
-            self._join_copies()
+        if layout.copy_marks or layout.subject_in_name:
+            self._join_by_names()
+        if layout.subject_prefix:
+            self.facts["subject"] = [each and f"{layout.subject_prefix}/{each}" for each in self.facts["subject"]]
         self.ratings = self._take_majority(schema)
         self.covariates = {column: self._settle(column, given) for column, given in self._covariates.items()}
         self.problems = list(dict.fromkeys(self.problems))
@@ -227,7 +229,8 @@ class Annotations:
 
     def _set_fact(self, photo: int, fact: str, value: str, place: str) -> None:
         earlier = self.facts[fact][photo]
-        if not earlier or not value or plain(earlier) == plain(value):
+        compared = subject_key if fact == "subject" else plain
+        if not earlier or not value or compared(earlier) == compared(value):
             self.facts[fact][photo] = earlier or value
         elif fact in ("split", "fold"):  # the side that is harder to leak from wins
             self.facts[fact][photo] = side = max(earlier, value, key=lambda side: (side == "test", side))
@@ -287,14 +290,20 @@ class Annotations:
     def _shares_labels(self, table: Table, other: Table) -> bool:
         return any(None not in (table.position(each.column), other.position(each.column)) for each in self._readers)
 
-    def _join_copies(self) -> None:
-        """A photo and its copies share one subject: the first that a table gives any of them, or else its name."""
-        subjects, originals = self.facts["subject"], original_names(self._names, self._layout.copy_marks)
-        pairs = np.concatenate([equal_pairs(originals), equal_pairs([plain(subject) for subject in subjects])])
-        groups, names = connected(len(subjects), pairs).tolist(), dict[int, str]()
-        for group, name in [*zip(groups, subjects, strict=True), *zip(groups, originals, strict=True)]:
-            names[group] = names.get(group) or name
-        self.facts["subject"] = [names[group] for group in groups]
+    def _join_by_names(self) -> None:
+        """Copies, and photos whose names show one subject, share the first id that a table gives any of them."""
+        layout, given = self._layout, self.facts["subject"]
+        originals = original_names(self._names, layout.copy_marks)
+        stems = [name.rpartition("/")[2] for name in originals]
+        shown = subjects_in_names(stems, layout.subject_in_name) if layout.subject_in_name else [""] * len(stems)
+        originals = originals if layout.copy_marks else [""] * len(stems)
+        keys = list(map(subject_key, given)), list(map(subject_key, shown)), originals
+        groups = connected(len(given), np.concatenate([equal_pairs(each) for each in keys])).tolist()
+        subjects: dict[int, str] = {}
+        for names in (given, shown, originals):
+            for group, name in zip(groups, names, strict=True):
+                subjects[group] = subjects.get(group) or name
+        self.facts["subject"] = [subjects[group] for group in groups]
 
     def _take_majority(self, schema: Schema) -> Ratings:
         rated = {key: values for key, values in self._rated.items() if (values != UNKNOWN).any()}

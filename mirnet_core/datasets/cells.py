@@ -72,6 +72,12 @@ def identifier(text: str) -> str:
     return "" if plain(text) in PLACEHOLDERS else re.sub(r"^(\d+)\.0+$", r"\1", text)
 
 
+def subject_key(text: str) -> str:
+    """The form in which subjects' ids are compared: P001, p-001 and P1 are one person."""
+    joined = re.sub(r"(?<=[^\W\d_])[_.#]+(?=\d)|(?<=\d)_(?=[^\W\d_])", "", plain(text))
+    return re.sub(r"(?<!\d)0+(?=\d)", "", joined)
+
+
 def fold(text: str) -> str:
     """A fold's name without the word "fold". Empty for -1, which scripts give to the rows in no fold."""
     name = plain(re.sub(r"^k?fold_?", "", plain(identifier(text))))

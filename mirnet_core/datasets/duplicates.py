@@ -18,7 +18,7 @@ from jaxtyping import Bool, Int, Int8, UInt8
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from mirnet_core.datasets.cells import plain
+from mirnet_core.datasets.cells import subject_key
 from mirnet_core.imaging.arrays import Photo
 
 SIMILARITY = 0.95  # the least cosine between copies
@@ -55,10 +55,10 @@ def duplicate_pairs(digests: Sequence[str], signatures: Signatures) -> Pairs:
 def subject_pairs(records: pd.DataFrame) -> Pairs:
     """Pairs of rows that join each subject's photos.
 
-    Sources share their subject ids, since batches from one clinic do. An external source's ids are its own.
+    Sources share their subject ids, unless a layout has a `subject_prefix`. An external source's ids are its own.
     """
     keys = [
-        f"{source if role == 'external' else ''}/{plain(subject)}" if subject else ""
+        f"{source if role == 'external' else ''}/{subject_key(subject)}" if subject else ""
         for source, role, subject in zip(records["source"], records["role"], records["subject"], strict=True)
     ]
     return equal_pairs(keys)

@@ -137,6 +137,8 @@ class Layout(_Part, Versioned):
     merge_identical: bool = False  # identical files in several folders are one photo
     # What an augmented copy adds to its original's name. A photo and its copies are of one subject.
     copy_marks: Annotated[tuple[Annotated[str, AfterValidator(_regular_expression)], ...], OneOrMore] = ()
+    subject_in_name: Annotated[str, AfterValidator(_regular_expression)] = ""  # its first brackets hold the subject
+    subject_prefix: Word = ""  # sets this source's subjects apart from those of others that have the same ids
     tables: Annotated[tuple[Annotated[TableFile, _short_for("file")], ...], OneOrMore] = ()
     folder_columns: Annotated[tuple[Word, ...], OneOrMore] = ()  # the levels of subfolders, read as columns
     columns: Columns = Columns()
@@ -162,6 +164,8 @@ class Layout(_Part, Versioned):
             and (self.labels or self.covariates or self.columns != Columns())
         ):
             raise ValueError("columns, covariates and labels need something to read. Add tables or folder_columns.")
+        if self.subject_in_name and not re.compile(self.subject_in_name).groups:
+            raise ValueError(r"subject_in_name needs brackets around the subject, as in '^(P\d+)_'.")
         if self.box_label and not self.boxes:
             raise ValueError("box_label has no effect without boxes. Name their folder.")
         oriented = self.mask_orientation and not self.boxes

@@ -90,6 +90,12 @@ def original_names(names: Sequence[str], marks: Sequence[str]) -> list[str]:
     ]
 
 
+def subjects_in_names(stems: Sequence[str], pattern: str) -> list[str]:
+    """What the pattern's first brackets hold of each name. Empty for a name that it does not fit."""
+    matches = (re.search(pattern, stem, re.IGNORECASE) for stem in stems)
+    return [match[1] or "" if match else "" for match in matches]
+
+
 def path_of(source: Path | Record) -> Path:
     return source if isinstance(source, Path) else source.path
 

@@ -7,7 +7,7 @@ from mirnet_core.autodetect.draft import recognise
 from mirnet_core.datasets.catalogue import PACK, covariates, load_records, photo_table
 from mirnet_core.datasets.holdout import Pool
 from mirnet_core.datasets.source import read_source
-from tests.datasets.folders import CRACK, assert_reads_back, checked, clinic, read
+from tests.datasets.folders import CRACK, as_text, assert_reads_back, checked, clinic, read, write_files, write_photos
 
 
 def test_covariates_are_kept_and_what_could_name_a_person_is_not(tmp_path):
@@ -28,6 +28,35 @@ def test_covariates_are_kept_and_what_could_name_a_person_is_not(tmp_path):
     }
     assert [entry.part for entry in checked(tmp_path).not_read] == ['column "mobile"', 'column "notes"']
     assert_reads_back(recognise(tmp_path, None))
+
+
+@pytest.mark.parametrize("photos_each", [1, 3])
+def test_nothing_that_could_identify_a_person_becomes_a_covariate_or_a_label(tmp_path, photos_each):
+    personal = {
+        "wechat": "lotus{}x",
+        "WeChat ID": "w{}",
+        "postcode": "40{}",
+        "Zip Code": "SW{} 1AA",
+        "QQ": "8812{}77",
+        "微信号": "mei{}",
+        "邮编": "1000{}",
+        "phone": "138-0000-00{}",
+        "reach": "p{}@example.org",
+        "lastName": "Lee{}",
+        "date_of_birth": "19{}",
+        "seen": "2024-03-{}",
+        "latitude": "31.2{}4",
+        "handle": "peony{}",
+    }
+    people = [10 + n // photos_each for n in range(18)]
+    write_photos(tmp_path, [f"{n}.png" for n in range(18)])
+    rows = [
+        [f"{n}.png", who, n % 2, "AB"[who % 2], who + 0.5, *(cell.format(who) for cell in personal.values())]
+        for n, who in enumerate(people)
+    ]
+    write_files(tmp_path, {"t.tsv": as_text([["photo", "patient", "crack", "site", "BMI", *personal], *rows], "\t")})
+    draft = recognise(tmp_path, None)
+    assert (draft.layout.covariates, draft.schema.ids) == (("site", "BMI"), ("labels.crack",))
 
 
 def test_rows_that_disagree_leave_a_covariate_unknown_and_say_so(tmp_path):

@@ -211,11 +211,12 @@ def test_a_subject_column_by_its_usual_names(folder, column):
     assert (found.subjects, list(found.counts)) == (3, ["labels.crack"])
 
 
-def test_a_prothrombin_time_is_no_subject_and_unknown_ids_are_pointed_out(folder):
+def test_a_prothrombin_time_is_no_subject_and_shared_ids_are(folder):
     rows = [[NAMES[n], 11.5 + n // 2, f"K{n // 2}0", n % 2] for n in range(6)]
     write_files(folder, {"t.csv": [["photo", "PT", "proband_id", "crack"], *rows]})
-    assert checked(folder).subjects == 0
-    assert sum("write `subject: proband_id`" in line for line in problems(folder)) == 1
+    found = checked(folder)
+    assert found.subjects == 3
+    assert '"proband_id", so it is taken to name the person' in guesses(found)
 
 
 def test_yes_and_no_as_1_and_2_wait_for_the_flag_that_says_which_is_which(folder):

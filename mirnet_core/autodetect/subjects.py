@@ -1,0 +1,164 @@
+"""Who each photo is of: by a column, or by the names of the files."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping
+
+from mirnet_core.autodetect import words
+from mirnet_core.autodetect.labels import label_kind
+from mirnet_core.autodetect.survey import Survey, listed
+from mirnet_core.autodetect.tables import Cells, Found, fact_of
+from mirnet_core.datasets.cells import identifier, plain, subject_key
+from mirnet_core.datasets.listing import MAX_PHOTOS, Name, original_names, subjects_in_names
+
+_MOST_PHOTOS = 20  # of a subject, on average. More share a site, a class or a study
+_FEW_PHOTOS = 10  # the same, where no word in the names says that a number is a person's
+_PERSON_IN_NAME = rf"(?<![a-z])({words.PERSON.pattern})[ _#-]?\d"
+_LETTER_IN_NAME = r"(?<![a-z\d])(p|pt|pid|s|id)[ _#-]?\d{1,6}(?!\d)"
+_FIRST_NUMBER = r"^([^\W\d_]*)[ _-]?\d+"
+_DATE = r"\D*((19|20)\d\d[01]\d[0-3]\d|\d{10,})"
+
+
+def subject_column(columns: Mapping[str, Cells], tables: list[Found], survey: Survey) -> str:
+    """Of the columns that may name the subject, the one that joins most photos."""
+    ids = {name: _ids(name, tables) for name in _id_columns(columns, tables)}
+    joined = {name: counts.total() - len(counts) for name, counts in ids.items()}
+
+    def rank(name: str) -> tuple[bool, bool, int]:
+        is_group = not words.SUBJECT_COLUMN.are(name) and ids[name].total() > _MOST_PHOTOS * len(ids[name])
+        return not is_group, not words.PERSONAL.within(name), joined[name]
+
+    chosen = max(ids, key=rank, default="")
+    if not joined.get(chosen):
+        for name in columns:
+            if name not in ids and _looks_like_ids(name, columns[name], _ids(name, tables)):
+                survey.guess(
+                    f'Photos share the values of "{name}", so it is taken to name the person. If it does not, '
+                    "remove `subject` from the layout's `columns`."
+                )
+                return name
+    if len(ids) > 1:
+        others = listed(f'"{name}"' for name in ids if name != chosen)
+        survey.guess(f'"{chosen}" is taken to name the person, and not {others}. The layout has it as columns.subject.')
+    return chosen
+
+
+def names_each_subject(cells: Cells, subjects: Cells) -> bool:
+    """Whether a column has a text of its own for each subject, and so is one more name for her."""
+    is_text = any(map(str.isalpha, "".join(filter(identifier, cells))))
+    return is_text and len(subjects) >= 5 and sorted(cells.values()) == sorted(subjects.values())
+
+
+def note_spellings(cells: Collection[str], survey: Survey) -> None:
+    spellings = defaultdict(dict)
+    for cell in filter(identifier, cells):
+        spellings[subject_key(cell)][plain(cell)] = cell
+    if several := [" = ".join(own.values()) for own in spellings.values() if len(own) > 1]:
+        survey.guess(f"These ids are taken as one person each: {listed(several)}. If they are not, rename one.")
+
+
+def subject_in_name(names: list[str], copy_marks: list[str], known: Cells | None, survey: Survey) -> str:
+    """The layout's `subject_in_name`, if the names join more photos than the subject column's cells, `known`."""
+    originals = original_names(names, copy_marks)
+    stems = [name.rpartition("/")[2] for name in originals]
+    # Namesakes in the folders of visits are one person. Any other folders may each number their photos anew.
+    in_visits = all(any(map(words.VISIT.within, Name.parse(name).folders)) for name in names)
+    photos = stems if in_visits else sorted(set(stems))
+    for pattern, most_photos in _patterns(photos, in_visits or len(set(originals)) < 1.1 * len(photos)):
+        found = subjects_in_names(photos, pattern)
+        sizes = Counter(map(subject_key, filter(None, found)))
+        if len(photos) > 2 * sizes.total() or not 1 < len(sizes) < sizes.total() <= most_photos * len(sizes):
+            continue
+        are_classes = len(sizes) ** 2 <= sizes.total()  # as in pale_1 to red_9
+        if most_photos == _FEW_PHOTOS and (are_classes or (known and _count_subjects(known) < known.total())):
+            continue
+        if known and _count_subjects(known) <= len(sizes) + found.count(""):
+            return ""
+        commonest = sizes.most_common(1)[0][0]
+        example = [stem for stem, subject in zip(photos, found, strict=True) if subject_key(subject) == commonest]
+        survey.guess(
+            f"By their names, the photos are of {len(sizes):,} people: {' and '.join(example[:2])} are of one. "
+            "If that is wrong, remove `subject_in_name` from the layout."
+        )
+        return pattern
+    return ""
+
+
+def _patterns(stems: list[str], are_distinct: bool) -> Iterator[tuple[str, int]]:
+    """Where names may show the subject, the surest first, each with the most photos that one then has on average."""
+
+    def found(pattern: str) -> list[str]:
+        return sorted({match[1] for stem in stems if (match := re.search(pattern, stem))})
+
+    if people := found(_PERSON_IN_NAME):
+        yield rf"(?<![a-z])((?:{'|'.join(people)})[ _#-]?\d+)", MAX_PHOTOS
+    if letters := found(_LETTER_IN_NAME):
+        yield rf"(?<![a-z\d])((?:{'|'.join(letters)})[ _#-]?\d{{1,6}})(?!\d)", _MOST_PHOTOS
+    if not are_distinct:
+        return
+    prefixes = [prefix for prefix in found(_FIRST_NUMBER) if not _names_no_person(prefix)]
+    dated = sum(bool(re.match(_DATE, stem) or re.match(r"\D*20\d\d[-_.][01]\d[-_.]", stem)) for stem in stems)
+    if prefixes and len(prefixes) <= _MOST_PHOTOS and 2 * dated < len(stems):
+        start = rf"(?:{'|'.join(prefixes)})[ _-]?" if any(prefixes) else ""
+        yield rf"^({start}\d+)(?:[ _.(-]|\D+\d?$|$)", _FEW_PHOTOS
+    persons = r"^(\D{2,}?)[\d _.()-]*$"  # as in 张三_2 and ann_lee_visit1
+    if len(given := found(persons)) >= 5 and not any(map(_is_camera_name, given)):
+        yield persons, _FEW_PHOTOS
+
+
+def _names_no_person(prefix: str) -> bool:
+    kinds = words.CAMERA, words.PHOTO, words.BATCH, words.VISIT, words.CLASS_COLUMN, words.SIGN, words.TONGUE
+    return any(each.are(prefix) for each in kinds) or bool(words.split_in(prefix))
+
+
+def _is_camera_name(start: str) -> bool:
+    return words.CAMERA.within(start) or not start.strip(" _.-")[1:] or _names_no_person(start)
+
+
+def _count_subjects(cells: Cells) -> int:
+    unnamed = sum(count for cell, count in cells.items() if not identifier(cell))
+    return unnamed + len({subject_key(cell) for cell in cells if identifier(cell)})
+
+
+def _id_columns(columns: Mapping[str, Cells], tables: list[Found]) -> list[str]:
+    """Those whose names or places say that they hold ids, the likeliest first."""
+    named = [name for name in columns if fact_of(name, columns, tables) == "subject"]
+    # REDCap's first column is the record's id, whatever it is called.
+    redcap = [
+        found.table.header[0]
+        for found in tables
+        if any(words.REDCAP.are(name) or words.checkbox_in(name) for name in found.table.header)
+    ]
+    # A bare id that never repeats may only number the rows.
+    bare = [name for name in columns if words.ID_COLUMN.are(name) and _are_shared(_ids(name, tables))]
+    return [
+        *(found.file.photo for found in tables if found.file.match != "name"),
+        *sorted(named, key=words.RECORD_COLUMN.are),
+        *(name for name in redcap if name in columns),
+        *(name for name in bare if not named or plain(name) in ("id", "sid", "uid", "编号")),
+    ]
+
+
+def _ids(column: str, tables: list[Found]) -> Cells:
+    """How many photos have each id of a column."""
+    pairs = set()
+    for found in tables:
+        if column in found.table.header:
+            for photos, (_, cell) in zip(found.photos, found.cells(column), strict=True):
+                pairs |= {(subject_key(cell), photo) for photo in photos if identifier(cell)}
+    return Counter(key for key, _ in pairs)
+
+
+def _are_shared(ids: Cells) -> bool:
+    return 1 < len(ids) < ids.total()
+
+
+def _looks_like_ids(name: str, cells: Cells, ids: Cells) -> bool:
+    """For a column that is not named for the subject, such as proband_id, or one of cells like K017."""
+    rest = re.sub(r"(?i)id|编号|序号", " ", name)
+    if words.BACKGROUND.within(rest) or words.PERSONAL.within(name) or words.BOOKKEEPING.are(name):
+        return False
+    is_named = words.ID_COLUMN.within(name) and not words.RATER.within(name)
+    is_shaped = all(re.fullmatch(r"[^\W\d_]+\d+|\d{5,7}", key) for key in ids)
+    are_many = len(ids) > max(2, ids.total() / _MOST_PHOTOS)
+    return (is_named or is_shaped) and are_many and _are_shared(ids) and label_kind(name, cells).form == "no label"
