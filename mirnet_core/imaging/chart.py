@@ -15,7 +15,7 @@ import numpy as np
 from jaxtyping import Float
 
 from mirnet_core.imaging.arrays import Photo
-from mirnet_core.imaging.colour_profiles import to_encoded, to_linear
+from mirnet_core.imaging.colour_profiles import LEVELS, to_encoded, to_linear, transform_light
 from mirnet_core.imaging.io import bounded
 
 Colours: TypeAlias = Float[np.ndarray, "_patch 3"]  # sRGB from 0 to 1; NaN for a patch outside the frame
@@ -45,9 +45,7 @@ class ChartFit:
     delta_e: float  # their mean CIEDE2000 error after correction
 
     def apply(self, photo: Photo) -> Photo:
-        linear = cv2.LUT(photo, (to_linear(np.arange(256) / 255) ** self.gamma).astype(np.float32))
-        levels = cv2.transform(linear, 65535 * np.reshape(self.matrix, (3, 4)))
-        return _encoding()[levels.clip(0, 65535, out=levels).astype(np.uint16)]
+        return transform_light(photo, to_linear(LEVELS) ** self.gamma, np.reshape(self.matrix, (3, 4)))
 
 
 def find_chart(photo: Photo) -> ChartFit | None:
@@ -170,9 +168,3 @@ def _likeness(colours: Colours) -> float:
         return -1.0
     ours, theirs = (values[seen] - values[seen].mean(0) for values in (colours, reference()))
     return float(np.min((ours * theirs).sum(0) / np.sqrt((ours**2).sum(0) * (theirs**2).sum(0) + 1e-9)))
-
-
-@cache
-def _encoding() -> np.ndarray:
-    """The sRGB byte of each 16-bit level of linear light."""
-    return np.rint(255 * to_encoded(np.arange(65536) / 65535)).astype(np.uint8)

@@ -6,15 +6,17 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from io import BytesIO
 from pathlib import Path
+from typing import BinaryIO
 
 import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
-from pillow_heif import register_heif_opener
+from PIL.PngImagePlugin import ChunkStream
+from pillow_heif import HeifImageFile, is_supported
 
 from mirnet_core.errors import MirnetError
 from mirnet_core.imaging.arrays import Mask, Photo
-from mirnet_core.imaging.colour_profiles import UnusablePixels, declared_profile, register_cicp_reader, to_srgb
+from mirnet_core.imaging.colour_profiles import UnusablePixels, declared_space, to_srgb
 from mirnet_core.progress import warn
 
 PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".heic", ".heif"})
@@ -24,12 +26,8 @@ OTHER_IMAGE_SUFFIXES = frozenset(
     | {".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2"}
 )
 MAX_PIXELS = 120_000_000
-_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "HEIF")
+_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 _JUNK = ("__macosx", "@eadir", "$recycle.bin", "system volume information", "thumbs.db", "desktop.ini")
-
-register_heif_opener()
-register_cicp_reader()
-Image.MAX_IMAGE_PIXELS = MAX_PIXELS  # Pillow's own limit lies below a 108-megapixel phone
 
 
 class UnreadablePhoto(MirnetError):
@@ -46,20 +44,23 @@ def read_photo(path: Path, max_side: int) -> Photo:
 
 
 def read_photo_and_size(path: Path, max_side: int) -> tuple[Photo, tuple[int, int]]:
-    """With the width and height that it had before it was shrunk."""
+    """The photo as `read_photo` gives it, and the width and height that it had before it was shrunk."""
     with open_image(path) as image:
         size = _upright_size(image)
         image.draft(None, _bounded_size(image.size, max_side))  # a JPEG can decode at 1/2, 1/4 or 1/8 of its size
-        profile = declared_profile(image)
-        return to_srgb(_upright(image), profile, _bounded_size(size, max_side)), size
+        space = declared_space(image)
+        return to_srgb(_upright(image), space, _bounded_size(size, max_side)), size
 
 
 def read_image(image: Image.Image, max_side: int) -> Photo:
     """As `read_photo`, for a PIL image, which is left as it is."""
     try:
-        # The profile comes from the original, since a copy of a TIFF has no EXIF.
-        profile, upright = declared_profile(image), ImageOps.exif_transpose(image)
-        return to_srgb(upright, profile, _bounded_size(upright.size, max_side))
+        space = declared_space(image)  # before it is copied, since a copy of a TIFF has no EXIF
+        if image.format == "PNG" and (file := Path(getattr(image, "filename", ""))).is_file():
+            with open_image(file) as stored:  # Pillow has skipped its cICP chunk
+                space = declared_space(stored)
+        upright = ImageOps.exif_transpose(image)
+        return to_srgb(upright, space, _bounded_size(upright.size, max_side))
     except (OSError, UnusablePixels) as error:  # a PIL image decodes only when it is used
         raise UnreadablePhoto("The photo", str(error)) from error
 
@@ -67,8 +68,8 @@ def read_image(image: Image.Image, max_side: int) -> Photo:
 def decode_photo(data: bytes) -> Photo:
     """The photo that a pack stores as `data`, upright and in sRGB."""
     with open_image(BytesIO(data)) as image:
-        profile = declared_profile(image)
-        return to_srgb(_upright(image), profile)
+        space = declared_space(image)
+        return to_srgb(_upright(image), space)
 
 
 @contextmanager
@@ -76,7 +77,7 @@ def open_image(file: Path | BytesIO) -> Iterator[Image.Image]:
     """Open an image. Whatever fails while it is decoded becomes an `UnreadablePhoto`."""
     origin = file if isinstance(file, Path) else "The photo"
     try:
-        with Image.open(file, formats=_FORMATS) as image:
+        with _open(file) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             if _is_other_format(file) and image.format in ("TIFF", "HEIF"):
@@ -154,6 +155,31 @@ def is_junk(name: str) -> bool:
     return name.startswith((".", "~$")) or name.casefold() in _JUNK
 
 
+def _open(file: Path | BytesIO) -> Image.Image:
+    """HEIC is opened without registering its plugin, which would change Pillow for the whole program."""
+    with _stream(file) as stream:
+        if is_supported(stream):
+            return HeifImageFile(file)
+        image = Image.open(file, formats=_FORMATS)
+        if image.format == "PNG":
+            image.info["cicp"] = _cicp(stream)
+    return image
+
+
+def _cicp(png: BinaryIO) -> bytes:
+    """The four numbers that name a PNG's colour space, if it has them. Pillow's reader skips their chunk."""
+    png.seek(8)  # the signature
+    while True:
+        name, start, length = ChunkStream(png).read()
+        if name in (b"cICP", b"IDAT", b"IEND"):
+            return png.read(4) if name == b"cICP" else b""
+        png.seek(start + length + 4)
+
+
+def _stream(file: Path | BytesIO) -> BinaryIO:
+    return file.open("rb") if isinstance(file, Path) else BytesIO(file.getvalue())
+
+
 @cache
 def _warn_once(message: str) -> None:
     """Reading a dataset walks its folder several times."""
@@ -175,19 +201,20 @@ def _leads_back(folder: Path) -> bool:
 
 
 def _reason(file: Path | BytesIO, error: Exception) -> str:
-    if isinstance(error, Image.DecompressionBombError | Image.DecompressionBombWarning):
-        return f"It is over the limit of {MAX_PIXELS // 10**6} megapixels. Save a smaller copy."
+    if isinstance(error, Image.DecompressionBombError):
+        limit = min(MAX_PIXELS, 2 * (Image.MAX_IMAGE_PIXELS or MAX_PIXELS))  # a calling program may lower Pillow's
+        return f"It is over the limit of {limit // 10**6} megapixels. Save a smaller copy."
     if isinstance(error, UnusablePixels):
         return str(error)
     if isinstance(error, FileNotFoundError) and isinstance(file, Path) and file.is_symlink():
         return f"It is a link to {file.readlink()}, which does not exist."
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}."
-    if not isinstance(error, UnidentifiedImageError):
+    if not isinstance(error, UnidentifiedImageError | SyntaxError):
         return f"It is truncated or damaged ({str(error).strip()}). Copy it again from the original."
     if _is_other_format(file):
         return "This format is not read. Save it as JPEG or PNG."
-    with file.open("rb") if isinstance(file, Path) else BytesIO(file.getvalue()) as stream:
+    with _stream(file) as stream:
         start = stream.read(64)
     if start.startswith(b"version https://git-lfs"):
         return "It is a Git LFS pointer. Fetch the real file with `git lfs pull`."

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageCms
 from PIL.PngImagePlugin import PngInfo
+from pillow_heif import from_pillow
 
-from mirnet_core.imaging.io import UnreadablePhoto, decode_photo, read_image, read_photo
+from mirnet_core.imaging.io import UnreadablePhoto, decode_photo, open_image, read_image, read_photo
 
 # From each space's linear light to sRGB's.
 P3 = np.array([[1.2249, -0.2249, 0], [-0.0421, 1.0421, 0], [-0.0196, -0.0786, 1.0983]])
@@ -82,18 +83,23 @@ def chunks(**values):
     return {"pnginfo": info}
 
 
+def save(pixels, path, **options):
+    image = Image.fromarray(pixels)
+    (from_pillow(image) if path.suffix == ".heic" else image).save(path, **options)
+
+
 def every_reading(path):
     """From the path, from a pack, and from PIL images as users pass them."""
     yield read_photo(path, 1024)
     yield decode_photo(path.read_bytes())
-    with Image.open(path) as image:
+    with open_image(path) as image:
         yield read_image(image, 1024)
         yield read_image(image, 1024)
         yield read_image(image.convert("RGBA"), 1024)
 
 
 def stored_pixels(path):
-    with Image.open(path) as image:
+    with open_image(path) as image:
         pixels = np.asarray(image.convert("RGB"))
         return pixels[:, ::-1] if image.getexif().get(ExifTags.Base.Orientation) == 2 else pixels
 
@@ -112,7 +118,6 @@ DECLARED = {
     "EXIF 2": ("jpg", exif(2), ADOBE, lambda x: x ** (563 / 256)),
     "cICP P3": ("png", chunks(cICP=(12, 13, 0, 1)), P3, srgb_curve),
     "cICP before a profile": ("png", chunks(cICP=(9, 13, 0, 1)) | icc("P3", P3_COLORANTS), BT2020, srgb_curve),
-    "cICP narrow": ("png", chunks(cICP=(1, 13, 0, 0)), SAME, lambda x: srgb_curve((255 * x - 16) / 219)),
     "cHRM and gAMA": ("png", chunks(cHRM=ADOBE_XY, gAMA=0.45455), ADOBE, lambda x: x**2.2),
     "gAMA": ("png", chunks(gAMA=1 / 1.8), SAME, lambda x: x**1.8),
 }
@@ -120,7 +125,7 @@ DECLARED = {
 
 @pytest.mark.parametrize(("suffix", "options", "matrix", "curve"), DECLARED.values(), ids=DECLARED)
 def test_a_declared_colour_space_is_converted_to_srgb(tmp_path, suffix, options, matrix, curve):
-    Image.fromarray(TONGUE.repeat(16, 0).repeat(16, 1)).save(path := tmp_path / f"a.{suffix}", **options)
+    save(TONGUE.repeat(16, 0).repeat(16, 1), path := tmp_path / f"a.{suffix}", **options)
     expected = in_srgb(stored := stored_pixels(path), matrix, curve)
     assert np.abs(expected - stored).max() > 2
     for photo in every_reading(path):
@@ -145,7 +150,7 @@ SRGB = {
 
 @pytest.mark.parametrize(("suffix", "options"), SRGB.values(), ids=SRGB)
 def test_srgb_pixels_stay_untouched(tmp_path, suffix, options):
-    Image.fromarray(NOISE).save(path := tmp_path / f"a.{suffix}", **options)
+    save(NOISE, path := tmp_path / f"a.{suffix}", **options)
     for photo in every_reading(path):
         assert np.array_equal(photo, stored_pixels(path))
 
@@ -168,13 +173,17 @@ def test_a_tiffs_exif_is_read_from_a_path_and_from_a_loaded_image(tmp_path):
 
 
 def test_another_white_point_stays_white(tmp_path):
-    Image.new("RGB", (4, 4), (128, 128, 128)).save(tmp_path / "a.png", **chunks(cICP=(11, 13, 0, 1)))
+    Image.new("RGB", (4, 4), (128, 128, 128)).save(tmp_path / "a.png", **chunks(cHRM=(0.314, 0.351, *ADOBE_XY[2:])))
     assert (read_photo(tmp_path / "a.png", 64) == 128).all()
 
 
 @pytest.mark.parametrize(
     ("options", "reason"),
-    [(chunks(cICP=(1, 9, 0, 1)), "transfer 9"), ({"icc_profile": b"no profile"}, "profile is damaged")],
+    [
+        (chunks(cICP=(1, 9, 0, 1)), "transfer 9"),
+        (chunks(cICP=(1, 13, 0, 0)), "for video"),
+        ({"icc_profile": b"no profile"}, "profile is damaged"),
+    ],
 )
 def test_colours_that_cannot_be_converted_are_refused(tmp_path, options, reason):
     Image.fromarray(NOISE).save(tmp_path / "a.png", **options)

@@ -1,9 +1,12 @@
 import struct
+import subprocess
+import sys
 import zlib
 
 import numpy as np
 import pytest
 from PIL import Image
+from pillow_heif import from_pillow
 
 from mirnet_core.imaging.io import UnreadablePhoto, read_photo, upright_size
 from tests.datasets.folders import picture
@@ -23,7 +26,9 @@ GREY = np.asarray(CLEAN.convert("L"))
     ],
 )
 def test_a_form_of_photo_reads_as_the_clean_one(tmp_path, name, mode, tolerance):
-    CLEAN.convert(mode).save(tmp_path / name, **({"quality": 98} if tolerance else {}))
+    (from_pillow(CLEAN) if name == "a.heic" else CLEAN.convert(mode)).save(
+        tmp_path / name, **({"quality": 98} if tolerance else {})
+    )
     assert np.abs(read_photo(tmp_path / name, 1024) - np.asarray(CLEAN, int)).mean() <= tolerance
 
 
@@ -68,3 +73,24 @@ def test_an_unreadable_photo_names_the_cause(tmp_path, name, damage, reason):
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(UnreadablePhoto, match=reason):
         read_photo(path, 1024)
+
+
+def test_a_truncated_heic_names_the_cause(tmp_path):
+    from_pillow(CLEAN).save(path := tmp_path / "a.heic")
+    path.write_bytes(path.read_bytes()[:100])
+    with pytest.raises(UnreadablePhoto, match="truncated"):
+        read_photo(path, 1024)
+
+
+def test_importing_and_reading_leave_pillow_as_it_was(tmp_path):
+    from_pillow(CLEAN).save(tmp_path / "a.heic")
+    program = """
+import pathlib, sys
+from PIL import Image, PngImagePlugin
+state = lambda: (Image.MAX_IMAGE_PIXELS, dict(Image.registered_extensions()), dir(PngImagePlugin.PngStream), Image.open)
+before = state()
+from mirnet_core.imaging.io import read_photo
+read_photo(pathlib.Path(sys.argv[1]), 64)
+assert state() == before
+"""
+    subprocess.run([sys.executable, "-c", program, tmp_path / "a.heic"], check=True)

@@ -64,7 +64,7 @@ def test_an_images_declared_colour_space_counts_as_a_files_does(predictor, tmp_p
     (chunks := PngInfo()).add(b"cICP", bytes([9, 13, 0, 1]))  # BT.2020
     Image.fromarray(PHOTO).save(path := tmp_path / "a.png", pnginfo=chunks)
     with Image.open(path) as image:
-        from_image, from_file, unconverted = predictor.predict([image.convert("RGB"), path, PHOTO])
+        from_image, from_file, unconverted = predictor.predict([image, path, PHOTO])
     assert np.array_equal(from_image.crop, from_file.crop)
     assert not np.array_equal(from_image.crop, unconverted.crop)
 
