@@ -21,6 +21,7 @@ from mirnet_core.evaluation.segmentation import MaskScore, dice, score_mask, sum
 from mirnet_core.imaging.arrays import Mask, Photo
 from mirnet_core.segmentation.drafts import Drafts
 from mirnet_core.segmentation.segmenter import Segmenter, load_segmenter
+from mirnet_core.segmentation.settings import AutomaskSettings
 from stages.support import paths
 
 MOUTH_SHARES = (0.12, 0.25, 0.5)  # of the frame's width, in the framings of a face with no tongue
@@ -52,13 +53,13 @@ def count_refusals(segmenter: Segmenter, props: Props) -> None:
     faces = [portrait(face, share)[0] for face, share in product(props.faces, MOUTH_SHARES)]
     for kind, pictures in (("pictures", props.scenery), ("framings of faces", faces)):
         if pictures:
-            refused = sum(not result.found for result in segmenter.segment(pictures))
+            refused = sum(not segmenter.segment_one(picture).found for picture in pictures)
             print(f"Refused {refused} of {len(pictures)} {kind} with no tongue.")
 
 
 def score_drafts(drafts: Drafts, pack: PhotoPack) -> None:
     for kind, rejected in (("kept", False), ("rejected", True)):
-        rows = [record.row for record in drafts.records if bool(record.fault) == rejected]
+        rows = [verdict.row for verdict in drafts.verdicts if bool(verdict.fault) == rejected]
         if scores := [dice(truth, drafts[row]) for row in rows if (truth := pack.mask(row)) is not None]:
             print(f"{len(scores)} drafts {kind}: mean Dice {np.mean(scores):.4f}, worst {min(scores):.3f}.")
 
@@ -79,7 +80,7 @@ def main(
     if segmenter == "auto":
         from mirnet_core.segmentation.automask import AutoSegmenter
 
-        model: Segmenter = AutoSegmenter.load()
+        model: Segmenter = AutoSegmenter.load(AutomaskSettings())
     else:
         model = load_segmenter(Path(segmenter) if segmenter else study / paths.SEGMENTER)
     scenery, portraits = read_scenery(no_tongue) if no_tongue else [], read_faces(faces) if faces else []

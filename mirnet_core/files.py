@@ -72,9 +72,9 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
 
 
 def remove_folder(folder: Path) -> None:
-    """It never fails, which would hide why the folder has to go. Windows does not delete git's read-only files."""
+    """Remove as much of a folder as possible. An error here would hide the one that is being cleaned up after."""
     shutil.rmtree(folder, ignore_errors=True)
-    for path in folder.rglob("*"):
+    for path in folder.rglob("*"):  # Windows does not delete git's read-only files
         with suppress(OSError):
             if path.is_file() and not path.is_symlink():
                 path.chmod(stat.S_IREAD | stat.S_IWRITE)

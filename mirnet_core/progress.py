@@ -49,10 +49,7 @@ def in_threads(work: Callable[[S], T], items: Iterable[S]) -> Iterator[T]:
 
 
 def _keep_to_one_core() -> None:
-    """Threads that share one operation all wait for whichever of them a busy machine has put aside.
-
-    OpenMP keeps a count for each thread, so the rest of the program keeps its own.
-    """
+    """Keep torch to one core in this thread alone. Cores that share an operation all wait for the slowest."""
     if torch := sys.modules.get("torch"):
         torch.get_num_threads()  # on its first use in a thread, torch sets the count again
         _openmp().limit(limits=1)

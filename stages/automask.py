@@ -16,7 +16,8 @@ def main() -> None:
     """Switched off, or with a mask for every photo, it downloads nothing and writes an empty set of drafts."""
     settings = read_params(AutomaskSettings)
     pack = PhotoPack(paths.FIT_PHOTOS)
-    if not (rows := varied_rows(pack, settings.photos, settings.seed) if settings.enabled else []):
+    rows = varied_rows(pack, settings.photos, settings.seed) if settings.enabled else []
+    if not rows:
         write_drafts(paths.DRAFTS, rows, paths.DRAFTS.parent)
     else:
         from mirnet_core.segmentation.automask import AutoSegmenter  # imports torch
@@ -25,9 +26,10 @@ def main() -> None:
         with checkpoints() as scratch:
             draft_rows(pack, rows, AutoSegmenter.load(settings.model_copy(update=models)).draft, scratch)
             write_drafts(paths.DRAFTS, rows, scratch)
-    write_summary(paths.DRAFT_REVIEW, pack, drafts := Drafts(paths.DRAFTS))
+    drafts = Drafts(paths.DRAFTS)
+    write_summary(paths.DRAFT_REVIEW, pack, drafts)
     if rows:
-        faults = Counter(record.fault for record in drafts.records if record.fault)
+        faults = Counter(verdict.fault for verdict in drafts.verdicts if verdict.fault)
         rejected = "".join(f" Rejected {count}: {fault}." for fault, count in faults.most_common())
         print(f"Kept {len(drafts.kept)} of {len(rows)} model-made masks.{rejected} See {paths.DRAFT_REVIEW}/.")
 

@@ -30,7 +30,8 @@ def main() -> None:
         pack = PhotoPack(paths.FIT_PHOTOS)
         examples = Examples(pack, ManualMasks(paths.MANUAL_MASKS, pack.entries), Drafts(paths.DRAFTS), settings)
         rows = examples.rows()
-        second_round = partial(examples.surest, others) if (others := examples.unmasked(len(rows))) else None
+        others = examples.unmasked(len(rows))
+        second_round = partial(examples.surest, others) if others else None
 
         from mirnet_core.segmentation.training import train_segmenter  # imports torch
 

@@ -128,9 +128,9 @@ def _from_earlier_stages(pack: "PhotoPack", drafts_file: Path | None) -> dict[in
     }
     if drafts_file and drafts_file.is_file():
         drafts = Drafts(drafts_file)
-        for record in drafts.records:
-            if record.agreement:  # else nothing was found
-                origin = "rejected" if record.fault else "draft"
-                proposals[record.row] = Proposal(origin, partial(drafts.__getitem__, record.row), record.agreement)
+        for verdict in drafts.verdicts:
+            if verdict.agreement:  # else nothing was found
+                origin = "rejected" if verdict.fault else "draft"
+                proposals[verdict.row] = Proposal(origin, partial(drafts.__getitem__, verdict.row), verdict.agreement)
     order = ("rejected", "missing", "draft", "given")
     return dict(sorted(proposals.items(), key=lambda item: (order.index(item[1].origin), item[1].certainty or 0)))

@@ -16,7 +16,7 @@ Edges: TypeAlias = tuple[float, float, float, float]  # top, left, bottom and ri
 
 
 class Box(NamedTuple):
-    """Bottom and right are exclusive. A box may reach beyond the photo."""
+    """A rectangle in pixels, whose bottom and right are exclusive. It may reach beyond the photo."""
 
     top: int
     left: int

@@ -59,7 +59,7 @@ def find_chart(photo: Photo) -> ChartFit | None:
 
 
 def fit_chart(colours: Colours) -> ChartFit | None:
-    """From the 24 patches as photographed. None if too few of them can be brought to the chart's colours."""
+    """Fit a correction to the 24 patches as photographed. None if too few can be brought to the chart's colours."""
     usable = colours.max(1) < 254 / 255
     while usable.sum() >= FEWEST_USED:
         gamma, matrix, errors = _least_squares(colours[usable], reference()[usable])

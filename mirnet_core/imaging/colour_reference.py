@@ -58,7 +58,7 @@ class Faults(NamedTuple):
 
     @property
     def sizes(self) -> Float[np.ndarray, "3"]:
-        """Of the haze, the cast and the shading. Gains that are all alike are exposure, and no cast."""
+        """How large the haze, the cast and the shading are. Gains that are all alike are exposure, and no cast."""
         return np.array([self.haze @ (1, 1.5), np.ptp(self.log_gains), np.linalg.norm(self.slope)])
 
 
@@ -89,7 +89,7 @@ class ColourReference(Strict):
         return [(np.array(layer.weights), np.array(layer.biases)) for layer in self.layers]
 
     def read(self, photo: Surroundings) -> Faults:
-        """The best guess, which is never exactly nothing."""
+        """The perceptron's estimate of the photo's faults, which is never exactly zero."""
         values = photo.swatches.ravel()
         for weights, biases in self._arrays:
             outputs = values @ weights + biases

@@ -72,7 +72,7 @@ def measure_tongue(photo: Photo, mask: Mask) -> dict[str, float]:
 
 
 def _glints(photo: Photo, mask: Mask) -> Mask:
-    """Reflections have the lamp's colour, and would pass for coating."""
+    """The small reflections, which have the lamp's colour and would pass for coating."""
     grey = cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY)
     sample, inside = _sample(grey), _sample(mask.view(np.uint8)) > 0
     if not inside.any():
@@ -173,5 +173,5 @@ def _texture(lab: Lab, mask: Mask) -> dict[str, float]:
 
 
 def _sample(picture: np.ndarray) -> np.ndarray:
-    """Single pixels, since averaging would blend body and coating."""
+    """A grid of single pixels, since averaging would blend body and coating."""
     return cv2.resize(picture, (SAMPLE_SIDE, SAMPLE_SIDE), interpolation=cv2.INTER_NEAREST_EXACT)

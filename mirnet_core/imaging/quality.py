@@ -44,12 +44,12 @@ class Quality:
 
 
 def quality_warnings(photo: Photo, mask: Mask) -> list[str]:
-    """An empty mask gives none."""
+    """The codes of the photo's faults, such as `blurred`. There are none if the mask is empty."""
     return measure_quality(photo, mask).warnings if mask.any() else []
 
 
 def measure_quality(photo: Photo, mask: Mask) -> Quality:
-    """The mask must not be empty."""
+    """Measure the light, focus and framing of the tongue, whose mask must not be empty."""
     box = Box.around(mask)
     size = min(SIDE, box.width), min(SIDE, box.height)
     rgb = cv2.resize(photo[box.slices], size, interpolation=cv2.INTER_AREA)
@@ -80,7 +80,7 @@ def _sharpness(grey: np.ndarray, inside: np.ndarray) -> float:
 
 
 def _edge_contact(mask: Mask, box: Box) -> float:
-    """A segmenter may stop a little short of the frame, so a thin band along each side counts."""
+    """The tongue's longest contact with the frame. A thin band counts, since a segmenter may stop a little short."""
     band = 1 + min(box.height, box.width) // 100
     across = max(mask[:band].any(axis=0).sum(), mask[-band:].any(axis=0).sum()) / box.width
     down = max(mask[:, :band].any(axis=1).sum(), mask[:, -band:].any(axis=1).sum()) / box.height

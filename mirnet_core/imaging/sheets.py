@@ -62,7 +62,7 @@ def save_picture(path: Path, photo: Photo) -> None:
 
 
 def thumbnail(photo: Photo) -> Photo:
-    """No larger than a sheet's tile, so that many can be held at once."""
+    """The photo shrunk to fit a sheet's tile, so that many can be held at once."""
     scale = min(1.0, TILE / max(photo.shape[:2]))
     height, width = (max(1, round(length * scale)) for length in photo.shape[:2])
     return cv2.resize(photo, (width, height), interpolation=cv2.INTER_AREA)

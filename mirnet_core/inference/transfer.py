@@ -14,7 +14,7 @@ from mirnet_core.progress import warn
 
 
 def starting_manifest(bundle: Path) -> Manifest:
-    """Of a whole bundle that has weights to train on from."""
+    """The manifest of a bundle to fine-tune from. It must be whole, and hold a classifier's PyTorch weights."""
     manifest = Manifest.load(bundle)
     if manifest.exported:
         raise MirnetError(f"{bundle} is an ONNX export, which cannot be trained. Give its bundle.")
@@ -24,7 +24,7 @@ def starting_manifest(bundle: Path) -> Manifest:
 
 
 def is_frozen(bundle: Path) -> bool:
-    """A frozen backbone lies apart from the runs, which share it."""
+    """Whether the bundle's backbone was frozen. It then lies apart from the runs, which share it."""
     return (bundle / BACKBONE / "backbone.json").exists()
 
 
@@ -41,11 +41,11 @@ def network_files(bundle: Path) -> list[Path]:
 
 def architecture(bundle: Path) -> dict[str, dict[str, Any]]:
     """By section of params.yaml, the settings that build the bundle's network and prepare photos as it knows them."""
-    manifest, (backbone_file, _, head_file, _) = Manifest.read(bundle), network_files(bundle)
+    backbone_file, _, head_file, _ = network_files(bundle)
     backbone = BackboneSpec.parse(read_json(backbone_file), backbone_file)
     return {
         "correct": Corrector.load(bundle / COLOUR).settings.model_dump(mode="json"),
-        "crop": manifest.crop.model_dump(mode="json"),
+        "crop": Manifest.read(bundle).crop.model_dump(mode="json"),
         "pretrain": backbone.vit.model_dump() if backbone.vit else {},
         "backbone": backbone.model_dump(mode="json", include={*BackboneSettings.model_fields})
         | backbone.readout_settings,
@@ -59,7 +59,7 @@ def label_map_of(bundle: Path) -> Path:
 
 
 def check_architecture(params: Mapping[str, Any], bundle: Path) -> None:
-    """The backbone is the bundle's, so the settings must say so. Photos that are prepared otherwise may be meant."""
+    """Stop if the settings describe another backbone than the bundle's, and warn if they prepare photos otherwise."""
     starting_manifest(bundle)
     differences = {
         section: [

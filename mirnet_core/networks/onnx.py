@@ -10,7 +10,7 @@ from mirnet_core.errors import require_extra
 
 
 def onnx_function(path: Path) -> Callable[..., Any]:
-    """It takes the network's inputs in order, and returns the list of its outputs."""
+    """Load an ONNX file as a function that takes the network's inputs in order, and returns a list of outputs."""
     require_extra("export", "onnxruntime")
     import onnxruntime
 

@@ -43,9 +43,8 @@ class AutoSegmenter(Segmenter):
     settings: AutomaskSettings
 
     @classmethod
-    def load(cls, settings: AutomaskSettings | None = None) -> Self:
-        """Downloads the two models on first use."""
-        settings = settings or AutomaskSettings()
+    def load(cls, settings: AutomaskSettings) -> Self:
+        """Load the two models, which are downloaded on first use."""
         return cls(Detector(settings.detector, settings.prompts, settings.lookalikes), Sam(settings.sam), settings)
 
     def segment_one(self, photo: Photo) -> Segmentation:
@@ -62,7 +61,8 @@ class AutoSegmenter(Segmenter):
         if box is None or min(box.height, box.width) < MIN_SIDE:
             return Draft(np.zeros(photo.shape[:2], bool), 0.0, "nothing found")
 
-        x, y, reach = (box.left + box.right) / 2, (box.top + box.bottom) / 2, REACH * max(box.height, box.width)
+        x, y = (box.left + box.right) / 2, (box.top + box.bottom) / 2
+        reach = REACH * max(box.height, box.width)
         window = Box(round(y - reach), round(x - reach), round(y + reach), round(x + reach)).within(photo.shape[:2])
         embedding = self.sam.embed(photo, window)
         answers = [

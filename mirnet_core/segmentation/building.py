@@ -28,7 +28,8 @@ def new_network(settings: SegmenterSettings, yolo_weights: Path | None) -> Tongu
 def load_network(folder: Path) -> TongueNetwork:
     """The trained network of a segmenter's folder, ready for inference."""
     card = SegmenterCard.load(folder)
-    load_weights(network := _blank_network(card.settings), folder / WEIGHTS)
+    network = _blank_network(card.settings)
+    load_weights(network, folder / WEIGHTS)
     network.normalisation = card.normalisation
     return on_device(network)
 
@@ -37,9 +38,9 @@ def _blank_network(settings: SegmenterSettings) -> TongueNetwork:
     if settings.model == "yolo":
         return Yolo()
     # Also refuses timm's "hf-hub:" names, with which loading a bundle would go online.
-    if (name := settings.encoder.partition(".")[0]) not in (known := timm.list_models()):
-        hint = suggest(name, known)
-        raise MirnetError(f'segmenter.encoder: timm has no "{name}". {hint if len(hint) < 200 else "Try resnet18."}')
+    name, known = settings.encoder.partition(".")[0], timm.list_models()
+    if name not in known:
+        raise MirnetError(f'segmenter.encoder: timm has no "{name}". {suggest(name, known, "Try resnet18.")}')
     try:
         network = DeepLab(settings.encoder, settings.channels)
         with torch.no_grad():

@@ -15,7 +15,7 @@ from mirnet_core.imaging.arrays import Box, Photo
 from mirnet_core.imaging.io import encode_mask
 from mirnet_core.imaging.sheets import contact_sheet, overlay, save_picture, thumbnail
 from mirnet_core.progress import map_threaded, progress
-from mirnet_core.segmentation.drafts import Drafts, Record
+from mirnet_core.segmentation.drafts import Drafts, Verdict
 
 if TYPE_CHECKING:
     from mirnet_core.segmentation.automask import Draft
@@ -29,7 +29,8 @@ def varied_rows(pack: PhotoPack, count: int, seed: int) -> list[int]:
     turns: dict[int, tuple[bool, int]] = {}
     taken: Counter[str] = Counter()
     for row in np.random.default_rng(seed).permutation(len(pack)).tolist():
-        if not (entry := pack.entries[row]).has_mask:
+        entry = pack.entries[row]
+        if not entry.has_mask:
             taken[entry.source] += 1
             turns[row] = entry.box is None, taken[entry.source]
     # The sources take turns, so that a small one is not drowned. Photos with a box go first.
@@ -59,23 +60,23 @@ def draft_rows(
         made = draft(photo, Box.from_fractions(box, photo.shape[:2]) if box else None)
         with replacing(scratch / f"{row}.png") as partial:
             partial.write_bytes(encode_mask(made.mask))
-        write_json(scratch / f"{row}.json", asdict(Record(row, round(made.agreement, 4), made.fault)))
+        write_json(scratch / f"{row}.json", asdict(Verdict(row, round(made.agreement, 4), made.fault)))
 
 
 def write_summary(folder: Path, pack: PhotoPack, drafts: Drafts) -> None:
     """Every draft's verdict, and contact sheets of the kept and the rejected ones that agree least."""
-    listed = [
-        {"source": (entry := pack.entries[record.row]).source, "photo": entry.name, "from_box": entry.box is not None}
-        | {"agreement": record.agreement, "fault": record.fault}
-        for record in drafts.records
-    ]
+    listed = []
+    for verdict in drafts.verdicts:
+        entry = pack.entries[verdict.row]
+        photo = {"source": entry.source, "photo": entry.name, "from_box": entry.box is not None}
+        listed.append(photo | {"agreement": verdict.agreement, "fault": verdict.fault})
     write_json(folder / "drafts.json", listed)
-    ranked = sorted(drafts.records, key=lambda record: record.agreement)
+    ranked = sorted(drafts.verdicts, key=lambda verdict: verdict.agreement)
     for name, rejected in (("kept", False), ("rejected", True)):
-        if shown := [record for record in ranked if bool(record.fault) == rejected][:SHOWN]:
-            tiles = [thumbnail(overlay(pack.photo(record.row), drafts[record.row])) for record in shown]
+        if shown := [verdict for verdict in ranked if bool(verdict.fault) == rejected][:SHOWN]:
+            tiles = [thumbnail(overlay(pack.photo(verdict.row), drafts[verdict.row])) for verdict in shown]
             captions = [
-                f"{'synthetic ' * pack.entries[record.row].synthetic}{pack.entries[record.row].name} {record.fault}"
-                for record in shown
+                f"{'synthetic ' * pack.entries[verdict.row].synthetic}{pack.entries[verdict.row].name} {verdict.fault}"
+                for verdict in shown
             ]
             save_picture(folder / f"{name}.jpg", contact_sheet(tiles, captions, COLUMNS))

@@ -12,8 +12,8 @@ from mirnet_core.imaging.io import decode_mask
 
 
 @dataclass(frozen=True)
-class Record:
-    """The verdict on one draft."""
+class Verdict:
+    """Whether a draft has passed its checks."""
 
     row: int  # in the fit pack
     agreement: float
@@ -25,8 +25,8 @@ class Drafts:
 
     def __init__(self, path: Path) -> None:
         self._archive = ZipFile(path)
-        self.records = [Record(**record) for record in json.loads(self._archive.read("drafts.json"))]
-        self.kept = [record.row for record in self.records if not record.fault]
+        self.verdicts = [Verdict(**verdict) for verdict in json.loads(self._archive.read("drafts.json"))]
+        self.kept = [verdict.row for verdict in self.verdicts if not verdict.fault]
 
     def __getitem__(self, row: int) -> Mask:
         return decode_mask(self._archive.read(f"{row}.png"))

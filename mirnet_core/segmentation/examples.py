@@ -40,7 +40,7 @@ class Examples:
         given = [row for row in self._shuffled() if pack.entries[row].has_mask and row not in manual.files]
         # Drafts go ahead of other photos' given masks, since they may be all that shows a source's camera.
         rows = [*corrected, *drafted, *given][: self.settings.photos]
-        tried = len(self.drafts.records)
+        tried = len(self.drafts.verdicts)
         if not rows and tried:
             raise MirnetError(
                 f"None of the {tried} drafted masks passed its checks, so there is nothing to train a segmenter on. "

@@ -103,24 +103,16 @@ class Sam:
         return Embedding(self._model.get_image_embeddings(pixels), window, (photo.shape[0], photo.shape[1]))
 
     @torch.inference_mode()
-    def outline(
-        self, embedding: Embedding, inside: Sequence[Point] = (), outside: Sequence[Point] = (), box: Box | None = None
-    ) -> Outline:
-        """Of SAM's three answers to the points and the box, the one that it rates highest."""
-        if not inside and box is None:
-            raise MirnetError("SAM needs a point inside the object, or a box around it.")
-        window, device, prompts = embedding.window, self._model.device, {}
-
-        def in_view(points: Sequence[Point]) -> Float[Tensor, "point 2"]:
-            shares = (np.array(points) - (window.left, window.top)) / (window.width, window.height)
-            return torch.tensor(shares * self._size, dtype=torch.float32, device=device)
-
-        if points := [*inside, *outside]:
-            prompts["input_points"] = in_view(points)[None, None]
-            prompts["input_labels"] = torch.tensor([[[1] * len(inside) + [0] * len(outside)]], device=device)
-        if box is not None:
-            prompts["input_boxes"] = in_view([(box.left, box.top), (box.right, box.bottom)]).view(1, 1, 4)
-        answers = self._model(image_embeddings=embedding.features, multimask_output=True, **prompts)
+    def outline(self, embedding: Embedding, inside: Sequence[Point], outside: Sequence[Point] = ()) -> Outline:
+        """Of SAM's three answers to points inside and outside the object, the one that it rates highest."""
+        window, device = embedding.window, self._model.device
+        shares = (np.array([*inside, *outside]) - (window.left, window.top)) / (window.width, window.height)
+        answers = self._model(
+            image_embeddings=embedding.features,
+            input_points=torch.tensor(shares * self._size, dtype=torch.float32, device=device)[None, None],
+            input_labels=torch.tensor([[[1] * len(inside) + [0] * len(outside)]], device=device),
+            multimask_output=True,
+        )
         score, best = answers.iou_scores[0, 0].max(0)
         logits = cv2.resize(answers.pred_masks[0, 0, best].cpu().numpy(), (window.width, window.height))
         mask = np.zeros(embedding.shape, bool)
@@ -143,7 +135,7 @@ def _brightened(view: Photo) -> Photo:
 
 
 def _pixels(photo: Photo, size: int, mean: Sequence[float], std: Sequence[float]) -> Float[Tensor, "1 3 size size"]:
-    """Both models take the picture stretched to a square."""
+    """The photo stretched to a square and normalised, as both models take it."""
     levels = (scaled(photo, size, size) / 255 - mean) / std
     return torch.tensor(levels.transpose(2, 0, 1)[None], dtype=torch.float32, device=best_device())
 

@@ -114,5 +114,5 @@ def _full_names(entry: Entry) -> tuple[str, str]:
 
 
 def _key(name: str) -> str:
-    """macOS and Windows change a name's case and accents freely."""
+    """A name without what macOS and Windows change freely: its case, and how its accents are encoded."""
     return normalize("NFC", name).casefold()

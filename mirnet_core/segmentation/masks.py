@@ -11,7 +11,7 @@ import numpy as np
 from mirnet_core.datasets.pack import MaskPack, PhotoPack
 from mirnet_core.errors import MirnetError
 from mirnet_core.evaluation.segmentation import dice
-from mirnet_core.files import write_json
+from mirnet_core.files import replacing, write_json
 from mirnet_core.imaging.arrays import Mask
 from mirnet_core.imaging.sheets import contact_sheet, overlay, save_picture
 from mirnet_core.progress import warn
@@ -80,8 +80,8 @@ def write_review(
         photo, mask, name = pack.photo(choice.row), masks[choice.row], manual.name_for(choice.row)
         save_picture(folder / "photos" / f"{name}.png", photo)
         write_json(folder / "photos" / f"{name}.json", _labelme(mask, f"{Path(name).name}.png"))
-        (path := folder / "masks" / f"{name}.png").parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(cv2.imencode(".png", mask.astype(np.uint8))[1].tobytes())  # ITK-SNAP's label 1
+        with replacing(folder / "masks" / f"{name}.png") as partial:
+            partial.write_bytes(cv2.imencode(".png", mask.astype(np.uint8))[1].tobytes())  # ITK-SNAP's label 1
         tiles.append(overlay(photo, mask))
         synthetic = "synthetic " if pack.entries[choice.row].synthetic else ""
         captions.append(f"{synthetic}{name} {choice.certainty:.2f}")

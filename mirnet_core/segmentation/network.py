@@ -1,9 +1,6 @@
 """The base class of the segmentation networks."""
 
 from abc import ABC, abstractmethod
-from concurrent.futures import Future
-from threading import Lock
-from typing import Any
 
 import numpy as np
 import torch
@@ -12,7 +9,6 @@ from torch import Tensor, nn
 
 from mirnet_core.networks.normalisation import Normalisation
 from mirnet_core.networks.transforms import to_unit
-from mirnet_core.segmentation.segmenter import Look, SearchingSegmenter
 
 BRIGHTNESS = 0.5
 MAX_GAIN = 8.0
@@ -48,39 +44,3 @@ class TongueNetwork(nn.Module, ABC):
         """Inference on 8-bit RGB pictures, in float32, so that a mask is the same with and without bf16."""
         logits, likeness = self(to_unit(torch.tensor(pictures, device=next(self.parameters()).device)))
         return logits.cpu().numpy(), likeness.cpu().numpy()
-
-    def segmenter(self, size: int, min_certainty: float, thorough: bool = False) -> SearchingSegmenter:
-        if next(self.parameters()).is_cpu:
-            return SearchingSegmenter(self.look, size, min_certainty, thorough, self.thread_safe)
-        return SearchingSegmenter(BatchedLook(self.look), size, min_certainty, thorough)
-
-
-class BatchedLook:
-    """Joins the looks of several threads, since a GPU takes no longer over a few small pictures than over one.
-
-    A thread whose turn comes takes along all waiting pictures of the same size as its own.
-    """
-
-    def __init__(self, look: Look) -> None:
-        self._look, self._turn = look, Lock()
-        self._waiting: list[tuple[np.ndarray, Future[Any]]] = []
-
-    def __call__(self, pictures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        answer: Future[Any] = Future()
-        self._waiting.append((pictures, answer))
-        with self._turn:
-            if not answer.done():
-                self._answer_all(pictures.shape[1:])
-        return answer.result()
-
-    def _answer_all(self, shape: tuple[int, ...]) -> None:
-        numbers = [number for number, (some, _) in enumerate(self._waiting) if some.shape[1:] == shape]
-        pictures, answers = zip(*(self._waiting.pop(number) for number in reversed(numbers)), strict=True)
-        try:
-            ends = np.cumsum([len(some) for some in pictures])[:-1]
-            parts = (np.split(result, ends) for result in self._look(np.concatenate(pictures)))
-            for answer, *results in zip(answers, *parts, strict=True):
-                answer.set_result(tuple(results))
-        except Exception as error:
-            for answer in answers:
-                answer.set_exception(error)

@@ -1,10 +1,12 @@
 """The segmenters behind one interface: a trained network run coarse to fine, and `none` for cut-out photos."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias, TypeVar
+from threading import Lock
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
 import cv2
 import numpy as np
@@ -15,6 +17,9 @@ from mirnet_core.networks.onnx import onnx_function
 from mirnet_core.progress import in_threads
 from mirnet_core.segmentation.settings import EXPORTED, SegmenterCard
 from mirnet_core.segmentation.windows import largest_region, scaled, window_around
+
+if TYPE_CHECKING:
+    from mirnet_core.segmentation.network import TongueNetwork
 
 S = TypeVar("S")
 T = TypeVar("T")
@@ -35,12 +40,8 @@ class Segmentation:
 class Segmenter(ABC):
     """Finds the tongue in an RGB photo of any size, or refuses the photo."""
 
-    def segment(self, photos: Sequence[Photo]) -> list[Segmentation]:
-        """On a CPU each photo is looked at alone, so not even rounding depends on the others."""
-        return list(self.map(self.segment_one, photos))
-
     def map(self, work: Callable[[S], T], items: Iterable[S]) -> Iterator[T]:
-        """`work`, which calls `segment_one`, on each item: on several at once where the segmenter allows it."""
+        """Apply `work`, which calls `segment_one`, to each item: in several threads if the segmenter allows it."""
         return map(work, items)
 
     @abstractmethod
@@ -78,9 +79,15 @@ class SearchingSegmenter(Segmenter):
     thorough: bool = False  # also try each survey's second region, and a survey with the shadows lifted
     thread_safe: bool = True  # several threads may `look` at once
 
+    @classmethod
+    def of(cls, network: "TongueNetwork", size: int, min_certainty: float, thorough: bool = False) -> Self:
+        """On a CPU each photo is looked at alone, so not even rounding depends on the others."""
+        if next(network.parameters()).is_cpu:
+            return cls(network.look, size, min_certainty, thorough, network.thread_safe)
+        return cls(BatchedLook(network.look), size, min_certainty, thorough)
+
     def map(self, work: Callable[[S], T], items: Iterable[S]) -> Iterator[T]:
-        """A single photo is quicker with all cores on each of its looks."""
-        alone = isinstance(items, Sized) and len(items) < 2
+        alone = isinstance(items, Sized) and len(items) < 2  # then it is quicker with all cores on each look
         return in_threads(work, items) if self.thread_safe and not alone else map(work, items)
 
     def segment_one(self, photo: Photo) -> Segmentation:
@@ -99,8 +106,10 @@ class SearchingSegmenter(Segmenter):
         for picture in _exposures(photo) if self.thorough else [photo]:
             for zoom in ZOOMS:
                 found = self._survey(picture, zoom)
-                yield (largest := largest_region(found)), 0.0 if picture is photo else BEYOND_DOUBT
-                if self.thorough and (others := found & ~largest).any():
+                largest = largest_region(found)
+                yield largest, 0.0 if picture is photo else BEYOND_DOUBT
+                others = found & ~largest
+                if self.thorough and others.any():
                     yield largest_region(others), BEYOND_DOUBT
                 if self.size * zoom >= max(photo.shape):
                     break
@@ -129,6 +138,37 @@ class SearchingSegmenter(Segmenter):
             if _overlap(previous, window) >= SETTLED:
                 break
         return Segmentation(mask, certainty if mask.any() else 0.0)
+
+
+class BatchedLook:
+    """Joins the looks of several threads, since a GPU takes no longer over a few small pictures than over one.
+
+    A thread whose turn comes takes along all waiting pictures of the same size as its own.
+    """
+
+    def __init__(self, look: Look) -> None:
+        self._look, self._turn = look, Lock()
+        self._waiting: list[tuple[np.ndarray, Future[Any]]] = []
+
+    def __call__(self, pictures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        answer: Future[Any] = Future()
+        self._waiting.append((pictures, answer))
+        with self._turn:
+            if not answer.done():
+                self._answer_all(pictures.shape[1:])
+        return answer.result()
+
+    def _answer_all(self, shape: tuple[int, ...]) -> None:
+        numbers = [number for number, (some, _) in enumerate(self._waiting) if some.shape[1:] == shape]
+        pictures, answers = zip(*(self._waiting.pop(number) for number in reversed(numbers)), strict=True)
+        try:
+            ends = np.cumsum([len(some) for some in pictures])[:-1]
+            parts = (np.split(result, ends) for result in self._look(np.concatenate(pictures)))
+            for answer, *results in zip(answers, *parts, strict=True):
+                answer.set_result(tuple(results))
+        except Exception as error:
+            for answer in answers:
+                answer.set_exception(error)
 
 
 def _exposures(photo: Photo) -> Iterator[Photo]:
@@ -173,9 +213,6 @@ class CutOutSegmenter(Segmenter):
         return Segmentation(mask, float(mask.any()))
 
 
-__all__ = ["Segmentation", "Segmenter", "load_segmenter"]
-
-
 def load_segmenter(folder: Path) -> Segmenter:
     """The segmenter that a bundle's folder holds. Works offline, and imports torch only for a network that needs it."""
     card = SegmenterCard.load(folder)
@@ -184,6 +221,6 @@ def load_segmenter(folder: Path) -> Segmenter:
     size, min_certainty = card.settings.size, card.settings.min_certainty
     if (folder / EXPORTED).exists():
         return SearchingSegmenter(onnx_function(folder / EXPORTED), size, min_certainty, card.thorough)
-    from mirnet_core.segmentation.building import load_network
+    from mirnet_core.segmentation.building import load_network  # imports torch
 
-    return load_network(folder).segmenter(size, min_certainty, card.thorough)
+    return SearchingSegmenter.of(load_network(folder), size, min_certainty, card.thorough)

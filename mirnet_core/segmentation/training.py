@@ -14,7 +14,7 @@ from mirnet_core.networks.devices import Batch, PackedData
 from mirnet_core.networks.weights import save_weights
 from mirnet_core.segmentation.building import new_network
 from mirnet_core.segmentation.network import TongueNetwork
-from mirnet_core.segmentation.segmenter import Segmenter
+from mirnet_core.segmentation.segmenter import SearchingSegmenter, Segmenter
 from mirnet_core.segmentation.settings import WEIGHTS, SegmenterCard, SegmenterSettings
 from mirnet_core.segmentation.synthesis import compose
 from mirnet_core.segmentation.windows import training_views
@@ -61,12 +61,13 @@ def train_segmenter(
     photos with masks, and their number. These then make up at most half of the scenes.
     """
     torch.manual_seed(settings.seed)
-    network, side = new_network(settings, yolo_weights), round(VIEW_SCALE * settings.size)
+    network = new_network(settings, yolo_weights)
+    side = round(VIEW_SCALE * settings.size)
     views, rows = training_views(examples, count, side), np.arange(count)
     later = settings.steps // 2 if second_round else 0
     curve = _train(network, views, rows, settings, settings.steps - later, checkpoints and checkpoints / "first.pt")
     if second_round and later:
-        pairs, added = second_round(network.segmenter(settings.size, settings.min_certainty))
+        pairs, added = second_round(SearchingSegmenter.of(network, settings.size, settings.min_certainty))
         views = {name: np.concatenate([views[name], new]) for name, new in training_views(pairs, added, side).items()}
         rows = np.concatenate([np.resize(rows, max(count, added)), count + np.arange(added)])
         more = _train(network, views, rows, settings, later, checkpoints and checkpoints / "second.pt")

@@ -44,7 +44,8 @@ def training_views(examples: Iterable[tuple[Photo, Mask]], count: int, side: int
     """
     views = {name: np.empty((count, side, side, 4), np.uint8) for name in ("whole", "close")}
     boxes = {f"{name}_box": np.empty((count, 4), np.float32) for name in views}
-    rest = np.empty((count, small := round(REST_SCALE * side), small, 3), np.uint8)
+    small = round(REST_SCALE * side)
+    rest = np.empty((count, small, small, 3), np.uint8)
     for row, (photo, mask) in enumerate(examples):
         rest[row] = scaled(_beside(photo, mask, np.random.default_rng(row)), small, small)
         layers = cv2.cvtColor(photo, cv2.COLOR_RGB2RGBA)

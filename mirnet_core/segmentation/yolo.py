@@ -47,9 +47,8 @@ class Yolo(TongueNetwork):
     ) -> tuple[Float[Tensor, "batch height width"], Float[Tensor, "batch"]]:
         """The mask and the score of the best detection. A photo has one tongue, so nothing needs suppressing."""
         (detections, prototypes), _ = self.yolo(expose(images))
-        best = detections.gather(2, detections[:, 4:5].argmax(2, keepdim=True).expand(-1, detections.shape[1], -1))[
-            ..., 0
-        ]
+        surest = detections[:, 4:5].argmax(2, keepdim=True)
+        best = detections.gather(2, surest.expand(-1, detections.shape[1], -1))[..., 0]
         box, score, coefficients = best[:, :4, None, None], best[:, 4], best[:, 5:]
         logits = torch.einsum("bk,bkhw->bhw", coefficients, prototypes)
         logits = F.interpolate(logits[:, None], images.shape[2:], mode="bilinear")[:, 0]

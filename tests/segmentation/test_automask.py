@@ -50,9 +50,9 @@ def test_the_detector_agrees_with_transformers_own_processing(tmp_path):
 def test_sam_in_a_window_agrees_with_transformers_own_processing_of_that_crop(tmp_path):
     sam, window = Sam(str(save_sam(tmp_path)), size=64), Box(10, 30, 74, 94)
     photo = np.pad(BRIGHT, ((10, 6), (30, 0), (0, 0)))
-    outline = sam.outline(sam.embed(photo, window), [(50, 40)], [(35, 20)], Box(15, 40, 60, 90))
+    outline = sam.outline(sam.embed(photo, window), [(50, 40)], [(35, 20)])
     processor = Sam2Processor(Sam2ImageProcessor(size={"height": 64, "width": 64}))
-    prompts = {"input_points": [[[[20, 30], [5, 10]]]], "input_labels": [[[1, 0]]], "input_boxes": [[[10, 5, 60, 50]]]}
+    prompts = {"input_points": [[[[20, 30], [5, 10]]]], "input_labels": [[[1, 0]]]}
     inputs = processor(BRIGHT, **prompts, return_tensors="pt")
     with torch.no_grad():
         output = Sam2Model.from_pretrained(tmp_path)(**inputs)

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from mirnet_core.progress import in_threads
-from mirnet_core.segmentation.network import BatchedLook
+from mirnet_core.segmentation.segmenter import BatchedLook
 
 
 def test_each_worker_keeps_to_one_core_and_the_caller_to_its_own_count():
