@@ -96,11 +96,13 @@ def mapped_array(path: Path, shape: tuple[int, ...]) -> np.memmap:
     return np.load(path, mmap_mode="r+")
 
 
+def as_json(content: Any) -> str:
+    """JSON with NumPy values as plain ones, and NaN as null: DVC would show NaN as always changed."""
+    return json.dumps(_plain(content), indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+
+
 def write_json(path: Path, content: Any) -> None:
-    """Write NumPy values as plain ones, and NaN as null: DVC would show NaN as always changed."""
-    text = json.dumps(_plain(content), indent=2, ensure_ascii=False, allow_nan=False)
-    with replacing(path) as partial:
-        partial.write_text(text + "\n", encoding="utf-8", newline="\n")
+    write_all({path: as_json(content).encode()})
 
 
 def read_json(path: Path) -> Any:

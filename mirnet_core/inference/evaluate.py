@@ -1,7 +1,6 @@
 """Scoring a finished bundle, another system's predictions, or both, on a labelled folder."""
 
 from dataclasses import replace
-from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,7 +16,7 @@ from mirnet_core.datasets.duplicates import among, cluster_numbers, stored_hashe
 from mirnet_core.datasets.pack import PhotoPack
 from mirnet_core.datasets.settings import IngestSettings
 from mirnet_core.datasets.source import Listing, read_listed
-from mirnet_core.errors import MirnetError, refuse_to_replace
+from mirnet_core.errors import MirnetError
 from mirnet_core.evaluation.baselines import trivial_outcomes
 from mirnet_core.evaluation.bootstrap import paired_differences
 from mirnet_core.evaluation.clinical import accuracy_by_label
@@ -28,21 +27,52 @@ from mirnet_core.evaluation.predictions import Predictions, read_predictions
 from mirnet_core.evaluation.raters import agreement, beside_each_rater
 from mirnet_core.evaluation.scorecard import Figures, by_subgroup, calibration, coverage, with_intervals
 from mirnet_core.evaluation.segmentation import MaskScore, score_mask, summarise_masks
-from mirnet_core.files import checksum, read_json, write_json
+from mirnet_core.files import as_json
 from mirnet_core.imaging.colour_statistics import FEATURE_COUNT, colour_statistics
 from mirnet_core.imaging.drift import Traits, shifts, traits_of
-from mirnet_core.imaging.io import find_files
 from mirnet_core.inference.bundle import Manifest
+from mirnet_core.inference.overwriting import Output
 from mirnet_core.inference.predictor import Predictor, note_for
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import UNKNOWN
 from mirnet_core.progress import progress
-from mirnet_core.report.page import batch_report, write_files
+from mirnet_core.report.page import batch_report
 from mirnet_core.report.study import Batch
 
 NOTABLE_REFUSALS = 0.05
 NOTABLE_UNFAMILIAR = 0.1
 BASELINE_FOLDS = 5
+
+
+def evaluate_files(
+    folder: Path,
+    bundle: Path | None,
+    predictions: Path | None,
+    hints: Hints,
+    label_map: Path | None,
+    *,
+    out: Path | None,
+    report: Path,
+    force: bool,
+) -> Figures:
+    """Score a batch, and write its card to `out`, and the report with its folder of tables and figures."""
+    scores = Output.file("--out", out, [".json"], force) if out else None
+    page, beside = Output.file("--report", report, [".html"], force), report.with_name(f"{report.stem}_files")
+    if beside.is_file():
+        raise MirnetError(f"--report {report}: its tables go in {beside}, which is a file. Give another name.")
+    earlier = [file for names in ("predictions.csv", "tables/*.csv", "figures/*.svg") for file in beside.glob(names)]
+    page.protect(earlier)
+    batch = evaluate_batch(folder, bundle, predictions, hints, label_map)
+    html, files = batch_report(batch, beside.name)
+    if scores:
+        scores.write(scores.path, as_json(batch.card).encode())
+    page.remove(earlier)
+    beside.mkdir(parents=True, exist_ok=True)
+    (beside / OWN_RESULTS).touch()  # or its tables would be taken for labels, if the folder lies in a dataset
+    for name, content in files.items():
+        page.write(beside / name, content)
+    page.write(report, html)
+    return batch.card
 
 
 def evaluate_batch(
@@ -69,7 +99,8 @@ def evaluate_batch(
         answers = _Answers(predictor, PhotoPack(pack), schema) if predictor and pack else None
 
     records = records.assign(cluster=cluster_numbers(records, catalogue.signatures))
-    subjects, warnings = records["cluster"].to_numpy(), other.remarks if other else []
+    subjects = records["cluster"].to_numpy()
+    warnings = other.remarks if other else []
     card["note"] = f"{note_for(bool(manifest and manifest.synthetic))} {draft.layout.note}".strip()
     if other and predictions:
         scored = Scored(np.where(other.covered, truth, UNKNOWN).astype(np.int8), records, other.outcome)
@@ -82,7 +113,8 @@ def evaluate_batch(
         cohort = Cohort(truth, records, answers.colours, answers.outcome.answered)
         scored = cohort.score(answers.outcome)
         card |= _model_card(cohort, answers, manifest) | {"trained_on": _trained_on(catalogue, manifest)}
-        warnings, table = [*_doubts(card), *warnings], scored.table(schema, " + ".join(manifest.runs))
+        warnings = [*_doubts(card), *warnings]
+        table = scored.table(schema, " + ".join(manifest.runs))
     card["subgroups"] = by_subgroup([scored], {}, subgroups(records), schema)
     if raters := agreement(catalogue.ratings, schema, subjects):
         answered = replace(catalogue.ratings, values=catalogue.ratings.values.copy())
@@ -92,39 +124,12 @@ def evaluate_batch(
     return Batch(schema, scored, card | {"warnings": warnings}, system, folder.name, table)
 
 
-class ReportFiles:
-    """The folder beside a report that holds its tables and figures. Checksums tell them from the user's files."""
-
-    def __init__(self, page: Path, force: bool) -> None:
-        """Stops if the folder holds a file of the user's, so make it before any work."""
-        self._page, self._folder = page, page.with_name(f"{page.stem}_files")
-        if self._folder.is_file():
-            raise MirnetError(f"--report {page}: its tables go in {self._folder}, which is a file. Give another name.")
-        record = self._folder / OWN_RESULTS
-        self._known = list(read_json(record)) if record.is_file() else []
-        files = find_files(self._folder) if self._folder.is_dir() else []
-        self._own = [path for path in files if checksum(path) in self._known]
-        if not force:
-            names = ("predictions.csv", "tables/*.csv", "figures/*.svg")
-            at_risk = [path for path in files if path not in self._own and any(map(path.match, names))]
-            refuse_to_replace(at_risk, "Give another --report")
-
-    def write(self, batch: Batch) -> None:
-        page, files = batch_report(batch, self._folder.name)
-        checksums = [sha256(content).hexdigest() for content in files.values()]
-        write_json(self._folder / OWN_RESULTS, [*self._known, *checksums])  # first, so that a rerun follows a kill
-        for path in self._own:
-            path.unlink()
-        write_files(self._folder, files)
-        write_json(self._folder / OWN_RESULTS, checksums)
-        write_files(self._page.parent, {self._page.name: page})
-
-
 def _read(folder: Path, draft: Draft, max_side: int, pack: Path | None) -> tuple[Catalogue, Figures]:
     """The folder's catalogue, and what a card says of how it was read."""
     listing = Listing(folder, draft.layout, draft.schema, "external")
     catalogue = read_listed(listing, "batch", max_side, pack)
-    refuse_fatal(problems := [*draft.problems, *catalogue.problems])
+    problems = [*draft.problems, *catalogue.problems]
+    refuse_fatal(problems)
     unread = not_read(listing, draft.reasons, catalogue)
     omissions = guesses_and_omissions(problems, unread)
     if (catalogue.labels.values == UNKNOWN).all():

@@ -1,82 +1,71 @@
-"""What `predict` writes: a table as CSV or JSON Lines, and masks and occlusion maps under each photo's stem."""
+"""What `predict`, `segment` and `measure` share: listing the photos, and writing a picture under each photo's stem."""
 
-import csv
-import json
-import re
-from collections.abc import Callable, Iterable, Sequence
-from io import BytesIO
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TextIO
 
 import cv2
 import numpy as np
 from PIL import Image
 
-from mirnet_core.errors import MirnetError
-from mirnet_core.files import replacing
+from mirnet_core.errors import MirnetError, first_few
 from mirnet_core.imaging.arrays import Mask, Photo
-from mirnet_core.imaging.io import OTHER_IMAGE_SUFFIXES, encode_mask, upright_size
-from mirnet_core.imaging.sheets import contact_sheet, heat_overlay
-from mirnet_core.inference.overwriting import is_own, protect, stamped
-from mirnet_core.inference.predictor import Prediction
-
-Rows = Iterable[tuple[Path, Prediction]]
+from mirnet_core.imaging.io import (
+    OTHER_IMAGE_SUFFIXES,
+    PHOTO_SUFFIXES,
+    encode_mask,
+    find_files,
+    further_frames,
+    upright_size,
+)
+from mirnet_core.inference.overwriting import Output
+from mirnet_core.progress import warn
 
 MAPS = "[0-9][0-9]*_*.png"
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", " ")
+IMAGES = PHOTO_SUFFIXES | OTHER_IMAGE_SUFFIXES
+DOCUMENTS = {".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".txt", ".md", ".yaml", ".xml", ".html"}  # hold no photo
 
 
-def write_csv(path: Path, labels: Sequence[str], rows: Rows, note: str) -> None:
-    """Write the predictions a row at a time, with the columns `ID` and `ID.p` for each label."""
-    # Excel reads UTF-8 only after a byte-order mark.
-    with path.open("w", newline="", encoding="utf-8-sig", errors="backslashreplace") as file:
-        writer = csv.writer(file)
-        columns = [name for label in labels for name in (label, f"{label}.p")]
-        header = ["photo", "status", *columns, "uncertain", "warnings", "note"]
-        writer.writerow(as_text(name, "'") for name in header)
-        for photo, result in rows:
-            cells = [cell for label in labels for cell in _cells(result, label)]
-            remarks = [as_text("; ".join(items), "'") for items in (result.uncertain, result.warnings)]
-            writer.writerow([as_text(str(photo), "./"), result.status, *cells, *remarks, _noted(result, note)])
+def list_photos(paths: Sequence[Path], outputs: Sequence[Output] = ()) -> list[Path]:
+    """The given files and the images in the given folders, less what an earlier run wrote into `outputs`.
+
+    Images in a format that is not read are listed too, so that each gets a row that says so.
+    """
+    files: dict[Path, None] = {}
+    left_out: list[Path] = []
+    for path in paths:
+        if not path.exists():
+            raise MirnetError(f"{path}: no such file or folder.")
+        every = find_files(path) if path.is_dir() else [path]
+        found = [file for file in every if file == path or file.suffix.lower() in IMAGES]
+        left_out += [file for file in every if file != path and file.suffix.lower() not in IMAGES | DOCUMENTS]
+        if not found:
+            raise MirnetError(f"{path}: no JPEG, PNG, BMP, TIFF, WebP or HEIC photo in this folder.")
+        files |= dict.fromkeys(found)
+    if left_out:
+        warn(f"{first_few(left_out)}: left out, since the name does not end as a photo's does.")
+    if others := [file for file in files if file.suffix.lower() in OTHER_IMAGE_SUFFIXES]:
+        warn(f"{first_few(others)}: not in a format that is read. Save as JPEG or PNG.")
+    for file in files:
+        if frames := further_frames(file):
+            warn(f"{file}: {frames}")
+    return [file for file in files if not any(_is_picture_of(output, file) for output in outputs)] or list(files)
 
 
-def write_json_lines(path: Path, labels: Sequence[str], rows: Rows, note: str) -> None:
-    """Write the predictions a line at a time, as a JSON object each."""
-    with path.open("w", newline="\n", encoding="utf-8", errors="backslashreplace") as file:
-        for photo, result in rows:
-            record = {
-                "photo": str(photo),
-                "status": result.status,
-                "labels": {label: int(value) for label, value in result.labels.items()},
-                "probabilities": {label: round(value, 6) for label, value in result.probabilities.items()},
-                "uncertain": result.uncertain,
-                "warnings": result.warnings,
-                "note": _noted(result, note),
-            }
-            print(json.dumps(record, ensure_ascii=False), file=file)
+def _is_picture_of(output: Output, file: Path) -> bool:
+    inside = file.suffix == ".png" and file.resolve().is_relative_to(output.path.resolve())
+    return inside and output.is_own(file) and file.stat().st_size > 0
 
 
-WRITERS: dict[str, Callable[[Path, Sequence[str], Rows, str], None]] = {".csv": write_csv, ".jsonl": write_json_lines}
-
-
-def without_own_pictures(photos: Sequence[Path], folders: Iterable[Path | None]) -> list[Path]:
-    """The photos, less the pictures that an earlier run wrote into these folders, which may lie among them."""
-    places = {folder.resolve() for folder in folders if folder}
-
-    def is_output(path: Path) -> bool:
-        parent = path.parent.resolve()
-        return (parent in places or (parent.parent in places and path.match(MAPS))) and is_own(path)
-
-    others = [path for path in photos if not is_output(path)]
-    return others or list(photos)
-
-
-def check_outputs(photos: Sequence[Path], folder: Path, option: str, force: bool = False, maps: bool = False) -> None:
+def check_pictures(photos: Sequence[Path], output: Output, folder: Path, maps: bool = False) -> None:
     """Refuse, before any work, a folder in which STEM.png would replace another picture or a file of the user's.
 
     With `maps`, the folder STEM is written too.
     """
-    if folder.is_file():
-        raise MirnetError(f"{option} {folder}: this is a file. Give a folder.")
+    option = output.option
+    if file := next(filter(Path.is_file, (output.path, folder)), None):
+        raise MirnetError(f"{option} {file}: this is a file. Give a folder.")
     stems: dict[str, Path] = {}
     for photo in (photo for photo in photos if photo.suffix.lower() not in OTHER_IMAGE_SUFFIXES):
         if photo.parent.resolve() == folder.resolve():
@@ -94,49 +83,23 @@ def check_outputs(photos: Sequence[Path], folder: Path, option: str, force: bool
         if inner.is_file():
             raise MirnetError(f"{option}: {inner} is a file, and a folder of this name has to be written.")
         pictures += sorted(inner.glob(MAPS))
-    protect(option, pictures, force)
+    output.protect(pictures)
 
 
-def save_picture(path: Path, picture: Photo) -> None:
-    """Write a PNG that a later run may replace."""
-    Image.fromarray(picture).save(png := BytesIO(), "PNG")
-    _save_png(path, png.getvalue())
+def save_picture(picture: Photo, output: Output, file: Path) -> None:
+    with output.writing(file) as partial:
+        Image.fromarray(picture).save(partial)
 
 
-def save_mask(mask: Mask, photo: Path, folder: Path) -> None:
+def save_mask(mask: Mask, photo: Path, output: Output, folder: Path) -> None:
     """Write the mask at the upright photo's own size."""
     full = cv2.resize(mask.astype(np.uint8) * 255, upright_size(photo), interpolation=cv2.INTER_LINEAR) > 127
-    _save_png(folder / f"{photo.stem}.png", encode_mask(full))
+    output.write(folder / f"{photo.stem}.png", encode_mask(full))
 
 
-def save_occlusion_maps(result: Prediction, photo: Path, folder: Path) -> None:
-    """Write STEM.png with every label's map, and each map alone in the folder STEM."""
-    assert result.crop is not None
-    for earlier in filter(is_own, list((folder / photo.stem).glob(MAPS))):  # another model's labels may differ
-        earlier.unlink()
-    tiles, captions = [result.crop], ["For research. Not a diagnosis."]
-    for number, (label, heat) in enumerate(result.evidence.items(), 1):
-        tiles.append(heat_overlay(result.crop, heat))
-        captions.append(
-            f"{number} {label}: {'YES' if result.labels[label] else 'no'} {result.probabilities[label]:.2f}"
-        )
-        name = re.sub(r"[^\w.-]", "_", label)
-        save_picture(folder / photo.stem / f"{number:02}_{name}.png", tiles[-1])
-    save_picture(folder / f"{photo.stem}.png", contact_sheet(tiles, captions, columns=6))
-
-
-def _save_png(path: Path, png: bytes) -> None:
-    with replacing(path) as partial:
-        partial.write_bytes(stamped(png))
-
-
-def _noted(result: Prediction, note: str) -> str:
-    error = result.chart_delta_e
-    return note if error is None else f"{note} Corrected by the colour chart in the photo, to ΔE {error:.2f}."
-
-
-def _cells(result: Prediction, label: str) -> tuple[int | str, str]:
-    return (int(result.labels[label]), f"{result.probabilities[label]:.6f}") if result.labels else ("", "")
+def open_table(path: Path) -> TextIO:
+    """Open a CSV file for writing. Excel reads UTF-8 only after a byte-order mark."""
+    return path.open("w", newline="", encoding="utf-8-sig", errors="backslashreplace")
 
 
 def as_text(cell: str, guard: str) -> str:

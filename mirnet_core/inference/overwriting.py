@@ -1,114 +1,70 @@
-"""A command replaces only what MIRNet wrote. Such files are known by their content, wherever they have been copied."""
+"""A command replaces only what it wrote itself. A hidden record of checksums beside each output says what that is."""
 
-import csv
-import json
-import re
-import struct
-import zlib
-from collections.abc import Callable, Iterable
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from hashlib import sha256
 from pathlib import Path
 
-import numpy as np
-
 from mirnet_core.errors import MirnetError, refuse_to_replace
-from mirnet_core.imaging.io import open_image
-from mirnet_core.imaging.measurements import COLUMNS, MEASURES
-
-_NOTE = "For research only. This is not a diagnosis."
-_PNG_END = 12  # bytes of the IEND chunk
-_STAMP_BYTES = 34
+from mirnet_core.files import checksum, replacing
 
 
-def protect(option: str, paths: Iterable[Path], force: bool) -> None:
-    """Stop if one of the files that a command is about to write is the user's. Call it before any work."""
-    existing = [path for path in paths if path.exists()]
-    if folder := next(filter(Path.is_dir, existing), None):
-        raise MirnetError(f"{option}: {folder} is a folder, and a file of this name has to be written.")
-    if not force:
-        refuse_to_replace([path for path in existing if not is_own(path)], f"Give another {option}")
+class Output:
+    """A file, or a folder of files, that a command has been told to write."""
 
+    def __init__(self, option: str, path: Path, force: bool = False) -> None:
+        self.option, self.path, self._force = option, path, force
+        # Beside a folder where that is possible, so that a program which lists the folder finds only pictures.
+        home = path if path.is_dir() and not os.access(path.parent, os.W_OK) else path.parent
+        self._record = home / f".{path.name[:50] or 'folder'}.mirnet"
+        self._written = set(self._record.read_bytes().split()) if self._record.is_file() else set()
 
-def is_own(path: Path) -> bool:
-    """Whether MIRNet wrote this file as the result of a command. An empty one, as `mktemp` makes, counts too."""
-    if "manual_masks" in path.resolve().parts:  # a mask that she has accepted is hers, whoever drew it
-        return False
-    try:
-        return not path.stat().st_size or _RECOGNISERS[path.suffix.lower()](path)
-    except (MirnetError, OSError, ValueError, LookupError, TypeError, csv.Error):
-        return False
+    @classmethod
+    def file(cls, option: str, path: Path, suffixes: Iterable[str], force: bool) -> "Output":
+        """An output of one file. Stops if its name has another suffix, or if a file of the user's is in its place."""
+        if path.suffix.lower() not in suffixes or path.is_dir():
+            raise MirnetError(f"{option} {path}: give a file name that ends in {' or '.join(suffixes)}.")
+        output = cls(option, path, force)
+        output.protect([path])
+        return output
 
-
-def stamped(png: bytes) -> bytes:
-    """The PNG with a text chunk that names MIRNet, and no longer fits once the picture has been edited."""
-    body = png[:-_PNG_END]
-    chunk = b"tEXtSoftware\0MIRNet %06x" % (zlib.crc32(body) >> 8)
-    return body + struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) + png[-_PNG_END:]
-
-
-def _is_table(path: Path) -> bool:
-    """A spreadsheet that saves the table again, with her corrections, drops the zeros at the end of a probability."""
-    with path.open(encoding="utf-8", newline="") as file:
-        header = next(rows := csv.reader(file), [])
-        if header[:2] != ["\ufeffphoto", "status"] or header[-1] != "note":
+    def is_own(self, file: Path) -> bool:
+        """Whether the file is as an earlier run wrote it. An empty one, as `mktemp` makes, counts too."""
+        if "manual_masks" in file.resolve().parts:  # a mask that she has accepted is hers, whoever drew it
             return False
-        probabilities = [at for at, name in enumerate(header) if name == f"{header[at - 1]}.p"]
-        if header[2 + 2 * len(probabilities) :] != ["uncertain", "warnings", "note"]:
-            return header[1:-1] == list(COLUMNS) and all(_is_measured(header, row) for row in rows)
+        return file.is_file() and (not file.stat().st_size or _entry(file.name, file) in self._written)
 
-        def is_as_written(row: list[str]) -> bool:
-            form = r"[01] \d\.\d{6}" if row[1] == "ok" else " "
-            answers = (f"{row[at - 1]} {row[at]}" for at in probabilities)
-            return len(row) == len(header) and _NOTE in row[-1] and all(re.fullmatch(form, each) for each in answers)
+    def protect(self, files: Iterable[Path]) -> None:
+        """Stop if one of these files is the user's."""
+        existing = [file for file in files if file.exists()]
+        if folder := next(filter(Path.is_dir, existing), None):
+            raise MirnetError(f"{self.option}: {folder} is a folder, and a file of this name has to be written.")
+        if not self._force:
+            refuse_to_replace([file for file in existing if not self.is_own(file)], f"Give another {self.option}")
 
-        return all(map(is_as_written, rows))
+    @contextmanager
+    def writing(self, file: Path) -> Iterator[Path]:
+        """Yield a temporary name for the file. It is recorded before it appears, so that a rerun can follow a kill."""
+        with replacing(file) as partial:
+            yield partial
+            self.protect([file])  # again, since she may have saved it while the command ran
+            entry = _entry(file.name, partial)
+            if entry not in self._written:
+                with self._record.open("ab") as record:
+                    record.write(b"\n" + entry)
+                self._written.add(entry)
 
+    def write(self, file: Path, content: bytes) -> None:
+        with self.writing(file) as partial:
+            partial.write_bytes(content)
 
-def _is_measured(header: list[str], row: list[str]) -> bool:
-    """A spreadsheet drops the zeros at the end of a measurement too."""
-    cells = dict(zip(header, row, strict=True))
-    return _NOTE in row[-1] and all(
-        cells[name] == f"{float(cells[name]):.{digits}f}" for name, digits in MEASURES.items() if cells[name]
-    )
-
-
-def _is_json_lines(path: Path) -> bool:
-    with path.open("rb") as file:
-        return all(
-            list(record)[:2] == ["photo", "status"] and list(record)[-1] == "note" and _NOTE in record["note"]
-            for record in map(json.loads, file)
-        )
-
-
-def _is_card(path: Path) -> bool:
-    return {"format", "understood", "figures", "note"} <= set(json.loads(path.read_bytes()))
-
-
-def _is_report(path: Path) -> bool:
-    return b"<title>MIRNet evaluation" in path.read_bytes()
+    def remove(self, files: Iterable[Path]) -> None:
+        """Remove those of the files that an earlier run wrote."""
+        for file in list(filter(self.is_own, files)):
+            file.unlink()
 
 
-def _is_picture(path: Path) -> bool:
-    png = path.read_bytes()
-    return png == stamped(png[: -_PNG_END - _STAMP_BYTES] + png[-_PNG_END:]) or _is_released_picture(path, png)
-
-
-def _is_released_picture(path: Path, png: bytes) -> bool:
-    """Version 0.1.0 stamped nothing, so its masks and occlusion maps are known by their form."""
-    if png[37:41] != b"IDAT" or b"Software\0" in png:  # editors add chunks of their own
-        return False
-    if png[24:26] == b"\x01\x00":  # one bit a pixel. Unlike Pillow and editors, OpenCV packs at the fastest level
-        return png[42] >> 6 == 0
-    with open_image(path) as image:
-        if image.width == image.height and re.fullmatch(r"\d{2,}_[\w.-]+", path.stem):
-            sheet = path.parent.with_name(f"{path.parent.name}.png")
-            return _is_released_picture(sheet, sheet.read_bytes())
-        return (image.width % 228, image.height % 248) == (4, 4) and bool((np.asarray(image)[:4] == 40).all())
-
-
-_RECOGNISERS: dict[str, Callable[[Path], bool]] = {
-    ".csv": _is_table,
-    ".jsonl": _is_json_lines,
-    ".json": _is_card,
-    ".html": _is_report,
-    ".png": _is_picture,
-}
+def _entry(name: str, content: Path) -> bytes:
+    """One digest of a file's name and content. The name itself, which may be a patient's, is not kept."""
+    return sha256(os.fsencode(name) + checksum(content).encode()).hexdigest()[:32].encode()

@@ -52,7 +52,7 @@ class Preparer:
         return list(self.map(self.one, photos))
 
     def map(self, work: Callable[[S], T], items: Iterable[S]) -> Iterator[T]:
-        """`work`, which reads a photo and calls `one`, on several items at once where the segmenter allows it."""
+        """Apply `work`, which reads a photo and calls `one`, to each item: in threads if the segmenter allows it."""
         return self._segmenter.map(work, items)
 
     def one(self, photo: Photo) -> Prepared:
@@ -87,7 +87,8 @@ def prepare_pack(
     """
 
     def read_and_prepare(row: int) -> tuple[Photo, Prepared]:
-        return (photo := pack.photo(row)), prepare.one(photo)
+        photo = pack.photo(row)
+        return photo, prepare.one(photo)
 
     found, looks, audit = np.zeros(len(pack), bool), [], MaskAudit()
     results = prepare.map(read_and_prepare, range(len(pack)))

@@ -24,7 +24,7 @@ from mirnet_core.imaging.arrays import Photo
 from mirnet_core.imaging.io import UnreadablePhoto, read_photo
 from mirnet_core.imaging.sheets import heat_overlay, overlay
 from mirnet_core.inference.bundle import Manifest
-from mirnet_core.inference.outputs import write_csv
+from mirnet_core.inference.predict import write_csv
 from mirnet_core.inference.predictor import Prediction, Predictor, note_for
 from mirnet_core.labels.schema import Schema
 

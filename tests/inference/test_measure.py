@@ -46,7 +46,7 @@ def figure_and_chart(light):
 
 @pytest.fixture
 def auto(monkeypatch, tmp_path):
-    monkeypatch.setattr("mirnet_core.cli.model_commands._auto_segmenter", Red)
+    monkeypatch.setattr("mirnet_core.inference.segment.auto_segmenter", lambda prompts: Red())
     monkeypatch.chdir(tmp_path)
 
 

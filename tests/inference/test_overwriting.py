@@ -1,25 +1,22 @@
 """A command replaces only what MIRNet wrote, and names every file that it leaves out."""
 
 import shutil
+from pathlib import Path
 
-import numpy as np
-import pandas as pd
 import pytest
 from PIL import Image
 
-from mirnet_core import MirnetError, Prediction
+from mirnet_core import MirnetError
 from mirnet_core.imaging.io import encode_mask
-from mirnet_core.imaging.sheets import contact_sheet
-from mirnet_core.inference.outputs import WRITERS, check_outputs, save_mask, save_occlusion_maps, save_picture
-from mirnet_core.inference.overwriting import is_own
-from mirnet_core.inference.predictor import note_for
 from tests.datasets.folders import block_mask, picture, snapshot, write_files, write_masks, write_photos
+from tests.inference.bundles import bundle_without_networks
 from tests.inference.test_predictor import PHOTO, mirnet, read_csv
 from tests.release.test_stored import unpack
 
-RESULT = Prediction(
-    status="ok", labels={"a.b": True}, probabilities={"a.b": 0.5}, crop=PHOTO, evidence={"a.b": np.ones((4, 4))}
-)
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return unpack(tmp_path_factory.mktemp("released")) / "models/onnx"
 
 
 @pytest.fixture
@@ -55,45 +52,63 @@ def test_a_command_stops_at_the_users_file_before_it_even_opens_the_model(hers, 
     assert snapshot(hers) == before
 
 
-@pytest.mark.parametrize("suffix", WRITERS)
-def test_a_table_is_ours_until_she_has_worked_on_it(tmp_path, suffix):
-    path = tmp_path / f"a{suffix}"
-    WRITERS[suffix](path, ["a.b"], [(path, RESULT), (path, Prediction(status="no_tongue"))], note_for(True))
-    assert is_own(path)
-    if suffix == ".csv":
-        table = pd.read_csv(path, dtype=str)
-        for changed in (pd.read_csv(path), table.assign(checked="yes"), table.fillna({"a.b": "1"})):
-            changed.to_csv(path, index=False, encoding="utf-8-sig")
-            assert not is_own(path)
-    else:
-        path.write_text(path.read_text().replace('"}', '", "checked": true}'))
-        assert not is_own(path)
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        ("predict --out a.csv", "a.csv"),
+        ("predict --out b.jsonl", "b.jsonl"),
+        ("measure --out a.csv", "a.csv"),
+        ("segment --out new", "new/crops/a.png"),
+        ("predict --out a.csv --explain new", "new/a.png"),
+    ],
+)
+def test_an_output_is_ours_until_she_has_changed_one_character(hers, model, command, name):
+    Image.fromarray(PHOTO).save("photos/a.jpg")
+    verb, *options = command.split()
+    for _ in range(2):
+        mirnet(verb, model, "photos", *options)
+    edited = Path(name).read_bytes().replace(b"0", b"1", 1)
+    Path(name).write_bytes(edited)
+    with pytest.raises(MirnetError, match="add --force"):
+        mirnet(verb, model, "photos", *options)
+    assert Path(name).read_bytes() == edited
+    mirnet(verb, model, "photos", *options, "--force")
+    assert Path(name).read_bytes() != edited
 
 
-def test_a_picture_is_ours_until_it_is_edited_or_accepted_as_a_manual_mask(hers):
-    save_mask(block_mask(), hers / "photos/a.jpg", hers / "new")
-    save_picture(hers / "new/crop.png", PHOTO)
-    save_occlusion_maps(RESULT, hers / "b.jpg", hers / "new")
-    shutil.copytree(hers / "new", hers / "manual_masks")
-    assert [is_own(path) for path in hers.glob("new/**/*.png")] == [True] * 4
-    assert not is_own(hers / "manual_masks/a.png")
-    for name in ("a.png", "crop.png", "b/01_a.b.png"):
-        Image.open(hers / "new" / name).rotate(180).save(hers / "new" / name)
-        assert not is_own(hers / "new" / name)
+def test_her_own_one_bit_mask_is_not_taken_for_ours(hers):
+    Path("masks/a.png").write_bytes(encode_mask(block_mask()))  # as OpenCV writes one
+    with pytest.raises(MirnetError, match=r"a\.png.*add --force"):
+        mirnet("segment", bundle_without_networks(hers / "model"), "photos", "--out", ".")
+    assert Path("masks/a.png").read_bytes() == encode_mask(block_mask())
 
 
-def test_what_the_first_release_wrote_is_ours(tmp_path):
-    answers = unpack(tmp_path) / "answers/graph"
-    assert all(map(is_own, [answers / "table.csv", *answers.glob("masks/*")]))
-    assert not any(map(is_own, [*tmp_path.glob("photos/*"), *tmp_path.glob("study/data/raw/mine/masks/*")]))
-    (answers / "maps/a").mkdir(parents=True)
-    Image.fromarray(contact_sheet([PHOTO] * 7, [""] * 7, columns=6)).save(answers / "maps/a.png")
-    picture(0, (224, 224)).save(answers / "maps/a/01_shape.cracks.png")
-    (answers / "maps/b.png").write_bytes(encode_mask(block_mask()))
-    check_outputs([tmp_path / "photos/a.png", tmp_path / "photos/b.png"], answers / "maps", "--explain", maps=True)
+def test_a_mask_that_she_has_accepted_or_copied_elsewhere_is_hers(hers):
+    model = bundle_without_networks(hers / "model")
+    mirnet("segment", model, "photos", "--out", "manual_masks")
+    shutil.copytree("manual_masks", "chosen")
+    for folder in ("manual_masks", "chosen"):
+        with pytest.raises(MirnetError, match="add --force"):
+            mirnet("segment", model, "photos", "--out", folder)
 
 
-def test_predict_names_what_it_cannot_read_takes_the_longest_name_and_runs_again(finished, tmp_path):
+def test_evaluate_replaces_its_own_files_but_none_that_she_has_edited(hers, monkeypatch):
+    monkeypatch.setattr("mirnet_core.report.page.draw_batch_figures", lambda batch: {})
+    write_photos(hers, [f"batch/{number}.jpg" for number in range(4)])
+    rows = [["photo", "cracks"], *([f"{number}.jpg", number % 2] for number in range(4))]
+    write_files(hers, {"batch/labels.csv": rows, "theirs.csv": rows})
+    command = "evaluate", "batch", "--predictions", "theirs.csv", "--out", "scores.json"
+    for _ in range(2):
+        mirnet(*command)
+    for file in map(Path, ("scores.json", "scores.html", "scores_files/predictions.csv")):
+        ours = file.read_bytes()
+        file.write_bytes(ours + b"\n")
+        with pytest.raises(MirnetError, match=f"{file.name}.*add --force"):
+            mirnet(*command)
+        file.write_bytes(ours)
+
+
+def test_predict_names_what_it_cannot_read_takes_the_longest_name_and_runs_again(model, tmp_path):
     longest = f"{'舌' * 83}ab.jpg"
     Image.fromarray(PHOTO).save(tmp_path / longest)
     for name, form in (("a.gif", "GIF"), ("a.dng", "TIFF"), ("a.png", "PNG")):
@@ -101,7 +116,7 @@ def test_predict_names_what_it_cannot_read_takes_the_longest_name_and_runs_again
     Image.fromarray(PHOTO).save(tmp_path / "b.tif", save_all=True, append_images=[picture(0)])
     (tmp_path / "film.mov").write_bytes(b"")
     for _ in range(2):  # the second run finds the first one's masks among the photos
-        output = mirnet("predict", finished.bundle, tmp_path, "--out", tmp_path / "a.csv", "--masks", tmp_path / "m")
+        output = mirnet("predict", model, tmp_path, "--out", tmp_path / "a.csv", "--masks", tmp_path / "m")
         rows = read_csv(tmp_path / "a.csv")
         assert [row["status"] for row in rows] == ["unreadable", "unreadable", "ok", "ok", "ok"]
     assert "Save it as JPEG or PNG" in rows[0]["warnings"]

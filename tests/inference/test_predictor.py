@@ -18,7 +18,7 @@ from mirnet_core.datasets.demo.drawing import draw_photo
 from mirnet_core.datasets.demo.writing import DemoSettings, write_demo
 from mirnet_core.datasets.pack import PhotoPack
 from mirnet_core.evaluation.metrics import Outcome
-from mirnet_core.inference.outputs import write_csv
+from mirnet_core.inference.predict import write_csv
 from mirnet_core.inference.teaching import soft_labels
 
 PHOTO = draw_photo(3, 0, 96).photo
