@@ -16,6 +16,7 @@ from mirnet_core.imaging.arrays import Mask, Photo
 from mirnet_core.imaging.io import MAX_PIXELS, find_files, upright_size
 from mirnet_core.progress import warn
 
+FIT_PHOTOS, MANUAL_MASKS = "data/fit/photos.zip", "data/manual_masks"  # in a study
 NIFTI_SUFFIXES = (".nii", ".nii.gz")
 OTHER_ITK_SUFFIXES = frozenset({".mha", ".mhd", ".nrrd", ".gipl", ".vtk", ".hdr"})
 ASPECT_TOLERANCE = 0.01

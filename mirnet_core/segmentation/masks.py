@@ -15,7 +15,7 @@ from mirnet_core.files import replacing, write_json
 from mirnet_core.imaging.arrays import Mask
 from mirnet_core.imaging.sheets import contact_sheet, overlay, save_picture
 from mirnet_core.progress import warn
-from mirnet_core.segmentation.manual import ManualMasks
+from mirnet_core.segmentation.manual import MANUAL_MASKS, ManualMasks
 from mirnet_core.segmentation.segmenter import Segmenter
 
 
@@ -73,7 +73,7 @@ def write_review(
         for choice in ranked:
             figures = ("" if value is None else f"{value:.3f}" for value in (choice.certainty, choice.dice_with_given))
             # The leading folder also keeps a spreadsheet from taking a name for a formula.
-            writer.writerow([f"data/manual_masks/{manual.name_for(choice.row)}.png", choice.origin, *figures])
+            writer.writerow([f"{MANUAL_MASKS}/{manual.name_for(choice.row)}.png", choice.origin, *figures])
 
     tiles, captions = [], []
     for choice in [choice for choice in ranked if choice.origin != "manual"][:count]:

@@ -2,14 +2,12 @@
 
 import errno
 import json
-import os
+import socket
 from base64 import b64decode, b64encode
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Lock, Thread
@@ -17,35 +15,58 @@ from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
-from PIL import Image
+import uvicorn
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import FileResponse, PlainTextResponse, Response
+from starlette.routing import Route
 
 from mirnet_core.datasets.mask_files import BadMask
 from mirnet_core.datasets.pack import PhotoPack
 from mirnet_core.errors import MirnetError
-from mirnet_core.files import replacing
+from mirnet_core.files import replacing, write_all
 from mirnet_core.imaging.arrays import Mask, Photo
 from mirnet_core.imaging.io import decode_mask, encode_mask
-from mirnet_core.segmentation.manual import ManualMasks
+from mirnet_core.segmentation.manual import MANUAL_MASKS, ManualMasks
+from mirnet_core.segmentation.settings import AutomaskSettings
+from mirnet_core.web.local import HOST, data_uri, guards
+from mirnet_core.web.proposals import Proposal, read_proposals
 
 if TYPE_CHECKING:
     from mirnet_core.segmentation.foundation import Embedding, Point, Sam
 
-HOST = "127.0.0.1"
 MAX_REQUEST_BYTES = 4_000_000
-OWN_HOST_ONLY = (
-    "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:; connect-src 'self'; "
-    "frame-ancestors 'none'"
-)
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; "
+    "img-src data:; connect-src 'self'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
 EMBEDDINGS_KEPT = 4
 
 
-@dataclass(frozen=True)
-class Proposal:
-    """The mask that the pipeline has for a photo."""
+def open_review(root: Path, sam: str) -> "Review":
+    """The review of the study at `root`. `sam` is a folder, or a name on Hugging Face."""
+    pack, proposals = read_proposals(root)
+    return Review(pack, proposals, root / MANUAL_MASKS, partial(_load_sam, sam))
 
-    origin: str  # a key of ORIGINS in review.html
-    mask: Callable[[], Mask | None]
-    certainty: float | None = None
+
+def find_sam(root: Path, name: str) -> tuple[str, str]:
+    """The study's folder of this name or else the name itself, and a sentence that says what will be downloaded."""
+    if folder := next(filter(Path.is_dir, (root / name, root / "data/imported" / name)), None):
+        return str(folder), f"Your first click loads SAM from {folder}. Nothing is downloaded."
+    size = " (160 MB)" if name == AutomaskSettings().sam else ""
+    return name, (
+        f"Your first click downloads {name}{size} from huggingface.co, unless this computer has it already. "
+        "No photo leaves this computer."
+    )
+
+
+def _load_sam(name: str) -> "Sam":
+    from mirnet_core.segmentation.foundation import Sam  # imports torch
+
+    return Sam(name)
 
 
 class Outliner:
@@ -103,10 +124,6 @@ class Review:
         self.saved: dict[Path, bytes] = {}
         self.saving = Lock()
 
-    @property
-    def sam_is_loaded(self) -> bool:
-        return self._outliner.sam is not None
-
     def queue(self) -> list[dict[str, Any]]:
         """Every photo, the corrected ones last."""
         files = self._manual().files
@@ -123,16 +140,15 @@ class Review:
         except MirnetError as error:
             mask, problem = None, str(error)
         corrected = mask is not None
-        if mask is None and (mask := proposal.mask()) is None:
-            mask = np.zeros(photo.shape[:2], bool)
+        mask = mask if corrected else proposal.mask()
         return {
-            "picture": _data_uri(photo),
-            "outline": _for_page(mask),
+            "picture": data_uri(photo),
+            "outline": _for_page(np.zeros(photo.shape[:2], bool) if mask is None else mask),
             "origin": "corrected" if corrected else proposal.origin,
             "certainty": None if corrected else proposal.certainty,
             "synthetic": self._pack.entries[row].synthetic,
             "problem": problem,
-            "samIsLoaded": self.sam_is_loaded,
+            "samIsLoaded": self._outliner.sam is not None,
         }
 
     def outline(self, name: str, mask: str, inside: list[list[int]], outside: list[list[int]]) -> dict[str, str]:
@@ -169,8 +185,9 @@ class Review:
                 shown = earlier.relative_to(self._folder).as_posix()
                 if replace != shown:
                     return {"earlier": shown}
-            with replacing(path := self._folder / file) as partial:
-                partial.write_bytes(content)
+            path = self._folder / file
+            with replacing(path) as unfinished:
+                unfinished.write_bytes(content)
                 if earlier and earlier != path:  # first, since two masks of one photo would stop the pipeline
                     earlier.unlink()
             self.saved[path] = content
@@ -179,8 +196,7 @@ class Review:
     def _check_readable(self, file: str, content: bytes, row: int, photo: Photo) -> None:
         """Read the mask as the pipeline will, so that nothing is saved that would stop it."""
         with TemporaryDirectory() as trial:
-            with replacing(Path(trial, file)) as partial:
-                partial.write_bytes(content)
+            write_all({Path(trial, file): content})
             try:
                 ManualMasks(Path(trial), self._pack.entries).mask(row, photo)
             except BadMask as error:
@@ -195,7 +211,7 @@ class Review:
                 ) from error
 
     def _manual(self) -> ManualMasks:
-        """Read afresh, since another program may save a mask while the page is open."""
+        """The manual masks, read afresh since another program may save a mask while the page is open."""
         return ManualMasks(self._folder, self._pack.entries)
 
     def _row(self, name: str) -> int:
@@ -227,81 +243,35 @@ def _from_page(text: str, photo: Photo) -> Mask:
     return mask
 
 
-def _data_uri(photo: Photo) -> str:
-    Image.fromarray(photo).save(encoded := BytesIO(), "JPEG", quality=92, subsampling=0)
-    return f"data:image/jpeg;base64,{b64encode(encoded.getvalue()).decode()}"
+@contextmanager
+def serving(review: Review, port: int) -> Iterator[int]:
+    """Serve the page in the background, and yield its port."""
+    try:
+        listener = socket.create_server((HOST, port))
+    except OSError as error:
+        reason = "is in use" if error.errno == errno.EADDRINUSE else f"cannot be opened ({error.strerror})"
+        raise MirnetError(f"Port {port} {reason}. Give another with --port.") from error
+    # Only the page itself is a GET, so another site can neither write a mask nor embed a photo.
+    routes = [Route("/", lambda _: FileResponse(Path(__file__).with_suffix(".html")))]
+    for action in (review.queue, review.show, review.outline, review.save):
+        answer = partial(_answer, action)
+        routes.append(Route(f"/{action.__name__}", answer, methods=["POST"], max_body_size=MAX_REQUEST_BYTES))
+    app = Starlette(routes=routes, middleware=guards(HEADERS))
+    server = uvicorn.Server(uvicorn.Config(app, log_level="error"))
+    Thread(target=server.run, args=[[listener]], daemon=True).start()
+    try:
+        yield listener.getsockname()[1]
+    finally:
+        server.should_exit = True
 
 
-# HTTP. Only the page itself is a GET, so another site can neither write a mask nor embed a photo.
-
-
-class ReviewServer(ThreadingHTTPServer):
-    """`serve_forever` wakes twice a second, so Ctrl+C stops it on Windows too."""
-
-    allow_reuse_address = os.name != "nt"  # on Windows, this would share a port that is in use
-
-    def __init__(self, review: Review, port: int) -> None:
-        self.actions: dict[str, Callable[..., object]] = {
-            f"/{action.__name__}": action for action in (review.queue, review.show, review.outline, review.save)
-        }
-        try:
-            super().__init__((HOST, port), _Handler)
-        except OSError as error:
-            reason = "is in use" if error.errno == errno.EADDRINUSE else f"cannot be opened ({error.strerror})"
-            raise MirnetError(f"Port {port} {reason}. Give another with --port.") from error
-
-    @property
-    def address(self) -> str:
-        return f"http://{HOST}:{self.server_port}"
-
-
-class _Handler(BaseHTTPRequestHandler):
-    server: ReviewServer
-
-    def do_GET(self) -> None:
-        if not self._is_own_host():
-            self._refuse(HTTPStatus.FORBIDDEN, f"Open {self.server.address}.")
-        elif self.path.partition("?")[0] != "/":
-            self._refuse(HTTPStatus.NOT_FOUND, f"Open {self.server.address}.")
-        else:
-            self._send(HTTPStatus.OK, "text/html", Path(__file__).with_suffix(".html").read_bytes())
-
-    def do_POST(self) -> None:
-        try:
-            if not 0 <= (length := int(self.headers.get("Content-Length", 0))) <= MAX_REQUEST_BYTES:
-                raise ValueError("the request is too large")
-            body = self.rfile.read(length)
-            if not self._is_own_host() or self.headers["Origin"] != f"http://{self.headers['Host']}":
-                self._refuse(HTTPStatus.FORBIDDEN, "Only the review's own page may ask this.")
-            elif action := self.server.actions.get(self.path):
-                self._send(HTTPStatus.OK, "application/json", json.dumps(action(**json.loads(body))).encode())
-            else:
-                self._refuse(HTTPStatus.NOT_FOUND, f"There is no {self.path}.")
-        except (MirnetError, OSError) as error:
-            self._refuse(HTTPStatus.CONFLICT, str(error))
-        except (TypeError, ValueError, cv2.error) as error:
-            self._refuse(HTTPStatus.BAD_REQUEST, f"The request is not understood: {error}.")
-        except Exception as error:
-            self._refuse(HTTPStatus.INTERNAL_SERVER_ERROR, f"That failed; the terminal has the details. 出错。{error}")
-            raise
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """Requests are not logged."""
-
-    def _is_own_host(self) -> bool:
-        """A site whose name has been pointed at 127.0.0.1 still sends that name. A tunnel may change the port."""
-        return self.headers.get("Host", "").partition(":")[0] in (HOST, "localhost")
-
-    def _refuse(self, status: HTTPStatus, message: str) -> None:
-        self._send(status, "text/plain", message.encode(errors="replace"))
-
-    def _send(self, status: HTTPStatus, kind: str, content: bytes) -> None:
-        with suppress(ConnectionError):  # the page was closed
-            self.send_response(status)
-            self.send_header("Content-Type", f"{kind}; charset=utf-8")
-            self.send_header("Content-Length", str(len(content)))
-            self.send_header("Content-Security-Policy", OWN_HOST_ONLY)
-            self.send_header("X-Content-Type-Options", "nosniff")
-            self.send_header("Cache-Control", "no-store")
-            self.end_headers()
-            self.wfile.write(content)
+async def _answer(action: Callable[..., object], request: Request) -> Response:
+    if request.headers.get("Origin") != f"http://{request.headers['Host']}":
+        return PlainTextResponse("Only the review's own page may ask this.", HTTPStatus.FORBIDDEN)
+    try:
+        answer = await run_in_threadpool(action, **await request.json())
+    except (MirnetError, OSError) as error:
+        return PlainTextResponse(str(error).encode(errors="replace"), HTTPStatus.CONFLICT)
+    except (TypeError, ValueError, cv2.error) as error:
+        return PlainTextResponse(f"The request is not understood: {error}.", HTTPStatus.BAD_REQUEST)
+    return Response(json.dumps(answer), media_type="application/json")  # JSONResponse fails on a name that is not UTF-8

@@ -1,23 +1,12 @@
 """A Gradio page on this machine alone, which keeps no upload and reaches no other host."""
 
 import os
-import time
-from base64 import b64encode
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Lock
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from PIL import Image
-from starlette.middleware import Middleware
-from starlette.middleware.base import BaseHTTPMiddleware
-from starlette.middleware.trustedhost import TrustedHostMiddleware
-from starlette.requests import Request
-from starlette.responses import Response
 
 from mirnet_core.errors import MirnetError
 from mirnet_core.imaging.arrays import Photo
@@ -27,21 +16,13 @@ from mirnet_core.inference.bundle import Manifest
 from mirnet_core.inference.predict import write_csv
 from mirnet_core.inference.predictor import Prediction, Predictor, note_for
 from mirnet_core.labels.schema import Schema
+from mirnet_core.web.local import HOST, data_uri, guards, wait_for_ctrl_c
 
-HOST = "127.0.0.1"
 MAX_UPLOAD_MB = 30
 # Gradio's page names scripts and fonts on other hosts, which it does not need.
 OWN_HOST_ONLY = "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:"
 HERE = Path(__file__).parent
 RECORDED = ("status", "labels", "probabilities", "uncertain", "warnings", "chart_delta_e")  # what the table needs
-
-
-async def _confine(request: Request, call_next: Callable[[Request], Awaitable[Response]]) -> Response:
-    response = await call_next(request)
-    response.headers["Content-Security-Policy"] = OWN_HOST_ONLY
-    return response
-
-
 WARNINGS = {
     "blurred": "The photo is blurred. 照片模糊。",
     "too_dark": "The photo is too dark. 照片过暗。",
@@ -72,19 +53,11 @@ def serve(bundle: Path, port: int) -> None:
                 max_file_size=f"{MAX_UPLOAD_MB}mb",
                 theme=gradio.themes.Base(font=fonts, font_mono=fonts),
                 css=(HERE / "page.css").read_text(encoding="utf-8"),
-                app_kwargs={
-                    "middleware": [
-                        Middleware(TrustedHostMiddleware, allowed_hosts=[HOST, "localhost"]),
-                        Middleware(BaseHTTPMiddleware, dispatch=_confine),
-                    ]
-                },
+                app_kwargs={"middleware": guards({"Content-Security-Policy": OWN_HOST_ONLY})},
             )
         except OSError as error:
             raise MirnetError(f"Port {port} is in use. Give another with --port.") from error
-        print(f"Open http://{HOST}:{port} in a browser. Ctrl+C stops the page.", flush=True)
-        with suppress(KeyboardInterrupt):
-            while True:
-                time.sleep(1)  # on Windows, Ctrl+C cannot end a wait for a lock or an event
+        wait_for_ctrl_c(port)
 
 
 def findings_html(result: Prediction, photo: Photo | None, schema: Schema) -> str:
@@ -127,9 +100,6 @@ def _page(gradio: Any, predictor: Predictor, manifest: Manifest, uploads: Path) 
             write_csv(path := Path(folder, "table.csv"), predictor.labels, rows, note)
             return path.read_bytes().decode()
 
-    def analyse(upload: str) -> tuple[str, None]:
-        return f'<div class="findings">{findings(upload)["html"]}</div>', None
-
     # The timer removes an upload whose page was closed before it could be analysed.
     with gradio.Blocks(title="MIRNet", analytics_enabled=False, delete_cache=(60, 60)) as page:
         gradio.HTML(
@@ -139,18 +109,10 @@ def _page(gradio: Any, predictor: Predictor, manifest: Manifest, uploads: Path) 
             apply_default_css=False,
             elem_id="page",
         )
-        # The route /analyse, for programs that send one photo with Gradio's client.
-        upload = gradio.File(visible=False)
-        upload.upload(analyse, upload, [gradio.HTML(visible=False), upload])
     return page
 
 
 def _render(template: str, **values: Any) -> str:
     pages = Environment(loader=FileSystemLoader(HERE), autoescape=True, undefined=StrictUndefined)
-    pages.filters["source"] = _data_uri
+    pages.filters["source"] = data_uri
     return pages.get_template(template).render(**values)
-
-
-def _data_uri(picture: Photo) -> str:
-    Image.fromarray(picture).save(encoded := BytesIO(), "JPEG", quality=90, subsampling=0)
-    return f"data:image/jpeg;base64,{b64encode(encoded.getvalue()).decode()}"

@@ -12,7 +12,7 @@ import time
 from contextlib import ExitStack
 from http.client import HTTPConnection
 from pathlib import Path
-from threading import Event, Thread
+from threading import Event
 from types import SimpleNamespace
 
 import cv2
@@ -29,7 +29,7 @@ from mirnet_core.segmentation.drafts import write_drafts
 from mirnet_core.segmentation.manual import ManualMasks
 from mirnet_core.segmentation.masks import Choice, choose_mask, write_review
 from mirnet_core.segmentation.segmenter import CutOutSegmenter
-from mirnet_core.web.review import ReviewServer
+from mirnet_core.web import review as web
 from stages.support import paths
 
 BROWSER = shutil.which("chromium")
@@ -110,16 +110,14 @@ def root(tmp_path):
 
 @pytest.fixture
 def sam(monkeypatch):
-    monkeypatch.setattr(command, "_load_sam", (stand_in := StandInSam()).load)
+    monkeypatch.setattr(web, "_load_sam", (stand_in := StandInSam()).load)
     return stand_in
 
 
 @pytest.fixture
 def server(root, sam):
-    with ReviewServer(command.open_review(root, "sam"), 0) as server:
-        Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield server
-        server.shutdown()
+    with web.serving(web.open_review(root, "sam"), 0) as port:
+        yield SimpleNamespace(server_port=port, address=f"http://127.0.0.1:{port}")
 
 
 def saved(root):
@@ -299,10 +297,24 @@ def post(server, action, content, **changed):
     ],
 )
 def test_another_site_can_neither_write_masks_nor_see_photos(server, root, headers):
-    assert post(server, "/save", {"name": "clinic/sure.png", "mask": None}, **headers) == 403
-    assert post(server, "/show", {"name": "clinic/sure.png"}, **headers) == 403
+    assert post(server, "/save", {"name": "clinic/sure.png", "mask": None}, **headers) in (400, 403)
+    assert post(server, "/show", {"name": "clinic/sure.png"}, **headers) in (400, 403)
     assert files(root) == []
     assert post(server, "/save", {"name": "clinic/sure.png", "mask": None}) == 200
+
+
+def test_the_page_may_not_be_framed_or_stored_and_no_action_is_a_get_or_unbounded(server):
+    def ask(method, path, **headers):
+        connection = HTTPConnection("127.0.0.1", server.server_port)
+        connection.request(method, path, headers={"Origin": server.address} | headers)
+        return connection.getresponse()
+
+    page = ask("GET", "/")
+    assert "frame-ancestors 'none'" in page.headers["Content-Security-Policy"]
+    assert page.headers["Cache-Control"] == "no-store"
+    assert ask("GET", "/", Host="other.example").status == 400
+    assert ask("GET", "/queue").status == 405
+    assert ask("POST", "/save", **{"Content-Length": "5000000"}).status == 413
 
 
 def test_a_request_that_makes_no_sense_saves_nothing(server, root):
@@ -314,7 +326,7 @@ def test_a_request_that_makes_no_sense_saves_nothing(server, root):
 
 @pytest.mark.parametrize("name", ["clinic/sure.png", "SURE.png", "sure.nii.gz"])
 def test_a_file_that_she_saves_during_the_review_is_hers_too(root, name):
-    review = command.open_review(root, "sam")
+    review = web.open_review(root, "sam")
     assert review.save("clinic/sure.png", None) == review.save("clinic/sure.png", None) == {"saved": "clinic/sure.png"}
     own = (root / paths.MANUAL_MASKS / "clinic/sure.png").rename(root / paths.MANUAL_MASKS / name)
     own.write_bytes(b"hers")
@@ -327,11 +339,11 @@ def test_a_file_that_she_saves_during_the_review_is_hers_too(root, name):
 
 def test_nothing_is_saved_that_would_stop_the_pipeline(root):
     write_masks(root / paths.MASKS, [~NOTHING] * 4)
-    review = command.open_review(root, "sam")
+    review = web.open_review(root, "sam")
     with pytest.raises(MirnetError, match="corners"):
         review.save("clinic/sure.png", review.show("clinic/sure.png")["outline"]["mask"])
     write_photos(root, ["a.png", "A.png", "b.png", "b.jpg"])
-    review = command.open_review(root, "sam")
+    review = web.open_review(root, "sam")
     with pytest.raises(MirnetError, match="several photos"):
         review.save("clinic/a.png", None)
     review.save("clinic/b.jpg", None)
@@ -351,8 +363,8 @@ def test_after_a_failed_stage_the_rejected_drafts_come_first(root, capsys):
         (root / f"{row}.png").write_bytes(encode_mask(MASKS[row]))
         write_json(root / f"{row}.json", {"row": row, "agreement": agreement, "fault": fault})
     write_drafts(root / paths.DRAFTS, [0, 1, 2], root)
-    review = command.open_review(root, "sam")
-    assert "has not finished" in capsys.readouterr().out
+    review = web.open_review(root, "sam")
+    assert "has not finished" in capsys.readouterr().err
     assert [origin for _, origin in origins(review)] == ["rejected", "missing", "missing", "draft"]
     review.save("clinic/doubtful.png", review.show("clinic/doubtful.png")["outline"]["mask"])
     assert np.array_equal(saved(root)[1], MASKS[1])
@@ -360,7 +372,7 @@ def test_after_a_failed_stage_the_rejected_drafts_come_first(root, capsys):
 
 def test_masks_of_an_earlier_pack_are_not_drawn_on_other_photos(root):
     write_photos(root, NAMES[::-1])
-    assert {origin for _, origin in origins(command.open_review(root, "sam"))} == {"missing"}
+    assert {origin for _, origin in origins(web.open_review(root, "sam"))} == {"missing"}
 
 
 def test_the_command_says_why_it_cannot_start(root, monkeypatch):

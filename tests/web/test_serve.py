@@ -7,7 +7,6 @@ import subprocess
 
 import pandas as pd
 import pytest
-from gradio_client import Client, handle_file
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
@@ -72,12 +71,6 @@ def test_the_page_on_a_phone(address, finished, tmp_path):
         a_failed_upload_leaves_no_findings(page, tmp_path / "dark.png")
         several_files_are_each_named_and_give_predicts_table(page, tmp_path, finished.bundle)
         one_photo_may_be_sent_twice_at_once(page, tmp_path / "dark.png")
-    assert (
-        "Corrected crop"
-        in Client(address, verbose=False, analytics_enabled=False).predict(
-            handle_file(tmp_path / "dark.png"), api_name="/analyse"
-        )[0]
-    )
     assert elsewhere == []
     assert [path for path in (tmp_path / "temporary").rglob("*") if path.suffix in (".png", ".jpg", ".csv")] == []
 
