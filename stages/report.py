@@ -1,6 +1,5 @@
 """Write the report and its figures."""
 
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +22,7 @@ from mirnet_core.report.page import write_report, write_unlabelled_report
 from mirnet_core.report.settings import ReportSettings
 from mirnet_core.report.study import Pictures, Preparation, Study
 from mirnet_core.settings import read_yaml
+from mirnet_core.version import __version__
 from stages.support import paths
 from stages.support.running import PARAMS, read_param, read_params, run
 from stages.support.unlabelled import needs_labels
@@ -52,7 +52,7 @@ def main() -> None:
         provenance=bundle["provenance"],
         bundled=bundle["runs"],
         settings=effective_settings(Params.parse(read_yaml(PARAMS), PARAMS), schema),  # dvc.yaml lists them all
-        version=version("mirnet"),
+        version=__version__,
         **vars(_preparation()),
     )
     write_report(study, paths.METRICS / "report.html")

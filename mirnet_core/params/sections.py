@@ -38,7 +38,7 @@ class Params(Strict):
     ingest: IngestSettings
     holdout: HoldoutSettings
     split: SplitSettings
-    automask: AutomaskSettings = AutomaskSettings()  # a study that has not been updated lacks it
+    automask: AutomaskSettings
     segmenter: SegmenterSettings
     masks: MasksSettings
     correct: CorrectSettings
@@ -55,9 +55,9 @@ class Params(Strict):
     specialists: SpecialistSettings
     tta: TtaSettings
     decide: DecideSettings
-    familiarity: FamiliaritySettings = FamiliaritySettings()  # and this
+    familiarity: FamiliaritySettings
     bundle: BundleSettings
-    robustness: RobustnessSettings = RobustnessSettings()  # and this
+    robustness: RobustnessSettings
     report: ReportSettings
 
     @property
