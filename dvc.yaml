@@ -593,6 +593,7 @@ stages:
       - models/specialists
       - models/bundle
       - metrics/audit.json
+      - metrics/measurements.csv
       - metrics/suspect_labels.csv
       - metrics/test.json
       - metrics/segmentation.json
@@ -610,6 +611,7 @@ stages:
       - metrics/report.html
       - metrics/figures
       - metrics/tables
+      - metrics/photos
 plots:
   - metrics/curves/segmenter.csv: {x: epoch, y: loss, title: Segmenter loss}
   - metrics/curves/pretrain.csv: {x: epoch, y: loss, title: Autoencoder loss}
