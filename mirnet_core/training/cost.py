@@ -8,10 +8,11 @@ import torch
 from torch import nn
 
 from mirnet_core.networks.devices import Batch, autocast, best_device
-from mirnet_core.networks.memory import keep_freed_memory, kept_bytes
+from mirnet_core.networks.memory import free_memory, keep_freed_memory, kept_bytes
 from mirnet_core.training.accumulation import LATER_COPIES
 
-PIXELS = {"cpu": 100_000, "cuda": 1_600_000, "mps": 400_000}  # in the step that is timed
+MOST_TIMED = {"cpu": 16, "cuda": 64, "mps": 32}  # photos in a step
+STEP_SECONDS = 1.5  # of a step that is long enough to run at its usual pace
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class StepCost:
     photo_bytes: float
     fixed_seconds: float
     fixed_bytes: float
+    frozen_seconds: float = 0.0  # for a frozen backbone to give one photo's features, which the step leaves out
 
     def seconds(self, photos: float, batch_size: int) -> float:
         return photos * (self.photo_seconds + self.fixed_seconds / batch_size)
@@ -31,30 +33,44 @@ class StepCost:
 
 
 def timed_photos(size: int, batch_size: int) -> int:
-    """Enough photos for a step to run at its usual pace, and few enough for a quick answer."""
-    return min(batch_size, max(2, PIXELS[best_device().type] // size**2))
+    return batch_to_time(batch_size)
+
+
+def batch_to_time(batch_size: int) -> int:
+    """How many photos to give `measure_step`."""
+    return max(2, min(batch_size, MOST_TIMED[best_device().type]))
 
 
 def measure_step(objective: nn.Module, batch: Batch) -> StepCost:
-    """`objective` takes the batch and returns its loss. A photo's memory is what the backward pass keeps of it."""
+    """Time `objective`, which takes a batch and returns its loss, on two photos, and on more if that was quick.
+
+    A photo's memory is what the backward pass keeps of it.
+    """
     keep_freed_memory(best_device())
     objective.to(best_device(), memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    weights, photos = list(objective.parameters()), len(next(iter(batch.values())))
+    weights = list(objective.parameters())
     optimiser = torch.optim.AdamW([each for each in weights if each.requires_grad], lr=0, fused=True)
 
-    def forward_and_backward() -> None:
+    def step(photos: int) -> None:
         with autocast():
-            loss = objective(batch)
+            loss = objective({name: tensor[:photos] for name, tensor in batch.items()})
         loss.backward()
 
-    kept = kept_bytes(forward_and_backward, weights)  # the first step is slow, so the second is timed
+    photo_bytes = kept_bytes(lambda: step(2), weights) / 2  # the first step of each size is slow, and is not timed
+    photo_seconds = seconds_of(lambda: step(2)) / 2
+    given = len(next(iter(batch.values())))
+    more = int(min(given, STEP_SECONDS / photo_seconds, free_memory(best_device()) / 2 / max(photo_bytes, 1)))
+    if more >= 4:
+        step(more)
+        photo_seconds = seconds_of(lambda: step(more)) / more
     optimiser.step()
     fixed_bytes = sum(each.nbytes * (1 + LATER_COPIES if each.requires_grad else 2) for each in weights)
-    seconds = _seconds(forward_and_backward)
-    return StepCost(seconds / photos, kept / photos, _seconds(optimiser.step), fixed_bytes)
+    return StepCost(photo_seconds, photo_bytes, seconds_of(optimiser.step), fixed_bytes)
 
 
-def _seconds(work: Callable[[], object]) -> float:
+def seconds_of(work: Callable[[], object]) -> float:
+    """The time that `work` takes, with what it leaves a GPU to finish."""
+
     def now() -> float:
         getattr(torch, best_device().type).synchronize()
         return time.perf_counter()
