@@ -8,53 +8,84 @@ import typer
 from mirnet_core.cli.flags import Force
 from mirnet_core.errors import MirnetError, refuse_to_replace
 
-SYNTHETIC = "The data is synthetic, so this is no evidence of accuracy."
+Only = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="Train this row alone. It can be given again. Finished rows stay in the table."),
+]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only list the runs, with the time that each would take.")]
 
 
 def ablate(
-    plan: Annotated[str | None, typer.Argument(help="A YAML file, or the name of a built-in plan.")] = None,
+    plan: Annotated[str | None, typer.Argument(help="A YAML file, or a built-in plan such as `parts`.")] = None,
     out: Annotated[Path | None, typer.Option(help="Default: metrics/ablations/PLAN.")] = None,
     adopt: Annotated[
         str | None, typer.Option(help="Run nothing, and write this variant's own settings into params.yaml.")
     ] = None,
+    only: Only = None,
+    dry_run: DryRun = False,
     force: Force = False,
 ) -> None:
-    """Run a base and its variants as DVC experiments, and compare them on out-of-fold photos."""
-    from mirnet_core.experiments.adoption import ABLATIONS, Record, adopt_variant, find_variant
+    """Run a base and its variants, and compare them on validation photos. With no plan, list the built-in ones."""
+    if adopt is not None:
+        for flag, given in {"--out": out, "--only": only, "--dry-run": dry_run, "--force": force}.items():
+            if given:
+                raise MirnetError(f"{flag} has no effect with --adopt.")
+        _adopt(plan, adopt)
+    elif plan:
+        _run(plan, out, only, dry_run, force)
+    else:
+        from mirnet_core.experiments.plan import list_plans
+
+        print(list_plans())
+
+
+def _adopt(plan: str | None, variant: str) -> None:
+    from mirnet_core.experiments.adoption import AblationRecord, adopt_variant, find_variant
     from mirnet_core.experiments.plan import Plan
     from mirnet_core.study.study import Study
 
     study = Study.find()
-    if adopt is not None:
-        if out or force:
-            raise MirnetError(f"{'--out' if out else '--force'} has no effect with --adopt.")
-        records = Record.all_of(study)
-        if plan:
-            records = {plan: records.get(Path(plan).stem) or Record(plan=Plan.find(plan)[0])}
-        print(*adopt_variant(study, *find_variant(records, adopt)), sep="\n")
-        return
-    if not plan:
-        raise MirnetError("Name a plan to run, or give --adopt and a variant's name.")
+    records = AblationRecord.all_of(study)
+    if plan:
+        records = {plan: records.get(Path(plan).stem) or AblationRecord(plan=Plan.find(plan)[0])}
+    print(*adopt_variant(study, *find_variant(records, variant)), sep="\n")
 
+
+def _run(name: str, out: Path | None, only: list[str] | None, dry_run: bool, force: bool) -> None:
     from mirnet_core.evaluation.ablation import BASE, compare
-    from mirnet_core.experiments.ablation import Experiments
+    from mirnet_core.experiments.ablation import run_ablation
+    from mirnet_core.experiments.adoption import ABLATIONS, AblationRecord
+    from mirnet_core.experiments.plan import Plan, select
+    from mirnet_core.experiments.runner import Job
     from mirnet_core.report.ablation import foreign_files, write_ablation
+    from mirnet_core.study.study import Study
 
-    chosen, path = Plan.find(plan)
-    settings = chosen.settings(study.params.read(), path, study.root)
+    plan, path = Plan.find(name)
+    study = Study.find()
+    current, remarks = study.params.read(), list[str]()
+    settings = plan.settings(current, path, study.root)
+    wanted = select(settings, only)
     folder = out or study.root / ABLATIONS / path.stem
     if folder.is_file():
         raise MirnetError(f"--out {folder}: this is a file. Give a folder.")
     refuse_to_replace([] if force else foreign_files(folder), "Give another --out")
+    if dry_run:
+        from mirnet_core.experiments.estimate import print_estimate  # imports torch
 
-    experiments = Experiments(study)
-    trials = {name: experiments.trial(f"{path.stem} {name}", values) for name, values in settings.items()}
-    base, names = trials[BASE], {name: trial.experiment for name, trial in trials.items()}
-    caveats = [*filter(None, [base.data]), *[SYNTHETIC] * base.synthetic, *base.notes]
-    print(write_ablation(compare(trials, chosen.metrics), caveats, folder))
-    Record(plan=chosen, experiments=names, data=base.data).save(study, path.stem)
-    print(f"The table and its plot are in {folder}.")
-    print("To keep a variant, run `mirnet ablate --adopt NAME`. `dvc exp apply` would take the plan's folds too.")
+        print_estimate(study, {each: [Job(settings[each])] for each in (BASE, *wanted)})
+        return
+
+    ablation = run_ablation(study, path.stem, settings, wanted)
+    for missing in (each for each in settings if each not in ablation.variants):
+        remarks.append(f"{missing}: {'failed' if missing in ablation.failed else 'not run yet'}.")
+    if len(ablation.variants) > 1:
+        print(write_ablation(compare(ablation.variants, plan.metrics), [*remarks, *ablation.caveats], folder))
+        experiments = {each: scores.experiment for each, scores in ablation.variants.items()}
+        AblationRecord(plan=plan, experiments=experiments, data=ablation.data).save(study, path.stem)
+        print(f"The table and its plot are in {folder}.")
+        print("To keep a variant, run `mirnet ablate --adopt NAME`. `dvc exp apply` would take the plan's folds too.")
+    if ablation.failed:
+        raise MirnetError(f"These variants failed: {', '.join(ablation.failed)}. The same command tries them again.")
 
 
 def compare(
@@ -66,12 +97,13 @@ def compare(
     from pydantic_core import to_json
 
     from mirnet_core.evaluation.validation import paired_validation
-    from mirnet_core.experiments.revisions import Revision
+    from mirnet_core.experiments.ablation import SYNTHETIC
+    from mirnet_core.experiments.revisions import load_revision
     from mirnet_core.report.ablation import difference_text
     from mirnet_core.study.study import Study
 
-    study = Study.find()
-    a, b = Revision.load(study, first), Revision.load(study, second)
+    study = Study.find(any_version=True)
+    a, b = load_revision(study, first), load_revision(study, second)
     card = {"format": 1, "a": first, "b": second, "synthetic": b.synthetic}
     card |= paired_validation(a.validation, b.validation)
     if as_json:

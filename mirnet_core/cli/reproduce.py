@@ -1,13 +1,10 @@
 """The command that makes a paper's tables and figures from a study's data."""
 
-import sys
 from typing import Annotated, Literal
 
 import typer
 
-from mirnet_core.errors import MirnetError
-
-RUNNER = "stages/support/reproducing.py"
+from mirnet_core.cli.ablation_commands import DryRun, Only
 
 
 def reproduce(
@@ -18,15 +15,21 @@ def reproduce(
         Literal["full", "laptop", "toy"],
         typer.Option(help="Shrink every row by one rule. The full budget needs a GPU."),
     ] = "full",
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list the runs, with their time and memory.")] = False,
+    only: Only = None,
+    dry_run: DryRun = False,
 ) -> None:
-    """Train every row of a paper's tables on this study's data, and write them to metrics/papers/PAPER."""
+    """Train the rows of a paper's tables on this study's data, and write them to metrics/papers/PAPER."""
+    from mirnet_core.experiments.plan import select
+    from mirnet_core.experiments.reproduction import Reproduction
     from mirnet_core.study.study import Study
 
     study = Study.find()
-    if not (study.root / RUNNER).exists():
-        raise MirnetError("This study's copy of the pipeline cannot reproduce papers yet. Run `mirnet update`.")
-    if not dry_run:
-        study.watch(sys.executable, "-m", "dvc", "repro", "correct")
-    # The study's own copy of the code does the work, so that its git history pins what made the tables.
-    study.watch(sys.executable, "-m", "stages.support.reproducing", paper, budget, *["--dry-run"] * dry_run)
+    reproduction = Reproduction(study, paper, budget)
+    wanted = select(reproduction.rows, only)
+    if dry_run:
+        from mirnet_core.experiments.estimate import print_estimate  # imports torch
+
+        print(reproduction.budget.rule)
+        print_estimate(study, {name: reproduction.jobs(reproduction.rows[name]) for name in wanted})
+    else:
+        reproduction.run(wanted)

@@ -1,51 +1,54 @@
-"""An ablation's results: each variant against the base, fold by fold."""
+"""An ablation's results: each variant against the base, on the same photos."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
 from scipy import stats
 
-from mirnet_core.settings import Strict
+from mirnet_core.evaluation.cohort import Scored
+from mirnet_core.evaluation.comparison import Difference, paired_lead
+from mirnet_core.evaluation.validation import Validation
 
 BASE = "base"
-Scores = dict[str, float | None]
 
 
-class Trial(Strict):
-    """What is kept of one experiment. All figures are out of fold."""
+@dataclass
+class VariantScores:
+    """One variant's figures on its validation photos."""
 
     experiment: str
     seconds: float
-    runs: dict[str, Scores]  # by names like fold0-seed0
-    baselines: dict[str, Scores]  # over all folds together
-    synthetic: bool
-    notes: tuple[str, ...]  # of the training sources
-    data: str = ""  # a sentence that names the photos
+    runs: dict[str, dict[str, float]]  # by names like fold0-seed0
+    seeds: Sequence[Scored] = ()  # the answers behind them
+    baselines: dict[str, dict[str, float]] = field(default_factory=dict)  # over all folds together
+
+    @classmethod
+    def of(cls, validation: Validation, experiment: str, seconds: float) -> Self:
+        runs = {name: validation.figures(validation.fit.score(outcome)) for name, outcome in validation.runs.items()}
+        return cls(experiment, seconds, runs, validation.seeds)
+
+    def add_baselines(self, validation: Validation) -> None:
+        self.baselines = {name: validation.figures(scored) for name, scored in validation.baselines.items()}
 
     def by_fold(self, metric: str) -> np.ndarray:
-        """Seeds are averaged, since they share a fold's photos."""
+        """A score for each fold. Seeds are averaged, since they share a fold's photos."""
         scores = pd.Series({name: run[metric] for name, run in self.runs.items()}, dtype=float)
         return scores.groupby(lambda name: name.partition("-")[0]).mean().to_numpy()
 
-
-@dataclass(frozen=True)
-class Difference:
-    """The mean difference between two models over the same folds, with its interval and p-values."""
-
-    mean: float
-    low: float  # of the corrected 95% interval
-    high: float
-    p_plain: float
-    p_corrected: float
+    def minus(self, base: Self, metric: str) -> Difference:
+        """The paired difference: fold by fold or, with one fold, subject by subject."""
+        if len(self.by_fold(metric)) == 1:
+            return paired_lead(self.seeds, base.seeds, metric)
+        return paired_difference(self.by_fold(metric), base.by_fold(metric))
 
 
-def compare(trials: Mapping[str, Trial], metrics: Sequence[str]) -> pd.DataFrame:
+def compare(variants: Mapping[str, VariantScores], metrics: Sequence[str]) -> pd.DataFrame:
     """A row for each metric and variant, and for each trivial baseline. Holm's family is one metric's variants."""
-    tables = [pd.DataFrame(_rows(trials, metric)) for metric in metrics]
+    tables = [pd.DataFrame(_rows(variants, metric)) for metric in metrics]
     for table in tables:
         table.insert(len(table.columns) - 3, "p_holm", holm(table["p_corrected"].to_numpy()))
     return pd.concat(tables, ignore_index=True)
@@ -60,7 +63,8 @@ def paired_difference(
     ratio of scored to training rows, 1/(k − 1). `folds` is that k, where only some of the folds were run.
     """
     differences = (variant - base)[np.isfinite(variant - base)]
-    if (k := len(differences)) < 2:
+    k = len(differences)
+    if k < 2:
         return Difference(*[np.nan] * 5)
     mean, variance = float(differences.mean()), differences.var(ddof=1)
     plain, corrected = np.sqrt(variance / k), np.sqrt(variance * (1 / k + 1 / ((folds or len(base)) - 1)))
@@ -80,17 +84,21 @@ def holm(p_values: Float[np.ndarray, " test"]) -> Float[np.ndarray, " test"]:
     return adjusted
 
 
-def _rows(trials: Mapping[str, Trial], metric: str) -> Iterator[dict[str, Any]]:
-    base = trials[BASE].by_fold(metric)
-    for name, trial in trials.items():
-        scores = pd.Series(trial.by_fold(metric))
-        difference = asdict(paired_difference(scores.to_numpy(), base))
-        difference = {"difference": difference.pop("mean")} | difference
-        yield (
-            {"metric": metric, "variant": name, "mean": scores.mean(), "sd": scores.std()}
-            | (dict.fromkeys(difference, np.nan) if name == BASE else difference)
-            | {"rule_violations": trial.by_fold("rule_violations").sum(), "seconds": trial.seconds}
-            | {"experiment": trial.experiment}
-        )
-    for name, figures in trials[BASE].baselines.items():
+def _rows(variants: Mapping[str, VariantScores], metric: str) -> Iterator[dict[str, Any]]:
+    base = variants[BASE]
+    for name, variant in variants.items():
+        scores = pd.Series(variant.by_fold(metric))
+        difference = asdict(Difference(*[np.nan] * 5) if name == BASE else variant.minus(base, metric))
+        yield {
+            "metric": metric,
+            "variant": name,
+            "mean": scores.mean(),
+            "sd": scores.std(),
+            "difference": difference.pop("mean"),
+            **difference,
+            "rule_violations": variant.by_fold("rule_violations").sum(),
+            "seconds": variant.seconds,
+            "experiment": variant.experiment,
+        }
+    for name, figures in base.baselines.items():
         yield {"metric": metric, "variant": f"{name} (baseline)", "mean": figures[metric]}

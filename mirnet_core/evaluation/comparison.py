@@ -10,10 +10,30 @@ from sklearn.metrics import auc, precision_recall_curve
 
 from mirnet_core.evaluation.bootstrap import resample
 from mirnet_core.evaluation.cohort import Scored
-from mirnet_core.evaluation.metrics import ConfusionCounts, Scores, by_group, label_f1, macro, summarise
+from mirnet_core.evaluation.metrics import (
+    ConfusionCounts,
+    Scores,
+    Weights,
+    by_group,
+    headline,
+    label_f1,
+    macro,
+    summarise,
+)
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import UNKNOWN, YES, Truth
 from mirnet_core.settings import Strict
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The mean difference between two models on the same photos, with its 95% interval and p-values."""
+
+    mean: float
+    low: float
+    high: float
+    p_plain: float  # of the paired t-test over folds, if there are folds
+    p_corrected: float  # the one that goes with the interval
 
 
 class RunFacts(Strict):
@@ -22,7 +42,7 @@ class RunFacts(Strict):
     parameters: int  # of every network that answers
     photos: int  # that it trained on
     specialists: int  # that it uses
-    seconds: float  # of training, without pretraining
+    seconds: float  # of the stages that had to run for it
 
 
 @dataclass(frozen=True)
@@ -62,23 +82,27 @@ def trapezoid_pr_auc(truth: Truth, scores: Scores) -> float:
     return float(macro(np.array(areas)))
 
 
-def macro_f1_lead(model: Result, rival: Result) -> tuple[float, float, float]:
-    """The lead in macro F1 over seeds that answered for the same photos, and the two ends of its 95% interval.
+def paired_lead(model: Sequence[Scored], rival: Sequence[Scored], metric: str = "macro_f1") -> Difference:
+    """A model's lead over a rival, where every seed of both answered for the same photos.
 
-    Each draw resamples both the subjects and the seeds, since either could have been otherwise.
+    Each draw of the bootstrap resamples both the subjects and the seeds, since either could have been otherwise.
     """
-    pairs = list(zip(model.runs, rival.runs, strict=True))
-    truth, subjects = pairs[0][0].truth, pairs[0][0].records["cluster"].to_numpy()
+    subjects = model[0].records["cluster"].to_numpy()
 
-    def leads(weights: np.ndarray | None) -> np.ndarray:
-        """By seed, on the last axis."""
-        scores = [
-            [macro(ConfusionCounts.count(truth, run.outcome.decisions, weights).f1) for run in two] for two in pairs
-        ]
-        return np.stack([ours - theirs for ours, theirs in scores], -1)
+    def scores(seeds: Sequence[Scored], weights: Weights) -> np.ndarray:
+        """Shaped (draw, seed)."""
+        if metric == "macro_f1":  # far quicker than all the headline figures
+            return np.stack([macro(ConfusionCounts.count(s.truth, s.outcome.decisions, weights).f1) for s in seeds], 1)
+        return np.stack([headline(seed.truth, seed.outcome, weights)[metric] for seed in seeds], 1)
 
-    draws = np.concatenate([leads(weights) for weights in resample(subjects)])
-    seeds = np.random.default_rng(0).integers(len(pairs), size=draws.shape)
-    means = np.take_along_axis(draws, seeds, 1).mean(1)
-    low, high = pd.Series(means).quantile([0.025, 0.975])
-    return float(leads(None).mean()), low, high
+    def draws(seeds: Sequence[Scored]) -> np.ndarray:
+        by_seed = np.concatenate([scores(seeds, weights) for weights in resample(subjects)])
+        chosen = np.random.default_rng(0).integers(len(seeds), size=by_seed.shape)
+        return np.take_along_axis(by_seed, chosen, 1).mean(1)
+
+    everyone = np.ones((1, len(subjects)))
+    lead = float(scores(model, everyone).mean() - scores(rival, everyone).mean())
+    leads = pd.Series(draws(model) - draws(rival)).dropna()
+    low, high = leads.quantile([0.025, 0.975])
+    p = min(1.0, 2 * min((leads <= 0).mean(), (leads >= 0).mean()))
+    return Difference(lead, low, high, np.nan, p)

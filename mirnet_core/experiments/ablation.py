@@ -1,102 +1,93 @@
-"""Running each variant of an ablation as a DVC experiment."""
+"""Running an ablation's variants, and listing each as a DVC experiment of the study."""
 
-import hashlib
-import json
-import math
+import os
 import re
-import sys
-import time
-from functools import cached_property
+import subprocess
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from mirnet_core.evaluation.ablation import Scores, Trial
-from mirnet_core.evaluation.cohort import Scored
-from mirnet_core.evaluation.validation import Validation
-from mirnet_core.experiments.revisions import Revision
-from mirnet_core.files import read_json, write_json
-from mirnet_core.imaging.io import find_files
-from mirnet_core.params.nesting import flattened
-from mirnet_core.settings import read_yaml
+from mirnet_core.errors import MirnetError
+from mirnet_core.evaluation.ablation import BASE, VariantScores
+from mirnet_core.experiments.results import EXPERIMENT_FILES, Answers, read_facts
+from mirnet_core.experiments.runner import Job, Runner
+from mirnet_core.experiments.snapshot import Snapshot
+from mirnet_core.progress import warn
 from mirnet_core.study.study import Study
 
-CODE_AND_DATA = ("dvc.yaml", "stages", "mirnet_core", "data/manual_masks", "data/imported")
+SYNTHETIC = "The data is synthetic, so this is no evidence of accuracy."
+IDENTITY = {f"GIT_{who}_{what}": "mirnet" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
+
+
+@dataclass
+class Ablation:
+    """The scores of the variants that have finished, and what a reader must know of them."""
+
+    variants: dict[str, VariantScores] = field(default_factory=dict)
+    failed: list[str] = field(default_factory=list)
+    data: str = ""  # a sentence that names the photos
+    caveats: list[str] = field(default_factory=list)
+
+
+def run_ablation(study: Study, plan: str, settings: Mapping[str, dict[str, Any]], wanted: Collection[str]) -> Ablation:
+    """Run the base and the `wanted` variants, unless they have finished before. `settings` has the base first."""
+    ablation = Ablation()
+    with Snapshot.take(study, f"ablate-{plan}", settings[BASE]) as snapshot:
+        experiments, runner = Experiments(snapshot), Runner(snapshot)
+        for name, values in settings.items():
+            job = Job(values)
+            folder = runner.folder(job)
+            if folder.exists():
+                print(f"{name}: done before.")
+            elif name == BASE or name in wanted:
+                print(f"Running {name}.")
+                try:
+                    runner.run(job)
+                except MirnetError:
+                    if name == BASE:
+                        raise
+                    warn(f"{name} failed, as shown above. The other variants go on.")
+                    ablation.failed.append(name)
+            if folder.exists():
+                experiment = experiments.add(f"{plan} {name}", folder)
+                validation = Answers.read(folder).validation
+                ablation.variants[name] = VariantScores.of(validation, experiment, read_facts(folder).seconds)
+        base = Answers.read(runner.folder(Job(settings[BASE])))
+    ablation.variants[BASE].add_baselines(base.validation)
+    notes = [source["note"] for source in base.sources.values() if source["note"]]
+    ablation.data = base.describe()
+    ablation.caveats = [ablation.data, *[SYNTHETIC] * base.synthetic, *notes]
+    return ablation
 
 
 class Experiments:
-    """Runs each variant as a DVC experiment, in a temporary copy of the study."""
+    """Commits finished jobs where `dvc exp show` finds them. The study's own branch and index stay as they are."""
 
-    def __init__(self, study: Study) -> None:
-        self._study, self._current = study, study.params.read()
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._root, self._index = snapshot.study.root, snapshot.root / "git-index"
+        self._head = self._git("rev-parse", "HEAD")
+        inside = [name for name in snapshot.inputs if (self._root / name).resolve().is_relative_to(self._root)]
+        own = [name for name in inside if not name.startswith("data/")]  # DVC keeps those
+        untracked = self._git("ls-files", "--others", "--exclude-standard", "-z", "--", *own, "data/*.dvc")
+        self._git("read-tree", self._head)
+        self._git("add", "--update")
+        self._git("update-index", "--add", "--", *untracked.split("\0")[:-1])
 
-    def trial(self, title: str, settings: dict[str, Any]) -> Trial:
-        """A finished experiment with the same settings, code and data is not run again."""
-        key = hashlib.sha256(json.dumps([settings, self._inputs], sort_keys=True).encode()).hexdigest()[:12]
-        record = self._study.root / f".dvc/tmp/ablations/{key}.json"
-        if record.exists():
-            print(f"{title}: done before.")
-        else:
-            name = f"{re.sub('[^A-Za-z0-9]+', '-', title).strip('-')[:60]}-{key}".lstrip("-")
-            write_json(record, self._run(name, settings).model_dump())
-        return Trial.parse(read_json(record), record)
+    def add(self, title: str, results: Path) -> str:
+        """Returns the experiment's name."""
+        words = re.sub("[^A-Za-z0-9]+", "-", title).strip("-")[:60]
+        name = f"{words}-{results.name}".lstrip("-")
+        for file in EXPERIMENT_FILES:
+            blob = self._git("hash-object", "-w", str(results / file))
+            self._git("update-index", "--add", "--cacheinfo", "100644", blob, file)
+        commit = self._git("commit-tree", "--no-gpg-sign", "-p", self._head, "-m", name, self._git("write-tree"))
+        self._git("update-ref", f"refs/exps/{self._head[:2]}/{self._head[2:]}/{name}", commit)
+        return name
 
-    def _run(self, name: str, settings: dict[str, Any]) -> Trial:
-        study, current = self._study, dict(flattened(self._current))
-        changes = [
-            f"--set-param={'' if key in current else '+'}{key}={json.dumps(value, ensure_ascii=False)}"
-            for key, value in flattened(settings)
-            if current.get(key) != value
-        ]
-        # A temporary copy holds only what git tracks.
-        untracked = study.git("ls-files", "--others", "--exclude-standard", "-z").split("\0")
-        copies = [f"--copy-paths={path}" for path in untracked if self._is_input(path)]
-        if study.git("for-each-ref", f"refs/exps/*/*/{name}"):  # finished, but stopped before it was recorded
-            study.dvc("exp", "remove", name)
-        print(f"Running the experiment {name}.", flush=True)
-        start = time.monotonic()
-        flags = "--temp", f"--name={name}", *changes, *copies
-        study.watch(sys.executable, "-m", "dvc", "exp", "run", *flags, self._last_stage)
-        seconds = time.monotonic() - start
-
-        revision = Revision.load(study, name)
-        validation = revision.validation
-        return Trial(
-            experiment=name,
-            seconds=round(seconds, 1),
-            runs={run: _scores(validation, validation.fit.score(each)) for run, each in validation.runs.items()},
-            baselines={baseline: _scores(validation, scored) for baseline, scored in validation.baselines.items()},
-            synthetic=revision.synthetic,
-            notes=[source["note"] for source in revision.sources.values() if source["note"]],
-            data=revision.describe(),
-        )
-
-    @cached_property
-    def _last_stage(self) -> str:
-        """No test photo is scored up to here. In the first release's pipeline, specialists predicts the folds."""
-        return "validate" if "validate" in read_yaml(self._study.root / "dvc.yaml")["stages"] else "specialists"
-
-    @cached_property
-    def _named(self) -> list[str]:
-        sources = self._current["sources"].values()
-        return [*CODE_AND_DATA, self._current["schema"], *(source["layout"] for source in sources)]
-
-    def _is_input(self, path: str) -> bool:
-        return path == "dvc.lock" or any(Path(path).is_relative_to(each) for each in [*self._named, "data/raw"])
-
-    @cached_property
-    def _inputs(self) -> str:
-        """Photos count by their size and time, since reading them all would be slow."""
-        root, digest = self._study.root, hashlib.sha256()
-        for place in (root / name for name in self._named):
-            for path in find_files(place) if place.is_dir() else [place]:
-                if path.suffix != ".pyc" and path.exists():
-                    digest.update(path.name.encode(errors="replace") + path.read_bytes())
-        for source in self._current["sources"].values():
-            if not source["path"].startswith("data/demo/"):  # that follows from the settings
-                stamps = [(path, path.stat()) for path in find_files(root / source["path"])]
-                digest.update(ascii([(path.name, stat.st_size, stat.st_mtime_ns) for path, stat in stamps]).encode())
-        return digest.hexdigest()
-
-
-def _scores(validation: Validation, scored: Scored) -> Scores:
-    return {name: value if math.isfinite(value) else None for name, value in validation.figures(scored).items()}
+    def _git(self, *arguments: str) -> str:
+        environment = os.environ | IDENTITY | {"GIT_INDEX_FILE": str(self._index)}
+        done = subprocess.run(["git", *arguments], cwd=self._root, env=environment, capture_output=True, check=False)
+        if done.returncode:
+            raise MirnetError(f"`git {arguments[0]}` failed:\n{os.fsdecode(done.stderr)}")
+        return os.fsdecode(done.stdout).strip()

@@ -10,7 +10,7 @@ from mirnet_core.files import read_json, write_json
 from mirnet_core.labels.schema import Schema
 from mirnet_core.params.nesting import assign, flattened
 from mirnet_core.params.no_effect import idle_keys, no_effect
-from mirnet_core.params.recipe import DATA_SECTIONS, newer_keys
+from mirnet_core.params.recipe import DATA_SECTIONS
 from mirnet_core.params.sections import Params
 from mirnet_core.progress import warn
 from mirnet_core.settings import Versioned
@@ -19,7 +19,7 @@ from mirnet_core.study.study import Study
 ABLATIONS, RECORD = "metrics/ablations", "ablation.json"
 
 
-class Record(Versioned):
+class AblationRecord(Versioned):
     """What an ablation ran, and on which data."""
 
     plan: Plan
@@ -31,12 +31,12 @@ class Record(Versioned):
 
     @classmethod
     def all_of(cls, study: Study) -> dict[str, Self]:
-        """By the plan's name."""
+        """The record of each ablation that has run in the study, by its plan's name."""
         paths = sorted((study.root / ABLATIONS).glob(f"*/{RECORD}"))
         return {path.parent.name: cls.parse(read_json(path), path) for path in paths}
 
 
-def find_variant(records: Mapping[str, Record], name: str) -> tuple[Plan, str]:
+def find_variant(records: Mapping[str, AblationRecord], name: str) -> tuple[Plan, str]:
     """The plan and the variant that `name` means, which is a variant's or its experiment's."""
     found = {
         f"{title} {variant}": (record.plan, variant)
@@ -56,7 +56,7 @@ def find_variant(records: Mapping[str, Record], name: str) -> tuple[Plan, str]:
     return plan, variant
 
 
-def experiment_of(records: Mapping[str, Record], name: str) -> str:
+def experiment_of(records: Mapping[str, AblationRecord], name: str) -> str:
     """The experiment of the variant with this name. Any other name is returned as it is."""
     found = sorted({record.experiments[name] for record in records.values() if name in record.experiments})
     if len(found) > 1:
@@ -74,9 +74,9 @@ def adopt_variant(study: Study, plan: Plan, name: str) -> list[str]:
         for key, value in flattened(measured)
         if own.get(key) != value and key.partition(".")[0] not in DATA_SECTIONS
     ]
-    note = [f"It was measured with these settings of its plan, which are not taken: {', '.join(left)}."] * bool(left)
-    if newer := newer_keys(values, current):
-        raise MirnetError(f"--adopt: this study's pipeline lacks {newer[0]}. Run `mirnet update`.")
+    note = []
+    if left:
+        note.append(f"It was measured with these settings of its plan, which are not taken: {', '.join(left)}.")
     try:
         params = Params.parse(values, f"params.yaml, with {name}")
     except MirnetError as error:

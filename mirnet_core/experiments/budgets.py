@@ -27,6 +27,13 @@ SHAPES: dict[type[Settings], tuple[str, ...]] = {
 BATCH = 32
 
 
+def training_photos(labelled: int, params: Params) -> int:
+    """About how many of a study's labelled fit photos one run trains on."""
+    folds = params.split.folds
+    outside_fold = labelled * (1 - 1 / folds) if folds > 1 else labelled
+    return round(outside_fold * (1 - params.split.validation_share))
+
+
 @dataclass(frozen=True)
 class Budget:
     """The paper's own settings."""

@@ -30,7 +30,7 @@ class Row:
 
     params: Params
     shares: Shares = Shares()
-    teacher: "Row | None" = None
+    teacher: Params | None = None
 
     def by_our_protocol(self) -> Self:
         """The same networks, with the default calibration, thresholds and decoder."""
@@ -76,7 +76,7 @@ class Paper(Strict):
                 left_out[name] = "it needs unlabelled photos: `mirnet add NAME PATH --role unlabelled`."
             else:
                 teacher = own.strategies.teacher
-                rows[self.names.get(name, name)] = Row(own, teacher=Row(params[teacher]) if teacher else None)
+                rows[self.names.get(name, name)] = Row(own, teacher=params[teacher] if teacher else None)
         return rows | {name: Row(params[BASE], shares) for name, shares in self.shares.items()}, left_out
 
     def is_about(self, schema: Schema) -> bool:

@@ -1,6 +1,6 @@
 """A plan: a base, and the variants that are compared with it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -11,7 +11,7 @@ from mirnet_core.evaluation.ablation import BASE
 from mirnet_core.labels.schema import Schema
 from mirnet_core.params.nesting import flattened, merged, nested
 from mirnet_core.params.no_effect import idle_keys, no_effect, why_equal
-from mirnet_core.params.recipe import DATA_SECTIONS, load_recipe, newer_keys, recipe_values
+from mirnet_core.params.recipe import DATA_SECTIONS, load_recipe, recipe_values
 from mirnet_core.params.sections import Params
 from mirnet_core.progress import warn
 from mirnet_core.report.style import METRICS
@@ -39,7 +39,8 @@ class Plan(Strict):
         built_in = {path.stem: path for path in sorted(PLANS.glob("*.yaml"))}
         path = Path(name) if Path(name).is_file() else built_in.get(name)
         if path is None:
-            raise MirnetError(f'There is no plan or file "{name}". {suggest(name, built_in)}')
+            hint = suggest(name, built_in, otherwise="Check its name.")
+            raise MirnetError(f'There is no plan or file "{name}". {hint}\n{list_plans()}')
         return cls.parse(read_yaml(path), path), path
 
     def settings(self, current: Changes, origin: Path, root: Path = Path()) -> dict[str, Changes]:
@@ -48,8 +49,6 @@ class Plan(Strict):
         `current` is the params.yaml of the study in the folder `root`, and `origin` is the plan's file.
         """
         result, equal = self.expand(current, origin, root)
-        if Params.parse(result[BASE], origin).split.folds < 2:
-            raise MirnetError(f"{origin}: variants are compared fold by fold. Add `split.folds: 5` under `base`.")
         messages = [f"{origin}, variant {name}: left out, since {reason}" for name, reason in equal.items()]
         if len(result) == 1:
             raise MirnetError("\n".join([*messages, "That leaves no variant. Change one."]))
@@ -66,8 +65,6 @@ class Plan(Strict):
         for name in self.variants:
             where, values = f"{origin}, variant {name}", self.variant(name, current)
             variant = Params.parse(values, where)
-            if newer := newer_keys(values, current) + newer_keys(result[BASE], current):
-                raise MirnetError(f"{where}: this study's pipeline lacks {newer[0]}. Run `mirnet update`.")
             if variant == base:
                 raise MirnetError(f"{where}: this is the base already. Change or remove it.")
             if moved := [key for key in DATA_SECTIONS if values[key] != result[BASE][key]]:
@@ -76,8 +73,9 @@ class Plan(Strict):
                 equal[name] = f"it would equal the base: {reasons}"
             else:
                 result[name], idle[name] = values, idle_keys(variant, schema)
-        for message in dict.fromkeys(self._idle_changes(idle)) if len(result) > 1 else ():
-            warn(f"{origin}: {message}")
+        if len(result) > 1:
+            for message in dict.fromkeys(self._idle_changes(idle)):
+                warn(f"{origin}: {message}")
         return result, equal
 
     def variant(self, name: str, current: Changes) -> Changes:
@@ -120,3 +118,20 @@ class Plan(Strict):
         if unknown := [str(metric) for metric in metrics if str(metric) not in METRICS]:
             raise ValueError(f'there is no metric "{unknown[0]}". {suggest(unknown[0], METRICS)}')
         return list(dict.fromkeys(metrics))
+
+
+def list_plans() -> str:
+    """The built-in plans, each with the comment that its file starts with."""
+    lines = ["Run `mirnet ablate PLAN`, with a YAML file of your own or one of these:"]
+    for path in sorted(PLANS.glob("*.yaml"), key=lambda path: (path.stem != "parts", path.stem)):
+        comment = path.read_text(encoding="utf-8").partition("\n")[0].removeprefix("# ")
+        lines.append(f"  {path.stem:20}{comment}")
+    return "\n".join(lines)
+
+
+def select(names: Collection[str], only: Sequence[str] | None) -> list[str]:
+    """The variants or rows that `--only` names, or all of them if it is not given."""
+    for name in only or ():
+        if name not in names:
+            raise MirnetError(f'--only: there is no "{name}" to run. {suggest(name, names)}')
+    return list(dict.fromkeys(only or names))

@@ -14,35 +14,42 @@ from mirnet_core.evaluation.ablation import BASE
 from mirnet_core.report.style import GREY, METRICS, PALETTE, render
 from mirnet_core.report.tables import as_latex, as_markdown, plain_markdown, show, show_p, write_texts
 
-METHOD = (
-    "Out-of-fold photos; mean ± sd over folds. Intervals and p are corrected for overlapping folds (Nadeau and "
-    "Bengio); Holm's adjustment is over the variants. Baselines pool the folds. Time counts the stages that had to run."
+OVER_FOLDS = (
+    "Out-of-fold photos; mean ± sd over folds. Intervals and p are corrected for overlapping folds (Nadeau and Bengio)."
 )
+OVER_SUBJECTS = (
+    "Validation photos, each half scored by the specialists, votes and thresholds that the other half chose. "
+    "Intervals and p are of a paired bootstrap of subjects and seeds, so with one seed they leave out the luck of "
+    "training."
+)
+METHOD = "Holm's adjustment is over the variants. Baselines pool the folds. Time counts the stages that had to run."
 # What each file has said since the first release, by which it is told from a user's file of that name.
 MARKS = {
-    "table.md": b"corrected for overlapping folds",
-    "table.tex": b"corrected for overlapping folds",
+    "table.md": b"adjustment is over the variants",
+    "table.tex": b"adjustment is over the variants",
     "table.csv": b"metric,variant,mean,sd,",
-    "plot.svg": b"Corrected 95% intervals",
+    "plot.svg": b"95% intervals over",
 }
 
 
 def foreign_files(folder: Path) -> list[Path]:
-    """Those that `write_ablation` would replace, and did not write."""
+    """The files in `folder` that `write_ablation` would replace, and did not write."""
     paths = [folder / name for name in MARKS if (folder / name).exists()]
     return [path for path in paths if MARKS[path.name] not in path.read_bytes()]
 
 
 def write_ablation(results: pd.DataFrame, caveats: Sequence[str], folder: Path) -> str:
-    """Returns the Markdown."""
-    tables = [_cells(str(metric), rows) for metric, rows in results.groupby("metric", sort=False)]
-    note = " ".join([METHOD, *caveats])
+    """Write the table and the plot of what `evaluation.ablation.compare` gives. Returns the table as Markdown."""
+    has_folds = bool(results["sd"].notna().any())
+    tables = [_cells(str(metric), rows, has_folds) for metric, rows in results.groupby("metric", sort=False)]
+    note = " ".join([OVER_FOLDS if has_folds else OVER_SUBJECTS, METHOD, *caveats])
     markdown = "\n".join([*map(as_markdown, tables), plain_markdown(note), ""])
+    intervals = "Corrected 95% intervals over folds." if has_folds else "Paired 95% intervals over subjects."
     files = {
         "table.md": markdown,
         "table.csv": as_csv(results.assign(note=" ".join(caveats))),
         "table.tex": "\n".join(as_latex(table, note) for table in tables),
-        "plot.svg": render(partial(_plot, results), ["Corrected 95% intervals over folds.", *caveats]),
+        "plot.svg": render(partial(_plot, results), [intervals, *caveats]),
     }
     write_texts(folder, files)
     return markdown
@@ -68,14 +75,15 @@ def difference_text(card: dict[str, Any]) -> str:
     return "\n".join([*lines, f"B's macro F1 is {verdict} A's on these photos. Another seed may train another model."])
 
 
-def _cells(metric: str, rows: pd.DataFrame) -> list[list[str]]:
-    header = ["Variant", METRICS[metric][0], "Difference [95%]", "p, plain", "p, corrected", "p, Holm"]
+def _cells(metric: str, rows: pd.DataFrame, has_folds: bool) -> list[list[str]]:
+    tests = {"p_plain": "p, plain", "p_corrected": "p, corrected"} if has_folds else {"p_corrected": "p"}
+    header = ["Variant", METRICS[metric][0], "Difference [95%]", *tests.values(), "p, Holm"]
     return [[*header, "Rules broken", "Minutes"]] + [
         [
             row["variant"],
             show("{:.3f}", row["mean"]) + show(" ± {:.3f}", row["sd"]),
             show("{:+.3f} [{:+.3f}, {:+.3f}]", row["difference"], row["low"], row["high"]),
-            *(show_p(row[p]) for p in ("p_plain", "p_corrected", "p_holm")),
+            *(show_p(row[p]) for p in (*tests, "p_holm")),
             show("{:.0f}", row["rule_violations"]),
             show("{:.1f}", row["seconds"] / 60),
         ]
@@ -90,7 +98,8 @@ def _plot(results: pd.DataFrame, figure: Figure) -> None:
     for plot, (metric, rows) in zip(figure.subplots(1, len(parts), sharey=True, squeeze=False)[0], parts, strict=True):
         places = -np.arange(len(rows))
         plot.axvline(0, color=GREY, linewidth=0.8)
-        plot.errorbar(rows["difference"], places, xerr=rows["high"] - rows["difference"], fmt="o", color=PALETTE[0])
+        plot.hlines(places, rows["low"], rows["high"], PALETTE[0])
+        plot.plot(rows["difference"], places, "o", color=PALETTE[0])
         plot.set_yticks(places, rows["variant"])
         plot.set_ylim(places[-1] - 0.6, 0.6)
         plot.set_xlabel(f"{METRICS[str(metric)][0]}, minus the base's")

@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from mirnet_core.evaluation.ablation import paired_difference
-from mirnet_core.evaluation.comparison import Result, macro_f1_lead
+from mirnet_core.evaluation.comparison import Result, paired_lead
 from mirnet_core.labels.schema import Schema
 from mirnet_core.report import paper_figures as draw
 from mirnet_core.report.style import METRICS
@@ -120,10 +120,10 @@ def ablation_table(spec: TableSpec, findings: Findings) -> Table:
 
 def claims_table(spec: TableSpec, findings: Findings) -> Table:
     def cells(heading: str, prefix: str, model: Result, rival: Result) -> Iterator[Cell]:
-        lead, low, high = macro_f1_lead(model, rival)
-        verdict = "holds" if low > 0 else "the opposite" if high < 0 else "not shown"
-        values = {f"{prefix}difference": lead, f"{prefix}low": low, f"{prefix}high": high}
-        yield Cell(f"Lead, {heading}", _interval(lead, low, high), values)
+        lead = paired_lead(model.runs, rival.runs)
+        verdict = "holds" if lead.low > 0 else "the opposite" if lead.high < 0 else "not shown"
+        values = {f"{prefix}difference": lead.mean, f"{prefix}low": lead.low, f"{prefix}high": lead.high}
+        yield Cell(f"Lead, {heading}", _interval(*values.values()), values)
         yield Cell(f"Verdict, {heading}", verdict, {f"{prefix}verdict": verdict})
 
     rows = [

@@ -1,17 +1,15 @@
-import json
-
 import pytest
 
 from mirnet_core.errors import MirnetError
 from mirnet_core.experiments.plan import PLANS, Plan
-from mirnet_core.params.recipe import load_recipe
+from mirnet_core.params.nesting import flattened, merged, nested
 from mirnet_core.settings import read_yaml
-from mirnet_core.study.params_file import ParamsFile
 from tools.sync import ROOT
 
 DEFAULTS = read_yaml(ROOT / "params.yaml")  # its schema has no exclusive group
 ALL_EXCLUSIVE = {"schema": "mirnet_core/labels/schemas/tonguexpert.yaml"}
 ALL_SOFTMAX = ALL_EXCLUSIVE | {"head.softmax": True}
+FIXED_PLANS = [path.stem for path in sorted(PLANS.glob("*.yaml")) if path.stem != "parts"]
 IDLE = {
     ("study-training", "tongueatlas"): ["BCE on sigmoids", "no LDAM"],  # they have no softmax
     ("study-training", "tonguedx"): ["BCE on sigmoids", "no LDAM"],
@@ -30,7 +28,7 @@ def settings(base, **variants):
 
 
 @pytest.mark.parametrize("schema", ["tongueatlas", "tonguedx", "tonguexpert"])
-@pytest.mark.parametrize("name", [path.stem for path in sorted(PLANS.glob("*.yaml"))])
+@pytest.mark.parametrize("name", FIXED_PLANS)
 def test_a_built_in_plan_runs_every_variant_that_the_schema_gives_a_meaning(name, schema, capsys):
     plan, path = Plan.find(name)
     result = plan.settings(DEFAULTS | {"schema": f"mirnet_core/labels/schemas/{schema}.yaml"}, path)
@@ -43,7 +41,6 @@ def test_a_built_in_plan_runs_every_variant_that_the_schema_gives_a_meaning(name
 @pytest.mark.parametrize(
     ("base", "variant", "message"),
     [
-        ({"split.folds": 1}, {"loss": "bce"}, "compared fold by fold"),
         ({}, {"loss": "asl"}, "the base already"),
         ({}, {"split": {"seed": 1}}, "other folds"),
         ({}, {"train.epocs": 1}, 'variant x, train: unknown key "epocs"'),
@@ -90,7 +87,7 @@ def test_a_meaningful_variant_passes_in_silence(base, variant, capsys):
 
 
 @pytest.mark.parametrize("segmenter", [{"model": "none"}, {"from_bundle": "other"}])
-@pytest.mark.parametrize("name", [path.stem for path in sorted(PLANS.glob("*.yaml"))])
+@pytest.mark.parametrize("name", FIXED_PLANS)
 def test_a_built_in_plan_keeps_the_segmenter_that_the_data_decided(name, segmenter):
     plan, path = Plan.find(name)
     current = DEFAULTS | {"segmenter": DEFAULTS["segmenter"] | segmenter}
@@ -101,16 +98,6 @@ def test_a_variant_with_its_own_recipe_keeps_the_bases_folds_and_segmenter():
     values = settings({"segmenter.steps": 7}, x={"recipe": "yolo12-cls", "train.epochs": 3})["x"]
     assert (values["split"]["folds"], values["segmenter"]["steps"], values["segmenter"]["size"]) == (3, 7, 64)
     assert (values["backbone"]["name"], values["loss"], values["train"]["epochs"]) == ("yolo12n-cls", "plain-bce", 3)
-
-
-def test_a_study_that_is_not_updated_gets_no_key_that_its_pipeline_lacks(tmp_path, capsys):
-    old = DEFAULTS | {"backbone": {key: value for key, value in DEFAULTS["backbone"].items() if key != "readout"}}
-    with pytest.raises(MirnetError, match=r"lacks backbone.readout. Run `mirnet update`"):
-        Plan.find("study-models")[0].settings(old, "plan.yaml")
-    (tmp_path / "params.yaml").write_text(json.dumps(old))
-    (file := ParamsFile(tmp_path / "params.yaml")).use(load_recipe("convnext"))
-    assert file.read()["backbone"] == old["backbone"] | {"name": "convnext_tiny.fb_in1k"}
-    assert "lacks backbone.readout" in capsys.readouterr().err
 
 
 def test_idle_settings_that_the_plan_sets_are_warned_of_once(capsys):

@@ -3,7 +3,7 @@
 import pytest
 
 from mirnet_core.errors import MirnetError
-from mirnet_core.experiments.adoption import Record, adopt_variant, experiment_of, find_variant
+from mirnet_core.experiments.adoption import AblationRecord, adopt_variant, experiment_of, find_variant
 from mirnet_core.experiments.plan import Plan
 from mirnet_core.params.nesting import flattened
 from mirnet_core.report.ablation import foreign_files
@@ -47,9 +47,9 @@ def test_a_variant_that_needs_its_base_changes_nothing(study):
 
 
 def test_a_variant_is_found_in_the_studys_records_by_its_name_or_its_experiments(study):
-    Record(plan=PLAN, experiments={"BCE": "a-BCE-1"}).save(study, "a")
-    Record(plan=Plan(variants={"BCE": {"loss": "plain-bce"}})).save(study, "b")
-    records = Record.all_of(study)
+    AblationRecord(plan=PLAN, experiments={"BCE": "a-BCE-1"}).save(study, "a")
+    AblationRecord(plan=Plan(variants={"BCE": {"loss": "plain-bce"}})).save(study, "b")
+    records = AblationRecord.all_of(study)
     assert [find_variant(records, name) for name in ("a-BCE-1", "YOLO")] == [(PLAN, "BCE"), (PLAN, "YOLO")]
     for name, message in {"BCE": "a BCE or b BCE", "YOL": 'Did you mean "YOLO"', "base": "no settings"}.items():
         with pytest.raises(MirnetError, match=message):
@@ -57,7 +57,9 @@ def test_a_variant_is_found_in_the_studys_records_by_its_name_or_its_experiments
 
 
 def test_a_variant_of_several_plans_names_no_experiment():
-    records = {name: Record(plan=PLAN, experiments={"base": f"{name}-base", name: f"{name}-1"}) for name in "ab"}
+    records = {
+        name: AblationRecord(plan=PLAN, experiments={"base": f"{name}-base", name: f"{name}-1"}) for name in "ab"
+    }
     assert [experiment_of(records, name) for name in ("b", "HEAD")] == ["b-1", "HEAD"]
     with pytest.raises(MirnetError, match="a-base or b-base"):
         experiment_of(records, "base")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mirnet_core.evaluation.ablation import Trial, compare, holm, paired_difference
+from mirnet_core.evaluation.ablation import VariantScores, compare, holm, paired_difference
 from mirnet_core.report.ablation import foreign_files, write_ablation
 
 BASE = np.array([0.60, 0.62, 0.58, 0.61, 0.59])
@@ -22,17 +22,17 @@ def test_holm_worked_by_hand():
     assert holm(np.array([0.04, np.nan, 0.01, 0.03])) == pytest.approx([0.06, np.nan, 0.03, 0.06], nan_ok=True)
 
 
-def trial(*seeds):
+def variant(*seeds):
     runs = {
         f"fold{fold}-seed{seed}": {"macro_f1": score, "rule_violations": 0}
         for seed, scores in enumerate(seeds)
         for fold, score in enumerate(scores)
     }
-    return Trial(experiment="x", seconds=90, runs=runs, baselines={"colour": {"macro_f1": 0.5}}, synthetic=0, notes=())
+    return VariantScores("x", 90, runs, baselines={"colour": {"macro_f1": 0.5}})
 
 
 def test_the_table_averages_seeds_and_keeps_names_as_text(tmp_path):
-    results = compare({"base": trial(BASE), "=a_b | 5%": trial(BETTER - 0.1, BETTER + 0.1)}, ["macro_f1"])
+    results = compare({"base": variant(BASE), "=a_b | 5%": variant(BETTER - 0.1, BETTER + 0.1)}, ["macro_f1"])
     markdown = write_ablation(results, ["A caveat."], tmp_path)
     assert "| =a\\_b \\| 5% | 0.630 ± 0.019 | +0.030 [+0.001, +0.059] | 0.013 | 0.047 | 0.047 | 0 | 1.5 |" in markdown
     assert "| colour (baseline) | 0.500 |" in markdown

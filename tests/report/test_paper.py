@@ -7,7 +7,7 @@ from scipy import stats
 from sklearn.metrics import f1_score
 
 from mirnet_core.evaluation.cohort import Scored
-from mirnet_core.evaluation.comparison import Result, RunFacts, macro_f1_lead, trapezoid_pr_auc
+from mirnet_core.evaluation.comparison import Result, RunFacts, paired_lead, trapezoid_pr_auc
 from mirnet_core.evaluation.metrics import Outcome
 from mirnet_core.labels.schema import Schema
 from mirnet_core.report.paper import About, write_paper
@@ -61,8 +61,8 @@ def test_a_claim_holds_only_if_its_interval_is_above_zero_and_the_opposite_is_pr
 
 
 def test_seeds_that_disagree_widen_the_interval():
-    rival = result(0.2, 0.2)
-    assert macro_f1_lead(result(0.1, 0.1), rival)[1] > 0 > macro_f1_lead(result(0.0, 0.24), rival)[1]
+    rival = result(0.2, 0.2).runs
+    assert paired_lead(result(0.1, 0.1).runs, rival).low > 0 > paired_lead(result(0.0, 0.24).runs, rival).low
 
 
 def test_some_of_five_folds_are_corrected_as_folds_of_five(tmp_path):

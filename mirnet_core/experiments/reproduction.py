@@ -1,0 +1,138 @@
+"""What `mirnet reproduce` does: run a paper's rows on a study, and write its page."""
+
+from collections.abc import Collection
+
+from mirnet_core.errors import MirnetError
+from mirnet_core.evaluation.comparison import Result
+from mirnet_core.experiments.budgets import BUDGETS
+from mirnet_core.experiments.paper import Paper, Row
+from mirnet_core.experiments.plan import PREPARATION, Changes
+from mirnet_core.experiments.results import read_result, training_sources
+from mirnet_core.experiments.runner import Job, Runner, Subset
+from mirnet_core.experiments.snapshot import Snapshot
+from mirnet_core.labels.schema import Schema
+from mirnet_core.params.nesting import merged
+from mirnet_core.params.sections import Params
+from mirnet_core.progress import warn
+from mirnet_core.report.paper import About, write_paper
+from mirnet_core.report.paper_tables import Findings
+from mirnet_core.study.study import Study
+
+# No table reads these, and they take time.
+UNUSED = {"familiarity": {"false_alarms": 0.0}, "robustness": {"photos": 0}}
+
+
+class Reproduction:
+    """A paper's rows for one study, at one budget."""
+
+    def __init__(self, study: Study, name: str, budget: str) -> None:
+        self.study, self.paper, self.budget = study, Paper.find(name), BUDGETS[budget]
+        self.folder = study.root / "metrics/papers" / name
+        self.command = f"mirnet reproduce {name}" + f" --budget {budget}" * (budget != "full")
+        self.current = study.params.read()
+        self.params = Params.parse(self.current, study.params.path)
+        self.schema = Schema.load(study.root / self.params.label_schema)
+        self.rows, self.left_out = self.paper.rows(self.current, self.budget, study.root)
+        self.base = next(iter(self.rows.values())).params
+        self.folds = self.base.split.folds
+        self.runs = self.budget.runs or self.folds * len(self.base.train.seeds)
+        self.failed: list[str] = []
+        for row, reason in self.left_out.items():
+            warn(f"{row}: left out, since {reason}")
+
+    def run(self, wanted: Collection[str]) -> None:
+        """Train the `wanted` rows that have not finished, and write the page of all rows that have."""
+        if self.params.distributed.total > 1:
+            warn("params.yaml, distributed: a paper's rows train in one process.")
+        with Snapshot.take(self.study, f"reproduce-{self.folder.name}", self._settings(self.base)) as snapshot:
+            runner = Runner(snapshot)
+            try:
+                for name in wanted:
+                    self._train(runner, name)
+            finally:
+                self._write(runner)
+        print(f"Open {self.folder / 'index.html'}. Its tables lie beside it.")
+        if self.failed:
+            raise MirnetError(f"These rows failed, and the tables lack them: {', '.join(self.failed)}.")
+
+    def jobs(self, row: Row) -> list[Job]:
+        """A job for each of the row's seeds or folds."""
+        jobs = []
+        for number in range(self.runs):
+            position, fold = divmod(number, self.folds)
+            seed = {"train": {"seeds": [row.params.train.seeds[position]]}}
+            job = Job(
+                settings=merged(self._settings(row.params), seed),
+                subset=Subset(fold, self.budget.photos, row.shares.photos, row.shares.labels),
+                teacher=row.teacher and merged(self._settings(row.teacher), seed),
+                last_stage="evaluate" if self.folds == 1 else "validate",
+            )
+            jobs.append(job)
+        return jobs
+
+    def _settings(self, params: Params) -> Changes:
+        """All rows share the study's own masks and colour correction."""
+        shared = {key: self.current[key] for key in (*PREPARATION, "sources")}
+        return dict(merged(params.model_dump(mode="json", by_alias=True) | shared, UNUSED))
+
+    def _protocols(self, name: str) -> list[list[Job]]:
+        """A row's jobs by the paper's protocol, and then by ours if the paper's tables show both."""
+        row = self.rows[name]
+        return [self.jobs(each) for each in ([row, row.by_our_protocol()] if self.paper.both_protocols else [row])]
+
+    def _train(self, runner: Runner, name: str) -> None:
+        try:
+            for number, jobs in enumerate(zip(*self._protocols(name), strict=True), 1):
+                missing = [job for job in jobs if not runner.folder(job).exists()]
+                if missing:
+                    print(f"Run {number} of {self.runs}: {name}")
+                for job in missing:
+                    runner.run(job)
+        except MirnetError:
+            warn(f"{name} failed, as shown above. The other rows go on.")
+            self.failed.append(name)
+
+    def _write(self, runner: Runner) -> None:
+        results: dict[str, Result] = {}
+        ours: dict[str, Result] = {}
+        remarks = {name: f"left out, since {reason}" for name, reason in self.left_out.items()}
+        for name, row in self.rows.items():
+            protocols = [[runner.folder(job) for job in jobs] for jobs in self._protocols(name)]
+            if not all(folder.exists() for folders in protocols for folder in folders):
+                remarks[name] = "failed, and the command printed why." if name in self.failed else "not run yet."
+                continue
+            results[name], ours[name] = read_result(protocols[0]), read_result(protocols[-1])
+            without_specialists = (results[name].figures["specialists"] == 0).sum()
+            if row.params.specialists.count and without_specialists:
+                remarks[name] = (
+                    f"in {without_specialists} of {self.runs} runs nothing was weak enough for a further model."
+                )
+        sources = training_sources(runner.snapshot.root).values()
+        synthetic = any(source["synthetic"] for source in sources)
+        segmenter = self.params.segmenter
+        masks = f"that of the bundle {segmenter.from_bundle}" if segmenter.from_bundle else segmenter.model
+        about = About(
+            title=self.paper.title,
+            source=self.paper.source,
+            command=self.command,
+            caveats=[
+                *["Synthetic data: no evidence of accuracy."] * synthetic,
+                *map(self._scored_on, list(results.values())[:1]),
+                self.budget.rule,
+                self.paper.caveat,
+                *(source["note"] for source in sources if source["note"]),
+            ],
+            setting=[f"All rows share the study's test photos, colour correction and segmenter ({masks})."],
+            published=self.paper.own_data,
+            remarks=remarks,
+            failed=self.failed,
+        )
+        published = self.paper.published if self.paper.is_about(self.schema) and not synthetic else {}
+        write_paper(self.paper.tables, Findings(self.schema, results, ours, self.folds, published), about, self.folder)
+
+    def _scored_on(self, result: Result) -> str:
+        photos, unit = f"{len(result.runs[0]):,} test photos", "seeds"
+        if self.folds > 1:
+            photos, unit = f"{sum(map(len, result.runs)):,} out-of-fold photos", f"of {self.folds} folds"
+        spread = f"as mean ± sd over {self.runs} {unit}" if self.runs > 1 else "from one run"
+        return f"Scored on {photos}, {spread}."
