@@ -55,7 +55,8 @@ def _run(name: str, out: Path | None, only: list[str] | None, dry_run: bool, for
     from mirnet_core.evaluation.ablation import BASE, compare
     from mirnet_core.experiments.ablation import run_ablation
     from mirnet_core.experiments.adoption import ABLATIONS, AblationRecord
-    from mirnet_core.experiments.plan import Plan, select
+    from mirnet_core.experiments.parts import fit_to_study
+    from mirnet_core.experiments.plan import PLANS, Plan, select
     from mirnet_core.experiments.runner import Job
     from mirnet_core.report.ablation import foreign_files, write_ablation
     from mirnet_core.study.study import Study
@@ -63,6 +64,10 @@ def _run(name: str, out: Path | None, only: list[str] | None, dry_run: bool, for
     plan, path = Plan.find(name)
     study = Study.find()
     current, remarks = study.params.read(), list[str]()
+    if path == PLANS / "parts.yaml":
+        plan, remarks = fit_to_study(plan, current, study.root)
+        for remark in remarks:
+            print(remark)
     settings = plan.settings(current, path, study.root)
     wanted = select(settings, only)
     folder = out or study.root / ABLATIONS / path.stem

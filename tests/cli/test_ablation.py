@@ -1,6 +1,7 @@
 import pytest
 
 from mirnet_core.errors import MirnetError
+from mirnet_core.experiments.parts import fit_to_study
 from mirnet_core.experiments.plan import PLANS, Plan
 from mirnet_core.params.nesting import flattened, merged, nested
 from mirnet_core.settings import read_yaml
@@ -112,3 +113,47 @@ def test_idle_settings_that_the_plan_sets_are_warned_of_once(capsys):
 def test_an_idle_variant_beside_a_meaningful_one_is_left_out_with_a_warning(capsys):
     assert list(settings({}, x={"strategies.temperature": 2}, y={"loss": "bce"})) == ["base", "y"]
     assert "variant x: left out" in capsys.readouterr().err
+
+
+def parts(changes):
+    """What each variant of `parts` changes in a study with these settings, and the remarks on those that are off."""
+    current = merged(DEFAULTS, nested(changes))
+    plan, path = Plan.find("parts")
+    plan, remarks = fit_to_study(plan, current, ROOT)
+    base, *variants = plan.settings(current, path).items()
+    assert base[1] == current
+    before = dict(flattened(current))
+    return {name: {k: v for k, v in flattened(values) if v != before[k]} for name, values in variants}, remarks
+
+
+def test_each_part_is_taken_away_alone(capsys):
+    changes, remarks = parts(ALL_EXCLUSIVE | {"specialists.colour": True})
+    resnet = changes.pop("plain ResNet-18")
+    assert changes == {
+        "without pretraining": {"pretrain.enabled": False},
+        "without the graph": {"head.kind": "queries"},
+        "without rules": {"objective.rules": 0, "graph.edits": False, "decide.rules": False},
+        "without specialists": {"specialists.count": 0},
+        "without the colour vote": {"specialists.colour": False},
+    }
+    plain = {"backbone.name": "resnet18.a1_in1k", "crop.size": 224, "head.kind": "linear", "head.softmax": True}
+    assert resnet.items() >= (plain | {"specialists.colour": False, "decide.calibrate": False}).items()
+    assert not [key for key in resnet if key.startswith(("segmenter", "split", "train.epochs"))]
+    assert (remarks, capsys.readouterr().err) == ([], "")
+
+
+def test_a_part_that_is_off_is_said_to_be_off_and_shared_nodes_meet_an_mlp():
+    study = {"schema": "mirnet_core/labels/schemas/tonguedx.yaml", "specialists.count": 0, "head.nodes": "shared"}
+    changes, remarks = parts(study)
+    assert list(changes) == ["without pretraining", "without the graph", "plain ResNet-18"]
+    assert changes["without the graph"] == {"head.kind": "mlp"}
+    assert [remark.split('"')[1] for remark in remarks if " off" in remark] == [
+        "without specialists",
+        "without the colour vote",
+        "without rules",
+    ]
+
+
+def test_a_wrong_name_gets_the_list_of_plans():
+    with pytest.raises(MirnetError, match=r'Did you mean "parts"\?\n.*\n  parts +What each part(.|\n)*study-training'):
+        Plan.find("prats")
