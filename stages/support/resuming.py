@@ -6,22 +6,15 @@ import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from importlib.metadata import distributions
 from pathlib import Path
 
 from filelock import FileLock
 
 from mirnet_core.errors import MirnetError
 from mirnet_core.files import checksum, read_json
+from mirnet_core.libraries import library_digest, note_libraries
 from stages.support import definition, paths
 from stages.support.code import Module
-
-# Those that compute with weights or with pixels.
-LIBRARIES = (
-    *("torch", "torchvision", "timm", "torch-geometric", "segmentation-models-pytorch", "accelerate", "peft", "numpy"),
-    *("ultralytics", "ultralytics-opencv-headless", "transformers", "scipy", "scikit-learn"),
-    *("pillow", "pillow-heif", "opencv-python-headless", "opencv-python", "scikit-image"),
-)
 
 
 class Watch:
@@ -56,17 +49,12 @@ def _check_code() -> None:
 
 def fingerprint(data: Sequence[Path] | None = None) -> str:
     """Differs whenever the stage's settings, code, libraries or data do. `data` narrows the last to some paths."""
-    digest = hashlib.sha256(repr([definition.params(), _library_versions()]).encode())
+    digest = hashlib.sha256(repr([definition.params(), library_digest()]).encode())
     for path in _files():
         if data is not None and not any(map(path.is_relative_to, (*data, paths.CODE))):
             continue
         digest.update(bytes(path) + checksum(path).encode())
     return digest.hexdigest()[:32]
-
-
-def _library_versions() -> dict[str, list[str]]:
-    """A library that is not installed has none."""
-    return {name: [found.version for found in distributions(name=name)][:1] for name in LIBRARIES}
 
 
 def _stamps() -> dict[str, object]:
@@ -92,6 +80,7 @@ def checkpoints() -> Iterator[Path]:
     """A folder that only a run with the same settings, data and code will find."""
     home, watch = scratch("checkpoints"), Watch()
     folder = home / f"{definition.name()}-{fingerprint()}"
+    note_libraries(scratch("libraries"))  # so that an ablation can tell whether this run may serve as its base
     with FileLock(folder.with_suffix(".lock")):
         for other in home.glob("*/"):
             if other != folder and other.stat().st_mtime < time.time() - KEPT_SECONDS:

@@ -13,7 +13,7 @@ import pytest
 
 from mirnet_core.autodetect.survey import Hints
 from mirnet_core.datasets.pack import PhotoPack
-from mirnet_core.evaluation.ablation import Trial
+from mirnet_core.evaluation.ablation import VariantScores
 from mirnet_core.experiments import ablation
 from mirnet_core.files import write_json
 from mirnet_core.imaging.io import encode_mask
@@ -120,11 +120,12 @@ def test_starting_from_a_bundle(finished, clinic, tmp_path, tmp_path_factory, co
 
 @pytest.mark.parametrize("options", ["", "--adopt BCE"])
 def test_ablate(clinic, tmp_path, tmp_path_factory, monkeypatch, options):
-    def trial(self, name, values):  # DVC runs the experiments, and tests/pipeline kills a stage under it
+    def scores(name):  # DVC runs the variants, and tests/pipeline kills a stage under it
         runs = {f"fold{k}-seed0": {"macro_f1": (1 + k) / len(name), "rule_violations": 0} for k in range(2)}
-        return Trial(experiment=name, seconds=1, runs=runs, baselines={}, synthetic=False, notes=[])
+        return VariantScores(name, 1, runs)
 
-    monkeypatch.setattr(ablation.Experiments, "trial", trial)
+    finished = ablation.Ablation({name: scores(name) for name in ("base", "BCE")})
+    monkeypatch.setattr(ablation, "run_ablation", lambda *arguments: finished)
     monkeypatch.setattr("mirnet_core.report.ablation.render", lambda *arguments: "<svg>Corrected 95% intervals</svg>")
     (plan := tmp_path / "plan.yaml").write_text(
         "base: {split.folds: 2}\nvariants: {BCE: {loss: bce}}\nmetrics: [macro_f1]"

@@ -1,4 +1,4 @@
-"""The comparators and controls, against their sources' sizes and formulas. benchmarks/overfit.py trains them."""
+"""The comparators and controls, against their sources' sizes and formulas."""
 
 from itertools import pairwise
 
