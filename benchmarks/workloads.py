@@ -18,7 +18,7 @@ from mirnet_core.networks.backbones import Backbone
 from mirnet_core.networks.devices import PackedData, autocast, best_device, map_rows, on_device
 from mirnet_core.networks.head_settings import HeadSettings
 from mirnet_core.networks.heads import Head, new_head
-from mirnet_core.networks.mae import MaskedAutoencoder
+from mirnet_core.networks.mae import MaskedAutoencoder, build_vit
 from mirnet_core.networks.mae_settings import VitShape
 from mirnet_core.networks.mirnet import MIRNet
 from mirnet_core.networks.normalisation import Normalisation
@@ -116,7 +116,7 @@ class Workloads:
 
     def pretraining(self) -> Work:
         decoder = VitShape(patch=self.vit.patch, width=512, depth=self.vit.depth * 2 // 3 or 1, heads=16)
-        model = Reconstruction(MaskedAutoencoder(self.vit, decoder, self.size, 0.75), False, Normalisation())
+        model = Reconstruction(MaskedAutoencoder(build_vit(self.vit, self.size), decoder, 0.75), False, Normalisation())
         return self._steps(Trainer(model, self._data, self._schedule, None))
 
     def prediction(self) -> Work:

@@ -30,8 +30,17 @@ def main() -> None:
         for file in map(Path, start.pop("files")):
             shutil.copyfile(file, paths.ENCODER / file.name)
         write_json(paths.ENCODER / "start.json", start)
+    elif settings.weights != "random":
+        keep_starting_weights(settings)
     write_json(paths.RECONSTRUCTIONS / "off.json", {"enabled": False})
     write_curves(CURVE, {})
+
+
+def keep_starting_weights(settings: PretrainSettings) -> None:
+    from mirnet_core.training.pretraining import starting_autoencoder
+
+    size = np.load(paths.CROPS, mmap_mode="r").shape[1]
+    starting_autoencoder(settings, size).save_encoder(settings.encoder, paths.ENCODER)
 
 
 def train_encoder(checkpoints: Path, writing: bool) -> None:

@@ -63,7 +63,9 @@ class BackboneSpec(Strict):
     """All that is needed to build a backbone again. The defaults are what bundles of format 1 were made with."""
 
     name: str
-    size: int
+    size: int  # of the crops that it takes
+    shrink_to: int | None = None  # the network sees them at this side
+    trim: int = 0  # and without this many pixels of their rim
     vit: VitShape | None = None
     branches: str | None = None
     colour_fusion: bool = False

@@ -5,13 +5,12 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import timm
 import torch
 from jaxtyping import Float
 from timm.models import group_parameters
 from torch import Tensor, nn
 
-from mirnet_core.errors import MirnetError, suggest
+from mirnet_core.errors import MirnetError
 from mirnet_core.files import read_json
 from mirnet_core.imaging.arrays import Crops
 from mirnet_core.networks.backbone_settings import MAE, NETWORKS, READOUTS, BackboneSettings, BackboneSpec
@@ -19,12 +18,13 @@ from mirnet_core.networks.devices import PackedData, map_rows, on_device
 from mirnet_core.networks.mae import build_vit, load_published
 from mirnet_core.networks.mae_settings import EncoderSpec
 from mirnet_core.networks.normalisation import Normalisation
-from mirnet_core.networks.transforms import to_unit
+from mirnet_core.networks.transforms import shrink, shrinking, to_unit, trim
 from mirnet_core.networks.weights import (
     download_vit,
     downloading,
     load_weights,
     save_network,
+    timm_network,
     timm_normalisation,
 )
 from mirnet_core.networks.zones import BRANCH_SIZE, ZONES, ColourFusion, ZoneBranches
@@ -37,20 +37,27 @@ class Backbone(nn.Module):
     """Turns images in 0..1 into tokens: a summary of the image, which the read-out makes, then one per patch."""
 
     pixel_statistics: Tensor  # the mean and sd of the network, then of the branches. They travel in a `state_dict`
+    shrinking: Tensor | None
 
     def __init__(self, spec: BackboneSpec, drop_path: float = 0.0, pretrained: tuple[str, ...] = ()) -> None:
         """`pretrained` names the keys, "name" or "branches", whose networks start from timm's weights."""
         super().__init__()
         self.use_spec(spec)
+        side = spec.shrink_to or spec.size
+        self.register_buffer("shrinking", shrinking(spec.size, side) if side != spec.size else None, persistent=False)
         if spec.vit:
-            self.network = build_vit(spec.vit, spec.size, drop_path)
+            self.network = build_vit(spec.vit, side, drop_path)
         elif spec.name in NETWORKS:
-            self.network = NETWORKS[spec.name](spec.size)
+            self.network = NETWORKS[spec.name](side)
             if "name" in pretrained:
                 self.network.load_pretrained()
         else:
-            self.network = _timm(spec.name, spec.size, drop_path, "name", pretrained)
-        branches = [_timm(spec.branches, BRANCH_SIZE, 0.0, "branches", pretrained) for _ in ZONES if spec.branches]
+            self.network = timm_network(spec.name, side, "backbone.name", "name" in pretrained, drop_path, NETWORKS)
+        branches = [
+            timm_network(spec.branches, BRANCH_SIZE, "backbone.branches", "branches" in pretrained)
+            for _ in ZONES
+            if spec.branches
+        ]
         self.branches = ZoneBranches(branches)
         self.fusion = ColourFusion(branches[0].head_hidden_size) if branches and spec.colour_fusion else None
         self.readout: Readout = READOUTS[spec.readout](spec, self.network.num_features)
@@ -67,7 +74,7 @@ class Backbone(nn.Module):
 
     def forward(self, images: Float[Tensor, "batch 3 _height _width"]) -> Float[Tensor, "batch token width"]:
         mean, std, branch_mean, branch_std = self.pixel_statistics[..., None, None]
-        images = images.to(mean.dtype)
+        images = self._as_seen(images.to(mean.dtype))
         output = self.network.forward_features((images - mean) / std)
         prefix = getattr(self.network, "num_prefix_tokens", 0) if output.ndim == 3 else 0
         if output.ndim == 4:
@@ -92,7 +99,8 @@ class Backbone(nn.Module):
         if self.spec.vit or self.spec.name in NETWORKS or not hasattr(self.network, "forward_intermediates"):
             return self(images)[:, 0]
         mean, std = self.pixel_statistics[:2, :, None, None]
-        stages = self.network.forward_intermediates((images - mean) / std, indices=2, intermediates_only=True)
+        images = (self._as_seen(images) - mean) / std
+        stages = self.network.forward_intermediates(images, indices=2, intermediates_only=True)
         return stages[0].mean((2, 3))
 
     def auxiliary_loss(self, outputs: Any, targets: Float[Tensor, "batch label"]) -> Tensor | float:
@@ -100,8 +108,13 @@ class Backbone(nn.Module):
         return self.readout.auxiliary_loss(outputs, targets) + vars(self.network).pop("own_loss", 0.0)
 
     def new_layers(self) -> nn.Module:
-        """Those that no pretrained network brings."""
+        """The layers that we add to the pretrained network. They start at random."""
         return nn.ModuleList([self.readout, self.fusion] if self.fusion else [self.readout])
+
+    def _as_seen(self, images: Tensor) -> Tensor:
+        if self.spec.trim:
+            images = trim(images, self.spec.trim)
+        return images if self.shrinking is None else shrink(images, self.shrinking)
 
     def _pooled(self, patches: Float[Tensor, "batch patch width"]) -> Float[Tensor, "batch fewer width"]:
         side = math.isqrt(patches.shape[1])
@@ -182,19 +195,21 @@ class AutoReadout(Readout):
 
 
 def starting_backbone(
-    settings: BackboneSettings, size: int, encoder: Path = Path(), drop_path: float = 0.0
+    settings: BackboneSettings, size: int, encoder: Path = Path(), drop_path: float = 0.0, **view: Any
 ) -> Backbone:
     """The backbone as fine-tuning finds it, with the normalisation that its weights expect.
 
     `encoder` is the pretrain stage's folder, which the mae backbone starts from. It may hold a bundle's backbone.
+    `view` holds the spec's `shrink_to` and `trim`, for a network that sees the crops in its own way.
     """
     if encoder != Path() and Backbone.is_in(encoder):
         return _taken_over(encoder, size, settings.frozen, drop_path)
     own = EncoderSpec.parse(read_json(encoder / "encoder.json"), encoder) if settings.name == MAE else None
     spec = BackboneSpec(
-        name=settings.name,
+        name=(own and own.timm_name) or settings.name,
         size=size,
-        vit=own and own.shape,
+        vit=own.shape if own and not own.timm_name else None,
+        **({"shrink_to": own.size} if own else view),
         branches=settings.branches,
         colour_fusion=settings.colour_fusion,
         max_grid=CACHED_GRID if settings.frozen else None,
@@ -203,11 +218,13 @@ def starting_backbone(
     )
     # A hub repository holds no weights for the branches, so they take timm's.
     pretrained = {"random": (), "default": ("name", "branches")}.get(settings.weights, ("branches",))
+    if own:
+        pretrained = ("branches",)
     backbone, expected = Backbone(spec, drop_path, pretrained), Normalisation()
     if settings.frozen and list(backbone.new_layers().parameters()):
         part = "colour_fusion" if backbone.fusion else f"the read-out {settings.readout}"
         raise MirnetError(f"params.yaml, backbone.frozen: {part} has weights to learn.")
-    _warn_of_unseen_pixels(backbone.network, size)
+    _warn_of_unseen_pixels(backbone.network, spec.shrink_to or size)
     if own:
         expected = own.normalisation
         if (encoder / "encoder.safetensors").exists():
@@ -238,7 +255,7 @@ def _warn_of_unseen_pixels(network: nn.Module, size: int) -> None:
     cut = getattr(getattr(network, "patch_embed", None), "proj", None)
     if isinstance(cut, nn.Conv2d) and cut.stride == cut.kernel_size and (rest := size % (patch := cut.stride[0])):
         warn(
-            f"crop.size ({size}) is no multiple of the backbone's patch ({patch}), so the network never sees "
+            f"The crops' side ({size}) is no multiple of the backbone's patch ({patch}), so the network never sees "
             f"the last {rest} rows and columns of a crop. Use {size - rest} or {size - rest + patch}."
         )
 
@@ -252,34 +269,9 @@ def _taken_over(folder: Path, size: int, frozen: bool, drop_path: float) -> Back
         if size == spec.size:
             raise
         raise MirnetError(f"params.yaml, crop.size: the bundle's backbone takes only {spec.size}.") from error
-    _warn_of_unseen_pixels(backbone.network, size)
+    _warn_of_unseen_pixels(backbone.network, spec.shrink_to or size)
     return backbone
 
 
 def _stored_name(name: str) -> str:
     return "" if name == "pixel_statistics" else name
-
-
-def _timm(name: str, size: int, drop_path: float, key: str, pretrained: tuple[str, ...]) -> Any:
-    if not timm.is_model(name):
-        known = [*timm.list_models(), *(NETWORKS if key == "name" else ())]
-        hint = suggest(name.split(".")[0], known, otherwise="See timm.list_models().")
-        raise MirnetError(f'params.yaml, backbone.{key}: timm has no model "{name}". {hint}')
-    options: dict[str, float] = {"drop_path_rate": drop_path} if drop_path else {}
-    if getattr(timm.get_pretrained_cfg(name.split(".")[0]), "fixed_input_size", False):
-        options["img_size"] = size
-    try:
-        network = timm.create_model(name, num_classes=0, **options)
-    except (TypeError, RuntimeError, AssertionError) as error:
-        # A recipe's rate must not stand in the way of trying another backbone.
-        if drop_path and "drop_path_rate" in str(error):
-            warn(f"train.drop_path has no effect, because {name} has no stochastic depth.")
-            return _timm(name, size, 0.0, key, pretrained)
-        raise MirnetError(
-            f'params.yaml, backbone.{key}: timm cannot build "{name}" for {size} pixels '
-            f"and a drop path rate of {drop_path} ({error})."
-        ) from error
-    if key in pretrained:
-        with downloading(name, f"backbone.{key}"):
-            network = timm.create_model(name, pretrained=True, num_classes=0, **options)
-    return network

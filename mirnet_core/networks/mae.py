@@ -5,6 +5,7 @@ from functools import partial
 import torch
 from jaxtyping import Bool, Float, Int
 from timm.layers import build_sincos2d_pos_embed, resample_abs_pos_embed
+from timm.models import checkpoint_seq
 from timm.models.vision_transformer import Block, VisionTransformer, checkpoint_filter_fn
 from torch import Tensor, nn
 
@@ -16,15 +17,19 @@ LayerNorm = partial(nn.LayerNorm, eps=1e-6)
 class MaskedAutoencoder(nn.Module):
     """A ViT that encodes the visible patches of normalised images, and a decoder that predicts all of them."""
 
-    def __init__(self, encoder: VitShape, decoder: VitShape, size: int, mask_ratio: float) -> None:
+    def __init__(self, encoder: VisionTransformer, decoder: VitShape, mask_ratio: float) -> None:
+        """The encoder keeps the weights that it has. The decoder takes its patch from it."""
         super().__init__()
-        self.patch, self.grid = encoder.patch, size // encoder.patch
+        self.patch, self.grid = encoder.patch_embed.patch_size[0], encoder.patch_embed.grid_size[0]
         self.seen = max(1, min(int(self.grid**2 * (1 - mask_ratio)), self.grid**2 - 1))
-        self.encoder = build_vit(encoder, size)
+        self.encoder = encoder
         self.encoder.pos_embed.requires_grad_(False)
-        self.decoder = Decoder(encoder.width, decoder, self.grid)
-        # As in the original: timm's smaller default slows the first epochs badly.
-        for layer in self.modules():
+        self.decoder = Decoder(encoder.embed_dim, decoder.model_copy(update={"patch": self.patch}), self.grid)
+
+    @staticmethod
+    def initialise(part: nn.Module) -> None:
+        """Xavier's random weights, as in the original: timm's smaller default slows the first epochs badly."""
+        for layer in part.modules():
             if isinstance(layer, nn.Linear | nn.Conv2d):
                 nn.init.xavier_uniform_(layer.weight.view(len(layer.weight), -1))
 
@@ -38,14 +43,20 @@ class MaskedAutoencoder(nn.Module):
         """Every patch's predicted pixels, and which patches were hidden."""
         positions = nn.functional.pad(seen + 1, (1, 0))  # the class token is at position 0
         hidden = seen.new_ones(len(seen), self.grid**2, dtype=torch.bool).scatter(1, seen, False)
-        return self.decoder(self.encode(images, positions), positions), hidden
+        return self.decoder(self.encode(images, seen), positions), hidden
 
     def encode(
-        self, images: Float[Tensor, "batch 3 size size"], positions: Int[Tensor, "batch token"]
+        self, images: Float[Tensor, "batch 3 size size"], seen: Int[Tensor, "batch seen"]
     ) -> Float[Tensor, "batch token width"]:
-        vit = self.encoder
-        tokens = torch.cat([vit.cls_token.expand(len(images), -1, -1), vit.patch_embed(images)], 1) + vit.pos_embed
-        return vit.norm(vit.blocks(tokens.take_along_dim(positions[..., None], 1)))
+        """The class token, or zeros for a ViT that has none, and then a token for each visible patch."""
+        vit, prefix = self.encoder, self.encoder.num_prefix_tokens
+        tokens = vit._pos_embed(vit.patch_embed(images))
+        leading = torch.arange(prefix, device=seen.device).expand(len(seen), -1)
+        kept = torch.cat([leading, seen + prefix], 1)
+        tokens = vit.norm_pre(tokens.take_along_dim(kept[..., None], 1))
+        tokens = vit.norm(checkpoint_seq(vit.blocks, tokens) if vit.grad_checkpointing else vit.blocks(tokens))
+        class_token = tokens[:, :1] if prefix else torch.zeros_like(tokens[:, :1])
+        return torch.cat([class_token, tokens[:, prefix:]], 1)
 
     def to_patches(self, images: Float[Tensor, "batch 3 size size"]) -> Float[Tensor, "batch patch pixel"]:
         blocks = images.reshape(len(images), 3, self.grid, self.patch, self.grid, self.patch)

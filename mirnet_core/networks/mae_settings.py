@@ -20,11 +20,13 @@ class VitShape(Strict):
 class EncoderSpec(VitShape):
     """The content of the pretrain stage's encoder.json."""
 
+    timm_name: str | None = None  # a timm ViT has its own shape, which takes the place of the one above
+    size: int | None = None  # crops are shrunk to this side
     normalisation: Normalisation = Normalisation()
 
     @property
     def shape(self) -> VitShape:
-        return VitShape(**self.model_dump(exclude={"normalisation"}))
+        return VitShape(**self.model_dump(include={*VitShape.model_fields}))
 
 
 class PretrainSettings(Settings):
@@ -33,15 +35,18 @@ class PretrainSettings(Settings):
     section = "pretrain"
     untracked = ("checkpoint_every",)
 
-    enabled: bool = Field(True, description="false: the mae backbone starts from random weights")
+    enabled: bool = Field(True, description="false: the mae backbone starts from `weights` as they are")
     from_bundle: str | None = Field(
         None, description="instead, fine-tune from this bundle in data/imported/; `mirnet use --from` sets it"
     )
     photos: Literal["all", "unlabelled"] = Field(
         "all", description="all but the test photos, or the unlabelled sources alone"
     )
-    weights: str = Field("random", min_length=1, description="random, or facebook/vit-mae-base to continue from it")
-    patch: int = Field(8, ge=2, description="patch side in pixels; it must divide crop.size")
+    weights: str = Field(
+        "random", min_length=1, description="random, facebook/vit-mae-base, or any timm ViT, which brings its own shape"
+    )
+    size: int | None = Field(None, ge=16, description="the encoder sees the crops shrunk to this side")
+    patch: int = Field(8, ge=2, description="patch side in pixels; it must divide the crops' side")
     width: int = Field(96, ge=4, multiple_of=4, description="encoder width")
     depth: int = Field(3, ge=1, description="encoder blocks")
     heads: int = Field(3, ge=1, description="encoder attention heads")
@@ -57,6 +62,7 @@ class PretrainSettings(Settings):
         1, ge=1, description="pass a batch through in at least this many parts; more if memory is short"
     )
     learning_rate: float = Field(0.002, gt=0, description="AdamW's peak rate")
+    encoder_rate: float = Field(1.0, gt=0, le=1, description="the encoder learns at this share of that rate")
     warmup: float = Field(0.08, ge=0, lt=1, description="share of the steps in which the rate rises")
     weight_decay: float = Field(0.05, ge=0, description="AdamW's weight decay")
     checkpoint_every: int = Field(1, ge=1, description="epochs between checkpoints; raise it where epochs take seconds")
@@ -74,8 +80,14 @@ class PretrainSettings(Settings):
         return self
 
     @property
-    def encoder(self) -> VitShape:
-        return VitShape(patch=self.patch, width=self.width, depth=self.depth, heads=self.heads)
+    def timm_name(self) -> str | None:
+        """A hub repository has its owner's name before a slash, and a timm model has none."""
+        return None if self.weights == "random" or "/" in self.weights else self.weights
+
+    @property
+    def encoder(self) -> EncoderSpec:
+        shape = self.model_dump(include={*VitShape.model_fields})
+        return EncoderSpec(**shape, timm_name=self.timm_name, size=self.size)
 
     @property
     def decoder(self) -> VitShape:

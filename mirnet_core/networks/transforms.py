@@ -14,6 +14,24 @@ def to_unit(pixels: UInt8[Tensor, "batch height width channel"]) -> Float[Tensor
     return pixels.permute(0, 3, 1, 2).to(torch.float32, copy=True).div_(255)
 
 
+def shrinking(size: int, side: int) -> Float[Tensor, "side size"]:
+    """The matrix S for which S · image · Sᵀ is the image shrunk to `side`, antialiased. ONNX runs that exactly."""
+    return nn.functional.interpolate(torch.eye(size)[None, None], (side, size), mode="bilinear", antialias=True)[0, 0]
+
+
+def trim(images: Float[Tensor, "batch 3 size size"], pixels: int) -> Float[Tensor, "batch 3 size size"]:
+    """Blacken what lies within so many pixels of the black around a tongue, or of the image's edge."""
+    outside = nn.functional.pad((images.amax(1, keepdim=True) == 0).to(images.dtype), [pixels] * 4, value=1.0)
+    for window in ((2 * pixels + 1, 1), (1, 2 * pixels + 1)):
+        outside = nn.functional.max_pool2d(outside, window, stride=1)
+    return images * (1 - outside)
+
+
+def shrink(images: Float[Tensor, "batch 3 size size"], matrix: Tensor) -> Float[Tensor, "batch 3 side side"]:
+    with torch.autocast(images.device.type, enabled=False):  # bf16 would round the colours
+        return (matrix @ images @ matrix.T).contiguous(memory_format=torch.channels_last)
+
+
 def normalise(
     images: Float[Tensor, "batch 3 height width"], expected: Normalisation
 ) -> Float[Tensor, "batch 3 height width"]:

@@ -2,12 +2,13 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+import timm
 import torch
 from huggingface_hub import constants, hf_hub_download
 from huggingface_hub.errors import RemoteEntryNotFoundError
@@ -16,7 +17,7 @@ from safetensors.torch import load_file, save
 from timm.data import resolve_model_data_config
 from torch import Tensor, nn
 
-from mirnet_core.errors import MirnetError
+from mirnet_core.errors import MirnetError, suggest
 from mirnet_core.files import read_json, replacing, write_json
 from mirnet_core.networks.normalisation import Normalisation
 from mirnet_core.progress import warn
@@ -84,6 +85,33 @@ def downloading(name: str, key: str, *advice: str) -> Iterator[None]:
             f'params.yaml, {key}: could not get the pretrained weights of "{name}" ({reason}). '
             "Check the name and the connection to huggingface.co, or else:" + "".join(f"\n- {way}" for way in ways)
         ) from error
+
+
+def timm_network(
+    name: str, size: int, key: str, pretrained: bool, drop_path: float = 0.0, others: Iterable[str] = ()
+) -> Any:
+    """The timm model that the setting `key` names, without its classifier. `others` are the key's other values."""
+    if not timm.is_model(name):
+        hint = suggest(name.split(".")[0], [*timm.list_models(), *others], otherwise="See timm.list_models().")
+        raise MirnetError(f'params.yaml, {key}: timm has no model "{name}". {hint}')
+    options: dict[str, float] = {"drop_path_rate": drop_path} if drop_path else {}
+    if getattr(timm.get_pretrained_cfg(name.split(".")[0]), "fixed_input_size", False):
+        options["img_size"] = size
+    try:
+        network = timm.create_model(name, num_classes=0, **options)
+    except (TypeError, RuntimeError, AssertionError) as error:
+        # A recipe's rate must not stand in the way of trying another backbone.
+        if drop_path and "drop_path_rate" in str(error):
+            warn(f"train.drop_path has no effect, because {name} has no stochastic depth.")
+            return timm_network(name, size, key, pretrained)
+        raise MirnetError(
+            f'params.yaml, {key}: timm cannot build "{name}" for {size} pixels '
+            f"and a drop path rate of {drop_path} ({error})."
+        ) from error
+    if pretrained:
+        with downloading(name, key):
+            network = timm.create_model(name, pretrained=True, num_classes=0, **options)
+    return network
 
 
 def timm_normalisation(network: nn.Module) -> Normalisation:

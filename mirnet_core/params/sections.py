@@ -99,14 +99,20 @@ class Params(Strict):
 
     @model_validator(mode="after")
     def _check_pretraining(self) -> Self:
-        patch, size = self.pretrain.patch, self.crop.size
+        patch, size = self.pretrain.patch, self.pretrain.size or self.crop.size
+        for section in (self.pretrain, self.specialists):
+            if (section.size or 0) > self.crop.size:
+                raise ValueError(f"{section.section}.size is over crop.size ({self.crop.size}). Raise crop.size.")
+        if (self.specialists.rim or 0) > self.crop.rim:
+            raise ValueError(f"specialists.rim is over crop.rim ({self.crop.rim}). Raise crop.rim.")
         if self.pretrain.enabled and self.backbone.name != MAE:
             raise ValueError(
                 f"pretrain.enabled is true, but backbone.name is {self.backbone.name}, which never reads the "
                 "pretrained encoder. Set backbone.name to mae, or pretrain.enabled to false."
             )
-        if self.backbone.name == MAE and (size % patch or size == patch):
-            raise ValueError(f"crop.size ({size}) must be a multiple of pretrain.patch ({patch}), and larger.")
+        if self.backbone.name == MAE and not self.pretrain.timm_name and (size % patch or size == patch):
+            key = "pretrain.size" if self.pretrain.size else "crop.size"
+            raise ValueError(f"{key} ({size}) must be a multiple of pretrain.patch ({patch}), and larger.")
         return self
 
     @model_validator(mode="after")

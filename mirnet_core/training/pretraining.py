@@ -5,16 +5,27 @@ from pathlib import Path
 import numpy as np
 import torch
 from jaxtyping import Float
+from timm.models.vision_transformer import VisionTransformer
+from timm.optim import param_groups_weight_decay
 from torch import Tensor, nn
 
 from mirnet_core.errors import MirnetError
 from mirnet_core.imaging.arrays import Crops
 from mirnet_core.networks.devices import Batch, PackedData
-from mirnet_core.networks.mae import MaskedAutoencoder
-from mirnet_core.networks.mae_settings import EncoderSpec, PretrainSettings, VitShape
+from mirnet_core.networks.mae import MaskedAutoencoder, build_vit
+from mirnet_core.networks.mae_settings import EncoderSpec, PretrainSettings
 from mirnet_core.networks.normalisation import Normalisation
-from mirnet_core.networks.transforms import denormalise, mirror, normalise, random_crops, to_unit, warp
-from mirnet_core.networks.weights import download_vit, downloading, save_network
+from mirnet_core.networks.transforms import (
+    denormalise,
+    mirror,
+    normalise,
+    random_crops,
+    shrink,
+    shrinking,
+    to_unit,
+    warp,
+)
+from mirnet_core.networks.weights import download_vit, downloading, save_network, timm_network, timm_normalisation
 from mirnet_core.training.curves import Curve
 from mirnet_core.training.distributed import shared
 from mirnet_core.training.loop import Schedule, compiled, fit
@@ -23,24 +34,34 @@ from mirnet_core.training.loop import Schedule, compiled, fit
 class Reconstruction(nn.Module):
     """The autoencoder's loss (He et al., 2022): the mean squared error on the hidden patches of mirrored crops."""
 
+    shrinking: Tensor | None
+
     def __init__(
         self,
         autoencoder: MaskedAutoencoder,
         normalise_patches: bool,
         normalisation: Normalisation,
         least_area: float = 1.0,
+        size: int | None = None,
     ) -> None:
+        """`size` is the side of the crops, if the encoder sees them shrunk."""
         super().__init__()
+        side = autoencoder.grid * autoencoder.patch
+        self.register_buffer("shrinking", shrinking(size, side) if size and size != side else None, persistent=False)
         self.autoencoder, self.normalise_patches = autoencoder, normalise_patches
         self.normalisation, self.least_area = normalisation, least_area
 
     def forward(self, batch: Batch) -> Float[Tensor, ""]:
-        images = mirror(to_unit(batch["pixels"]))
+        images = mirror(self._images(batch))
         if self.least_area < 1:
             with torch.autocast(images.device.type, enabled=False):  # bf16 cannot tell neighbouring pixels apart
                 images = warp(images, random_crops(images[:, 0, 0, 0], self.least_area))
         images = normalise(images, self.normalisation)
         return shared(self._errors, images, self.autoencoder.draw(images)).mean()
+
+    def _images(self, batch: Batch) -> Float[Tensor, "batch 3 size size"]:
+        images = to_unit(batch["pixels"])
+        return images if self.shrinking is None else shrink(images, self.shrinking)
 
     def _errors(self, images: Float[Tensor, "batch 3 size size"], seen: Tensor) -> Float[Tensor, " batch"]:
         predicted, hidden = self.autoencoder(images, seen)
@@ -49,15 +70,15 @@ class Reconstruction(nn.Module):
         error = (predicted.float() - (target - mean) / sd).square().mean(2)
         return (error * hidden).sum(1) / hidden.sum(1)
 
-    def save_encoder(self, shape: VitShape, folder: Path) -> None:
-        spec = EncoderSpec(**dict(shape), normalisation=self.normalisation)
+    def save_encoder(self, spec: EncoderSpec, folder: Path) -> None:
+        spec = spec.model_copy(update={"normalisation": self.normalisation})
         save_network(self.autoencoder.encoder, spec, folder / "encoder")
 
     @torch.no_grad()
     def examples(self, crops: Crops) -> list[Crops]:
         """The crops, what the encoder saw of them, and the same with the hidden patches filled in."""
         torch.manual_seed(0)
-        images = normalise(to_unit(PackedData(pixels=crops)[np.arange(len(crops))]["pixels"]), self.normalisation)
+        images = normalise(self._images(PackedData(pixels=crops)[np.arange(len(crops))]), self.normalisation)
         predicted, hidden = self.autoencoder(images, self.autoencoder.draw(images))
         patches = self.autoencoder.to_patches(images)
         mean, sd = self._scale(patches)
@@ -71,24 +92,50 @@ class Reconstruction(nn.Module):
         return patches.mean(2, keepdim=True), (patches.var(2, keepdim=True) + 1e-6).sqrt()
 
 
+def starting_autoencoder(settings: PretrainSettings, size: int, download: bool = True) -> Reconstruction:
+    """The autoencoder as pretraining finds it, for crops of this side. Without `download`, all weights are random."""
+    torch.manual_seed(settings.seed)
+    side, normalisation = settings.size or size, Normalisation()
+    if settings.timm_name:
+        encoder = timm_network(settings.timm_name, side, "pretrain.weights", download)
+        _check_vit(encoder, settings.timm_name, side)
+        normalisation = timm_normalisation(encoder)
+    else:
+        encoder = build_vit(settings.encoder, side)
+    autoencoder = MaskedAutoencoder(encoder, settings.decoder, settings.mask_ratio)
+    autoencoder.initialise(autoencoder.decoder if settings.timm_name else autoencoder)
+    if download and "/" in settings.weights:
+        normalisation = _load_published(autoencoder, settings.weights)
+    return Reconstruction(autoencoder, settings.normalise_patches, normalisation, settings.least_area, size)
+
+
+def _check_vit(network: nn.Module, name: str, side: int) -> None:
+    patch = getattr(getattr(network, "patch_embed", None), "proj", None)
+    if not isinstance(network, VisionTransformer) or hasattr(network.patch_embed, "backbone") or patch is None:
+        raise MirnetError(f'params.yaml, pretrain.weights: "{name}" is no plain ViT. Name one, or use backbone.name.')
+    if side % patch.stride[0]:
+        raise MirnetError(f"params.yaml, pretrain.size: {name} needs a multiple of {patch.stride[0]}, not {side}.")
+
+
+def _load_published(autoencoder: MaskedAutoencoder, repository: str) -> Normalisation:
+    with downloading(repository, "pretrain.weights"):
+        weights, normalisation = download_vit(repository)
+    try:
+        autoencoder.load_published(weights)
+    except (RuntimeError, KeyError) as error:
+        raise MirnetError(
+            f'params.yaml, pretrain.weights: "{repository}" does not fit this section\'s patch, widths and '
+            "depths. `mirnet use mirnet` sets those of facebook/vit-mae-base."
+        ) from error
+    return normalisation
+
+
 def pretrain(
     crops: Crops, rows: np.ndarray, settings: PretrainSettings, checkpoint: Path | None = None
 ) -> tuple[Reconstruction, Curve]:
     """Train the autoencoder on these `rows` of the crops."""
-    torch.manual_seed(settings.seed)
-    autoencoder = MaskedAutoencoder(settings.encoder, settings.decoder, crops.shape[1], settings.mask_ratio)
-    normalisation = Normalisation()
-    if settings.weights != "random":
-        with downloading(settings.weights, "pretrain.weights"):
-            weights, normalisation = download_vit(settings.weights)
-        try:
-            autoencoder.load_published(weights)
-        except (RuntimeError, KeyError) as error:
-            raise MirnetError(
-                f'params.yaml, pretrain.weights: "{settings.weights}" does not fit this section\'s patch, widths and '
-                "depths. `mirnet use mirnet` sets those of facebook/vit-mae-base."
-            ) from error
-    objective = Reconstruction(autoencoder, settings.normalise_patches, normalisation, settings.least_area)
+    objective = starting_autoencoder(settings, crops.shape[1])
+    autoencoder = objective.autoencoder
     schedule = Schedule(
         settings.section,
         settings.epochs,
@@ -103,5 +150,9 @@ def pretrain(
         checkpoint_every=settings.checkpoint_every,
         memory_advice="lower crop.size or pretrain.width. With several processes, raise pretrain.accumulate",
     )
+    encoder, decoder = (
+        param_groups_weight_decay(part, settings.weight_decay) for part in (autoencoder.encoder, autoencoder.decoder)
+    )
+    groups = [*(group | {"lr_scale": settings.encoder_rate} for group in encoder), *decoder]
     with compiled(autoencoder, settings.epochs * len(rows)):
-        return objective, fit(objective, PackedData(pixels=crops), rows, schedule)
+        return objective, fit(objective, PackedData(pixels=crops), rows, schedule, groups=groups)

@@ -1,8 +1,8 @@
 """Settings of the specialists and of test-time augmentation, and what a specialist is assigned."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from mirnet_core.settings import Settings, Strict
 
@@ -24,11 +24,24 @@ class SpecialistSettings(Settings):
     retrain: Literal["head", "whole", "fresh"] = Field(
         "whole", description="the base model's head, the whole base model, or a whole model from the start"
     )
+    backbone: str | None = Field(None, description="fresh: a timm model, from its pretrained weights, as their own")
+    size: int | None = Field(None, ge=16, description="their own backbone sees the crops shrunk to this side")
+    rim: float | None = Field(None, ge=0, description="and with only this much of crop.rim")
     epochs: int = Field(8, ge=1, description="passes over the training crops")
     learning_rate: float = Field(0.001, gt=0, description="AdamW's peak rate")
     strong_augment: bool = Field(False, description="add RandAugment (2 operations) and random erasing (0.25)")
     colour: bool = Field(False, description="add a regression on colour statistics, where it helps on validation")
     force: bool = Field(False, description="use a specialist even where validation does not improve, as the papers do")
+
+    @model_validator(mode="after")
+    def _check_backbone(self) -> Self:
+        if self.backbone and self.retrain != "fresh":
+            raise ValueError(
+                "with their own backbone, they cannot start from the base model. Set retrain to fresh."
+            )
+        if not self.backbone and (self.size or self.rim is not None):
+            raise ValueError("size and rim are those of the specialists' own backbone. Name one in backbone.")
+        return self
 
 
 class TtaSettings(Settings):

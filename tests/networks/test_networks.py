@@ -13,7 +13,7 @@ from mirnet_core.networks.backbones import Backbone, starting_backbone
 from mirnet_core.networks.ensemble import Ensemble, EnsembleSpec
 from mirnet_core.networks.head_settings import HeadSettings, HeadSpec
 from mirnet_core.networks.heads import MlpHead
-from mirnet_core.networks.mae import MaskedAutoencoder
+from mirnet_core.networks.mae import MaskedAutoencoder, build_vit
 from mirnet_core.networks.mae_settings import VitShape
 from mirnet_core.networks.mirnet import MIRNet
 from mirnet_core.networks.zones import ZoneAttention, cut_zones
@@ -112,7 +112,7 @@ def test_cosine_scores_are_thirty_cosines():
 
 def test_the_autoencoder_sees_nothing_of_the_hidden_patches():
     torch.manual_seed(0)
-    model, images = MaskedAutoencoder(SHAPE, SHAPE, 16, mask_ratio=0.75), torch.rand(3, 3, 16, 16)
+    model, images = MaskedAutoencoder(build_vit(SHAPE, 16), SHAPE, mask_ratio=0.75), torch.rand(3, 3, 16, 16)
     predicted, hidden = model(images, seen := model.draw(images))
     assert hidden.sum(1).tolist() == [12, 12, 12]
     patches = model.to_patches(images)

@@ -13,7 +13,7 @@ from torch.testing import assert_close
 from mirnet_core.errors import MirnetError
 from mirnet_core.networks.backbone_settings import BackboneSettings
 from mirnet_core.networks.backbones import Backbone, starting_backbone
-from mirnet_core.networks.mae import MaskedAutoencoder
+from mirnet_core.networks.mae import MaskedAutoencoder, build_vit
 from mirnet_core.networks.mae_settings import PretrainSettings
 from mirnet_core.networks.weights import download_vit
 from mirnet_core.segmentation.building import load_network
@@ -82,7 +82,7 @@ def test_a_hub_autoencoder_predicts_the_pixels_that_transformers_predicts(hub):
     )
     theirs, images, noise = hub(transformers.ViTMAEForPreTraining(config)), torch.rand(2, 3, 32, 32), torch.rand(2, 16)
     settings = PretrainSettings(weights="own/model", width=64, depth=6, heads=2, decoder_width=32, epochs=1)
-    ours = MaskedAutoencoder(settings.encoder, settings.decoder, 32, 0.75).eval()
+    ours = MaskedAutoencoder(build_vit(settings.encoder, 32), settings.decoder, 0.75).eval()
     ours.load_published(download_vit("own/model")[0])
     assert_close(ours(images, noise.argsort(1)[:, :4])[0], theirs(images, noise=noise).logits, atol=1e-4, rtol=0)
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from mirnet_core.networks.mae import MaskedAutoencoder
+from mirnet_core.networks.mae import MaskedAutoencoder, build_vit
 from mirnet_core.networks.mae_settings import PretrainSettings, VitShape
 from mirnet_core.networks.normalisation import Normalisation
 from mirnet_core.training.pretraining import Reconstruction, pretrain
@@ -12,7 +12,7 @@ def loss_of_predicting_zero(seen, normalise_patches):
     """A 4 × 4 crop of four patches. Normalised, the top two are all 1, and the bottom two half 0 and half 4."""
     shape, pixels = VitShape(patch=2, width=4, depth=1, heads=1), torch.zeros(1, 4, 4, 3, dtype=torch.uint8)
     pixels[:, :2], pixels[:, 3] = 51, 204
-    autoencoder = MaskedAutoencoder(shape, shape, 4, 0.75)
+    autoencoder = MaskedAutoencoder(build_vit(shape, 4), shape, 0.75)
     autoencoder.draw = lambda images: torch.tensor([[seen]])
     for parameter in autoencoder.decoder.pred.parameters():
         parameter.data.zero_()
