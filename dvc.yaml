@@ -50,6 +50,7 @@ stages:
       - data/code/holdout.json
       - data/ingested
       - data/imports/holdout.json
+      - suggested.txt
       - ${schema}
     outs:
       - data/fit/photos.zip

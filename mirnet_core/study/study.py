@@ -30,7 +30,7 @@ PIPELINE = {
     "dvc.yaml": TEMPLATE / "dvc.yaml",
     "constraints.txt": TEMPLATE / "constraints.txt",  # the versions of the libraries that this pipeline was tested with
 }
-STARTING_FILES = ("params.yaml", "data/manual_masks/README.md", "data/imported/README.md")
+STARTING_FILES = ("params.yaml", "suggested.txt", "data/manual_masks/README.md", "data/imported/README.md")
 LINE_LISTS = (".gitignore", ".dvcignore", ".gitattributes")
 
 
