@@ -214,6 +214,7 @@ stages:
       - pretrain.from_bundle
       - pretrain.photos
       - pretrain.weights
+      - pretrain.size
       - pretrain.patch
       - pretrain.width
       - pretrain.depth
@@ -228,6 +229,7 @@ stages:
       - pretrain.batch_size
       - pretrain.accumulate
       - pretrain.learning_rate
+      - pretrain.encoder_rate
       - pretrain.warmup
       - pretrain.weight_decay
       - pretrain.seed
@@ -334,6 +336,9 @@ stages:
       - specialists.below_f1
       - specialists.raw_f1
       - specialists.retrain
+      - specialists.backbone
+      - specialists.size
+      - specialists.rim
       - specialists.epochs
       - specialists.learning_rate
       - specialists.strong_augment
@@ -375,6 +380,9 @@ stages:
       - specialists.below_f1
       - specialists.raw_f1
       - specialists.retrain
+      - specialists.backbone
+      - specialists.size
+      - specialists.rim
       - specialists.epochs
       - specialists.learning_rate
       - specialists.strong_augment
@@ -525,6 +533,7 @@ stages:
       - pretrain.enabled
       - pretrain.photos
       - pretrain.weights
+      - pretrain.size
       - pretrain.patch
       - pretrain.width
       - pretrain.depth
@@ -539,6 +548,7 @@ stages:
       - pretrain.batch_size
       - pretrain.accumulate
       - pretrain.learning_rate
+      - pretrain.encoder_rate
       - pretrain.warmup
       - pretrain.weight_decay
       - pretrain.seed
@@ -570,6 +580,9 @@ stages:
       - specialists.below_f1
       - specialists.raw_f1
       - specialists.retrain
+      - specialists.backbone
+      - specialists.size
+      - specialists.rim
       - specialists.epochs
       - specialists.learning_rate
       - specialists.strong_augment

@@ -90,11 +90,12 @@ graph:
 
 # Masked-autoencoder pretraining on the crops, for `backbone.name: mae`.
 pretrain:
-  enabled: true  # false: the mae backbone starts from random weights
+  enabled: true  # false: the mae backbone starts from `weights` as they are
   from_bundle: null  # instead, fine-tune from this bundle in data/imported/; `mirnet use --from` sets it
   photos: all  # all but the test photos, or the unlabelled sources alone
-  weights: random  # random, or facebook/vit-mae-base to continue from it
-  patch: 8  # patch side in pixels; it must divide crop.size
+  weights: random  # random, facebook/vit-mae-base, or any timm ViT, which brings its own shape
+  size: null  # the encoder sees the crops shrunk to this side
+  patch: 8  # patch side in pixels; it must divide the crops' side
   width: 96  # encoder width
   depth: 3  # encoder blocks
   heads: 3  # encoder attention heads
@@ -108,6 +109,7 @@ pretrain:
   batch_size: 32  # crops per step
   accumulate: 1  # pass a batch through in at least this many parts; more if memory is short
   learning_rate: 0.002  # AdamW's peak rate
+  encoder_rate: 1.0  # the encoder learns at this share of that rate
   warmup: 0.08  # share of the steps in which the rate rises
   weight_decay: 0.05  # AdamW's weight decay
   checkpoint_every: 1  # epochs between checkpoints; raise it where epochs take seconds
@@ -214,10 +216,13 @@ distributed:
 # Extra models for what the base model does worst on validation.
 specialists:
   count: 2  # how many weak groups (or labels); 0 trains none
-  by: group  # group: a model per weak group; label: one for the weak labels; average: whole models
+  by: group  # group: a model per weak group; groups or label: one for all weak ones; average: whole models
   below_f1: 1.0  # only what scores under this counts as weak
   raw_f1: false  # judge weakness from raw sigmoids cut at 0.5, as MIRNet does
   retrain: whole  # the base model's head, the whole base model, or a whole model from the start
+  backbone: null  # fresh: a timm model, from its pretrained weights, as their own
+  size: null  # their own backbone sees the crops shrunk to this side
+  rim: null  # and with only this much of crop.rim
   epochs: 8  # passes over the training crops
   learning_rate: 0.001  # AdamW's peak rate
   strong_augment: false  # add RandAugment (2 operations) and random erasing (0.25)

@@ -23,7 +23,9 @@ from mirnet_core.imaging.crop import CropSettings
 from mirnet_core.labels.schema import Schema
 from mirnet_core.settings import Settings, Versioned
 
-FORMAT = 2  # 1 has no familiarity, and its networks have ImageNet's normalisation and the read-out `auto`
+# Format 1 has no familiarity, and its networks have ImageNet's normalisation and the read-out `auto`.
+# Before format 3, every network sees the crop as it is, and a specialist's answer replaces the base model's.
+FORMAT = 3
 MANIFEST = "bundle.json"
 SEGMENTER, COLOUR, BACKBONE, CLASSIFIERS, SPECIALISTS = "segmenter", "colour", "backbone", "classifiers", "specialists"
 FAMILIARITY = "familiarity"

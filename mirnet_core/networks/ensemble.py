@@ -115,7 +115,7 @@ class Ensemble(nn.Module):
         return torch.stack([alone, self.spec.combine(alone, others, colours)], 1), tokens[:, 0].float()
 
 
-class RunRecord(Strict):
+class RunSpec(Strict):
     """The content of run.json."""
 
     lineup: EnsembleSpec
@@ -142,14 +142,14 @@ class RunModel:
 
     def save(self, folder: Path) -> None:
         """Write all but the base classifier, which the train stage keeps."""
-        record = RunRecord(lineup=self.ensemble.spec, decider=self.postprocessor, base_decider=self.base_postprocessor)
+        record = RunSpec(lineup=self.ensemble.spec, decider=self.postprocessor, base_decider=self.base_postprocessor)
         write_json(folder / "run.json", record.model_dump(mode="json"))
         for number, specialist in enumerate(self.ensemble.specialists):
             specialist.save(folder / f"specialist{number}")
 
     @classmethod
     def load(cls, base_folder: Path, folder: Path) -> Self:
-        record = RunRecord.parse(read_json(folder / "run.json"), folder / "run.json")
+        record = RunSpec.parse(read_json(folder / "run.json"), folder / "run.json")
         folders = base_folder, *(folder / f"specialist{number}" for number in range(len(record.lineup.specialists)))
         base, *specialists = (on_device(MIRNet.load(each)) for each in folders)
         return cls(Ensemble(base, specialists, record.lineup), record.decider, record.base_decider)

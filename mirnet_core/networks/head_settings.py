@@ -14,7 +14,7 @@ HEADS = Registry(
         "mlp": "mirnet_core.networks.heads:MlpHead",
         "regions": "mirnet_core.networks.heads:RegionHead",
         "linear": "mirnet_core.networks.heads:LinearHead",
-        "queries": "mirnet_core.networks.mirnet:QueryHead",
+        "queries": "mirnet_core.networks.comparators.queries:QueryHead",
         "ml-decoder": "mirnet_core.networks.heads:MlDecoderHead",
         "c-gmvae": "mirnet_core.networks.comparators.c_gmvae:CGmvaeHead",
         "lgan": "mirnet_core.networks.comparators.lgan:LganHead",

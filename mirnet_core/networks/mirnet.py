@@ -11,24 +11,20 @@
 Its loss is in training/losses.py.
 """
 
-import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from mirnet_core.errors import MirnetError
-from mirnet_core.labels.graph import GraphSettings, LabelGraph, count_graph
-from mirnet_core.networks.arguments import Positions, as_groups, as_positions, as_truth, pairs_within, refuse_idle
-from mirnet_core.networks.backbone_settings import MAE, BackboneSettings
-from mirnet_core.networks.backbones import Backbone, starting_backbone
+from mirnet_core.labels.graph import LabelGraph
+from mirnet_core.networks.arguments import Positions, build_parts, check_images, label_names
+from mirnet_core.networks.backbones import Backbone
 from mirnet_core.networks.devices import Batch
-from mirnet_core.networks.head_settings import HeadSettings, HeadSpec, keys_unread_by, reads_graph
-from mirnet_core.networks.heads import Head, Outputs, load_head, new_head
+from mirnet_core.networks.head_settings import HeadSpec
+from mirnet_core.networks.heads import Head, Outputs, load_head
 from mirnet_core.networks.transforms import to_unit
 
 VISUAL_WIDTH = 128
@@ -66,20 +62,11 @@ class MIRNet(nn.Module):
         **options: Any,
     ) -> None:
         super().__init__()
-        self.labels = _label_names(labels)
+        self.labels = label_names(labels)
         if not isinstance(head, Head):
-            groups = as_groups(softmax_groups, count := len(self.labels))
-            _refuse_idle(head, options, groups)
-            graph = _label_graph(
-                count,
-                targets,
-                as_positions(excludes, count, "excludes", size=2) + pairs_within(groups),
-                related,
-                options,
+            backbone, head = build_parts(
+                len(self.labels), backbone, weights, size, head, targets, excludes, related, softmax_groups, options
             )
-            settings = _head_settings(head, options, groups)
-            backbone = _named_backbone(backbone, weights, size)
-            head = new_head(settings, backbone.width, graph, groups)
         assert not isinstance(backbone, str)
         self.backbone, self.head = backbone, head
 
@@ -88,7 +75,7 @@ class MIRNet(nn.Module):
     ) -> Float[Tensor, "batch label"]:
         """A head that reads colour statistics measures them on the images, unless they are given."""
         assert self.backbone is not None
-        self._check(images)
+        check_images(images, self.backbone, self.head)
         tokens = self.backbone(images)  # 1. a summary token, then a token per patch
         return self.classify(tokens, self._colours_of(images) if colours is None else colours).logits
 
@@ -122,30 +109,6 @@ class MIRNet(nn.Module):
         backbone = Backbone.load(folder, drop_path) if Backbone.is_in(folder) else None
         return cls.of(backbone, load_head(folder)).eval()
 
-    def _check(self, images: Tensor) -> None:
-        if not isinstance(images, Tensor) or not images.is_floating_point() or images.ndim != 4 or images.shape[1] != 3:
-            found = (
-                f"{images.dtype} shaped {tuple(images.shape)}" if hasattr(images, "dtype") else type(images).__name__
-            )
-            raise MirnetError(f"Expected a float tensor in 0..1, shaped (batch, 3, height, width), not {found}.")
-        assert self.backbone is not None
-        spec, (height, width) = self.backbone.spec, images.shape[2:]
-        fixed = getattr(getattr(self.backbone.network, "patch_embed", None), "strict_img_size", False)
-        if fixed and (height, width) != (spec.size, spec.size):
-            raise MirnetError(f"This backbone takes images of {spec.size} × {spec.size}, not {height} × {width}.")
-        if height != width and (spec.branches or spec.max_grid or self.head.spec.settings.kind == "regions"):
-            raise MirnetError(f"This model takes square images, not {height} × {width}.")
-        # Augmentation may overshoot a little. Looking at a GPU's values would make it wait.
-        if (
-            images.is_cpu
-            and images.numel()
-            and not torch.compiler.is_compiling()
-            and not -1 < images.min() <= images.max() < 2
-        ):
-            warnings.warn(
-                "MIRNet takes images in 0..1 and normalises them itself. These lie far outside.", stacklevel=4
-            )
-
     def _colours_of(self, images: Tensor) -> Tensor:
         if not self.head.colours:
             return images.new_zeros(images.shape[0], 0)
@@ -174,7 +137,7 @@ class GraphHead(Head):
         self.nodes = NODES[settings.nodes](spec.features, self.colours, labels)
         self.first = BatchedGATv2(self.nodes.width, settings.heads, settings.width, settings.dropout)
         self.second = BatchedGATv2(state, settings.heads, settings.width, settings.dropout)
-        self.mlp = _scoring_mlp(state + VISUAL_WIDTH)
+        self.mlp = scoring_mlp(state + VISUAL_WIDTH)
         self.register_buffer("edges", torch.zeros(labels, labels, dtype=torch.bool))
         self.register_buffer("weights", torch.zeros(labels, labels))
         self.register_buffer("multiplier", torch.ones(labels, labels))
@@ -211,35 +174,7 @@ class GraphHead(Head):
         return [self.bias, *self.nodes.parameters(recurse=False)]
 
 
-class QueryHead(Head):
-    """The control for the graph head with query nodes: as deep and as wide, but no label hears of another."""
-
-    def __init__(self, spec: HeadSpec) -> None:
-        super().__init__(spec)
-        state = spec.settings.heads * spec.settings.width
-        self.nodes = QueryNodes(spec.features, self.colours, spec.labels)
-        self.first, self.second = nn.Linear(VISUAL_WIDTH, state), nn.Linear(state, state)
-        self.mlp = _scoring_mlp(state + VISUAL_WIDTH)
-
-    def pool(
-        self, tokens: Float[Tensor, "batch token width"], colours: Float[Tensor, "batch colour"]
-    ) -> Float[Tensor, "batch label visual"]:
-        return self.nodes(tokens, colours)
-
-    def reason(self, features: Float[Tensor, "batch label visual"]) -> Float[Tensor, "batch label state"]:
-        states = self.first(features).relu()
-        return (states + self.second(states)).relu()
-
-    def score(
-        self, states: Float[Tensor, "batch label state"], features: Float[Tensor, "batch label visual"]
-    ) -> Float[Tensor, "batch label"]:
-        return self.mlp(torch.cat([states, features.to(states.dtype)], 2)).squeeze(2)
-
-    def label_parameters(self) -> list[nn.Parameter]:
-        return [self.bias, *self.nodes.parameters(recurse=False)]
-
-
-def _scoring_mlp(width: int) -> nn.Sequential:
+def scoring_mlp(width: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(width, width // 2), nn.ReLU(), nn.Linear(width // 2, 1))
 
 
@@ -290,52 +225,3 @@ class QueryNodes(nn.Module):
 
 
 NODES: dict[str, type[SharedNodes | QueryNodes]] = {"shared": SharedNodes, "queries": QueryNodes}
-
-
-def _label_names(labels: int | Sequence[str]) -> tuple[str, ...]:
-    names = range(labels) if isinstance(labels, int | np.integer) else labels
-    if isinstance(names, str) or not isinstance(names, Collection) or not len(names):
-        raise MirnetError(f"MIRNet, labels: found {labels!r}. Give their number, or a list of their names.")
-    return tuple(map(str, names))
-
-
-def _label_graph(
-    labels: int, targets: Any, excludes: Positions, related: Positions, options: dict[str, Any]
-) -> LabelGraph:
-    """Takes `percentile` out of the options."""
-    given = {"percentile": options.pop("percentile")} if "percentile" in options else {}
-    # One photo with every label and one with none: all pairs meet equally often, and each prevalence is a half.
-    truth = as_truth([[1] * labels, [0] * labels] if targets is None else targets, labels)
-    edits = (
-        as_positions(pairs, labels, name, size=2) for name, pairs in (("excludes", excludes), ("related", related))
-    )
-    return count_graph(truth, GraphSettings.parse(given, "MIRNet").percentile, *edits)
-
-
-def _head_settings(kind: str, options: dict[str, Any], softmax_groups: Positions) -> HeadSettings:
-    return HeadSettings.parse(options | {"kind": kind, "softmax": bool(softmax_groups)}, "MIRNet")
-
-
-def _named_backbone(name: object, weights: str, size: int) -> Backbone:
-    if not isinstance(size, int) or size < 1:
-        raise MirnetError(f"MIRNet, size: found {size!r}. Give one side in pixels.")
-    if not isinstance(name, str) or name == MAE:
-        raise MirnetError(f'MIRNet, backbone: found {name!r}. Name a timm model, such as "resnet18".')
-    try:
-        return starting_backbone(BackboneSettings.parse({"name": name, "weights": weights}, "MIRNet"), size)
-    except MirnetError as error:
-        raise MirnetError(str(error).replace("params.yaml", "MIRNet")) from error
-
-
-def _refuse_idle(head: str, options: dict[str, Any], softmax_groups: Positions) -> None:
-    reasons = {
-        "kind": "Give `head`",
-        "softmax": "Give `softmax_groups`",
-        "colour_statistics": "Only a study reads them",
-        "colour_task": "Only a study trains it",
-    }
-    unread = keys_unread_by(head) + ["percentile"] * (not reads_graph(head))
-    reasons = dict.fromkeys(unread, f"The {head} head does not read it") | reasons
-    if head == "graph" or not softmax_groups:
-        reasons["cosine"] = "It needs `softmax_groups`, and the mlp or regions head"
-    refuse_idle("MIRNet", options, reasons)

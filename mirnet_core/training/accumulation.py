@@ -34,4 +34,4 @@ def parts_that_fit(objective: nn.Module, data: PackedData, batch: np.ndarray) ->
     per_row = max(large - small, 0) / few
     room = free - LATER_COPIES * sum(weight.nbytes for weight in weights if weight.requires_grad) - small
     needed = HEADROOM * per_row * len(batch)
-    return distributed.largest(min(most_parts(batch), math.ceil(needed / max(room, 1))))
+    return distributed.max_over_processes(min(most_parts(batch), math.ceil(needed / max(room, 1))))

@@ -1,7 +1,7 @@
 """How a classifier is trained, what it learns from, and the interface of a training strategy."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -44,6 +44,7 @@ class TrainConfig:
     encoder: Path  # the pretrained encoder's folder
     checkpoints: Path | None = None
     section: str = TrainSettings.section  # where the user sets the learning rate
+    view: Mapping[str, Any] = field(default_factory=dict)  # how a specialist's own backbone sees the crops
 
     def phase(self, name: str, **train: Any) -> Self:
         """The configuration of a further training in the same run, with checkpoints of its own."""
@@ -86,6 +87,7 @@ class TrainingData:
     usable: Bool[np.ndarray, " photo"]  # a tongue was found
     features: Float[np.ndarray, "photo token width"] | None = None  # if the backbone is frozen
     teacher: Float[np.ndarray, "photo label"] | None = None  # its logits
+    rim: float = 0.0  # the share of the tongue's side that the crops keep around it
 
     def packed(self) -> PackedData:
         images = {"pixels": self.crops} if self.features is None else {"features": self.features}

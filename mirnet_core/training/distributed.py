@@ -46,8 +46,7 @@ def shared_rows(function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) 
     return np.concatenate(gather_object([function(own)] if len(own) else []))
 
 
-def largest(number: int) -> int:
-    """Of all processes' numbers."""
+def max_over_processes(number: int) -> int:
     return max(gather_object([number])) if count() > 1 else number
 
 

@@ -51,7 +51,8 @@ def new_classifier(config: TrainConfig, data: TrainingData, run: Run) -> MIRNet:
     """A new head, or a bundle's, on the starting backbone, or alone if the backbone's features are cached."""
     torch.manual_seed(run.seed)
     if data.features is None:
-        backbone = starting_backbone(config.backbone, data.crops.shape[1], config.encoder, config.train.drop_path)
+        size = data.crops.shape[1]
+        backbone = starting_backbone(config.backbone, size, config.encoder, config.train.drop_path, **config.view)
         width = backbone.width
     else:
         backbone, width = None, data.features.shape[2]

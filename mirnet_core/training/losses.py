@@ -64,7 +64,8 @@ class MIRNetLoss(nn.Module):
         self.register_buffer("prevalence", shares)
         self.settings = ObjectiveSettings.parse(options, "MIRNetLoss")
         self.label_loss: LabelLoss = LOSSES[loss](shares, self.settings)
-        self.softmax = SoftmaxLoss(shares, self.settings, groups := as_groups(softmax_groups, len(shares)))
+        groups = as_groups(softmax_groups, len(shares))
+        self.softmax = SoftmaxLoss(shares, self.settings, groups)
         refuse_idle("MIRNetLoss", options, _idle_options(loss, groups))
         for kind, pairs in zip(PENALTIES, (excludes, together, implies, related_pairs), strict=True):
             checked = as_positions(pairs, len(shares), kind, size=2)
@@ -74,16 +75,27 @@ class MIRNetLoss(nn.Module):
 
     def forward(self, logits: Any, targets: Any) -> Scalar:
         logits, targets, known = self._checked(logits, targets)
-        settings, p = self.settings, logits.sigmoid()
-        smoothed = targets * (1 - settings.smoothing) + settings.smoothing / 2
-        total = self.label_loss(logits, smoothed, known & ~self.softmax.members.any(1))
-        if self.softmax.members.numel():
-            total = total + self.softmax(logits, targets, known)
+        p = logits.sigmoid()
+        labels = self._label_term(logits, targets, known)
+        rules = self._rule_term(p, known)
+        prior = self.settings.prior * prior_divergence(p, known, self.prevalence, self.settings.prior_form)
+        return labels + rules + prior
+
+    def _label_term(self, logits: PerLabel, targets: PerLabel, known: Known) -> Scalar:
+        """L_ASL or its variant. The labels of softmax groups get the cross-entropy instead."""
+        smoothed = targets * (1 - self.settings.smoothing) + self.settings.smoothing / 2
+        term = self.label_loss(logits, smoothed, known & ~self.softmax.members.any(1))
+        return term + self.softmax(logits, targets, known) if self.softmax.members.numel() else term
+
+    def _rule_term(self, p: PerLabel, known: Known) -> Scalar:
+        """L_rules, with its weight, and the pull between related labels, with its own."""
+        term = p.new_zeros(())
         for kind, penalty in PENALTIES.items():
-            weight, pairs = settings.related if kind == "related" else settings.rules, self.get_buffer(kind)
+            weight = self.settings.related if kind == "related" else self.settings.rules
+            pairs = self.get_buffer(kind)
             if weight and len(pairs):
-                total = total + weight * rule_penalty(penalty, pairs, p, known)
-        return total + settings.prior * prior_divergence(p, known, self.prevalence, settings.prior_form)
+                term = term + weight * rule_penalty(penalty, pairs, p, known)
+        return term
 
     @classmethod
     def for_schema(

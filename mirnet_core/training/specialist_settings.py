@@ -16,8 +16,9 @@ class SpecialistSettings(Settings):
     untracked = ("colour", "force")  # the decide stage applies them
 
     count: int = Field(2, ge=0, description="how many weak groups (or labels); 0 trains none")
-    by: Literal["group", "label", "average"] = Field(
-        "group", description="group: a model per weak group; label: one for the weak labels; average: whole models"
+    by: Literal["group", "groups", "label", "average"] = Field(
+        "group",
+        description="group: a model per weak group; groups or label: one for all weak ones; average: whole models",
     )
     below_f1: float = Field(1.0, gt=0, le=1, description="only what scores under this counts as weak")
     raw_f1: bool = Field(False, description="judge weakness from raw sigmoids cut at 0.5, as MIRNet does")
@@ -36,9 +37,7 @@ class SpecialistSettings(Settings):
     @model_validator(mode="after")
     def _check_backbone(self) -> Self:
         if self.backbone and self.retrain != "fresh":
-            raise ValueError(
-                "with their own backbone, they cannot start from the base model. Set retrain to fresh."
-            )
+            raise ValueError("with their own backbone, they cannot start from the base model. Set retrain to fresh.")
         if not self.backbone and (self.size or self.rim is not None):
             raise ValueError("size and rim are those of the specialists' own backbone. Name one in backbone.")
         return self

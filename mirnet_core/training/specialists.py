@@ -10,6 +10,7 @@ from jaxtyping import Float
 from mirnet_core.datasets.folds import Run
 from mirnet_core.files import write_json
 from mirnet_core.labels.schema import Schema
+from mirnet_core.networks.backbone_settings import BackboneSettings
 from mirnet_core.networks.backbones import extract_features
 from mirnet_core.networks.devices import autocast, on_device
 from mirnet_core.networks.heads import load_head
@@ -45,6 +46,8 @@ def train_specialists(
             data = replace(data, features=extract_features(base.backbone, data.crops))
     strong = {"randaugment": 2, "erasing": 0.25} if settings.strong_augment else {}
     config = replace(config, augment=config.augment.model_copy(update=strong), section=settings.section)
+    if settings.backbone:
+        config = with_own_backbone(config, settings, data.crops.shape[1], data.rim)
 
     for number, assignment in enumerate(assignments, 1):
         own_data = data.only(assignment.learns)
@@ -59,10 +62,28 @@ def train_specialists(
         yield assignment, model, finetune(model, own_config, own_data, own_run)
 
 
+def with_own_backbone(config: TrainConfig, settings: SpecialistSettings, size: int, rim: float) -> TrainConfig:
+    """For specialists that start from a timm model, on crops of this `size` and `rim`.
+
+    The settings that suit one backbone's layers would not suit another's, so all of its layers learn alike.
+    """
+    unwanted = 0 if settings.rim is None else rim - settings.rim
+    view = {"shrink_to": settings.size, "trim": round(size * unwanted / (1 + 2 * rim))}
+    train = config.train.model_copy(update={"layer_decay": 1.0, "frozen_stages": 0, "lora_rank": 0})
+    backbone = BackboneSettings(name=str(settings.backbone))
+    return replace(config, backbone=backbone, train=train, encoder=Path(), view=view)
+
+
 def by_group(f1: Float[np.ndarray, " label"], schema: Schema, count: int, below: float) -> list[Assignment]:
     """The ablation study's weak-group specialists: a model for each of the weakest groups."""
     weak = weakest_groups(f1, schema, below)[:count]
     return [Assignment(name=key, learns=schema.columns[key], answers=schema.columns[key]) for key in weak]
+
+
+def by_groups(f1: Float[np.ndarray, " label"], schema: Schema, count: int, below: float) -> list[Assignment]:
+    """One model for the weakest groups together, which can train as long as several would."""
+    columns = sorted(column for group in by_group(f1, schema, count, below) for column in group.learns)
+    return [Assignment(name="weak groups", learns=columns, answers=columns)] if columns else []
 
 
 def by_label(f1: Float[np.ndarray, " label"], schema: Schema, count: int, below: float) -> list[Assignment]:
@@ -79,6 +100,7 @@ def for_averaging(f1: Float[np.ndarray, " label"], schema: Schema, count: int, b
 
 ASSIGN: dict[str, Callable[[np.ndarray, Schema, int, float], list[Assignment]]] = {
     "group": by_group,
+    "groups": by_groups,
     "label": by_label,
     "average": for_averaging,
 }

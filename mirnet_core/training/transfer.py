@@ -15,7 +15,7 @@ START = "start.json"  # beside the other model's files: its `bundle`, and by our
 
 def start_head(head: Head, folder: Path, labels: Sequence[str]) -> None:
     """If `folder` holds a model to start from, take its head's weights for the labels that match."""
-    if (folder / START).exists():
+    if folder != Path() and (folder / START).exists():
         columns = read_json(folder / START)["columns"]
         pairs = {own: columns[label] for own, label in enumerate(labels) if label in columns}
         if not take_weights(head, load_head(folder), pairs):
@@ -27,9 +27,8 @@ def take_weights(head: Head, other: Head, columns: dict[int, int]) -> bool:
 
     Buffers stay, since the label graph and the colour statistics describe the rows that `head` will train on.
     """
-    with torch.random.fork_rng(
-        devices=[]
-    ):  # the axes that grow with one more label are those of labels, in any kind of head
+    # The axes that grow with one more label are those of labels, in any kind of head.
+    with torch.random.fork_rng(devices=[]):
         wider = dict(type(head)(head.spec.model_copy(update={"labels": head.spec.labels + 1})).named_parameters())
     own, theirs = dict(head.named_parameters()), dict(other.named_parameters())
     if own.keys() != theirs.keys():

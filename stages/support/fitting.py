@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from mirnet_core.datasets.folds import Run, list_runs, load_folds
+from mirnet_core.files import read_json
 from mirnet_core.labels.graph import LabelGraph
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import LabelTable
@@ -40,6 +41,7 @@ def load_data() -> tuple[TrainingData, list[Run]]:
         crops=np.load(paths.CROPS, mmap_mode="r"),
         colours=np.load(paths.COLOUR_STATISTICS),
         usable=np.load(paths.USABLE),
+        rim=read_json(paths.CROP_SETTINGS)["rim"],
         teacher=np.load(paths.TEACHER) if paths.TEACHER.exists() else None,
         features=np.load(paths.FEATURES, mmap_mode="r") if paths.FEATURES.exists() else None,
     )
