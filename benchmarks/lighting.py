@@ -20,25 +20,17 @@ DAYLIGHT = 1e6 / 6500  # in mired
 
 def fog(photo: Photo, rng: np.random.Generator) -> Photo:
     """A fogged lens: 5 to 25% of the light is replaced by a patchy, faintly tinted haze."""
-    return _record(to_encoded(_haze(LINEAR[photo], rng.uniform(0.05, 0.25), rng.uniform(0.6, 0.9), rng)), rng)
-
-
-def patchy_haze(photo: Photo, rng: np.random.Generator) -> Photo:
-    """Haze as dehazing benchmarks make it: a share of 15 to 40%, mixed into the sRGB values."""
-    return _record(_haze(photo / np.float32(255), rng.uniform(0.15, 0.4), rng.uniform(0.8, 0.95), rng), rng)
+    share, brightness = rng.uniform(0.05, 0.25), rng.uniform(0.6, 0.9)
+    patches = rng.uniform(0.8, 1.2, (3, 3)).astype(np.float32)
+    density = share * cv2.resize(patches, photo.shape[1::-1], interpolation=cv2.INTER_CUBIC)[..., None]
+    haze = (brightness * rng.uniform(0.97, 1.03, 3)).astype(np.float32)
+    return _record(to_encoded(LINEAR[photo] * (1 - density) + density * haze), rng)
 
 
 def even_haze(photo: Photo, rng: np.random.Generator, shares: tuple[float, float] = (0.15, 0.45)) -> Photo:
     """One share of a grey or white haze everywhere, mixed into the sRGB values."""
     share = rng.uniform(*shares)
     return _record(photo / np.float32(255) * (1 - share) + share * rng.uniform(0.75, 1), rng)
-
-
-def sloping_haze(photo: Photo, rng: np.random.Generator) -> Photo:
-    """A haze of 10 to 20% at the top or bottom, which thickens to 30 to 45% at the other end."""
-    top, bottom = rng.permutation([rng.uniform(0.1, 0.2), rng.uniform(0.3, 0.45)])
-    share = np.linspace(top, bottom, len(photo), dtype=np.float32)
-    return _record(photo / np.float32(255) * (1 - share[:, None, None]) + 0.9 * share[:, None, None], rng)
 
 
 def srgb_gains(photo: Photo, rng: np.random.Generator) -> Photo:
@@ -74,8 +66,6 @@ FAULTS: dict[str, Fault] = {
     "fog": fog,
     "even haze": even_haze,
     "thin haze": partial(even_haze, shares=(0.08, 0.15)),
-    "patchy haze": patchy_haze,
-    "sloping haze": sloping_haze,
     "white balance": white_balance,
     "sRGB gains": srgb_gains,
     "linear gains": linear_gains,
@@ -83,12 +73,6 @@ FAULTS: dict[str, Fault] = {
     "sRGB gains + even haze": lambda photo, rng: even_haze(srgb_gains(photo, rng), rng),
     "shading": shading,
 }
-
-
-def _haze(values: np.ndarray, share: float, brightness: float, rng: np.random.Generator) -> np.ndarray:
-    patches = rng.uniform(0.8, 1.2, (3, 3)).astype(np.float32)
-    density = share * cv2.resize(patches, values.shape[1::-1], interpolation=cv2.INTER_CUBIC)[..., None]
-    return values * (1 - density) + density * (brightness * rng.uniform(0.97, 1.03, 3)).astype(np.float32)
 
 
 def _white(mired: float, tint: float) -> np.ndarray:

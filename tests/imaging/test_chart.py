@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from benchmarks.chart import LIGHTS, PATCHES, as_jpeg, draw_chart, tongue_error, with_chart
 from mirnet_core.datasets.demo.drawing import draw_photo
 from mirnet_core.imaging.arrays import Box
 from mirnet_core.imaging.chart import find_chart
 from mirnet_core.imaging.correction import Correction, Corrector, CorrectSettings, load_corrections, save_corrections
+from tests.imaging.charts import LIGHTS, PATCHES, as_jpeg, draw_chart, tongue_error, with_chart
 
 DRAWN = draw_photo(2, 0, 256)
 CORRECTOR = Corrector(settings=CorrectSettings())

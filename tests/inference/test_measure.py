@@ -8,7 +8,6 @@ from PIL import Image
 from skimage.color import deltaE_ciede2000, rgb2lab
 from typer.testing import CliRunner
 
-from benchmarks.chart import LIGHTS, draw_chart
 from mirnet_core import MirnetError, Predictor
 from mirnet_core.cli.main import app
 from mirnet_core.datasets.demo.drawing import draw_photo
@@ -21,6 +20,7 @@ from mirnet_core.segmentation.segmenter import Segmentation, Segmenter
 from stages import correct
 from stages.crop import write_crops
 from stages.support import paths
+from tests.imaging.charts import LIGHTS, draw_chart
 
 BODY = (200, 70, 80)
 

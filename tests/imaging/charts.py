@@ -1,25 +1,15 @@
-"""How often a drawn colour chart is found beside a tongue, how well it restores the tongue's colour, and at what cost.
+"""A drawn colour chart beside a tongue, and coloured lights to put both in."""
 
-python -m benchmarks.chart [--photos 40] [--without FOLDER]...
-"""
-
-import argparse
-from collections.abc import Callable
 from functools import partial
-from pathlib import Path
-from time import process_time
 
 import cv2
 import numpy as np
 from skimage.color import deltaE_ciede2000, rgb2lab
 
 from benchmarks.lighting import FAULTS, LINEAR, Fault
-from mirnet_core.datasets.demo.drawing import draw_photo
 from mirnet_core.imaging.arrays import Mask, Photo
-from mirnet_core.imaging.chart import find_chart
 from mirnet_core.imaging.colour_profiles import to_encoded
 from mirnet_core.imaging.correction import to_bytes
-from mirnet_core.imaging.io import find_photos, read_photo
 
 # The sRGB values that the chart's maker prints. They differ a little from the measured ones that the correction has.
 PRINTED = """
@@ -37,20 +27,12 @@ def cast(photo: Photo, rng: np.random.Generator, gains: tuple[float, float, floa
     return to_bytes(to_encoded(LINEAR[photo] * gains) + rng.normal(0, 1.5 / 255, photo.shape))
 
 
-def contrast(photo: Photo, rng: np.random.Generator) -> Photo:
-    """A phone's S-shaped tone curve, on top of a wrong white balance."""
-    values = FAULTS["white balance"](photo, rng) / 255
-    return to_bytes(values - 0.05 * np.sin(2 * np.pi * values))
-
-
 LIGHTS: dict[str, Fault] = {
     "untouched": FAULTS["untouched"],
     "tungsten": partial(cast, gains=(1.15, 0.75, 0.3)),
     "blue shade": partial(cast, gains=(0.5, 0.8, 1.25)),
     "green tube": partial(cast, gains=(0.6, 1.0, 0.55)),
     "dim": partial(cast, gains=(0.25, 0.2, 0.15)),
-    "white balance + tone curve": contrast,
-    **{name: FAULTS[name] for name in ("white balance + fog", "sRGB gains + even haze", "shading")},
 }
 
 
@@ -82,44 +64,3 @@ def as_jpeg(photo: Photo) -> Photo:
 def tongue_error(photo: Photo, original: Photo, mask: Mask) -> float:
     """The CIEDE2000 difference between the tongue's mean colours."""
     return float(deltaE_ciede2000(*(rgb2lab(each[mask]).mean(0) for each in (photo, original))))
-
-
-def opencv_finds(photo: Photo) -> bool:
-    return bool(cv2.mcc.CCheckerDetector.create().process(np.ascontiguousarray(photo[..., ::-1])))
-
-
-def timed(search: Callable[[Photo], object], photo: Photo) -> tuple[bool, float]:
-    start = process_time()
-    return bool(search(photo)), 1000 * (process_time() - start)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--photos", type=int, default=40, help="how many to draw for each light")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--without", type=Path, action="append", default=[], help="photos that show no chart")
-    arguments = parser.parse_args()
-    rng = np.random.default_rng(arguments.seed)
-    drawn = (draw_photo(arguments.seed, index, 320) for index in range(arguments.photos))
-    scenes = [with_chart(each.photo, each.mask, rng) for each in drawn]
-    print("| Light | Found | Tongue's ΔE before | After (worst) | Chart's ΔE |\n|---|---|---|---|---|")
-    for name, light in LIGHTS.items() if scenes else ():
-        rows = []
-        for original, mask in scenes:
-            if chart := find_chart(photo := as_jpeg(light(original, rng))):
-                errors = (tongue_error(each, original, mask) for each in (photo, chart.apply(photo)))
-                rows.append([*errors, chart.delta_e])
-        (before, after, left), worst = np.mean(rows, 0), np.max(rows, 0)[1]
-        print(f"| {name} | {len(rows)} of {len(scenes)} | {before:.1f} | {after:.1f} ({worst:.1f}) | {left:.1f} |")
-    if scenes:
-        found = sum(opencv_finds(as_jpeg(photo)) for photo, _ in scenes)
-        print(f"OpenCV's detector finds {found} of the {len(scenes)} untouched charts.")
-    for folder in arguments.without:
-        paths = find_photos(folder)
-        for name, search, some in (("Ours", find_chart, paths), ("OpenCV", opencv_finds, paths[:20])):
-            false, times = zip(*(timed(search, read_photo(path, 1024)) for path in some), strict=True)
-            print(f"{folder.name}. {name}: {sum(false)} false charts in {len(some)}, at {np.mean(times):.1f} ms each.")
-
-
-if __name__ == "__main__":
-    main()
