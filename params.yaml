@@ -107,7 +107,7 @@ pretrain:
   normalise_patches: false  # predict each patch's normalised pixels, which discards colour
   epochs: 30  # passes over the crops
   batch_size: 32  # crops per step
-  accumulate: 1  # pass a batch through in at least this many parts; more if memory is short
+  accumulate: 1  # pass a batch through in this many parts, to save memory
   learning_rate: 0.002  # AdamW's peak rate
   encoder_rate: 1.0  # the encoder learns at this share of that rate
   warmup: 0.08  # share of the steps in which the rate rises
@@ -181,7 +181,7 @@ train:
   seeds: [0]  # for example [0, 1, 2]
   epochs: 30  # the epoch with the best validation PR-AUC is kept
   batch_size: 32  # crops per step
-  accumulate: 1  # pass a batch through in at least this many parts; more if memory is short
+  accumulate: 1  # pass a batch through in this many parts, to save memory
   optimiser: adamw  # adamw, or sgd with a momentum of 0.9
   learning_rate: 0.002  # the peak rate, for the head and the top layer
   layer_decay: 0.75  # each lower layer's rate is this share of the next

@@ -78,6 +78,7 @@ class Decoder(nn.Module):
     """A light transformer that puts a mask token at each hidden position, and predicts every patch's pixels."""
 
     pos_embed: Tensor
+    grad_checkpointing = False
 
     def __init__(self, encoder_width: int, shape: VitShape, grid: int) -> None:
         super().__init__()
@@ -96,7 +97,11 @@ class Decoder(nn.Module):
         tokens = self.embed(tokens)
         blank = self.mask_token.to(tokens.dtype).expand(len(tokens), self.pos_embed.shape[1], -1)
         tokens = blank.scatter(1, positions[..., None].expand_as(tokens), tokens) + self.pos_embed
-        return self.pred(self.norm(self.blocks(tokens))[:, 1:])
+        tokens = checkpoint_seq(self.blocks, tokens) if self.grad_checkpointing else self.blocks(tokens)
+        return self.pred(self.norm(tokens)[:, 1:])
+
+    def set_grad_checkpointing(self, enable: bool) -> None:
+        self.grad_checkpointing = enable
 
 
 def build_vit(shape: VitShape, size: int, drop_path: float = 0.0) -> VisionTransformer:

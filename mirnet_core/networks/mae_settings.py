@@ -58,9 +58,7 @@ class PretrainSettings(Settings):
     normalise_patches: bool = Field(False, description="predict each patch's normalised pixels, which discards colour")
     epochs: int = Field(30, ge=1, description="passes over the crops")
     batch_size: int = Field(32, ge=1, description="crops per step")
-    accumulate: int = Field(
-        1, ge=1, description="pass a batch through in at least this many parts; more if memory is short"
-    )
+    accumulate: int = Field(1, ge=1, description="pass a batch through in this many parts, to save memory")
     learning_rate: float = Field(0.002, gt=0, description="AdamW's peak rate")
     encoder_rate: float = Field(1.0, gt=0, le=1, description="the encoder learns at this share of that rate")
     warmup: float = Field(0.08, ge=0, lt=1, description="share of the steps in which the rate rises")

@@ -1,6 +1,8 @@
-"""Gradient accumulation: into how many parts a batch must be split to fit the free memory."""
+"""Fitting a batch into the free memory, by means that leave the trained model as it is."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import torch
@@ -20,17 +22,31 @@ def most_parts(batch: np.ndarray) -> int:
     return max(1, len(batch) // (2 * distributed.count()))
 
 
+def recompute_activations(objective: nn.Module) -> None:
+    """Gradient checkpointing: each block runs again in the backward pass, and gives the same gradients."""
+    for network in objective.modules():
+        with suppress(AttributeError, AssertionError):  # a few of timm's networks refuse by an assertion
+            network.set_grad_checkpointing(True)  # type: ignore[operator]
+
+
+@contextmanager
+def keeping_statistics(objective: nn.Module) -> Iterator[None]:
+    """Undo what the passes within this block add to batch normalisation's running statistics."""
+    statistics = [buffer.clone() for buffer in objective.buffers()]
+    yield
+    for buffer, before in zip(objective.buffers(), statistics, strict=True):
+        buffer.data.copy_(before)
+
+
 def parts_that_fit(objective: nn.Module, data: PackedData, batch: np.ndarray) -> int:
     """Judged by what two small forward passes keep for their backward passes. They leave the network as it was."""
     weights, few = list(objective.parameters()), 2 * distributed.count()
     if len(batch) <= 2 * few or sum(weight.numel() for weight in weights) < FEWEST_WEIGHTS:
         return 1
-    free, statistics = free_memory(data.device), [buffer.clone() for buffer in objective.buffers()]
+    free = free_memory(data.device)
     objective.train()
-    with torch.compiler.set_stance("force_eager"):
+    with torch.compiler.set_stance("force_eager"), keeping_statistics(objective):
         small, large = (kept_bytes(lambda n=n: objective(data[batch[:n]]), weights) for n in (few, 2 * few))  # type: ignore[misc]
-    for buffer, before in zip(objective.buffers(), statistics, strict=True):
-        buffer.copy_(before)
     per_row = max(large - small, 0) / few
     room = free - LATER_COPIES * sum(weight.nbytes for weight in weights if weight.requires_grad) - small
     needed = HEADROOM * per_row * len(batch)

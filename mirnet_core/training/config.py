@@ -71,7 +71,7 @@ class TrainConfig:
             ema=train.ema,
             checkpoint=self.checkpoints and self.checkpoints / f"{run.name}.pt",
             checkpoint_every=train.checkpoint_every,
-            memory_advice="lower crop.size or change the backbone. With several processes, raise train.accumulate",
+            memory_advice=f"raise train.accumulate to {2 * train.accumulate}, or lower crop.size",
         )
 
 

@@ -22,7 +22,7 @@ from mirnet_core.networks.devices import PackedData, log_device, mixed_precision
 from mirnet_core.networks.memory import is_out_of_memory, keep_freed_memory, release_memory
 from mirnet_core.progress import progress, warn
 from mirnet_core.training import distributed
-from mirnet_core.training.accumulation import most_parts, parts_that_fit
+from mirnet_core.training.accumulation import keeping_statistics, most_parts, parts_that_fit, recompute_activations
 from mirnet_core.training.curves import Curve
 
 
@@ -41,7 +41,7 @@ class Schedule:
     optimiser: str = "adamw"  # or "sgd"
     beta2: float = 0.999
     restarts: int = 0
-    accumulate: int = 1  # the fewest parts in which a batch passes through the network
+    accumulate: int = 1  # the parts in which a batch passes through the network
     ema: float = 0.0  # decay of the weights' moving average; 0 keeps none
     checkpoint: Path | None = None
     checkpoint_every: int = 1  # epochs
@@ -145,18 +145,23 @@ class Trainer:
         self.average = _copied(self.live) if schedule.ema else {}
         self.best: Weights = {}
         self.curve: Curve = []
-        self.parts = schedule.accumulate
+        self.recomputing = False
 
     def fit_memory(self, batch: np.ndarray) -> None:
-        if (parts := parts_that_fit(self.objective, self.data, batch)) > self.parts:
-            self._split(batch, parts, "to fit the free memory")
+        """Only the settings split a batch, since batch normalisation, mixing and the prior term see a part at a time."""
+        if parts_that_fit(self.objective, self.data, batch) <= self.schedule.accumulate:
+            return
+        recompute_activations(self.objective)
+        self.recomputing = True
+        if parts_that_fit(self.objective, self.data, batch) > self.schedule.accumulate:
+            raise MemoryError
+        print(f"{self.schedule.section}: memory is short, so activations are computed twice. The result is the same.")
 
     def step(self, rows: np.ndarray, step: int, rate: float) -> Tensor:
         for group in self.optimiser.param_groups:
             group["lr"] = rate * group.get("lr_scale", 1.0)
         while (total := self._try_gradient(rows)) is None:
             self.objective.zero_grad()
-            release_memory(self.data.device)
         self.accelerator.clip_grad_norm_(self.model.parameters(), MAX_GRADIENT_NORM)
         self.optimiser.step()
         self.optimiser.zero_grad()
@@ -165,31 +170,23 @@ class Trainer:
         return total
 
     def _try_gradient(self, rows: np.ndarray) -> Tensor | None:
-        """The batch's loss, or None after a failure that another try may avoid."""
-        parts, total = min(self.parts, most_parts(rows)), torch.zeros((), device=self.data.device)
+        """The batch's loss, or None if a compiled network failed, and is now to run uncompiled."""
+        parts, total = min(self.schedule.accumulate, most_parts(rows)), torch.zeros((), device=self.data.device)
         try:
             for number, part in enumerate(np.array_split(rows, parts), 1):
                 with nullcontext() if number == parts else self.accelerator.no_sync(self.model):
                     loss = self.model(self.data[part]) * (len(part) / len(rows))
-                    self.accelerator.backward(loss)
+                    with keeping_statistics(self.objective) if self.recomputing else nullcontext():
+                        self.accelerator.backward(loss)
                 total += loss.detach()
         except Exception as error:
-            if distributed.count() > 1:  # the other processes have gone on, and would not try again
+            # Other processes have gone on, and would not try again.
+            if distributed.count() > 1 or is_out_of_memory(error) or not _uncompile(self.objective):
                 raise
-            if is_out_of_memory(error) and parts < most_parts(rows):
-                self._split(rows, 2 * parts, "since memory ran out")
-            elif _uncompile(self.objective):  # a backward pass is compiled late, where torch has no fallback
-                warn(f"torch.compile failed ({str(error).strip()[:200]}), so training goes on without it.")
-            else:
-                raise
+            # A backward pass is compiled late, where torch has no fallback.
+            warn(f"torch.compile failed ({str(error).strip()[:200]}), so training goes on without it.")
             return None
         return total
-
-    def _split(self, batch: np.ndarray, parts: int, reason: str) -> None:
-        self.parts = min(parts, most_parts(batch))
-        print(
-            f"{self.schedule.section}: {reason}, each batch of {len(batch)} passes in {self.parts} parts.", flush=True
-        )
 
     def end_epoch(self, figures: dict[str, float], validate: Callable[[], float] | None) -> None:
         with self._averaged():
@@ -252,7 +249,9 @@ def _explaining_memory(schedule: Schedule) -> Iterator[None]:
         if not is_out_of_memory(error):
             raise
         advice = schedule.memory_advice or f"lower {schedule.section}.batch_size"
-        raise MirnetError(f"The {schedule.section} stage ran out of memory. In params.yaml, {advice}.") from error
+        raise MirnetError(
+            f"The {schedule.section} stage ran out of memory. Close other programs, or in params.yaml {advice}."
+        ) from error
 
 
 def save_checkpoint(path: Path | None, state: dict[str, Any]) -> None:

@@ -148,7 +148,7 @@ def pretrain(
         accumulate=settings.accumulate,
         checkpoint=checkpoint,
         checkpoint_every=settings.checkpoint_every,
-        memory_advice="lower crop.size or pretrain.width. With several processes, raise pretrain.accumulate",
+        memory_advice=f"raise pretrain.accumulate to {2 * settings.accumulate}, or lower pretrain.size",
     )
     encoder, decoder = (
         param_groups_weight_decay(part, settings.weight_decay) for part in (autoencoder.encoder, autoencoder.decoder)

@@ -43,9 +43,7 @@ class TrainSettings(Settings):
     seeds: tuple[Annotated[int, Field(ge=0)], ...] = Field((0,), min_length=1, description="for example [0, 1, 2]")
     epochs: int = Field(30, ge=1, description="the epoch with the best validation PR-AUC is kept")
     batch_size: int = Field(32, ge=2, description="crops per step")
-    accumulate: int = Field(
-        1, ge=1, description="pass a batch through in at least this many parts; more if memory is short"
-    )
+    accumulate: int = Field(1, ge=1, description="pass a batch through in this many parts, to save memory")
     optimiser: Literal["adamw", "sgd"] = Field("adamw", description="adamw, or sgd with a momentum of 0.9")
     learning_rate: float = Field(0.002, gt=0, description="the peak rate, for the head and the top layer")
     layer_decay: float = Field(0.75, gt=0, le=1, description="each lower layer's rate is this share of the next")

@@ -11,7 +11,9 @@ from mirnet_core.errors import MirnetError
 from mirnet_core.networks import memory
 from mirnet_core.networks.devices import PackedData, best_device, map_rows
 from mirnet_core.training.accumulation import parts_that_fit
+from mirnet_core.training.finetuning import train_classifier
 from mirnet_core.training.loop import Schedule, fit
+from tests.training import toys
 
 pytestmark = pytest.mark.usefixtures("float32")
 
@@ -105,13 +107,27 @@ def cramped(most_rows):
     return model
 
 
-def test_after_running_out_of_memory_the_same_batches_pass_in_more_parts(capsys):
-    assert_close(trained(cramped(most_rows=3))[0].weight, trained()[0].weight)
-    assert [line[-8:] for line in capsys.readouterr().out.splitlines()] == ["2 parts.", "4 parts."]
+def test_running_out_of_memory_never_splits_a_batch_unasked():
+    with pytest.raises(MirnetError, match="ran out of memory"):
+        trained(cramped(most_rows=3))
+    assert_close(trained(cramped(most_rows=3), accumulate=4)[0].weight, trained()[0].weight)
+
+
+def test_short_memory_gives_the_same_weights_and_batch_statistics(tmp_path, monkeypatch, capsys):
+    sections = {"backbone": {"name": "efficientnet_b0", "weights": "random"}, "train": {"epochs": 1, "drop_path": 0.2}}
+
+    def weights(free):
+        monkeypatch.setattr("mirnet_core.training.accumulation.free_memory", lambda device: free)
+        return toys.weights(train_classifier(toys.config(tmp_path, **sections), toys.data(64), toys.RUN)[0])
+
+    assert not toys.changed(weights(2**40), weights(130_000_000))
+    assert capsys.readouterr().out.count("computed twice") == 1
+    with pytest.raises(MirnetError, match=r"raise train.accumulate to 2"):
+        weights(50_000_000)
 
 
 @pytest.mark.parametrize(("free", "parts"), [(2**30, 1), (25_000_000 + 16_000_000, 3), (0, 6)])
-def test_the_parts_are_chosen_from_the_free_memory_and_the_trial_changes_nothing(free, parts, monkeypatch):
+def test_the_parts_are_estimated_from_the_free_memory_and_the_trial_changes_nothing(free, parts, monkeypatch):
     class Wide(nn.Sequential):
         def forward(self, batch):
             return super().forward(batch["x"]).repeat(1, 1000).exp().mean()  # keeps 4 MB for each row
@@ -149,7 +165,9 @@ def test_a_checkpoint_from_fp16_resumes_in_another_precision(tmp_path):
 def test_running_out_of_memory_names_the_key_to_lower():
     model = Regression()
     model.forward = lambda batch: torch.empty(2**60, dtype=torch.uint8, device=batch["x"].device)
-    with pytest.raises(MirnetError, match=r"ran out of memory. In params.yaml, lower train.batch_size"):
+    with pytest.raises(
+        MirnetError, match=r"ran out of memory. Close other programs, or in params.yaml lower train.batch_size"
+    ):
         trained(model)
 
 
