@@ -148,7 +148,7 @@ class Trainer:
         self.recomputing = False
 
     def fit_memory(self, batch: np.ndarray) -> None:
-        """Only the settings split a batch, since batch normalisation, mixing and the prior term see a part at a time."""
+        """Only the settings split a batch, since batch normalisation and the prior term see a part at a time."""
         if parts_that_fit(self.objective, self.data, batch) <= self.schedule.accumulate:
             return
         recompute_activations(self.objective)

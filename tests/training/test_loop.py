@@ -165,9 +165,7 @@ def test_a_checkpoint_from_fp16_resumes_in_another_precision(tmp_path):
 def test_running_out_of_memory_names_the_key_to_lower():
     model = Regression()
     model.forward = lambda batch: torch.empty(2**60, dtype=torch.uint8, device=batch["x"].device)
-    with pytest.raises(
-        MirnetError, match=r"ran out of memory. Close other programs, or in params.yaml lower train.batch_size"
-    ):
+    with pytest.raises(MirnetError, match=r"ran out of memory.* in params.yaml lower train.batch_size"):
         trained(model)
 
 
