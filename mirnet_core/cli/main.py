@@ -11,6 +11,7 @@ from mirnet_core.cli.model_commands import evaluate, export, measure, predict, s
 from mirnet_core.cli.reproduce import reproduce
 from mirnet_core.cli.review import review
 from mirnet_core.cli.study_commands import add, check, init, update, use
+from mirnet_core.cli.suggest import suggest
 from mirnet_core.errors import MirnetError, explain
 from mirnet_core.process import configure_process
 from mirnet_core.version import __version__
@@ -28,6 +29,7 @@ for command in (
     add,
     update,
     check,
+    suggest,
     ablate,
     compare,
     reproduce,
