@@ -1,14 +1,16 @@
-"""95% intervals by resampling subjects: photos of one person are not independent evidence."""
+"""95% intervals. They count or resample subjects, since photos of one person are not independent evidence."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
-from jaxtyping import Shaped
+from jaxtyping import Bool, Shaped
+from scipy.special import betaincinv
 
 from mirnet_core.evaluation.metrics import ConfusionCounts, Decisions, Outcome, Weights, headline, macro
 from mirnet_core.labels.schema import Schema
-from mirnet_core.labels.table import Truth
+from mirnet_core.labels.table import NO, YES, Truth
 
 Subjects: TypeAlias = Shaped[np.ndarray, " photo"]  # the same value for all photos of a subject
 Interval: TypeAlias = dict[str, float]  # `low` and `high`
@@ -25,12 +27,13 @@ def bootstrap(statistics: Callable[[Weights], Mapping[str, np.ndarray]], subject
 
 def intervals(truth: Truth, outcome: Outcome, schema: Schema, subjects: Subjects) -> dict[str, Interval]:
     """The interval of each headline metric, by name, and of each label's F1, by id."""
-
-    def scores(weights: Weights) -> dict[str, np.ndarray]:
-        f1 = ConfusionCounts.count(truth, outcome.decisions, weights).f1
-        return headline(truth, outcome, weights) | dict(zip(schema.ids, f1.T, strict=True))
-
-    return bootstrap(scores, subjects)
+    spans = bootstrap(partial(headline, truth, outcome), subjects)
+    for label, true, said in zip(schema.ids, truth.T, outcome.decisions.T, strict=True):
+        # F1 is 2J / (1 + J), where J is the share of hits among the hits, misses and false alarms.
+        counted = ((true == YES) | ((true == NO) & said)) & (true == YES).any()
+        overlap = share_interval(((true == YES) & said)[counted], subjects[counted])
+        spans[label] = {end: 2 * share / (1 + share) for end, share in overlap.items()}
+    return spans
 
 
 def f1_intervals(truth: Truth, seeds: Sequence[Decisions], subjects: Subjects) -> dict[str, Interval]:
@@ -63,6 +66,30 @@ def paired_differences(truth: Truth, outcome: Outcome, rival: Outcome, subjects:
 
     observed, spans = differences(np.ones(len(truth))), bootstrap(differences, subjects)
     return {name: {"difference": float(value)} | spans[name] for name, value in observed.items()}
+
+
+def share_interval(right: Bool[np.ndarray, " photo"], subjects: Subjects) -> Interval:
+    """The exact interval of the share of photos that are `right`, for their effective number (Korn and Graubard, 1998).
+
+    Few mistakes say little of whether a subject's photos go wrong together. So the design effect also counts one
+    imagined subject, whose photos do.
+    """
+    if not len(right):
+        return {"low": np.nan, "high": np.nan}
+    photos, share = len(right), right.mean()
+    subject_of = np.unique(subjects, return_inverse=True)[1]
+    size = (np.bincount(subject_of) ** 2).sum() / photos  # of the average photo's subject
+    clustered = (np.bincount(subject_of, right - share) ** 2).sum()
+    design_effect = (clustered + size**2) / (photos * share * (1 - share) + size)
+    return exact_interval(share, photos / np.clip(design_effect, 1, size))
+
+
+def exact_interval(share: float, count: float) -> Interval:
+    """Clopper and Pearson's interval for a share of `count` independent photos."""
+    right, wrong = share * count, (1 - share) * count
+    low = betaincinv(right, wrong + 1, 0.025) if right > 0 else 0
+    high = betaincinv(right + 1, wrong, 0.975) if wrong > 0 else 1
+    return {"low": float(low), "high": float(high)}
 
 
 def resample(subjects: Subjects) -> Iterator[Weights]:

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
-from scipy.stats import binom, bootstrap
-from sklearn.metrics import f1_score
+from scipy.stats import binom, binomtest, hmean
 
 from mirnet_core.evaluation.bootstrap import intervals, macro_f1_gain, resample
 from tests.evaluation.simulated import SCHEMA, said
@@ -18,14 +17,10 @@ def test_the_interval_of_a_share_is_the_binomial_one():
     assert [span["low"], span["high"]] == pytest.approx(binom.ppf([0.025, 0.975], 200, 0.7) / 200, abs=0.008)
 
 
-def test_a_labels_interval_matches_scipy():
-    generator = np.random.default_rng(0)
-    truth = generator.integers(0, 2, (150, 6)).astype(np.int8)
-    decisions = (truth == 1) ^ (generator.random(truth.shape) < 0.2)
-    pair = truth[:, 5], decisions[:, 5]
-    expected = bootstrap(pair, f1_score, paired=True, n_resamples=300, method="percentile", rng=generator)
-    span = intervals(truth, said(decisions), SCHEMA, np.arange(150))["surface.cracks"]
-    assert [span["low"], span["high"]] == pytest.approx(list(expected.confidence_interval), abs=0.015)
+def test_a_rare_labels_f1_has_the_exact_interval_of_its_hits():
+    span = intervals(*found_in(np.arange(6) < 5), SCHEMA, np.arange(6))["body.pale"]
+    # With no false alarm, F1 is the harmonic mean of 1 and the share that is found.
+    assert list(span.values()) == pytest.approx([hmean([1, end]) for end in binomtest(5, 6).proportion_ci()])
 
 
 def test_more_photos_of_the_same_subjects_do_not_narrow_an_interval():
