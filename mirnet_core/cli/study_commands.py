@@ -1,19 +1,13 @@
 """The commands that make, change and check a study."""
 
-import gc
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from mirnet_core.cli.flags import Force, FromBundle, Ignore, LabelMap, Labels, ReadAs, Tongue, Unknown, hints
 from mirnet_core.errors import MirnetError
-
-if TYPE_CHECKING:
-    from mirnet_core.autodetect.draft import Draft
-    from mirnet_core.autodetect.survey import Hints
-
 
 InPlace = Annotated[
     bool, typer.Option("--in-place", help="Leave the data where it is. `dvc push` then does not share it.")
@@ -128,45 +122,21 @@ def check(
     read_as: ReadAs = None,
 ) -> None:
     """Read a dataset without training, and list its problems. Exits with 0 if it is usable."""
-    gc.set_threshold(100_000)  # a source's many names and cells would be searched for cycles again and again
-
     from pydantic_core import to_json
 
-    from mirnet_core.autodetect.draft import recognise
-    from mirnet_core.autodetect.inspection import Inspection, inspect
+    from mirnet_core.autodetect.inspection import Inspection
     from mirnet_core.datasets.catalogue import Problem
-    from mirnet_core.datasets.duplicates import cluster_numbers
-    from mirnet_core.evaluation.raters import agreement
     from mirnet_core.report.text import raters_table
-    from mirnet_core.study.sizing import would_train_alone
+    from mirnet_core.study.checking import check_folder
 
-    folder, given, raters = path.expanduser().resolve(), hints(ignore, tongue, unknown, read_as), None
     try:
-        draft = _as_source(folder, given) or recognise(folder, None, hints=given)
-        result = inspect(folder, draft, would_train_alone(folder))
+        result, raters = check_folder(path, hints(ignore, tongue, unknown, read_as))
     except (MirnetError, OSError) as error:
         if not as_json:
             raise
-        result = Inspection(problems=[Problem("source", str(error), fatal=True)])
-    if (catalogue := result.catalogue) and len(catalogue.ratings):
-        raters = agreement(catalogue.ratings, draft.schema, cluster_numbers(catalogue.records, catalogue.signatures))
+        result, raters = Inspection(problems=[Problem("source", str(error), fatal=True)]), None
     if as_json:
         print(to_json(result.as_json() | {"raters": raters}, indent=2, inf_nan_mode="null").decode())
     else:
         print(result.as_text(raters_table(raters) if raters else ""))
     raise typer.Exit(0 if result.usable else 1)
-
-
-def _as_source(folder: Path, given: "Hints") -> "Draft | None":
-    """The layout and schema that the pipeline uses, if the folder is a source of the study that we are in."""
-    from mirnet_core.autodetect.draft import written_down
-    from mirnet_core.study.study import Study
-
-    try:
-        study = Study.find(any_version=True)
-    except MirnetError:
-        return None
-    for source in study.params.sources().values():
-        if (study.root / source.path).resolve() == folder:
-            return written_down(study.root / source.layout, study.root / study.params.read()["schema"], given)
-    return None

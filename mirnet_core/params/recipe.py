@@ -7,7 +7,7 @@ from typing import Any
 
 from mirnet_core.errors import MirnetError, suggest
 from mirnet_core.networks.backbone_settings import MAE
-from mirnet_core.params.nesting import flattened, merged
+from mirnet_core.params.nesting import merged
 from mirnet_core.params.sections import Params
 from mirnet_core.settings import Settings, read_yaml
 
@@ -69,12 +69,6 @@ def recipe_values(recipe: Mapping[str, Any], current: Mapping[str, Any]) -> dict
     if segmenter and (segmenter["from_bundle"] or segmenter["model"] == "none"):
         values["automask"] = values.get("automask", {}) | {"enabled": False}  # it would learn nothing from drafts
     return dict(values)
-
-
-def newer_keys(changes: Mapping[str, Any], current: Mapping[str, Any]) -> list[str]:
-    """The settings among `changes` that a study with `current` params gets only from `mirnet update`."""
-    known = dict(flattened({key: value for key, value in _defaults().items() if key != "sources"}))
-    return [key for key, _ in flattened(changes) if key in known and key not in dict(flattened(current))]
 
 
 def downloads_weights(params: Mapping[str, Any]) -> bool:

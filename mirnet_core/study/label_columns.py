@@ -28,9 +28,8 @@ def choose_labels(study: Study, layout_file: str, draft: Draft, wanted: Sequence
         raise MirnetError(f"--labels: {layout_file} is built in. Copy it into layouts/, and name that in params.yaml.")
     others = [
         (study.root / source.path, Layout.load(study.root / source.layout))
-        for source in study.params.sources().values()
-        if source.role == "train" and not source.path.startswith("data/demo/")
-        if source.layout != layout_file and (study.root / source.layout).is_file()
+        for source in study.params.own_sources().values()
+        if source.role == "train" and source.layout != layout_file and (study.root / source.layout).is_file()
     ]
     fed = {label for _, layout in others for target in layout.labels for label in _ids(target, draft.schema)}
     if wanted:

@@ -13,6 +13,7 @@ from mirnet_core.params.nesting import assign, round_trip_yaml
 from mirnet_core.params.recipe import TEMPLATE, recipe_values
 from mirnet_core.settings import read_yaml
 
+DEMO = "data/demo/"
 # Where a new setting's default would change an older study's results, that study gets this value in its place.
 AS_BEFORE = {"split": {"stable": False}, "correct": {"chart": False}}
 # Settings that an earlier version had, by section.
@@ -35,6 +36,13 @@ class ParamsFile:
         if not isinstance(sources := self.read()["sources"], dict):
             raise MirnetError(f"{self.path}, sources: found {sources!r}. Remove that, and run `mirnet add NAME PATH`.")
         return {name: Source.parse(keys, self.path, f"sources.{name}") for name, keys in sources.items()}
+
+    def own_sources(self) -> dict[str, Source]:
+        """The sources but for the demo set's."""
+        return {name: source for name, source in self.sources().items() if not source.path.startswith(DEMO)}
+
+    def trains_on_demo(self) -> bool:
+        return all(source.role != "train" for source in self.own_sources().values())
 
     @contextmanager
     def editing(self) -> Iterator[Any]:

@@ -1,7 +1,6 @@
 """Choosing the test share and the folds that suit the size of a study's first data."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,10 +8,8 @@ import numpy as np
 from mirnet_core.datasets.annotations import Annotations
 from mirnet_core.datasets.cells import plain
 from mirnet_core.datasets.settings import HoldoutSettings, SplitSettings, suited_to
-from mirnet_core.errors import MirnetError
 from mirnet_core.labels.table import UNKNOWN
 from mirnet_core.params.nesting import assign, flattened, nested
-from mirnet_core.study.study import Study
 
 
 def suit_split(params: Any, notes: Annotations, recipe: Mapping[str, Any]) -> None:
@@ -38,28 +35,6 @@ def suit_split(params: Any, notes: Annotations, recipe: Mapping[str, Any]) -> No
         print(f"About {round(holdout.test_share * subjects):,} subjects are held out for testing.")
     if "split.folds" in chosen:
         print(f"Each training photo is validated in one of {split.folds} folds, so training runs {split.folds} times.")
-
-
-def trains_on_demo(study: Study) -> bool:
-    return all(source["path"].startswith("data/demo/") for source in _training_sources(study))
-
-
-def would_train_alone(folder: Path) -> bool:
-    """Whether the folder is all that a study would train on: a new study, or the one that we are in."""
-    try:
-        study = Study.find(any_version=True)
-    except MirnetError:
-        return True
-    roles = {
-        (study.root / source.path).resolve(): source.role
-        for source in study.params.sources().values()
-        if not source.path.startswith("data/demo/")
-    }
-    return [path for path, role in ({folder: "train"} | roles).items() if role == "train"] == [folder]
-
-
-def _training_sources(study: Study) -> list[dict[str, str]]:
-    return [source for source in study.params.read()["sources"].values() if source.get("role", "train") == "train"]
 
 
 def _is_open(section: HoldoutSettings | SplitSettings, params: Mapping[str, Any], recipe: Mapping[str, Any]) -> bool:

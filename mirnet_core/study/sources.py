@@ -35,11 +35,10 @@ from mirnet_core.settings import parse_yaml
 from mirnet_core.study.label_columns import choose_labels
 from mirnet_core.study.masking import choose_masks
 from mirnet_core.study.raw_copy import RawCopy
-from mirnet_core.study.sizing import suit_split, trains_on_demo
+from mirnet_core.study.sizing import suit_split
 from mirnet_core.study.study import Study
 
 SCHEMA = "schema.yaml"
-DEMO = "data/demo/"
 
 
 def name_for(folder: Path) -> str:
@@ -60,7 +59,7 @@ def add_source(
     """Add a source, or refresh one. If it is stopped at any point, the same call finishes the job."""
     _check(study, name, folder, in_place)
     folder, sources = folder.expanduser().resolve(), study.params.sources()
-    demo = [key for key, source in sources.items() if source.path.startswith(DEMO)]
+    demo = sorted(sources.keys() - study.params.own_sources().keys())
     known, copy = sources.get(name) if name not in demo else None, RawCopy(study, name)
     role = cast(Role, role or (sources[name].role if name in sources else "train"))
     replaces_demo = role == "train" and bool(demo)
@@ -104,7 +103,7 @@ def add_source(
         is_new = replaces_demo or not known or known.role == "external"
         if is_new and role != "external" and (choice := choose_masks(document, listing.files, first=replaces_demo)):
             print(choice)
-        if replaces_demo and trains_on_demo(study):
+        if replaces_demo and study.params.trains_on_demo():
             suit_split(document, listing.annotations, recipe or {})
         write_all({study.root / file: text.encode() for file, text in texts.items()})
 

@@ -66,10 +66,9 @@ class Start:
 
     def _matches(self, study: Study, label_map: Path | None) -> list[str]:
         """Which of the study's labels are the bundle's, in words. The demo set's are of no interest."""
-        from mirnet_core.autodetect.matching import match_labels
-        from mirnet_core.study.sizing import trains_on_demo  # these import pandas
+        from mirnet_core.autodetect.matching import match_labels  # it imports pandas
 
-        if not self.bundle or trains_on_demo(study):
+        if not self.bundle or study.params.trains_on_demo():
             return []
         own, other = Schema.load(study.root / study.params.read()["schema"]), Manifest.read(self.bundle).label_schema
         return match_labels(own, other, label_map).describe(label_map_of(self._path).as_posix())

@@ -8,9 +8,10 @@ import torch
 from huggingface_hub import constants
 from huggingface_hub.utils import build_hf_headers
 
-from mirnet_core.cli.doctor import Gpu, doctor, why_no_gpu
+from mirnet_core.cli.doctor import doctor
 from mirnet_core.errors import MirnetError
 from mirnet_core.networks.devices import cuda_is_usable
+from mirnet_core.networks.gpus import Gpu, why_no_gpu
 from mirnet_core.networks.weights import downloading
 from mirnet_core.study.study import Study
 from stages.support import running

@@ -10,7 +10,8 @@ from mirnet_core.datasets.layout import Layout
 from mirnet_core.datasets.source import Listing
 from mirnet_core.labels.schema import Schema
 from mirnet_core.params.recipe import load_recipe
-from mirnet_core.study.sizing import suit_split, would_train_alone
+from mirnet_core.study.checking import would_train_alone
+from mirnet_core.study.sizing import suit_split
 from mirnet_core.study.study import MARKER, Study
 from tests.datasets.folders import write_files, write_photos
 from tools.sync import default_params
