@@ -13,6 +13,7 @@ from mirnet_core.cli.review import review
 from mirnet_core.cli.study_commands import add, check, init, update, use
 from mirnet_core.cli.suggest import suggest
 from mirnet_core.errors import MirnetError, explain
+from mirnet_core.params.recipes import recipe_list
 from mirnet_core.process import configure_process
 from mirnet_core.version import __version__
 
@@ -23,6 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+EPILOGS = {"use": f"\b\nRecipes:\n{recipe_list()}"}  # \b keeps the lines as they are
 for command in (
     init,
     use,
@@ -42,7 +44,7 @@ for command in (
     review,
     doctor,
 ):
-    app.command()(command)
+    app.command(epilog=EPILOGS.get(command.__name__))(command)
 
 
 def _show_version(wanted: bool) -> None:

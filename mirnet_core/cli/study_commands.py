@@ -2,12 +2,16 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from mirnet_core.cli.flags import Force, FromBundle, Ignore, LabelMap, Labels, ReadAs, Tongue, Unknown, hints
 from mirnet_core.errors import MirnetError
+from mirnet_core.params.recipes import recipe_list
+
+if TYPE_CHECKING:
+    from mirnet_core.study.study import Study
 
 InPlace = Annotated[
     bool, typer.Option("--in-place", help="Leave the data where it is. `dvc push` then does not share it.")
@@ -21,10 +25,11 @@ class Role(StrEnum):
 
 
 def init(
-    context: typer.Context,
     folder: Annotated[Path, typer.Argument(help="A new or empty folder.")],
     data: Annotated[Path | None, typer.Option(help="Your photos and labels. Default: a synthetic demo set.")] = None,
-    recipe: Annotated[str, typer.Option(help="The settings to start from.")] = "small",
+    recipe: Annotated[
+        str | None, typer.Option(help="The settings; `mirnet use` lists them. Default: the best for your data.")
+    ] = None,
     bundle: FromBundle = None,
     label_map: LabelMap = None,
     labels: Labels = None,
@@ -40,19 +45,25 @@ def init(
     from mirnet_core.study.transfer import Start
 
     flags = {"--in-place": in_place, "--ignore": ignore, "--tongue": tongue, "--unknown": unknown, "--read-as": read_as}
-    if not data and (idle := [flag for flag, given in (flags | {"--labels": labels}).items() if given]):
-        raise MirnetError(f"{idle[0]} has no effect without --data.")
+    for flag, given in (flags | {"--labels": labels}).items():
+        if given and not data:
+            raise MirnetError(f"{flag} has no effect without --data.")
+    if label_map and not bundle:
+        raise MirnetError("--label-map has no effect without --from.")
     if Study.finish_creating(folder):
         print(f"An earlier `mirnet init` had all but finished. Its study is ready. Next: cd {folder} && dvc repro")
         return
-    chosen = getattr(context.get_parameter_source("recipe"), "name", "") != "DEFAULT"
-    start = Start.of(recipe if chosen or not bundle else None, bundle, label_map)
+    start = Start.of(recipe, bundle, label_map)
     with Study.create(folder) as study:
-        start.apply(study)
+        if recipe or bundle:
+            start.apply(study)
+        elif not data:
+            print("The recipe is small, which suits the synthetic demo set. With --data, the study gets a real model.")
         if data:
-            given = hints(ignore, tongue, unknown, read_as, labels)
-            add_source(study, name_for(data), data, "train", in_place, given, recipe=start.recipe)
+            reading = hints(ignore, tongue, unknown, read_as, labels)
+            add_source(study, name_for(data), data, "train", in_place, reading, recipe=start.recipe)
         start.show_matches(study)
+    _print_outlook(Study(folder.expanduser()))
     print(f"The study is ready. Next: cd {folder} && dvc repro")
 
 
@@ -62,18 +73,24 @@ def use(
     label_map: LabelMap = None,
 ) -> None:
     """Switch to a recipe's settings, or to fine-tuning a bundle, keeping the sources and how they are split."""
-    from mirnet_core.study.masking import drafting_notice
+    if label_map and not bundle:
+        raise MirnetError("--label-map has no effect without --from.")
+    if not recipe and not bundle:
+        print(recipe_list(), "Choose one with `mirnet use RECIPE`.", sep="\n\n")
+        return
+
     from mirnet_core.study.study import Study
     from mirnet_core.study.transfer import Start
 
     study, start = Study.find(), Start.of(recipe, bundle, label_map)
-    changes, params = start.apply(study), study.params.read()
+    for change in start.apply(study):
+        print(change)
     start.show_matches(study)
-    if params["segmenter"]["from_bundle"] or params["segmenter"]["model"] == "none":
-        changes.append("The study trains no segmenter, and stays so. Edit the segmenter section to change that.")
-    elif params["automask"]["enabled"]:
-        changes.append(drafting_notice(params))
-    print("\n".join([*changes, f"params.yaml now follows {recipe or bundle}. Next: dvc repro"]))
+    segmenter = study.params.read()["segmenter"]
+    if segmenter["from_bundle"] or segmenter["model"] == "none":
+        print("The study trains no segmenter, and stays so. Edit the segmenter section to change that.")
+    _print_outlook(study)
+    print(f"params.yaml now follows {recipe or bundle}. Next: dvc repro")
 
 
 def add(
@@ -98,7 +115,12 @@ def add(
     from mirnet_core.study.study import Study
 
     given = hints(ignore, tongue, unknown, read_as, labels)
-    add_source(Study.find(), name, path, role.value if role else None, in_place, given, append, force)
+    study = Study.find()
+    before = study.params.read()
+    add_source(study, name, path, role.value if role else None, in_place, given, append, force)
+    after = study.params.read()
+    if any(before[section] != after[section] for section in ("demo", "automask")):  # a first source, or a download
+        _print_outlook(study)
     print("Next: dvc repro")
 
 
@@ -140,3 +162,9 @@ def check(
     else:
         print(result.as_text(raters_table(raters) if raters else ""))
     raise typer.Exit(0 if result.usable else 1)
+
+
+def _print_outlook(study: "Study") -> None:
+    from mirnet_core.study.outlook import outlook  # it imports torch
+
+    print(*outlook(study), sep="\n")

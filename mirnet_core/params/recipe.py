@@ -8,6 +8,7 @@ from typing import Any
 from mirnet_core.errors import MirnetError, suggest
 from mirnet_core.networks.backbone_settings import MAE
 from mirnet_core.params.nesting import merged
+from mirnet_core.params.recipes import RECIPES
 from mirnet_core.params.sections import Params
 from mirnet_core.settings import Settings, read_yaml
 
@@ -15,16 +16,13 @@ PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries a study's other files in a folder beside the package; a checkout is a study itself.
 _PACKED = PACKAGE.parent / "mirnet_study"
 TEMPLATE = _PACKED if _PACKED.is_dir() else PACKAGE.parent
-
-
-RECIPES = Path(__file__).parent / "recipes"
 # These say which photos there are and how they are split, so that recipes are compared on the same ones.
 DATA_SECTIONS = ("schema", "sources", "demo", "ingest", "holdout", "split")
 
 
 @cache
-def _defaults() -> Mapping[str, Any]:
-    """Taken from the code, since in a study that runs its own copy of it, params.yaml holds the study's settings."""
+def defaults() -> Mapping[str, Any]:
+    """The default settings. They come from the code, since a study's own params.yaml may be the one beside it."""
     models = {name: field.annotation for name, field in Params.model_fields.items()}
     sections = {
         name: model().model_dump(mode="json")
@@ -45,7 +43,7 @@ def load_recipe(name: str) -> dict[str, Any]:
         if (parent := str(recipe.pop("extends"))) not in built_in:
             raise MirnetError(f'{path}, extends: there is no built-in recipe "{parent}". {suggest(parent, built_in)}')
         recipe = merged(load_recipe(parent), recipe)
-    Params.parse(merged(_defaults(), recipe), path)
+    Params.parse(merged(defaults(), recipe), path)
     return dict(recipe)
 
 
@@ -55,13 +53,13 @@ def recipe_values(recipe: Mapping[str, Any], current: Mapping[str, Any]) -> dict
     That is the data sections, which folds are bundled, the drafting of masks, and a segmenter that is borrowed or
     `none`.
     """
-    defaults = {key: value for key, value in _defaults().items() if key not in (*DATA_SECTIONS, "automask")}
-    values = merged(defaults, recipe)
+    kept = {key: value for key, value in defaults().items() if key not in (*DATA_SECTIONS, "automask")}
+    values = merged(kept, recipe)
     if "bundle" not in recipe and current["split"]["folds"] != 1:
         del values["bundle"]  # the first fold alone has seen only part of the photos
     if current["segmenter"]["from_bundle"] and "from_bundle" not in recipe.get("segmenter", {}):
         del values["segmenter"]
-    elif current["automask"]["waiting"] and downloads_weights(values):
+    elif current["automask"]["waiting"] and pretrained_weights(values):
         values["automask"] = {"enabled": True, "waiting": False} | values.get("automask", {})
     elif current["segmenter"]["model"] == "none" and not values["segmenter"]["from_bundle"]:
         del values["segmenter"]
@@ -71,7 +69,20 @@ def recipe_values(recipe: Mapping[str, Any], current: Mapping[str, Any]) -> dict
     return dict(values)
 
 
-def downloads_weights(params: Mapping[str, Any]) -> bool:
-    """Whether these settings fetch pretrained weights anyway, so that drafting masks breaks no promise."""
-    backbone = params["backbone"]
-    return bool(params["segmenter"]["pretrained"] or (backbone["name"] != MAE and backbone["weights"] != "random"))
+def has_default_settings(current: Mapping[str, Any]) -> bool:
+    """Whether neither a recipe nor the user has changed a setting, but for those of the data."""
+    return bool(merged(current, recipe_values({}, current)) == current)
+
+
+def pretrained_weights(params: Mapping[str, Any]) -> list[str]:
+    """The names of the weights that the segmenter, the autoencoder and the classifier download."""
+    segmenter, pretrain, backbone = params["segmenter"], params["pretrain"], params["backbone"]
+    names = []
+    if segmenter["pretrained"] and segmenter["model"] == "deeplab" and not segmenter["from_bundle"]:
+        names.append(segmenter["encoder"])
+    if pretrain["enabled"] and pretrain["weights"] != "random":
+        names.append(pretrain["weights"])
+    if backbone["weights"] != "random" and not pretrain["from_bundle"]:
+        names.append(backbone["name"] if backbone["weights"] == "default" else backbone["weights"])
+        names.append(backbone["branches"])
+    return [name for name in dict.fromkeys(names) if name not in (None, MAE)]

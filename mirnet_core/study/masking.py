@@ -12,15 +12,14 @@ from mirnet_core.datasets.listing import PhotoFile
 from mirnet_core.imaging.arrays import Photo
 from mirnet_core.imaging.io import UnreadablePhoto, read_photo
 from mirnet_core.params.nesting import assign
-from mirnet_core.params.recipe import downloads_weights
+from mirnet_core.params.recipe import pretrained_weights
 from mirnet_core.segmentation.segmenter import CutOutSegmenter
-from mirnet_core.segmentation.settings import AutomaskSettings, SegmenterSettings
+from mirnet_core.segmentation.settings import SegmenterSettings
 
 ENOUGH_MASKS = 50  # or half of a smaller source
 SAMPLE = 15
 CUT_OUT_SHARE = 0.8
 FLAT, CONTRAST = 8, 40  # grey levels: within a cut-out's background, and across its outline
-SECONDS_A_PHOTO = 5
 
 
 def choose_masks(params: Any, files: Sequence[PhotoFile], first: bool) -> str:
@@ -38,27 +37,16 @@ def choose_masks(params: Any, files: Sequence[PhotoFile], first: bool) -> str:
             return ""
         list(assign(segmenter, SegmenterSettings(model="none").model_dump()))
         return "These photos are already cut out, so segmenter.model is now none."
-    if automask["enabled"] or downloads_weights(params):
+    if automask["enabled"] or pretrained_weights(params):
         automask.update(enabled=True, waiting=False)
-        return drafting_notice(params, len(files) - masks)
+        drafts = min(automask["photos"], len(files) - masks)
+        return f"Photos lack masks, so automask.enabled is true: `dvc repro` will draft up to {drafts:,}."
     automask["waiting"] = True
     advice = "This recipe downloads nothing; after `mirnet use cpu`, foundation models draft the missing masks."
     if masks or not first:
         return advice
     list(assign(segmenter, SegmenterSettings(model="none").model_dump()))
     return f"With no masks to train a segmenter on, segmenter.model is now none: the model sees whole photos. {advice}"
-
-
-def drafting_notice(params: Any, unmasked: int | None = None) -> str:
-    """What the automask stage will download, and about how long it takes."""
-    settings, default = AutomaskSettings.parse(params["automask"], "params.yaml", "automask"), AutomaskSettings()
-    photos = min(settings.photos, unmasked or settings.photos)
-    size = " (770 MB)" if (settings.detector, settings.sam) == (default.detector, default.sam) else ""
-    return (
-        f"Photos lack masks, so automask.enabled is true: `dvc repro` will draft up to {photos:,}, in about "
-        f"{math.ceil(photos * SECONDS_A_PHOTO / 60)} min on 2 cores. It downloads {settings.detector} and "
-        f"{settings.sam}{size} from huggingface.co, once. No photo leaves this computer."
-    )
 
 
 def _are_cut_out(files: Sequence[PhotoFile]) -> bool:

@@ -1,4 +1,4 @@
-"""Choosing the test share and the folds that suit the size of a study's first data."""
+"""Choosing the recipe, the test share and the folds that suit the size of a study's first data."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,6 +10,18 @@ from mirnet_core.datasets.cells import plain
 from mirnet_core.datasets.settings import HoldoutSettings, SplitSettings, suited_to
 from mirnet_core.labels.table import UNKNOWN
 from mirnet_core.params.nesting import assign, flattened, nested
+from mirnet_core.params.recipe import load_recipe, recipe_values
+from mirnet_core.params.recipes import recipe_for
+
+
+def suit_recipe(params: Any, notes: Annotations) -> dict[str, Any]:
+    """Edit `params` to follow the best recipe for the first source, say which, and return it."""
+    labelled = int((notes.truth != UNKNOWN).any(1).sum())
+    name = recipe_for(labelled)
+    recipe = load_recipe(name)
+    list(assign(params, recipe_values(recipe, params)))
+    print(f"The recipe is {name}, the best measured for {labelled:,} labelled photos. `mirnet use` lists the others.")
+    return recipe
 
 
 def suit_split(params: Any, notes: Annotations, recipe: Mapping[str, Any]) -> None:

@@ -29,13 +29,14 @@ from mirnet_core.files import scratch_folder, write_all
 from mirnet_core.imaging.io import find_files
 from mirnet_core.labels.schema import Schema
 from mirnet_core.params.nesting import assign, round_trip_yaml
+from mirnet_core.params.recipe import has_default_settings
 from mirnet_core.params.sections import SOURCE_NAME
 from mirnet_core.progress import warn
 from mirnet_core.settings import parse_yaml
 from mirnet_core.study.label_columns import choose_labels
 from mirnet_core.study.masking import choose_masks
 from mirnet_core.study.raw_copy import RawCopy
-from mirnet_core.study.sizing import suit_split
+from mirnet_core.study.sizing import suit_recipe, suit_split
 from mirnet_core.study.study import Study
 
 SCHEMA = "schema.yaml"
@@ -99,11 +100,14 @@ def add_source(
         if SCHEMA in texts or replaces_demo:
             document["schema"] = SCHEMA
         document["sources"][name] = {"path": path, "layout": layout, "role": role}
+        is_first = replaces_demo and study.params.trains_on_demo()
+        if is_first and has_default_settings(study.params.read()) and not study.chose_recipe:
+            recipe = suit_recipe(document, listing.annotations)
         # A refreshed source changes no setting: the user may have chosen otherwise since.
         is_new = replaces_demo or not known or known.role == "external"
         if is_new and role != "external" and (choice := choose_masks(document, listing.files, first=replaces_demo)):
             print(choice)
-        if replaces_demo and study.params.trains_on_demo():
+        if is_first:
             suit_split(document, listing.annotations, recipe or {})
         write_all({study.root / file: text.encode() for file, text in texts.items()})
 

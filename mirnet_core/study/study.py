@@ -52,6 +52,15 @@ class Study:
             return "0.1.0"
         return str(marker.get("version", __version__))  # MIRNet's own checkout records none
 
+    @property
+    def chose_recipe(self) -> bool:
+        """Whether the user has asked for a recipe. The settings cannot tell, since `small` is the defaults."""
+        return bool(read_json(self.root / MARKER).get("chose_recipe"))
+
+    def note_in_marker(self, **facts: object) -> None:
+        marker = self.root / MARKER
+        write_json(marker, (read_json(marker) if marker.exists() else {}) | facts)
+
     @classmethod
     def find(cls, any_version: bool = False) -> Self:
         """The study that holds the working directory. Only with `any_version` may it be older than this MIRNet."""
@@ -171,7 +180,7 @@ class Study:
             remove_file(path, self.root)
 
     def _write_marker(self) -> None:
-        write_json(self.root / MARKER, {"format": FORMAT, "version": __version__, "pipeline": _installed()})
+        self.note_in_marker(format=FORMAT, version=__version__, pipeline=_installed())
 
     def _commit(self, message: str) -> None:
         self.git("add", "--all")

@@ -12,9 +12,9 @@ from mirnet_core.files import checksum, replacing
 from mirnet_core.inference.bundle import MANIFEST, Manifest
 from mirnet_core.inference.transfer import architecture, is_frozen, label_map_of, starting_manifest
 from mirnet_core.labels.schema import Schema
-from mirnet_core.networks.backbone_settings import MAE
 from mirnet_core.params.nesting import merged
-from mirnet_core.params.recipe import RECIPES, load_recipe, recipe_values
+from mirnet_core.params.recipe import defaults, load_recipe, recipe_values
+from mirnet_core.params.recipes import RECIPES
 from mirnet_core.params.sections import Params
 from mirnet_core.study.study import Study
 
@@ -33,10 +33,9 @@ class Start:
     def of(cls, recipe: str | None, bundle: Path | None, label_map: Path | None) -> Self:
         """With a bundle, the default is the built-in recipe for its backbone."""
         if not bundle:
-            if label_map or recipe is None:
-                raise MirnetError("--label-map has no effect without --from." if label_map else "Name a recipe.")
-            return cls(load_recipe(recipe))
-        starting_manifest(bundle := bundle.expanduser())
+            return cls(load_recipe(recipe or "small"))
+        bundle = bundle.expanduser()
+        starting_manifest(bundle)
         built, name = architecture(bundle), _name(bundle)
         if recipe is None:
             recipe = _nearest_recipe(built, is_frozen(bundle))
@@ -56,6 +55,7 @@ class Start:
             Params.parse(merged(current, recipe_values(self.recipe, current)), f"The recipe, with {self.bundle}")
             self._matches(study, self.label_map)  # a faulty map must change nothing
             self._import(study, self.bundle)
+        study.note_in_marker(chose_recipe=True)
         return study.params.use(self.recipe)
 
     def show_matches(self, study: Study) -> None:
@@ -94,13 +94,15 @@ class Start:
 
 
 def _nearest_recipe(built: Mapping[str, Any], frozen: bool) -> str:
-    """The first with the bundle's backbone, frozen or not as that is. An autoencoder's encoder is told by its width."""
-    for name in ("small", "cpu", "frozen", *sorted(path.stem for path in RECIPES.glob("*.yaml"))):
-        backbone = {"name": MAE, "frozen": False} | load_recipe(name).get("backbone", {})
-        same = (backbone["name"], backbone["frozen"]) == (built["backbone"]["name"], frozen)
-        if same and (name == "small") == (0 < built["pretrain"].get("width", 0) < 256):
-            return name
-    return "frozen" if frozen else "cpu"  # their settings suit any backbone
+    """The first recipe with the bundle's backbone, frozen or not as that is, and of the nearest encoder width."""
+    distances = {}
+    for name in ("cpu", "small", "frozen", *sorted(path.stem for path in RECIPES.glob("*.yaml"))):
+        settings = merged(defaults(), load_recipe(name))
+        if (settings["backbone"]["name"], settings["backbone"]["frozen"]) == (built["backbone"]["name"], frozen):
+            width = built["pretrain"].get("width")
+            distances[name] = abs(settings["pretrain"]["width"] - width) if width else 0
+    fallback = "frozen" if frozen else "cpu"  # their settings suit any backbone
+    return min(distances, key=distances.__getitem__, default=fallback)
 
 
 def _name(bundle: Path) -> str:

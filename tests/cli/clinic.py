@@ -10,6 +10,7 @@ from dvc.cli import main  # here, since DVC's log keeps the streams that it find
 from typer.testing import CliRunner
 
 from mirnet_core import settings
+from mirnet_core.cli import study_commands
 from mirnet_core.cli.main import app
 from mirnet_core.errors import MirnetError
 from mirnet_core.study import study
@@ -41,3 +42,4 @@ def quicken(patch):
     patch.setattr(study, "_pipeline_files", lambda: few)
     patch.setattr(settings, "parse_yaml", lambda *arguments: deepcopy(_parse_once(*arguments)))
     patch.setattr(study.Study, "dvc", dvc)
+    patch.setattr(study_commands, "_print_outlook", lambda study: None)

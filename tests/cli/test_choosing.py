@@ -9,7 +9,8 @@ from mirnet_core.datasets.layout import Layout
 from mirnet_core.datasets.source import read_source
 from mirnet_core.errors import MirnetError
 from mirnet_core.labels.schema import Schema
-from mirnet_core.study.study import Study
+from mirnet_core.study.study import MARKER
+from tests.cli.clinic import quicken
 from tests.datasets.folders import CLINIC, CRACK, clinic, write_files, write_photos
 from tools.sync import default_params
 
@@ -27,8 +28,9 @@ CHOSEN = {"labels.crack", "colour.pale", "colour.red"}
 def add(tmp_path, monkeypatch):
     """Runs `mirnet add` in a bare study. Gives what it printed, the study's labels and the source's covariates."""
     root = tmp_path / "study"
-    write_files(root, {"params.yaml": default_params()})
-    monkeypatch.setattr(Study, "find", lambda: Study(root))
+    write_files(root, {"params.yaml": default_params(), MARKER: {"format": 2, "chose_recipe": True}})
+    monkeypatch.chdir(root)
+    quicken(monkeypatch)
 
     def run(name, *flags, **columns):
         folder = clinic(tmp_path / name, **COLUMNS | columns) if not (tmp_path / name).exists() else tmp_path / name
@@ -84,4 +86,4 @@ def test_folders_can_be_the_labels_beside_a_table_of_covariates(add, tmp_path):
 def test_a_column_that_is_no_label_is_refused_before_anything_is_written(add, tmp_path, word, why):
     with pytest.raises(MirnetError, match=f'--labels: "{word}" is no column of labels{why}'):
         add("first", "--labels", f"colour,{word}")
-    assert [path.name for path in (tmp_path / "study").iterdir()] == ["params.yaml"]
+    assert {path.name for path in (tmp_path / "study").iterdir()} == {"params.yaml", MARKER}

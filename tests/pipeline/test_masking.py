@@ -8,11 +8,8 @@ from mirnet_core.datasets.demo.drawing import draw_photo
 from mirnet_core.datasets.listing import PhotoFile
 from mirnet_core.params.recipe import load_recipe
 from mirnet_core.params.sections import Params
-from mirnet_core.settings import read_yaml
 from mirnet_core.study.masking import choose_masks
 from mirnet_core.study.params_file import ParamsFile
-from tests.datasets.folders import write_photos
-from tests.studies import Study
 from tools.sync import default_params
 
 
@@ -52,13 +49,3 @@ def test_the_data_decides_on_drafting_and_another_recipe_keeps_that(tmp_path, so
     assert choice(file) == at_first
     file.use(load_recipe("convnext"))
     assert choice(file) == after_use
-
-
-def test_init_says_what_drafting_downloads_and_a_refreshed_source_changes_no_setting(tmp_path):
-    write_photos(tmp_path / "mine", [f"{number}.jpg" for number in range(30)])
-    said = Study(tmp_path).run("mirnet", "init", "study", "--data", "mine", "--recipe", "cpu", "--in-place")
-    assert "draft up to 30, in about 3 min" in said
-    assert "google/owlvit-base-patch32 and facebook/sam2.1-hiera-tiny (770 MB)" in said
-    (study := Study(tmp_path / "study")).set(automask={"enabled": False})
-    study.run("mirnet", "add", "mine", "../mine", "--in-place")
-    assert not read_yaml(study.root / "params.yaml")["automask"]["enabled"]

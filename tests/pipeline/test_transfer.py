@@ -56,7 +56,6 @@ def test_a_backbone_that_is_not_the_bundles_is_refused(finished):
     [
         ("mae", 96, False, "small"),
         ("mae", 768, False, "mirnet"),
-        ("vit_small_patch14_dinov2", 0, False, "best"),
         ("vit_small_patch14_dinov2", 0, True, "frozen"),
         ("efficientnet_b0.ra_in1k", 0, False, "cpu"),
         ("resnet18.a1_in1k", 0, False, "cpu"),
