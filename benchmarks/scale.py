@@ -67,7 +67,7 @@ def main(
         study, photos = scratch / f"{count}/study", scratch / f"{count}/photos"
         write_photos(photos, count)
         init = [sys.executable, "-m", "mirnet_core.cli.main", "init", str(study), "--data", str(photos), "--in-place"]
-        subprocess.run(init, check=True, capture_output=True)
+        subprocess.run([*init, "--recipe", "small"], check=True, capture_output=True)
         with ParamsFile(study / "params.yaml").editing() as document:
             list(assign(document, {"crop": {"size": 224}}))
         for stage in STAGES:

@@ -49,6 +49,7 @@ class Inspection:
             "usable": self.usable,
             "photos": self.photos,
             "masks": self.masks,
+            "duplicates": sum(problem.kind in ("duplicate", "near_duplicate") for problem in self.problems),
             "subjects": self.subjects,
             "splits": self.splits,
             "folds": self.folds,

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mirnet_core.datasets.catalogue import Problem
-from mirnet_core.datasets.duplicates import Pairs, connected, subject_pairs
+from mirnet_core.datasets.duplicates import Pairs, clusters, connected
 from mirnet_core.labels.table import NO, YES, LabelTable
 
 FEW_POSITIVES = 50
@@ -45,9 +45,8 @@ def leak_problems(records: pd.DataFrame, copies: Pairs) -> Iterator[tuple[int, P
     """One for each cluster that the user's own split or folds put on two sides."""
     if not any(records["split"]) and not any(records["fold"]):
         return
-    clusters = connected(len(records), np.concatenate([copies, subject_pairs(records)]))
     sides = records["split"].where((records["fold"] == "") | (records["split"] == "test"), "fold " + records["fold"])
-    placed = pd.DataFrame({"cluster": clusters, "side": sides, "name": _names(records)})
+    placed = pd.DataFrame({"cluster": clusters(records, copies), "side": sides, "name": _names(records)})
     placed = placed[(sides != "") & (records["role"] == "train")].drop_duplicates(["cluster", "side"])
     for _, members in placed[placed.duplicated("cluster", keep=False)].groupby("cluster"):
         listed = " and ".join(members["name"] + " (" + members["side"] + ")")

@@ -12,7 +12,7 @@ import pandas as pd
 from mirnet_core.datasets.annotations import Annotations
 from mirnet_core.datasets.box_files import read_box
 from mirnet_core.datasets.catalogue import COVARIATE, Catalogue, Problem
-from mirnet_core.datasets.duplicates import SIGNATURE_LENGTH, signature
+from mirnet_core.datasets.duplicates import SIGNATURE, signature
 from mirnet_core.datasets.layout import Layout
 from mirnet_core.datasets.listing import Name, PhotoFile, list_photos, path_of, relative
 from mirnet_core.datasets.mask_files import BadMask, read_mask
@@ -20,6 +20,7 @@ from mirnet_core.datasets.pack import Entry, Role, write_pack
 from mirnet_core.datasets.shapes import Record
 from mirnet_core.imaging.arrays import Edges
 from mirnet_core.imaging.io import UnreadablePhoto, encode_mask, further_frames, orientation, read_photo_and_size
+from mirnet_core.imaging.metadata import without_metadata
 from mirnet_core.labels.rules import broken_rules
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import LabelTable
@@ -88,7 +89,7 @@ def read_listed(listing: Listing, source: str = "", max_side: int = 1024, pack: 
     return Catalogue(
         table.assign(mask_share=shares),
         LabelTable(schema.ids, notes.truth[rows]),
-        np.array(signatures, dtype=np.int8).reshape(len(rows), SIGNATURE_LENGTH),
+        np.array(signatures, SIGNATURE),
         problems,
         notes.ratings.of_photos(np.array(rows, np.int64)),
         layout.note,
@@ -116,7 +117,7 @@ def _working_copy(
     except UnreadablePhoto as error:
         return None, [Problem("unreadable", f"{file.name}: unreadable. {error.reason}")]
     if max(size) <= max_side:
-        encoded = file.path.read_bytes()
+        encoded = without_metadata(file.path.read_bytes())
     else:
         encoded = cv2.imencode(".png", cv2.cvtColor(photo, cv2.COLOR_RGB2BGR))[1].tobytes()
     digest = hashlib.sha256(f"{photo.shape}".encode() + photo.tobytes()).hexdigest()[:32]
