@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 
 from mirnet_core.datasets.catalogue import summarise
-from mirnet_core.datasets.duplicates import stored_hashes
 from mirnet_core.datasets.holdout import Pool, hold_out, read_suggested
 from mirnet_core.datasets.settings import HoldoutSettings
 from mirnet_core.files import read_json, write_json
@@ -17,17 +16,17 @@ from stages.support.running import read_param, read_params, run
 
 def main() -> None:
     schema = Schema.load(Path(read_param("schema")))
-    pool = Pool({str(name): paths.INGESTED / str(name) for name in read_param("sources")})
+    folders = {str(name): paths.INGESTED / str(name) for name in read_param("sources")}
+    pool = Pool(folders, inherited=list(read_json(paths.IMPORTS / "holdout.json").values()))
     sides = hold_out(pool.records, pool.copies, read_params(HoldoutSettings), pool.labelled, read_suggested(Path()))
-    inherited = stored_hashes(read_json(paths.IMPORTS / "holdout.json").get("photo_hashes", ""))
 
     pool.write(sides.fit, paths.FIT_PHOTOS, paths.FIT_LABELS, paths.FIT_RECORDS, paths.FIT_RATINGS)
-    np.save(paths.FIT_HASHES, pool.training_hashes(sides, inherited))
+    np.save(paths.FIT_HASHES, pool.training_hashes(sides))
     write_json(paths.FIT_SCHEMA, schema.without_names().model_dump(mode="json"))
     pool.write(sides.test, paths.TEST_PHOTOS, paths.TEST_LABELS, paths.TEST_RECORDS, paths.TEST_RATINGS)
     write_json(paths.TEST_PHOTOS.with_name("summary.json"), pool.test_summary(sides))
 
-    problems = pool.problems(sides) + pool.seen_before(sides, inherited)
+    problems = pool.problems(sides)
     listed = [{"source": source, "kind": problem.kind, "message": problem.message} for source, problem in problems]
     write_json(paths.AUDIT, {"sources": pool.counts(sides), "problems": listed})
     about_sides = ("split_leak", "left_out", "small_test_set", "seen_before")

@@ -17,7 +17,7 @@ from stages.support.running import read_param, run
 
 def main() -> None:
     drafting = [Path(imported_model(str(read_param(key)))) for key in ("automask.detector", "automask.sam")]
-    notes: dict[str, object] = {"teacher": {}, "pretrain": {}, "holdout": {}, "automask": checksums(*drafting)}
+    notes: dict[str, object] = {"teacher": {}, "pretrain": {}, "automask": checksums(*drafting)}
     notes["segmenter"] = checksums(*filter(None, map(named, ("segmenter.from_bundle", "segmenter.yolo_weights"))))
     if teacher := named("strategies.teacher"):
         notes["teacher"] = {"files": checksums(teacher), "labels": matching_labels(teacher)}
@@ -25,7 +25,7 @@ def main() -> None:
         manifest = starting_manifest(start)
         columns = {own: manifest.label_schema.ids.index(other) for own, other in matching_labels(start).items()}
         notes["pretrain"] = {"bundle": start.name, "files": checksums(*network_files(start)), "columns": columns}
-        notes["holdout"] = {"photo_hashes": manifest.photo_hashes}
+    notes["holdout"] = {bundle.name: photo_hashes(bundle) for bundle in (teacher, start) if bundle}
     for stage, note in notes.items():
         write_json(paths.IMPORTS / f"{stage}.json", note)
     warn_of_bundles_in_git()
@@ -33,6 +33,12 @@ def main() -> None:
 
 def named(key: str) -> Path | None:
     return imported(str(name), key) if (name := read_param(key)) else None
+
+
+def photo_hashes(bundle: Path) -> str:
+    if not (hashes := Manifest.read(bundle).photo_hashes):
+        warn(f"{bundle.as_posix()} does not record its training photos, so they cannot be kept out of your scores.")
+    return hashes
 
 
 def matching_labels(bundle: Path) -> dict[str, str]:

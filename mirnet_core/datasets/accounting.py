@@ -41,7 +41,7 @@ class Reasons:
 def not_read(listing: Listing, reasons: Reasons, catalogue: Catalogue | None = None) -> list[NotRead]:
     """With a `catalogue`, the photos and masks that could not be opened are listed too."""
     folder, ignored = listing.folder, Ignored(listing.folder, listing.layout.ignore)
-    used = _used_files(listing, catalogue) | reasons.consulted
+    used = used_files(listing, catalogue) | reasons.consulted
     problems = (catalogue or listing).problems
     # A problem's message begins with its file, or with a photo's name.
     faults = {place: fault for each in problems[::-1] for place, _, fault in [each.message.partition(": ")]}
@@ -73,7 +73,8 @@ def summarise_not_read(entries: Collection[NotRead]) -> list[str]:
     return lines
 
 
-def _used_files(listing: Listing, catalogue: Catalogue | None) -> set[Path]:
+def used_files(listing: Listing, catalogue: Catalogue | None = None) -> set[Path]:
+    """With a `catalogue`, the photos and masks that could not be opened are left out."""
     used = set()
     masks = dict(zip(catalogue.records["name"], catalogue.records["mask"], strict=True)) if catalogue else {}
     for file in listing.files:
@@ -86,15 +87,22 @@ def _used_files(listing: Listing, catalogue: Catalogue | None) -> set[Path]:
     return used
 
 
-def _parts_of_tables(listing: Listing, reasons: Mapping[str, str]) -> Iterator[NotRead]:
-    layout, notes = listing.layout, listing.annotations
-    wanted, why = set(map(plain, notes.columns())), {plain(name): reason for name, reason in reasons.items()}
-    otherwise = "the source is unlabelled" if listing.role == "unlabelled" else "the layout does not name it"
-    used, sheets = defaultdict[str, set[str]](set), {(file.file, table.sheet.name) for file, table in notes.tables}
-    for file, table in notes.tables:  # a table is listed once for each rater that has columns in it
+def read_columns(listing: Listing) -> dict[str, set[str]]:
+    """The plain names of the columns that the layout reads, by each table's origin."""
+    layout, wanted = listing.layout, set(map(plain, listing.annotations.columns()))
+    used = defaultdict[str, set[str]](set)
+    for file, table in listing.annotations.tables:  # a table is listed once for each rater that has columns in it
         own = {plain(own) for name, own in file.columns.items() if plain(name) in wanted} if file.columns else wanted
         drawn = [SHAPES] if file.export and file.file in (*layout.masks, *layout.boxes) else []
         used[table.origin] |= {*own, plain(file.photo or layout.columns.photo), *drawn}
+    return used
+
+
+def _parts_of_tables(listing: Listing, reasons: Mapping[str, str]) -> Iterator[NotRead]:
+    notes, used = listing.annotations, read_columns(listing)
+    wanted, why = set(map(plain, notes.columns())), {plain(name): reason for name, reason in reasons.items()}
+    otherwise = "the source is unlabelled" if listing.role == "unlabelled" else "the layout does not name it"
+    sheets = {(file.file, table.sheet.name) for file, table in notes.tables}
     for file, table in notes.tables:
         for at, name in enumerate(table.header):
             is_padding = name == f"{UNNAMED} {at + 1}" and not any(row[at] for _, row in table.rows)

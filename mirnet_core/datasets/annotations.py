@@ -278,6 +278,7 @@ class Annotations:
                 header = lacking[0].header if lacking else self._layout.folder_columns
                 origin = ", ".join(table.origin for table in lacking) or "The layout's folder_columns"
                 message = f'{origin}: no column is called "{column}". {suggest(column, filter(None, header))}'
+                message += " A study copies only the columns in use: if your own table has it, run `mirnet add` again."
                 self._note("missing_column", message, fatal=column not in self._covariates)
         for reader in self._readers:
             having = [table for table in tables if table.position(reader.column) is not None]

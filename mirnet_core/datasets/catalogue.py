@@ -10,6 +10,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Bool
 
 from mirnet_core.datasets.cells import plain
 from mirnet_core.errors import MirnetError
@@ -98,6 +99,11 @@ def load_records(path: Path) -> pd.DataFrame:
     for column in _NUMBERS.keys() & set(records):
         records[column] = pd.to_numeric(records[column], errors="coerce").astype(_NUMBERS[column])
     return records
+
+
+def were_seen(records: pd.DataFrame) -> Bool[np.ndarray, " photo"]:
+    """The photos that a teacher, or the bundle that is fine-tuned, was fitted on, with their copies and subjects."""
+    return (records["seen"] == "yes").to_numpy() if "seen" in records else np.zeros(len(records), bool)
 
 
 def covariates(records: pd.DataFrame) -> pd.DataFrame:

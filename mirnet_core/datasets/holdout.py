@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict, deque
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,14 +12,16 @@ import pandas as pd
 from jaxtyping import Bool, Int
 
 from mirnet_core.datasets.audit import duplicate_problems, label_problems, leak_problems
-from mirnet_core.datasets.catalogue import COVARIATE, PACK, Catalogue, Problem, covariates, save_records
+from mirnet_core.datasets.catalogue import COVARIATE, PACK, Catalogue, Problem, covariates, save_records, were_seen
 from mirnet_core.datasets.duplicates import (
     Hashes,
     Pairs,
     among,
+    clusters,
     connected,
     duplicate_pairs,
     photo_hashes,
+    stored_hashes,
     subject_pairs,
 )
 from mirnet_core.datasets.pack import Entry, PhotoPack, write_pack
@@ -33,7 +35,7 @@ from mirnet_core.labels.table import UNKNOWN, LabelTable
 Rows = Bool[np.ndarray, " photo"]
 
 SUGGESTED = Path("suggested.txt")  # in a study: the digests of the photos that a model picked for labelling
-_COLUMNS = ["source", "name", "key", "role", "subject", "cluster", "sex", "age", "split", "fold", "digest"]
+_COLUMNS = ["source", "name", "key", "role", "subject", "cluster", "sex", "age", "split", "fold", "digest", "seen"]
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ def hold_out(
     subjects, pictures = connected(len(records), subject_pairs(records)), connected(len(records), copies)
     repeated = ~external & ~labelled & _sharing(pictures, labelled)
     picked = _sharing(pictures, _suggested_rows(records, suggested))
-    near_picked = _sharing(cluster_numbers(records, copies), picked)
+    near_picked = _sharing(clusters(records, copies), picked)
 
     set_aside = trains & (records["split"] == "test").to_numpy()
     test = set_aside & eligible & ~picked
@@ -117,12 +119,25 @@ def hold_out(
             "Every photo is held out, or linked to a test photo by duplicates and subjects, so none is left to "
             "train on. Add subjects."
         )
-    return Sides(fit, test, repeated, problems)
+    return _without_seen(Sides(fit, test, repeated, problems), records, eligible)
 
 
-def cluster_numbers(records: pd.DataFrame, copies: Pairs) -> Int[np.ndarray, " photo"]:
-    """A number for each photo, shared by those that must stay on one side of a split: duplicates, and a subject's."""
-    return connected(len(records), np.concatenate([copies, subject_pairs(records)]))
+def _without_seen(sides: Sides, records: pd.DataFrame, eligible: Rows) -> Sides:
+    """Test no photo that an imported bundle was fitted on. None moves to fitting, so that the segmenter stays."""
+    seen, problems = were_seen(records), list(sides.problems)
+    fitted = "The teacher, or the bundle that is fine-tuned, was fitted on"
+    for side, rows in (("test", sides.test), ("validation", sides.fit & eligible)):
+        if count := (seen & rows).sum():
+            photos = "test photos" if side == "test" else "other labelled photos"
+            message = f"{fitted} {count:,} of the {rows.sum():,} {photos}, or on their subjects."
+            first = int((seen & rows).argmax())
+            problems.append((first, Problem("seen_before", f"{message} They are kept out of the {side} scores.")))
+    if (sides.test & eligible).any() and seen[sides.test & eligible].all():
+        raise MirnetError(
+            f"{fitted} all {(sides.test & eligible).sum():,} test photos, so none is left to score. Add photos that "
+            "it has not seen, or use the `holdout` settings of the study that made it."
+        )
+    return replace(sides, test=sides.test & ~seen, problems=problems)
 
 
 def _sharing(groups: Int[np.ndarray, " photo"], rows: Rows) -> Rows:
@@ -143,7 +158,8 @@ def _suggested_rows(records: pd.DataFrame, suggested: Collection[str]) -> Rows:
 class Pool:
     """All ingested sources as one list of photos, from which the fit and test sets are written."""
 
-    def __init__(self, folders: dict[str, Path]) -> None:
+    def __init__(self, folders: dict[str, Path], inherited: Sequence[str] = ()) -> None:
+        """`inherited` holds the `photo_hashes` of the bundles that the study learns from."""
         self._catalogues = {source: Catalogue.load(folders[source]) for source in sorted(folders)}
         catalogues = list(self._catalogues.values())
         packs = [PhotoPack(folders[source] / PACK) for source in self._catalogues]
@@ -156,6 +172,9 @@ class Pool:
             [each.ratings for each in catalogues], [len(each.records) for each in catalogues]
         )
         self.copies = duplicate_pairs(self.records["digest"].tolist(), self._signatures)
+        self._clusters = clusters(self.records, self.copies)
+        self._inherited = np.vstack([stored_hashes(text) for text in ("", *inherited)])
+        self.records["seen"] = np.where(_sharing(self._clusters, among(self._signatures, self._inherited)), "yes", "")
         self.labelled = (self.labels.values != UNKNOWN).any(1)
         self._trains = (self.records["role"] == "train").to_numpy()
         self._masked = {}  # by digest, an unlabelled photo with a mask, which its labelled copy takes over
@@ -167,8 +186,7 @@ class Pool:
         LabelTable(self.labels.ids, self.labels.values[chosen]).save(labels)
         self._ratings.of_photos(np.flatnonzero(chosen)).save(ratings)
         table = self.records[chosen]
-        clusters = pd.factorize(cluster_numbers(self.records, self.copies)[chosen])[0]
-        facts = table.assign(cluster=clusters)[_COLUMNS]
+        facts = table.assign(cluster=pd.factorize(self._clusters[chosen])[0])[_COLUMNS]
         save_records(facts.join(covariates(table).add_prefix(COVARIATE)), records)
 
     def _packed(self, row: int) -> tuple[Entry, bytes, bytes | None]:
@@ -178,25 +196,10 @@ class Pool:
             return replace(entry, has_mask=True), photo, copy[0].encoded(copy[1])[1]
         return entry, photo, mask
 
-    def training_hashes(self, sides: Sides, inherited: np.ndarray) -> Hashes:
-        """By which a bundle knows the labelled sources' photos that it was fitted on. Their order says nothing."""
-        return np.unique(np.vstack([photo_hashes(self._signatures[sides.fit & self._trains]), inherited]), axis=0)
-
-    def seen_before(self, sides: Sides, known: np.ndarray) -> list[tuple[str, Problem]]:
-        """A problem for each side with photos that the bundle which is fine-tuned was fitted on."""
-        seen = among(self._signatures, known) if len(known) else np.zeros_like(sides.test)
-        message = (
-            "The bundle of pretrain.from_bundle was trained on {:,} of the {} photos, or on copies of them, such as "
-            "{}. That flatters the {} figures."
-        )
-        return [
-            ("", Problem("seen_before", message.format(rows.sum(), side, self.records["name"][rows].iloc[0], figures)))
-            for side, figures, rows in (
-                ("test", "test", seen & sides.test),
-                ("training", "validation", seen & sides.fit & self._trains),
-            )
-            if rows.any()
-        ]
+    def training_hashes(self, sides: Sides) -> Hashes:
+        """By which a bundle knows the labelled photos that it, or a bundle before it, was fitted on."""
+        own = photo_hashes(self._signatures)[sides.fit & self.labelled]
+        return np.unique(np.vstack([own, self._inherited]), axis=0)  # their order says nothing
 
     def test_summary(self, sides: Sides) -> dict[str, Any]:
         """Of the held-out photos alone, so that an external source does not change it."""

@@ -1,11 +1,13 @@
 """Folds that keep each cluster together, and either stay as the data grows or hold an even share of each label."""
 
 import hashlib
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Int
 
+from mirnet_core.datasets.catalogue import were_seen
 from mirnet_core.datasets.cells import plain
 from mirnet_core.datasets.folds import Fold
 from mirnet_core.datasets.settings import SplitSettings
@@ -17,18 +19,31 @@ Numbers = Int[np.ndarray, " photo"]
 
 
 def make_folds(records: pd.DataFrame, truth: Truth, settings: SplitSettings) -> list[Fold]:
-    """Photos with no known label are in no fold. The user's own validation rows or folds win where they can."""
-    rows = np.flatnonzero((truth != UNKNOWN).any(1))
-    records, truth = records.iloc[rows], truth[rows]
-    clusters = records["cluster"].to_numpy()
+    """Photos with no known label are in no fold. The user's own validation rows or folds win where they can.
+
+    Photos that an imported bundle was fitted on only train. If too few others are left to make folds of, the folds
+    are as without the bundle, and `Scored` gives those photos no score.
+    """
+    labelled, seen = (truth != UNKNOWN).any(1), were_seen(records)
     needed = 2 if settings.folds == 1 else max(3, settings.folds)
-    if not len(rows):
-        raise MirnetError("No training photo has a label. Add a labelled source with `mirnet add NAME PATH`.")
-    if (count := len(set(clusters))) < needed:
+    if (count := records["cluster"][labelled].nunique()) < needed:
         raise MirnetError(
             f"params.yaml, split.folds: {settings.folds} needs {needed} labelled subjects outside the test set, "
             f"and there are {count}. Add photos, or use fewer folds."
         )
+    unseen = labelled & ~seen
+    if records["cluster"][unseen].nunique() < needed:
+        return _divide(records, truth, np.flatnonzero(labelled), settings)
+    if settings.folds == 1:  # about as many photos validate as without the bundle
+        share = min(0.5, settings.validation_share * (labelled.sum() / unseen.sum()))
+        settings = settings.model_copy(update={"validation_share": share})
+    folds = _divide(records, truth, np.flatnonzero(unseen), settings)
+    return [replace(fold, train=np.union1d(fold.train, np.flatnonzero(labelled & seen))) for fold in folds]
+
+
+def _divide(records: pd.DataFrame, truth: Truth, rows: np.ndarray, settings: SplitSettings) -> list[Fold]:
+    records, truth = records.iloc[rows], truth[rows]
+    clusters = records["cluster"].to_numpy()
     generator = np.random.default_rng(settings.seed)
     shares = np.array([1 - settings.validation_share, settings.validation_share])
     own = _own_parts(records, settings.folds)

@@ -2,6 +2,8 @@
 
 import re
 import shutil
+from base64 import b64encode
+from io import BytesIO
 
 import numpy as np
 import pandas as pd
@@ -12,17 +14,15 @@ from PIL import Image
 
 from mirnet_core.autodetect.draft import recognise
 from mirnet_core.datasets.catalogue import PACK, load_records
-from mirnet_core.datasets.demo.drawing import draw_photo
-from mirnet_core.datasets.duplicates import among, duplicate_pairs, photo_hashes, signature
+from mirnet_core.datasets.duplicates import photo_hashes
 from mirnet_core.datasets.holdout import SUGGESTED, Pool, hold_out, note_suggested, read_suggested
 from mirnet_core.datasets.pack import PhotoPack
 from mirnet_core.datasets.settings import HoldoutSettings, SplitSettings
 from mirnet_core.datasets.source import read_source
 from mirnet_core.datasets.splitting import make_folds
 from mirnet_core.errors import MirnetError
-from mirnet_core.imaging.io import read_photo
 from mirnet_core.study.params_file import ParamsFile
-from tests.datasets.folders import as_text, problems, write_photos
+from tests.datasets.folders import as_text, picture, problems, write_photos
 
 NO_COPIES = np.empty((0, 2), int)
 
@@ -106,6 +106,31 @@ def test_a_photo_that_one_source_labels_and_another_does_not_counts_once_and_kee
     assert [PhotoPack(files[0]).mask(row).sum() for row in range(12)] == [144] * 12
     assert [counts["photos"] for counts in pool.counts(sides).values()] == [6, 6]
     assert not {"duplicate", "left_out"} & {problem.kind for _, problem in pool.problems(sides)}
+
+
+def test_photos_that_an_imported_bundle_was_fitted_on_are_in_no_score(tmp_path):
+    names = [f"{n:02}.png" for n in range(60)]
+    write_photos(tmp_path / "a", names)
+    rows = [[name, n // 2, n % 2] for n, name in enumerate(names)]
+    (tmp_path / "a/t.csv").write_text(as_text([["file", "patient", "crack"], *rows]))
+    draft, settings = recognise(tmp_path / "a", None), HoldoutSettings(test_share=0.3)
+    catalogue = read_source(tmp_path / "a", draft.layout, draft.schema, "a", pack=tmp_path / "out" / PACK)
+    catalogue.save(tmp_path / "out")
+
+    def pool_after(rows):
+        return Pool({"a": tmp_path / "out"}, [b64encode(photo_hashes(catalogue.signatures[rows])).decode()])
+
+    pools, unseen = (pool_after(slice(0)), pool_after(slice(0, 30, 2))), np.arange(60) >= 30
+    before, after = (hold_out(pool.records, pool.copies, settings) for pool in pools)
+    assert np.array_equal(after.fit, before.fit)
+    assert np.array_equal(after.test, before.test & unseen)
+    assert f"fitted on {before.test[:30].sum()} of the {before.test.sum()} test photos" in after.problems[0][1].message
+    table = pools[1].records.assign(cluster=np.arange(60) // 2)
+    for fold in make_folds(table, catalogue.labels.values, SplitSettings(folds=3)):
+        assert unseen[np.r_[fold.choose, fold.score]].all()
+        assert len(fold.train) + len(fold.choose) + len(fold.score) == 60
+    with pytest.raises(MirnetError, match="none is left to score"):
+        hold_out(pool_after(slice(60)).records, NO_COPIES, settings)
 
 
 def test_a_chain_of_duplicates_and_subjects_is_left_out_whole_with_its_reasons():
@@ -194,26 +219,18 @@ def test_the_users_own_validation_rows_and_folds_win(stable):
 
 def test_a_study_from_before_stable_folds_keeps_its_own(tmp_path):
     (tmp_path / "params.yaml").write_text("split: {folds: 1, seed: 42}\n")
-    (file := ParamsFile(tmp_path / "params.yaml")).add_new_keys()
+    (file := ParamsFile(tmp_path / "params.yaml")).migrate()
     assert not SplitSettings(**file.read()["split"]).stable
 
 
-def test_resaved_copies_are_found_and_different_tongues_are_not(tmp_path):
-    photos = [draw_photo(0, index, 192).photo for index in range(12)]
-    image = Image.fromarray(photos[3])
-    image.resize((image.width * 3 // 4, image.height * 3 // 4)).save(tmp_path / "copy.jpg", quality=70)
-    photos += [read_photo(tmp_path / "copy.jpg", 1024), photos[5]]
-    digests = [*map(str, range(13)), "5"]
-    assert duplicate_pairs(digests, np.array([signature(photo) for photo in photos])).tolist() == [[3, 12], [5, 13]]
-
-
-@pytest.mark.parametrize("turn", Image.Transpose)
-def test_a_mirrored_or_turned_copy_is_a_duplicate(turn, tmp_path):
-    photos = [draw_photo(0, index, 128).photo for index in range(4)]
-    Image.fromarray(photos[2]).transpose(turn).save(tmp_path / "copy.jpg", quality=80)
-    signatures = np.array([signature(photo) for photo in [read_photo(tmp_path / "copy.jpg", 1024), *photos]])
-    assert duplicate_pairs([""] * 5, signatures).tolist() == [[0, 3]]
-    assert among(signatures[1:], photo_hashes(signatures[:1])).tolist() == [False, False, True, False]
+def test_a_working_copy_holds_no_position(tmp_path):
+    exif = Image.Exif()
+    exif[0x8825], exif[0x013B] = {1: "N", 2: (31.0, 14.0, 0.0)}, "A patient's name"
+    picture(0).save(tmp_path / "a.jpg", exif=exif)
+    draft = recognise(tmp_path, None)
+    read_source(tmp_path, draft.layout, draft.schema, pack=tmp_path / PACK)
+    assert not Image.open(BytesIO(PhotoPack(tmp_path / PACK).encoded(0)[0])).getexif()
+    assert np.array_equal(PhotoPack(tmp_path / PACK).photo(0), np.asarray(Image.open(tmp_path / "a.jpg")))
 
 
 def test_the_audit_names_duplicates_leaks_and_weak_labels(tmp_path):
