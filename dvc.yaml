@@ -393,6 +393,7 @@ stages:
     deps:
       - data/code/decide.json
       - data/fit/labels.npz
+      - data/fit/records.csv
       - data/fit/schema.json
       - data/folds.json
       - data/crops

@@ -49,6 +49,7 @@ class EnsembleSpec(Strict):
     """How an ensemble's members are put together."""
 
     specialists: tuple[tuple[int, ...], ...] = ()  # the columns that each answers for
+    shares: tuple[tuple[float, ...], ...] = ()  # each one's share of those columns' logits; without them, all
     averaged: bool = False  # they join the base model's answer rather than replace it
     views: int = 1  # of test-time augmentation
     colour_columns: tuple[int, ...] = ()  # these skip views that change colour
@@ -63,8 +64,11 @@ class EnsembleSpec(Strict):
             log_yes, log_no = (nn.functional.logsigmoid(sign * members).logsumexp(0) for sign in (1, -1))
             base = log_yes - log_no  # the logit of the mean probability
         else:
-            for columns, logits in zip(self.specialists, others, strict=True):
-                base = torch.where(_among(columns, base), logits, base)
+            shares = self.shares or [[1.0] * len(columns) for columns in self.specialists]
+            for columns, own_shares, logits in zip(self.specialists, shares, others, strict=True):
+                by_column = dict(zip(columns, own_shares, strict=True))
+                share = base.new_tensor([by_column.get(column, 0.0) for column in range(base.shape[1])])
+                base = share * logits + (1 - share) * base
         return sum((vote.log_odds(colours, base.shape[1]) for vote in self.votes), base)
 
 

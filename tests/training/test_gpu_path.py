@@ -15,7 +15,7 @@ from mirnet_core.segmentation.settings import SegmenterSettings
 from mirnet_core.segmentation.training import train_segmenter
 from mirnet_core.training.finetuning import train_classifier
 from mirnet_core.training.pretraining import pretrain
-from mirnet_core.training.selection import select
+from mirnet_core.training.selection import Candidates
 from mirnet_core.training.specialist_settings import SpecialistSettings
 from mirnet_core.training.specialists import train_specialists
 from tests.pretend_gpu import PretendGpu
@@ -83,9 +83,9 @@ def test_streamed_specialists_votes_and_views_give_an_outcome(gpu, tmp_path, mon
     config, settings = toys.config(tmp_path), SpecialistSettings(count=1, epochs=1, force=True, colour=True)
     train_classifier(config, DATA, RUN)[0].save(tmp_path / "base")
     candidates = [each[:2] for each in train_specialists(tmp_path / "base", config, DATA, RUN, settings)]
-    model = select(
+    model = Candidates(
         on_device(MIRNet.load(tmp_path / "base")), candidates, DATA, RUN, settings, DecideSettings(), 5
-    ).model()
+    ).model
     outcome, _ = predict_outcome([model], SCHEMA, DATA.packed(), RUN.fold.score, DATA.usable[RUN.fold.score])
     assert (outcome.decisions[:, :3] == DATA.truth[RUN.fold.score, :3]).mean() > 0.9
 

@@ -5,16 +5,20 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from scipy.ndimage import binary_erosion
 from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
+from mirnet_core.datasets.folds import Fold, Run
 from mirnet_core.evaluation.postprocess import DecideSettings
+from mirnet_core.networks.backbone_settings import BackboneSpec
+from mirnet_core.networks.backbones import Backbone
 from mirnet_core.networks.devices import on_device
-from mirnet_core.networks.ensemble import Ensemble, RunModel, predict_outcome
+from mirnet_core.networks.ensemble import EnsembleSpec, RunModel
 from mirnet_core.training.finetuning import new_classifier, train_classifier
-from mirnet_core.training.selection import colour_votes, select
+from mirnet_core.training.selection import Candidates, colour_votes
 from mirnet_core.training.specialist_settings import SpecialistSettings
-from mirnet_core.training.specialists import by_group, by_label, train_specialists
+from mirnet_core.training.specialists import by_group, by_groups, by_label, train_specialists
 from tests.training import toys
 from tests.training.toys import RUN, SCHEMA
 
@@ -25,6 +29,7 @@ def test_the_weakest_groups_and_labels_are_chosen():
     f1 = np.array([0.9, 0.1, 0.8, 0.45, np.nan])
     assert [group.name for group in by_group(f1, SCHEMA, 2, 1)] == ["mark", "hue"]
     assert [group.name for group in by_group(f1, SCHEMA, 2, 0.5)] == ["mark"]
+    assert [each.answers for each in by_groups(f1, SCHEMA, 2, 1)] == [(0, 1, 2, 3, 4)]
     (boost,) = by_label(f1, SCHEMA, 1, 0.5)
     assert (boost.learns, boost.answers) == ((1, 3), (1,))
 
@@ -36,14 +41,14 @@ def specialise(tmp_path):
         (base := train_classifier(config, DATA, RUN)[0]).save(tmp_path / "base")
         settings = SpecialistSettings(**{"count": 1, "learning_rate": 0.01} | settings)
         candidates = [each[:2] for each in train_specialists(tmp_path / "base", config, DATA, RUN, settings)]
-        selection = select(base, candidates, DATA, RUN, settings, DecideSettings())
-        return selection.model(), selection.choices
+        candidates = Candidates(base, candidates, DATA, RUN, settings, DecideSettings())
+        return candidates.model, list(candidates.selection.choices())
 
     return run
 
 
 @pytest.mark.parametrize("retrain", ["head", "whole", "fresh"])
-def test_a_specialist_that_helps_replaces_its_group_alone(specialise, retrain, tmp_path):
+def test_a_specialist_that_helps_changes_its_group_alone(specialise, retrain, tmp_path):
     model, choices = specialise(1, retrain=retrain, epochs=15)
     (choice,) = choices
     assert choice["used"]
@@ -62,33 +67,78 @@ def test_a_worse_specialist_is_used_only_by_force(specialise, force):
     assert len(model.ensemble.specialists) == 2 * force
 
 
-def test_the_choosing_rows_are_not_predicted_again_and_get_the_answers_that_prediction_gives(tmp_path, monkeypatch):
-    config, settings = toys.config(tmp_path), SpecialistSettings(count=1, epochs=1, force=True, colour=True)
+def test_a_specialists_share_blends_its_own_columns_and_a_stored_one_without_shares_replaces_them():
+    base, other, colours = torch.zeros(1, 3), torch.tensor([[4.0, 6, 8]]), torch.zeros(1, 0)
+    blended = EnsembleSpec(specialists=[[0, 2]], shares=[[0.5, 1]]).combine(base, [other], colours)
+    assert blended.tolist() == [[2, 0, 8]]
+    assert EnsembleSpec(specialists=[[1]]).combine(base, [other], colours).tolist() == [[0, 6, 0]]
+
+
+def test_with_one_fold_no_photo_is_scored_by_choices_that_saw_it(tmp_path):
+    """Each fifth of the subjects gets the answers that it gets as the scoring rows of a fold that the rest choose for."""
+    config, settings = toys.config(tmp_path), SpecialistSettings(count=1, epochs=1, colour=True)
     (base := train_classifier(config, DATA, RUN)[0]).save(tmp_path / "base")
-    candidates = [each[:2] for each in train_specialists(tmp_path / "base", config, DATA, RUN, settings)]
-    selection = select(base, candidates, DATA, RUN, settings, DecideSettings(), views=2)
-    rows, answered = np.r_[RUN.fold.choose, 0], np.r_[DATA.usable[RUN.fold.choose], False]
-    expected, _ = predict_outcome([selection.model()], SCHEMA, DATA.packed(), rows, answered)
-    monkeypatch.delattr(Ensemble, "predict")
-    outcome = selection.outcome(rows, answered)
-    for name in ("probabilities", "decisions", "without_rules", "without_specialists"):
-        np.testing.assert_allclose(getattr(outcome, name), getattr(expected, name), atol=1e-5)
+    specialists = [each[:2] for each in train_specialists(tmp_path / "base", config, DATA, RUN, settings)]
+    subjects, rows = np.arange(80) // 2, RUN.fold.score
+
+    def outcome(run):
+        return Candidates(base, specialists, DATA, run, settings, DecideSettings(), views=2).outcome(subjects)
+
+    whole = outcome(RUN)
+    assert whole.rows.tolist() == rows.tolist()
+    for part in (0, 3):
+        inside = (subjects[rows] - subjects[rows[0]]) % 5 == part
+        apart = outcome(Run(Fold(0, RUN.fold.train, rows[~inside], rows[inside]), 0))
+        for name in ("probabilities", "decisions", "uncertain", "without_specialists"):
+            np.testing.assert_allclose(getattr(whole, name)[inside], getattr(apart, name), atol=1e-3)
 
 
-def test_votes_are_scikit_learns_log_odds_over_the_slopes():
+def test_one_validation_subject_is_scored_with_nothing_chosen(tmp_path):
+    base = on_device(new_classifier(toys.config(tmp_path), DATA, RUN))
+    candidates = Candidates(base, [], DATA, RUN, SpecialistSettings(count=0, colour=True), DecideSettings())
+    assert (candidates.outcome(np.zeros(80, int)).decisions[:, :3] == DATA.truth[RUN.fold.score, :3]).all()
+
+
+def test_a_specialist_with_its_own_backbone_sees_its_own_size_and_rim(tmp_path, monkeypatch):
+    monkeypatch.setattr("timm.models._builder.load_pretrained", lambda *arguments, **options: None)
+    config, data = toys.config(tmp_path, train={"epochs": 1}), replace(toys.data(48), rim=0.1)
+    train_classifier(config, data, RUN)[0].save(tmp_path / "base")
+    own = {"backbone": "test_resnet.r160_in1k", "size": 32, "rim": 0.05}
+    settings = SpecialistSettings(by="groups", retrain="fresh", epochs=1, **own)
+    ((_, specialist, _),) = train_specialists(tmp_path / "base", config, data, RUN, settings)
+    specialist.save(tmp_path / "own")
+    # The tongue's 40 pixels have a rim of 4 on each side, and half of that goes.
+    assert Backbone.load(tmp_path / "own").spec.model_dump(include={"name", "size", "shrink_to", "trim"}) == {
+        "name": "test_resnet.r160_in1k",
+        "size": 48,
+        "shrink_to": 32,
+        "trim": 2,
+    }
+
+
+def test_trimming_is_an_erosion_of_the_tongue():
+    tongue = np.zeros((32, 32), bool)
+    tongue[:20, 4:28] = tongue[10:30, 10:20] = True
+    backbone, seen = Backbone(BackboneSpec(name="test_resnet", size=32, trim=2)).eval(), []
+    backbone.network.conv1.register_forward_pre_hook(lambda layer, inputs: seen.extend(inputs))
+    backbone(torch.tensor(tongue).float().expand(1, 3, -1, -1))
+    assert ((seen[0][0, 0] > 0).numpy() == binary_erosion(tongue, np.ones((5, 5)))).all()
+
+
+def test_votes_are_scikit_learns_log_odds():
     data = toys.data()
     truth, colours = data.truth[:72], data.colours[:72]
-    votes = sum(vote.log_odds(torch.tensor(colours), 5) for vote in colour_votes(truth, colours, toys.SCHEMA, [2] * 5))
+    votes = sum(vote.log_odds(torch.tensor(colours), 5) for vote in colour_votes(truth, colours, toys.SCHEMA))
     model, scaled = LogisticRegression(C=0.3, tol=1e-8), colours / np.sqrt(colours.var(0, float) + 0.005**2)
     hue = model.fit(scaled, truth[:, :3].argmax(1)).predict_proba(scaled)
     top = model.fit(scaled, truth[:, 3]).predict_proba(scaled)[:, 1:]
-    assert votes[:, :4].numpy() == pytest.approx(logit(np.hstack([hue, top])) / 2, abs=0.01)
+    assert votes[:, :4].numpy() == pytest.approx(logit(np.hstack([hue, top])), abs=0.01)
 
 
 def test_a_statistic_that_hardly_varied_cannot_overturn_a_vote():
     data = toys.data()
     truth, colours = data.truth[:72], data.colours[:72]
-    vote, *_ = colour_votes(truth, np.c_[colours, 1e-6 * truth[:, 0]], toys.SCHEMA, [1] * 5)
+    vote, *_ = colour_votes(truth, np.c_[colours, 1e-6 * truth[:, 0]], toys.SCHEMA)
     unusual = torch.tensor(np.c_[colours, np.full(72, 0.05)])
     assert (vote.log_odds(unusual, 5)[:, :3].argmax(1).numpy() == truth[:, :3].argmax(1)).all()
 
@@ -98,7 +148,7 @@ def test_colour_answers_where_an_untrained_network_cannot(tmp_path):
     data = replace(data, crops=0 * data.crops)
     (base := on_device(new_classifier(config, data, RUN))).save(tmp_path / "base")
     settings = SpecialistSettings(count=0, colour=True)
-    select(base, [], data, RUN, settings, DecideSettings()).model().save(tmp_path / "run")
+    Candidates(base, [], data, RUN, settings, DecideSettings()).model.save(tmp_path / "run")
     alone, helped = RunModel.load(tmp_path / "base", tmp_path / "run").predict(data.packed(), np.arange(72))[0]
     hues = data.truth[:72, :3].argmax(1)
     assert (helped[:, :3].argmax(1) == hues).all()
