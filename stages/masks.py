@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from mirnet_core.datasets.pack import MaskPack, PhotoPack, write_masks
 from mirnet_core.imaging.arrays import Mask
 from mirnet_core.progress import progress
-from mirnet_core.segmentation.manual import ManualMasks
+from mirnet_core.segmentation.manual import checked_manual_masks
 from mirnet_core.segmentation.masks import Choice, check_choices, choose_mask, write_review
 from mirnet_core.segmentation.segmenter import load_segmenter
 from mirnet_core.segmentation.settings import MasksSettings, SegmenterCard, SegmenterSettings
@@ -18,7 +18,7 @@ def main() -> None:
     """Segment the fit photos, and export the least certain for the user to correct."""
     settings = read_params(MasksSettings)
     pack = PhotoPack(paths.FIT_PHOTOS)
-    manual = ManualMasks(paths.MANUAL_MASKS, pack.entries)
+    manual = checked_manual_masks(pack)
     manual.warn_of_unmatched()
     finish_segmenter(read_params(SegmenterSettings))
     segmenter = load_segmenter(paths.SEGMENTER)

@@ -5,7 +5,7 @@ from functools import partial
 from mirnet_core.datasets.pack import PhotoPack
 from mirnet_core.segmentation.drafts import Drafts
 from mirnet_core.segmentation.examples import Examples, copy_segmenter
-from mirnet_core.segmentation.manual import ManualMasks
+from mirnet_core.segmentation.manual import checked_manual_masks
 from mirnet_core.segmentation.settings import SegmenterCard, SegmenterSettings
 from mirnet_core.training.curves import Curve, write_curves
 from stages.support import paths
@@ -28,7 +28,7 @@ def main() -> None:
         if settings.model == "yolo" and settings.yolo_weights:
             weights = imported(settings.yolo_weights, "segmenter.yolo_weights")
         pack = PhotoPack(paths.FIT_PHOTOS)
-        examples = Examples(pack, ManualMasks(paths.MANUAL_MASKS, pack.entries), Drafts(paths.DRAFTS), settings)
+        examples = Examples(pack, checked_manual_masks(pack), Drafts(paths.DRAFTS), settings)
         rows = examples.rows()
         others = examples.unmasked(len(rows))
         second_round = partial(examples.surest, others) if others else None

@@ -1,7 +1,10 @@
-"""Masks that the user has corrected, each named after its photo."""
+"""Masks that the user has corrected. Each is named after its photo, and tied to that photo's pixels."""
 
+import os
+from base64 import b64decode, b64encode
 from collections import defaultdict
 from collections.abc import Sequence
+from hashlib import sha256
 from pathlib import Path, PurePosixPath
 from unicodedata import normalize
 
@@ -9,9 +12,9 @@ import cv2
 import numpy as np
 
 from mirnet_core.datasets.mask_files import MASK_SUFFIXES, BadMask, read_mask
-from mirnet_core.datasets.pack import Entry
-from mirnet_core.errors import MirnetError
-from mirnet_core.files import read_json
+from mirnet_core.datasets.pack import Entry, PhotoPack
+from mirnet_core.errors import MirnetError, first_few
+from mirnet_core.files import read_json, write_json
 from mirnet_core.imaging.arrays import Mask, Photo
 from mirnet_core.imaging.io import MAX_PIXELS, find_files, upright_size
 from mirnet_core.progress import warn
@@ -20,6 +23,8 @@ FIT_PHOTOS, MANUAL_MASKS = "data/fit/photos.zip", "data/manual_masks"  # in a st
 NIFTI_SUFFIXES = (".nii", ".nii.gz")
 OTHER_ITK_SUFFIXES = frozenset({".mha", ".mhd", ".nrrd", ".gipl", ".vtk", ".hdr"})
 ASPECT_TOLERANCE = 0.01
+TIES = "manual_masks.lock"
+LEVEL_TOLERANCE = 4  # saving a photo again moves its mean colours by less, and moving its frame by 1% by more
 
 
 class ManualMasks:
@@ -62,6 +67,69 @@ class ManualMasks:
             self.unmatched.append(path)
         elif (first := self.files.setdefault(rows[0], path)) != path:
             raise MirnetError(f"{first} and {path} are masks of the same photo. Keep one.")
+
+
+class Ties:
+    """Which photo each manual mask was drawn on, so that no mask outlives a retake under the same name.
+
+    The study keeps this in git. It maps a digest of the photo's name and the mask's file to the photo's mean colours
+    in an 8 × 8 grid, which stay the same when its metadata or working size changes.
+    """
+
+    def __init__(self, root: Path) -> None:
+        self._path = root / TIES
+
+    def tie(self, name: str, content: bytes, photo: Photo) -> None:
+        """Record that a mask with this `name_for` and this content belongs to the photo as it is now."""
+        self._write(self._read() | {_tie_key(name, content): b64encode(_mean_colours(photo)).decode()})
+
+    def outdated(self, pack: PhotoPack, manual: ManualMasks) -> list[int]:
+        """The rows whose photo has changed under its mask. A mask that is new is tied to its photo as it is now."""
+        ties, rows = self._read(), []
+        known = len(ties)
+        for row, path in sorted(manual.files.items()):
+            now = _mean_colours(pack.photo(row))
+            then = b64decode(
+                ties.setdefault(_tie_key(manual.name_for(row), path.read_bytes()), b64encode(now).decode())
+            )
+            if max(abs(a - b) for a, b in zip(now, then, strict=True)) > LEVEL_TOLERANCE:
+                rows.append(row)
+        if len(ties) > known:
+            self._write(ties)
+        return rows
+
+    def _read(self) -> dict[str, str]:
+        return read_json(self._path) if self._path.exists() else {}
+
+    def _write(self, ties: dict[str, str]) -> None:
+        write_json(self._path, dict(sorted(ties.items())))
+
+
+def tie_manual_masks(root: Path) -> None:
+    """Tie a study's new masks to the photos that its pipeline has now. Call it before those photos can change."""
+    if (root / FIT_PHOTOS).is_file():
+        pack = PhotoPack(root / FIT_PHOTOS)
+        Ties(root).outdated(pack, ManualMasks(root / MANUAL_MASKS, pack.entries))
+
+
+def checked_manual_masks(pack: PhotoPack) -> ManualMasks:
+    """The manual masks for a stage. Stops if one was drawn on an earlier photo of the same name."""
+    manual = ManualMasks(Path(MANUAL_MASKS), pack.entries)
+    root = Path(os.environ.get("DVC_ROOT", "."))  # the study itself, also for an experiment in a temporary copy
+    if rows := Ties(root).outdated(pack, manual):
+        raise MirnetError(
+            f"{first_few([manual.files[row] for row in rows])}: the photo has changed since this mask was drawn. "
+            "Delete the mask or draw it again, or run `mirnet review`, which shows it first."
+        )
+    return manual
+
+
+def _tie_key(name: str, content: bytes) -> str:
+    return sha256(_key(name).encode(errors="surrogatepass") + content).hexdigest()[:32]
+
+
+def _mean_colours(photo: Photo) -> bytes:
+    return cv2.resize(photo, (8, 8), interpolation=cv2.INTER_AREA).tobytes()
 
 
 def read_manual_mask(path: Path, photo: Photo) -> Mask:

@@ -28,7 +28,7 @@ from mirnet_core.errors import MirnetError
 from mirnet_core.files import replacing, write_all
 from mirnet_core.imaging.arrays import Mask, Photo
 from mirnet_core.imaging.io import decode_mask, encode_mask
-from mirnet_core.segmentation.manual import MANUAL_MASKS, ManualMasks
+from mirnet_core.segmentation.manual import MANUAL_MASKS, ManualMasks, Ties
 from mirnet_core.segmentation.settings import AutomaskSettings
 from mirnet_core.web.local import HOST, data_uri, guards
 from mirnet_core.web.proposals import Proposal, read_proposals
@@ -111,7 +111,7 @@ class Outliner:
 class Review:
     """What the page can ask for. It names a photo as `SOURCE/NAME`, and holds the clicks and the outline itself.
 
-    `proposals` has every row of the pack, in the order of review. `folder` holds the manual masks.
+    `proposals` has every row of the pack, in the order of review. `folder` is a study's data/manual_masks.
     """
 
     def __init__(
@@ -121,14 +121,16 @@ class Review:
         self._names = [f"{entry.source}/{entry.name}" for entry in pack.entries]
         self._rows = {name: row for row, name in enumerate(self._names)}
         self._outliner = Outliner(pack, load_sam)
+        self._ties = Ties(folder.parents[1])
+        self._outdated = set(self._ties.outdated(pack, self._manual()))
         self.saved: dict[Path, bytes] = {}
         self.saving = Lock()
 
     def queue(self) -> list[dict[str, Any]]:
-        """Every photo, the corrected ones last."""
-        files = self._manual().files
-        rows = sorted(self._proposals, key=files.__contains__)
-        return [{"name": self._names[row], "corrected": row in files} for row in rows]
+        """Every photo: first those that have changed under their manual mask, and the corrected ones last."""
+        corrected = self._manual().files.keys() - self._outdated
+        rows = sorted(self._proposals, key=lambda row: (row not in self._outdated, row in corrected))
+        return [{"name": self._names[row], "corrected": row in corrected} for row in rows]
 
     def show(self, name: str, upcoming: str | None = None) -> dict[str, Any]:
         """A photo with its present mask. `upcoming` is the photo that will probably be shown next."""
@@ -139,13 +141,15 @@ class Review:
             mask, problem = manual.mask(row, photo), ""
         except MirnetError as error:
             mask, problem = None, str(error)
-        corrected = mask is not None
-        mask = mask if corrected else proposal.mask()
+        if mask is None:
+            mask = proposal.mask()
+        else:
+            proposal = Proposal("outdated" if row in self._outdated else "corrected", proposal.mask)
         return {
             "picture": data_uri(photo),
             "outline": _for_page(np.zeros(photo.shape[:2], bool) if mask is None else mask),
-            "origin": "corrected" if corrected else proposal.origin,
-            "certainty": None if corrected else proposal.certainty,
+            "origin": proposal.origin,
+            "certainty": proposal.certainty,
             "synthetic": self._pack.entries[row].synthetic,
             "problem": problem,
             "samIsLoaded": self._outliner.sam is not None,
@@ -186,11 +190,13 @@ class Review:
                 if replace != shown:
                     return {"earlier": shown}
             path = self._folder / file
+            self._ties.tie(manual.name_for(row), content, photo)
             with replacing(path) as unfinished:
                 unfinished.write_bytes(content)
                 if earlier and earlier != path:  # first, since two masks of one photo would stop the pipeline
                     earlier.unlink()
             self.saved[path] = content
+            self._outdated.discard(row)
         return {"saved": file}
 
     def _check_readable(self, file: str, content: bytes, row: int, photo: Photo) -> None:
