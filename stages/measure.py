@@ -3,13 +3,14 @@
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from mirnet_core.datasets.catalogue import PACK, as_csv, load_records, photo_table
 from mirnet_core.datasets.pack import MaskPack, PhotoPack
 from mirnet_core.files import read_json, write_json
 from mirnet_core.imaging.correction import Corrector, load_corrections
-from mirnet_core.imaging.measurements import COLUMNS, Row, measure_photo
+from mirnet_core.imaging.measurements import COLUMNS, NOT_OUTLINED, Row, measure_photo
 from mirnet_core.inference.preparation import locate
 from mirnet_core.progress import progress
 from mirnet_core.segmentation.segmenter import load_segmenter
@@ -38,9 +39,12 @@ def measure_all(packs: list[Path], folder: Path) -> None:
     def measure(place: tuple[PhotoPack, int]) -> Row:
         pack, row = place
         photo, entry = pack.photo(row), pack.entries[row]
-        if (known := fit.get((entry.source, entry.name))) is None:
-            return {"split": "held_out"} | measure_photo(photo, *locate(photo, segmenter, corrector))
-        return {"split": "fit"} | measure_photo(photo, masks[known], corrections[known])
+        known = fit.get((entry.source, entry.name))
+        mask, correction = locate(photo, segmenter, corrector) if known is None else (masks[known], corrections[known])
+        # Without a segmenter, a photo's mask is all of it, unless it is cut out or the user has drawn one.
+        whole = not segmenter.outlines(photo) and np.array_equal(mask, segmenter.segment_one(photo).mask)
+        split = {"split": "held_out" if known is None else "fit"}
+        return split | (NOT_OUTLINED if whole else measure_photo(photo, mask, correction))
 
     places = [(pack, row) for pack in map(PhotoPack, packs) for row in range(len(pack))]
     write_json(folder / "rows.json", list(progress(segmenter.map(measure, places), "measure", len(places))))

@@ -43,6 +43,11 @@ RIM = 0.3  # of the way from the outline to the innermost point, where the tongu
 CRACK_WINDOW, CRACK_LENGTH, CRACK_DEPTH = 11, 14, 0.03  # pixels, pixels, and a share of the lightness
 GRAIN = 2.0  # pixels
 
+NOT_OUTLINED = {
+    "status": "no_tongue",
+    "warnings": "The model has no segmenter, and this photo is not a cut-out tongue. Use `mirnet measure auto`.",
+}
+
 
 def measure_photo(photo: Photo, mask: Mask, correction: Correction, full: Photo | None = None) -> Row:
     """The photo's row of `COLUMNS`, as text. If `photo` and its mask are shrunk copies, `full` is what is measured."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mirnet_core.imaging.correction import Corrector
 from mirnet_core.imaging.io import UnreadablePhoto, read_photo, upright_size
-from mirnet_core.imaging.measurements import COLUMNS, Row, measure_photo
+from mirnet_core.imaging.measurements import COLUMNS, NOT_OUTLINED, Row, measure_photo
 from mirnet_core.inference.outputs import as_text, list_photos, open_table
 from mirnet_core.inference.overwriting import Output
 from mirnet_core.inference.predictor import DISCLAIMER
@@ -38,6 +38,8 @@ def measure_files(model: Path, paths: Sequence[Path], out: Path, force: bool) ->
 def _measure(finder: TongueFinder, path: Path) -> Row:
     try:
         photo, mask, correction = finder.find(path)
+        if mask.any() and not finder.segmenter.outlines(photo):
+            return NOT_OUTLINED
         side = max(upright_size(path))
         full = read_photo(path, side) if mask.any() and side > max(mask.shape) else None
     except UnreadablePhoto as error:

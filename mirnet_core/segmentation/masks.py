@@ -24,7 +24,7 @@ class Choice:
     """Where a fit photo's mask came from."""
 
     row: int
-    origin: Literal["manual", "segmenter", "given", "none"]
+    origin: Literal["manual", "segmenter", "whole_photo", "given", "none"]
     certainty: float | None = None  # the segmenter's
     dice_with_given: float | None = None
 
@@ -37,7 +37,9 @@ def choose_mask(pack: PhotoPack, row: int, manual: ManualMasks, segmenter: Segme
     result, given = segmenter.segment_one(photo), pack.mask(row)
     if result.found:
         agreement = None if given is None else dice(given, result.mask)
-        return result.mask, Choice(row, "segmenter", result.certainty, agreement)
+        return result.mask, Choice(
+            row, "segmenter" if segmenter.outlines(photo) else "whole_photo", result.certainty, agreement
+        )
     if given is not None:
         return given, Choice(row, "given", result.certainty)
     return result.mask, Choice(row, "none", result.certainty)

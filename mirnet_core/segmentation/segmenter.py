@@ -13,6 +13,7 @@ import numpy as np
 from jaxtyping import Float, UInt8
 
 from mirnet_core.imaging.arrays import Box, Mask, Photo
+from mirnet_core.imaging.io import bounded
 from mirnet_core.networks.onnx import onnx_function
 from mirnet_core.progress import in_threads
 from mirnet_core.segmentation.settings import EXPORTED, SegmenterCard
@@ -43,6 +44,10 @@ class Segmenter(ABC):
     def map(self, work: Callable[[S], T], items: Iterable[S]) -> Iterator[T]:
         """Apply `work`, which calls `segment_one`, to each item: in several threads if the segmenter allows it."""
         return map(work, items)
+
+    def outlines(self, photo: Photo) -> bool:
+        """Whether this photo's mask stands for a tongue, and not for the whole photo."""
+        return True
 
     @abstractmethod
     def segment_one(self, photo: Photo) -> Segmentation: ...
@@ -197,10 +202,14 @@ def _overlap(a: Box, b: Box) -> float:
 
 
 TOLERANCE = 24  # grey levels; JPEG leaves ripples this high in a flat background
+FLAT, CONTRAST = 8, 40  # grey levels: within a cut-out's background, and across its outline
 
 
 class CutOutSegmenter(Segmenter):
     """The segmenter `none`: all but a plain background that fills the corners. Only a blank frame is refused."""
+
+    def outlines(self, photo: Photo) -> bool:
+        return is_cut_out(bounded(photo, 256))
 
     def segment_one(self, photo: Photo) -> Segmentation:
         corners = photo[[0, 0, -1, -1], [0, -1, 0, -1]]
@@ -211,6 +220,20 @@ class CutOutSegmenter(Segmenter):
         else:
             mask = np.ones(photo.shape[:2], bool)
         return Segmentation(mask, float(mask.any()))
+
+
+def is_cut_out(photo: Photo) -> bool:
+    """Whether it shows a sharp shape on a flat background. A face fades into the dark, and a round crop has lips."""
+    mask = CutOutSegmenter().segment_one(photo).mask.astype(np.uint8)
+    square = np.ones((3, 3), np.uint8)
+    outside = cv2.dilate(mask, square, iterations=2) == 0
+    rim = cv2.erode(mask, square, iterations=1) > cv2.erode(mask, square, iterations=2)
+    if not outside.any() or not rim.any():
+        return False
+    difference = np.abs(photo - np.median(photo[outside], axis=0)).max(2)
+    _, radius = cv2.minEnclosingCircle(cv2.findNonZero(mask))
+    sharp = np.percentile(difference[outside], 90) <= FLAT and np.percentile(difference[rim], 25) >= CONTRAST
+    return bool(sharp and mask.sum() < 0.96 * np.pi * radius**2)
 
 
 def load_segmenter(folder: Path) -> Segmenter:

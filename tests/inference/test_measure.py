@@ -1,5 +1,7 @@
 """`mirnet measure`, a study's measurements, and a colour chart on the way from photo to result."""
 
+import json
+
 import cv2
 import numpy as np
 import pandas as pd
@@ -12,15 +14,16 @@ from mirnet_core import MirnetError, Predictor
 from mirnet_core.cli.main import app
 from mirnet_core.datasets.demo.drawing import draw_photo
 from mirnet_core.datasets.pack import Entry, write_masks, write_pack
-from mirnet_core.imaging.correction import Corrector, CorrectSettings
+from mirnet_core.imaging.correction import Correction, Corrector, CorrectSettings, save_corrections
 from mirnet_core.imaging.crop import CropSettings
 from mirnet_core.imaging.measurements import MEASURES
 from mirnet_core.inference.preparation import corrected_crop, locate
-from mirnet_core.segmentation.segmenter import Segmentation, Segmenter
-from stages import correct
+from mirnet_core.segmentation.segmenter import CutOutSegmenter, Segmentation, Segmenter
+from stages import correct, measure
 from stages.crop import write_crops
 from stages.support import paths
 from tests.imaging.charts import LIGHTS, draw_chart
+from tests.inference.bundles import bundle_without_networks
 
 BODY = (200, 70, 80)
 
@@ -85,6 +88,27 @@ def test_a_tongue_that_a_cast_hides_is_found_by_the_charts_light():
     photo = figure_and_chart("untouched") // np.uint8([2, 1, 1])
     assert not Red().segment_one(photo).found
     assert locate(photo, Red(), Corrector(settings=CorrectSettings()))[0].sum() == pytest.approx(300 * 240, rel=0.01)
+
+
+def test_without_a_segmenter_only_a_cut_out_or_outlined_tongue_is_measured(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    drawn = draw_photo(4, 0, 200)
+    photos = {"cut.png": drawn.photo * drawn.mask[..., None], "face.png": drawn.photo, "outlined.png": drawn.photo}
+    for name, photo in photos.items():
+        Image.fromarray(photo).save(name)
+    mirnet("measure", bundle_without_networks(paths.MODELS), "cut.png", "face.png", "--out", "a.csv")
+    table = pd.read_csv("a.csv")
+    assert table["status"].tolist() == ["ok", "no_tongue"]
+    assert table["area_px"][0] == pytest.approx(drawn.mask.sum(), rel=0.01)
+    assert "measure auto" in table["warnings"][1]
+
+    items = [(Entry("a", name, "train", False), (tmp_path / name).read_bytes(), None) for name in photos]
+    write_pack(paths.FIT_PHOTOS, items)
+    found = [CutOutSegmenter().segment_one(photo).mask for photo in photos.values()]
+    write_masks(paths.MASKS, [*found[:2], drawn.mask])
+    save_corrections(paths.CORRECTIONS, photos, [Correction()] * 3)
+    measure.measure_all([paths.FIT_PHOTOS], tmp_path)
+    assert [row["status"] for row in json.loads((tmp_path / "rows.json").read_bytes())] == ["ok", "no_tongue", "ok"]
 
 
 def test_a_study_measures_every_photo_as_the_command_does_and_keeps_what_is_known_of_it(finished, tmp_path):

@@ -76,6 +76,11 @@ def test_a_mask_that_no_stage_has_seen_is_tied_before_the_photos_change():
         masks.main()
 
 
+def test_a_photo_that_is_used_whole_is_listed_as_such():
+    masks.main()
+    assert ",whole_photo," in (paths.MASK_REVIEW / "masks.csv").read_text(encoding="utf-8")
+
+
 def test_review_ties_what_it_saves_and_asks_again_after_a_retake():
     name = "clinic/Wang Fang.jpg"
     open_review(Path.cwd(), "sam").save(name, None)
