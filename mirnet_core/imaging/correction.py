@@ -38,7 +38,7 @@ class CorrectSettings(Settings):
     dehaze: bool = Field(True, description="remove haze from the photos that have it")
     illuminant: bool = Field(True, description="remove colour casts")
     shading: bool = Field(True, description="even out light that falls from one side")
-    chart: bool = Field(True, description="correct a photo that shows a 24-patch colour chart by that alone")
+    chart: bool = Field(True, description="correct by a 24-patch colour chart, if nearly all training photos show one")
 
     @property
     def any_step(self) -> bool:
@@ -67,11 +67,12 @@ CHART_COLUMNS = [f"chart_{field.name}" for field in fields(ChartFit)]
 
 
 class Corrector(Versioned):
-    """Corrects a photo by its colour chart. One without is brought to the light of the `reference`, if there is any."""
+    """Corrects photos as the classifier's training photos were: by a chart, or towards the light of the `reference`."""
 
-    format: int = Field(2, ge=1, strict=True)  # the classifiers beside a format 1 learned from no corrections by chart
+    format: int = Field(3, ge=1, strict=True)  # 1 knew no charts, and 2 does not say whether it learned with them
     settings: CorrectSettings
     reference: ColourReference | None = None
+    by_chart: bool = False
 
     def save(self, folder: Path) -> None:
         write_json(folder / CORRECTOR_FILE, self.model_dump())
@@ -81,11 +82,18 @@ class Corrector(Versioned):
         return cls.parse(read_json(folder / CORRECTOR_FILE), folder / CORRECTOR_FILE)
 
     def estimate(self, photo: Photo, mask: Mask) -> Correction:
-        if self.format > 1 and self.settings.chart and (chart := find_chart(photo)):
+        if self.by_chart and (chart := find_chart(photo)):
             return Correction(chart=chart)
         return self.judge(survey(photo, mask) if self.reference else None)
 
+    def warnings(self, photo: Photo, correction: Correction) -> list[str]:
+        """The code of a warning, if this photo's correction may be unlike that of the training photos."""
+        if self.by_chart and not correction.chart:
+            return ["no_chart"]
+        return ["chart_ignored"] if self.format == 2 and self.settings.chart and find_chart(photo) else []
+
     def judge(self, around: Surroundings | None) -> Correction:
+        """The correction that brings these surroundings to the reference's light."""
         if self.reference is None or around is None:
             return Correction()
         haze, log_gains, slope = self.reference.faults(around)

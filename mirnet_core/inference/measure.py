@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from mirnet_core.imaging.correction import Corrector
 from mirnet_core.imaging.io import UnreadablePhoto, read_photo, upright_size
 from mirnet_core.imaging.measurements import COLUMNS, NOT_OUTLINED, Row, measure_photo
 from mirnet_core.inference.outputs import as_text, list_photos, open_table
@@ -23,7 +22,7 @@ def measure_files(model: Path, paths: Sequence[Path], out: Path, force: bool) ->
     counts, charts = Counter[str](), 0
     finder = TongueFinder.load(model, photos)
     # No classifier is run, so a chart serves whether or not the bundle learned with charts.
-    finder.corrector = Corrector(settings=finder.corrector.settings, reference=finder.corrector.reference)
+    finder.corrector = finder.corrector.model_copy(update={"by_chart": finder.corrector.settings.chart})
     rows = finder.segmenter.map(partial(_measure, finder), photos)
     with table.writing(out) as path, open_table(path) as file:
         writer = csv.DictWriter(file, ["photo", *COLUMNS, "note"])

@@ -32,7 +32,7 @@ class Prepared:
     mask: Mask  # all false if no tongue was found
     crop: Photo
     appearance: np.ndarray
-    warnings: tuple[str, ...]  # of its quality
+    warnings: tuple[str, ...]  # of its quality and its colour chart
     chart_delta_e: float | None  # what is left after correction by a colour chart in the photo
 
     @property
@@ -63,7 +63,7 @@ class Preparer:
             mask=mask,
             crop=crop,
             appearance=appearance(photo, mask, crop, quality),
-            warnings=tuple(quality.warnings) if quality else (),
+            warnings=(*quality.warnings, *self._corrector.warnings(photo, correction)) if quality else (),
             chart_delta_e=correction.chart.delta_e if correction.chart else None,
         )
 

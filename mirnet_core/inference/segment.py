@@ -68,7 +68,7 @@ class TongueFinder:
     @classmethod
     def load(cls, model: Path, photos: Sequence[Path], prompts: Sequence[str] = ()) -> Self:
         if str(model) == "auto":
-            by_chart = Corrector(settings=CorrectSettings())
+            by_chart = Corrector(settings=CorrectSettings(), by_chart=True)
             finder = cls(auto_segmenter(prompts), by_chart, IngestSettings().max_side, CropSettings(size=AUTO_SIZE))
             finder._fit_colours(photos)
             return finder
@@ -96,7 +96,7 @@ class TongueFinder:
                 surveys.append(survey(Corrector.apply(photo, correction), mask))
                 chartless |= bool(mask.any()) and not correction.chart
         if chartless:
-            self.corrector = fit_corrector(surveys, CorrectSettings())
+            self.corrector = fit_corrector(surveys, CorrectSettings()).model_copy(update={"by_chart": True})
         if chartless and not self.corrector.reference:
             warn(
                 "Colours are not corrected in a photo without a colour chart: "

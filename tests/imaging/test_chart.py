@@ -10,7 +10,7 @@ from mirnet_core.imaging.correction import Correction, Corrector, CorrectSetting
 from tests.imaging.charts import LIGHTS, PATCHES, as_jpeg, draw_chart, tongue_error, with_chart
 
 DRAWN = draw_photo(2, 0, 256)
-CORRECTOR = Corrector(settings=CorrectSettings())
+CORRECTOR = Corrector(settings=CorrectSettings(), by_chart=True)
 
 
 def scene(seed, chart=None):
@@ -55,10 +55,13 @@ def test_the_recorded_table_gives_the_same_corrections(tmp_path):
     assert load_corrections(tmp_path) == corrections
 
 
-def test_a_chart_is_ignored_if_switched_off_or_if_the_model_learned_without_charts():
-    released = Corrector.parse({"format": 1, "settings": {"dehaze": True}, "reference": None}, "corrector.json")
-    for corrector in (released, Corrector(settings=CorrectSettings(chart=False))):
-        assert corrector.estimate(*scene(0)) == Correction()
+@pytest.mark.parametrize(("form", "warnings"), [(1, []), (2, ["chart_ignored"]), (3, [])])
+def test_a_chart_is_ignored_unless_the_model_is_known_to_have_learned_with_charts(form, warnings):
+    corrector = Corrector.parse({"format": form, "settings": {"dehaze": True}, "reference": None}, "corrector.json")
+    photo, mask = scene(0)
+    assert corrector.estimate(photo, mask) == Correction()
+    assert corrector.warnings(photo, Correction()) == warnings
+    assert corrector.warnings(DRAWN.photo, Correction()) == []
 
 
 def test_correcting_a_part_gives_that_part_of_the_corrected_photo():

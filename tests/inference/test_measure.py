@@ -1,6 +1,7 @@
 """`mirnet measure`, a study's measurements, and a colour chart on the way from photo to result."""
 
 import json
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -10,14 +11,15 @@ from PIL import Image
 from skimage.color import deltaE_ciede2000, rgb2lab
 from typer.testing import CliRunner
 
-from mirnet_core import MirnetError, Predictor
+from mirnet_core import MirnetError, Prediction
 from mirnet_core.cli.main import app
 from mirnet_core.datasets.demo.drawing import draw_photo
 from mirnet_core.datasets.pack import Entry, write_masks, write_pack
 from mirnet_core.imaging.correction import Correction, Corrector, CorrectSettings, save_corrections
 from mirnet_core.imaging.crop import CropSettings
 from mirnet_core.imaging.measurements import MEASURES
-from mirnet_core.inference.preparation import corrected_crop, locate
+from mirnet_core.inference.predict import write_csv
+from mirnet_core.inference.preparation import Preparer, locate
 from mirnet_core.segmentation.segmenter import CutOutSegmenter, Segmentation, Segmenter
 from stages import correct, measure
 from stages.crop import write_crops
@@ -87,7 +89,9 @@ def test_measure_replaces_its_own_table_but_not_one_that_the_user_has_added_to(a
 def test_a_tongue_that_a_cast_hides_is_found_by_the_charts_light():
     photo = figure_and_chart("untouched") // np.uint8([2, 1, 1])
     assert not Red().segment_one(photo).found
-    assert locate(photo, Red(), Corrector(settings=CorrectSettings()))[0].sum() == pytest.approx(300 * 240, rel=0.01)
+    assert locate(photo, Red(), Corrector(settings=CorrectSettings(), by_chart=True))[0].sum() == pytest.approx(
+        300 * 240, rel=0.01
+    )
 
 
 def test_without_a_segmenter_only_a_cut_out_or_outlined_tongue_is_measured(tmp_path, monkeypatch):
@@ -125,27 +129,32 @@ def test_a_study_measures_every_photo_as_the_command_does_and_keeps_what_is_know
     assert ours == pytest.approx(table.loc[names, list(MEASURES)].to_numpy(float), nan_ok=True)
 
 
-def test_the_stages_and_predict_correct_by_a_chart_alike(finished, tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize(("charted", "used"), [(0, False), (1, False), (2, True)])
+def test_charts_correct_all_photos_or_none_in_training_and_prediction_alike(tmp_path, monkeypatch, charted, used):
     plain = draw_photo(4, 0, 200)
     room = [(0, 200 - len(plain.photo)), (0, 500 - plain.photo.shape[1])]
     photo, mask = np.pad(plain.photo, [*room, (0, 0)], "edge"), np.pad(plain.mask, room)
+    without = LIGHTS["tungsten"](photo, np.random.default_rng(0))
     photo[:, 204:] = draw_chart()
-    Image.fromarray(cast := LIGHTS["tungsten"](photo, np.random.default_rng(0))).save(file := tmp_path / "cast.png")
+    photos = [LIGHTS["tungsten"](photo, np.random.default_rng(0)), without]
+    files = [cv2.imencode(".png", each[..., ::-1])[1].tobytes() for each in photos]
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(correct, "read_params", lambda settings: settings())
-    write_pack(paths.FIT_PHOTOS, [(Entry("a", "cast", "train", False), file.read_bytes(), None)])
-    write_masks(paths.MASKS, [mask])
+    write_pack(paths.FIT_PHOTOS, [(Entry("a", f"{n}", "train", False), files[n >= charted], None) for n in range(2)])
+    write_masks(paths.MASKS, [mask] * 2)
     correct.main()
-    assert capsys.readouterr().out.startswith("1 of 1 photos show a colour chart")
     write_crops(settings := CropSettings(size=32), tmp_path)
-    corrector = Corrector.load(finished.bundle / "colour")
-    assert np.array_equal(np.load("crops.npy")[0], corrected_crop(cast, mask, corrector, settings))
 
-    (recorded,) = pd.read_csv("data/corrections/corrections.csv")["chart_delta_e"]
-    assert [each.chart_delta_e for each in Predictor.load(finished.bundle).predict([file, plain.photo])] == [
-        recorded,
-        None,
-    ]
-    mirnet("predict", finished.bundle, file, "--out", tmp_path / "a.csv")
-    assert f"ΔE {recorded:.2f}" in pd.read_csv(tmp_path / "a.csv")["note"][0]
+    same_mask = SimpleNamespace(segment_one=lambda photo: Segmentation(mask, 1.0))
+    monkeypatch.setattr("mirnet_core.inference.preparation.load_segmenter", lambda folder: same_mask)
+    with_chart, without_chart = map(Preparer(paths.MODELS, settings).one, photos)
+    assert np.array_equal(with_chart.crop, without_chart.crop) != used
+    assert (with_chart.chart_delta_e is not None, "no_chart" in without_chart.warnings) == (used, used)
+    for row, crop in enumerate(np.load("crops.npy")):
+        assert np.array_equal(crop, (with_chart if row < charted else without_chart).crop)
+
+
+def test_a_predictions_note_gives_the_charts_error(tmp_path):
+    write_csv(tmp_path / "a.csv", [], [(tmp_path, Prediction(status="ok", chart_delta_e=1.234))], "No diagnosis.")
+    assert "ΔE 1.23" in pd.read_csv(tmp_path / "a.csv")["note"][0]
