@@ -1,5 +1,6 @@
 """Scoring a finished bundle, another system's predictions, or both, on a labelled folder."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -62,16 +63,17 @@ def evaluate_files(
         raise MirnetError(f"--report {report}: its tables go in {beside}, which is a file. Give another name.")
     earlier = [file for names in ("predictions.csv", "tables/*.csv", "figures/*.svg") for file in beside.glob(names)]
     page.protect(earlier)
-    batch = evaluate_batch(folder, bundle, predictions, hints, label_map)
-    html, files = batch_report(batch, beside.name)
-    if scores:
-        scores.write(scores.path, as_json(batch.card).encode())
-    page.remove(earlier)
-    beside.mkdir(parents=True, exist_ok=True)
-    (beside / OWN_RESULTS).touch()  # or its tables would be taken for labels, if the folder lies in a dataset
-    for name, content in files.items():
-        page.write(beside / name, content)
-    page.write(report, html)
+    with page.locked(), scores.locked() if scores else nullcontext():
+        batch = evaluate_batch(folder, bundle, predictions, hints, label_map)
+        html, files = batch_report(batch, beside.name)
+        if scores:
+            scores.write(scores.path, as_json(batch.card).encode())
+        page.remove(earlier)
+        beside.mkdir(parents=True, exist_ok=True)
+        (beside / OWN_RESULTS).touch()  # or its tables would be taken for labels, if the folder lies in a dataset
+        for name, content in files.items():
+            page.write(beside / name, content)
+        page.write(report, html)
     return batch.card
 
 

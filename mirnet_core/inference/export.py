@@ -21,6 +21,7 @@ from mirnet_core.imaging.crop import mask_crop
 from mirnet_core.inference.bundle import COLOUR, FAMILIARITY, FORMAT, MANIFEST, SEGMENTER, Manifest, seal
 from mirnet_core.inference.exported import CLASSIFIER, DECIDER, WITH_FEATURES, ExportedClassifiers
 from mirnet_core.inference.models import Models
+from mirnet_core.inference.overwriting import Output
 from mirnet_core.networks.devices import only_cpu
 from mirnet_core.networks.transforms import to_unit
 from mirnet_core.segmentation.building import load_network
@@ -82,7 +83,7 @@ def export(bundle: Path, out: Path, force: bool = False) -> float:
         raise MirnetError(f"--out {out}: this is a file, or lies in the bundle. Give a folder of its own.")
     earlier = _earlier_export(out, force)
     # A GPU rounds convolutions to TF32, which is too coarse for the answers that the export is held to.
-    with scratch_folder(out) as folder, only_cpu():
+    with Output("--out", out).locked(), scratch_folder(out) as folder, only_cpu():
         shutil.copytree(bundle / COLOUR, folder / COLOUR, copy_function=shutil.copyfile)
         Familiarity.load(bundle / FAMILIARITY).save(folder / FAMILIARITY)
         _export_segmenter(bundle / SEGMENTER, folder / SEGMENTER)

@@ -20,11 +20,11 @@ def measure_files(model: Path, paths: Sequence[Path], out: Path, force: bool) ->
     table = Output.file("--out", out, [".csv"], force)
     photos = list_photos(paths)
     counts, charts = Counter[str](), 0
-    finder = TongueFinder.load(model, photos)
-    # No classifier is run, so a chart serves whether or not the bundle learned with charts.
-    finder.corrector = finder.corrector.model_copy(update={"by_chart": finder.corrector.settings.chart})
-    rows = finder.segmenter.map(partial(_measure, finder), photos)
-    with table.writing(out) as path, open_table(path) as file:
+    with table.locked(), table.writing(out) as path, open_table(path) as file:
+        finder = TongueFinder.load(model, photos)
+        # No classifier is run, so a chart serves whether or not the bundle learned with charts.
+        finder.corrector = finder.corrector.model_copy(update={"by_chart": finder.corrector.settings.chart})
+        rows = finder.segmenter.map(partial(_measure, finder), photos)
         writer = csv.DictWriter(file, ["photo", *COLUMNS, "note"])
         writer.writeheader()
         for photo, row in zip(photos, progress(rows, "measure", len(photos)), strict=True):

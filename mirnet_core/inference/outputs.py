@@ -86,6 +86,12 @@ def check_pictures(photos: Sequence[Path], output: Output, folder: Path, maps: b
     output.protect(pictures)
 
 
+def remove_pictures(photo: Path, output: Output, folder: Path) -> None:
+    """Remove what an earlier run drew for this photo, since this run may refuse it or know other labels."""
+    if photo.suffix.lower() not in OTHER_IMAGE_SUFFIXES:  # a raw file shares its stem with the JPEG beside it
+        output.remove([folder / f"{photo.stem}.png", *(folder / photo.stem).glob(MAPS)])
+
+
 def save_picture(picture: Photo, output: Output, file: Path) -> None:
     with output.writing(file) as partial:
         Image.fromarray(picture).save(partial)

@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from mirnet_core.errors import MirnetError, refuse_to_replace
 from mirnet_core.files import checksum, replacing
@@ -28,6 +30,23 @@ class Output:
         output = cls(option, path, force)
         output.protect([path])
         return output
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other commands from this output. The system frees the lock of one that is killed."""
+        path = self._record.with_suffix(".partial.lock")
+        lock = FileLock(path, timeout=0)
+        try:
+            lock.acquire()
+        except Timeout:
+            advice = f"Wait for it, or give another {self.option}."
+            raise MirnetError(f"Another command is writing {self.path}. {advice}") from None
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # on Windows, releasing it removes the file
+                path.unlink()
+            lock.release()
 
     def is_own(self, file: Path) -> bool:
         """Whether the file is as an earlier run wrote it. An empty one, as `mktemp` makes, counts too."""

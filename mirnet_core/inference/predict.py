@@ -5,16 +5,17 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from mirnet_core.errors import MirnetError
 from mirnet_core.imaging.sheets import contact_sheet, heat_overlay
 from mirnet_core.inference.outputs import (
-    MAPS,
     as_text,
     check_pictures,
     list_photos,
     open_table,
+    remove_pictures,
     save_mask,
     save_picture,
 )
@@ -44,16 +45,21 @@ def predict_files(
         results = predictor.predict_many(photos, explain=bool(explain))
         for photo, result in zip(photos, progress(results, "predict", len(photos)), strict=True):
             counts[result.status] += 1
+            for output in folders:
+                remove_pictures(photo, output, output.path)
             if mask_files and result.mask is not None:
                 save_mask(result.mask, photo, mask_files, mask_files.path)
             if map_files and result.evidence:
                 save_occlusion_maps(result, photo, map_files)
             yield photo, result
 
-    predictor = Predictor.load(bundle)
-    note = note_for(predictor.synthetic)
-    with table.writing(out) as partial:
-        WRITERS[out.suffix.lower()](partial, predictor.labels, rows(predictor), note)
+    with ExitStack() as locks:
+        for output in (table, *folders):
+            locks.enter_context(output.locked())
+        predictor = Predictor.load(bundle)
+        note = note_for(predictor.synthetic)
+        with table.writing(out) as partial:
+            WRITERS[out.suffix.lower()](partial, predictor.labels, rows(predictor), note)
     return counts, note
 
 
@@ -93,7 +99,6 @@ def save_occlusion_maps(result: Prediction, photo: Path, output: Output) -> None
     """Write STEM.png with every label's map, and each map alone in the folder STEM."""
     assert result.crop is not None
     folder = output.path / photo.stem
-    output.remove(folder.glob(MAPS))  # another model's labels may differ
     tiles, captions = [result.crop], ["For research. Not a diagnosis."]
     for number, (label, heat) in enumerate(result.evidence.items(), 1):
         answer, name = "YES" if result.labels[label] else "no", re.sub(r"[^\w.-]", "_", label)

@@ -13,15 +13,16 @@ from mirnet_core.imaging.arrays import Mask, Photo
 from mirnet_core.imaging.colour_reference import survey
 from mirnet_core.imaging.correction import Correction, Corrector, CorrectSettings
 from mirnet_core.imaging.crop import CropSettings, mask_crop
-from mirnet_core.imaging.io import PHOTO_SUFFIXES, UnreadablePhoto, decode_mask, encode_mask, read_photo
+from mirnet_core.imaging.io import UnreadablePhoto, decode_mask, encode_mask, read_photo
 from mirnet_core.inference.bundle import COLOUR, SEGMENTER, Manifest
-from mirnet_core.inference.outputs import check_pictures, list_photos, save_mask, save_picture
+from mirnet_core.inference.outputs import check_pictures, list_photos, remove_pictures, save_mask, save_picture
 from mirnet_core.inference.overwriting import Output
 from mirnet_core.inference.preparation import locate
 from mirnet_core.progress import progress, warn
 from mirnet_core.segmentation.segmenter import Segmenter, load_segmenter
 from mirnet_core.segmentation.settings import AutomaskSettings
 
+MASKS, CROPS = "masks", "crops"
 AUTO_SIZE = 512
 
 
@@ -29,30 +30,32 @@ def segment_files(
     model: Path, paths: Sequence[Path], out: Path, size: int | None, prompts: Sequence[str], force: bool
 ) -> Counter[str]:
     """Write masks/STEM.png and crops/STEM.png for the photos at `paths`. Returns their number by status."""
-    output, masks, crops = Output("--out", out, force), out / "masks", out / "crops"
+    output = Output("--out", out, force)
     photos = list_photos(paths, [output])
-    for folder in (masks, crops):
-        check_pictures(photos, output, folder)
-    finder = TongueFinder.load(model, photos, prompts)
-    crop = finder.crop.model_copy(update={"size": size or finder.crop.size})
-    counts: Counter[str] = Counter()
-    for path in progress(photos, "segment"):
-        name = f"{path.stem}.png"
-        if path.suffix.lower() in PHOTO_SUFFIXES:  # a raw file shares its stem with the JPEG beside it
-            output.remove([masks / name, crops / name])
-        try:
-            photo, mask, correction = finder.find(path)
-        except UnreadablePhoto as error:
-            warn(str(error))
-            counts["unreadable"] += 1
-            continue
-        save_mask(mask, path, output, masks)
-        counts["ok" if mask.any() else "no_tongue"] += 1
-        if mask.any():
-            save_picture(mask_crop(Corrector.apply(photo, correction), mask, crop), output, crops / name)
-        else:
-            warn(f"{path}: no tongue was found, so its mask is empty and it has no crop.")
-    return counts
+    for folder in (MASKS, CROPS):
+        check_pictures(photos, output, out / folder)
+    with output.locked():
+        finder = TongueFinder.load(model, photos, prompts)
+        finder.crop = finder.crop.model_copy(update={"size": size or finder.crop.size})
+        return Counter(_segment(finder, path, output) for path in progress(photos, "segment"))
+
+
+def _segment(finder: "TongueFinder", path: Path, output: Output) -> str:
+    """Write one photo's mask and crop, and return its status."""
+    for folder in (MASKS, CROPS):
+        remove_pictures(path, output, output.path / folder)
+    try:
+        photo, mask, correction = finder.find(path)
+    except UnreadablePhoto as error:
+        warn(str(error))
+        return "unreadable"
+    save_mask(mask, path, output, output.path / MASKS)
+    if not mask.any():
+        warn(f"{path}: no tongue was found, so its mask is empty and it has no crop.")
+        return "no_tongue"
+    crop = mask_crop(Corrector.apply(photo, correction), mask, finder.crop)
+    save_picture(crop, output, output.path / CROPS / f"{path.stem}.png")
+    return "ok"
 
 
 @dataclass

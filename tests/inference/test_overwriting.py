@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from mirnet_core import MirnetError
+from mirnet_core import MirnetError, Predictor
 from mirnet_core.imaging.io import encode_mask
 from tests.datasets.folders import block_mask, picture, snapshot, write_files, write_masks, write_photos
 from tests.inference.bundles import bundle_without_networks
@@ -74,6 +74,44 @@ def test_an_output_is_ours_until_she_has_changed_one_character(hers, model, comm
     assert Path(name).read_bytes() == edited
     mirnet(verb, model, "photos", *options, "--force")
     assert Path(name).read_bytes() != edited
+
+
+def during_the_next_prediction(monkeypatch, action):
+    predict_many = Predictor.predict_many
+
+    def interrupted(*arguments, **options):
+        monkeypatch.setattr(Predictor, "predict_many", predict_many)
+        action()
+        return predict_many(*arguments, **options)
+
+    monkeypatch.setattr(Predictor, "predict_many", interrupted)
+
+
+@pytest.mark.parametrize("options", ["--out a.csv", "--out b.csv --masks new"])
+def test_a_second_run_into_the_same_output_stops_while_the_first_goes_on(hers, model, monkeypatch, options):
+    def second_run():
+        with pytest.raises(MirnetError, match="Another command is writing"):
+            mirnet("predict", model, "originals", *options.split())
+        mirnet("predict", model, "originals", "--out", "other.csv")
+
+    during_the_next_prediction(monkeypatch, second_run)
+    mirnet("predict", model, "photos", "--out", "a.csv", "--masks", "new")
+    assert [Path(read_csv(hers / name)[0]["photo"]).name for name in ("a.csv", "other.csv")] == ["a.jpg", "a.png"]
+    assert list(hers.glob("*.lock")) == []
+
+
+def test_a_table_that_she_saves_while_the_command_runs_is_hers_too(hers, model, monkeypatch):
+    during_the_next_prediction(monkeypatch, lambda: Path("a.csv").write_text("hers"))
+    with pytest.raises(MirnetError, match="add --force"):
+        mirnet("predict", model, "photos", "--out", "a.csv")
+    assert Path("a.csv").read_text() == "hers"
+
+
+def test_no_earlier_mask_stays_for_a_photo_that_has_become_unreadable(hers, model):
+    for masks in (1, 0):
+        mirnet("predict", model, "photos", "--out", "a.csv", "--masks", "new")
+        assert len(list(hers.glob("new/*"))) == masks
+        Path("photos/a.jpg").write_text("no photo")
 
 
 def test_her_own_one_bit_mask_is_not_taken_for_ours(hers):
