@@ -23,6 +23,7 @@ from mirnet_core.inference.exported import CLASSIFIER, DECIDER, WITH_FEATURES, E
 from mirnet_core.inference.models import Models
 from mirnet_core.inference.overwriting import Output
 from mirnet_core.networks.devices import only_cpu
+from mirnet_core.networks.onnx import import_onnxruntime
 from mirnet_core.networks.transforms import to_unit
 from mirnet_core.segmentation.building import load_network
 from mirnet_core.segmentation.network import TongueNetwork
@@ -73,7 +74,7 @@ class OnBytes(nn.Module):
 
 
 def export(bundle: Path, out: Path, force: bool = False) -> float:
-    """Returns the largest change of a probability on some drawn tongues. On any failure, nothing is written."""
+    """Write the export whole or not at all. Returns the largest change of a probability on some drawn tongues."""
     require_extra("export", "onnx", "onnxscript", "onnxruntime")
     manifest = Manifest.load(bundle)
     manifest.require_classifier(bundle)
@@ -150,7 +151,8 @@ def _export_classifiers(models: Models, manifest: Manifest, folder: Path) -> flo
 def to_onnx(
     network: nn.Module, inputs: dict[str, np.ndarray], outputs: list[str], free_axes: int
 ) -> torch.onnx.ONNXProgram:
-    """The first `free_axes` of each input may have any length."""
+    """Trace the network as an ONNX graph, in which the first `free_axes` of each input may have any length."""
+    import_onnxruntime()  # before the exporter can
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(

@@ -40,7 +40,8 @@ def serve(bundle: Path, port: int) -> None:
     manifest, predictor = Manifest.read(bundle), Predictor.load(bundle)
     with TemporaryDirectory() as uploads:
         os.environ.update(GRADIO_ANALYTICS_ENABLED="False", GRADIO_TEMP_DIR=uploads)
-        import gradio  # it reads both as it is imported
+        os.environ["no_proxy"] = "*"  # Gradio calls its own page as it starts, and would do so through a proxy
+        import gradio  # it reads its variables as it is imported
 
         fonts: Any = ["system-ui", "sans-serif"]
         try:
@@ -48,6 +49,7 @@ def serve(bundle: Path, port: int) -> None:
                 server_name=HOST,
                 server_port=port,
                 share=False,
+                run_history=False,
                 quiet=True,
                 prevent_thread_lock=True,
                 ssr_mode=False,

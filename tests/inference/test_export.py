@@ -13,11 +13,14 @@ from mirnet_core.networks.head_settings import HeadSettings
 from mirnet_core.networks.heads import new_head
 from mirnet_core.networks.mirnet import MIRNet
 from mirnet_core.networks.onnx import onnx_function
+from tests.inference.privacy import watched
+from tests.release.test_stored import unpack
 from tests.training import toys
 
 
 def test_onnxruntime_decides_as_torch_does_and_needs_no_torch(finished, tmp_path):
-    export(finished.bundle, tmp_path / "onnx")
+    with watched("export", finished.bundle, "--out", tmp_path / "onnx"):
+        pass
     photos = list(PhotoPack(finished.root / "data/test/photos.zip"))
     results = [Predictor.load(folder).predict(photos) for folder in (finished.bundle, tmp_path / "onnx")]
     for original, exported in zip(*results, strict=True):
@@ -33,6 +36,13 @@ def test_onnxruntime_decides_as_torch_does_and_needs_no_torch(finished, tmp_path
     subprocess.run([sys.executable, "-c", code, tmp_path / "onnx"], check=True)
     with pytest.raises(MirnetError, match="is not empty"):
         export(finished.bundle, tmp_path)
+
+
+@pytest.mark.parametrize("model", ["onnx", "frozen-mlp"])
+def test_predict_reaches_no_other_host_and_leaves_home_empty(tmp_path, model):
+    with watched("predict", f"models/{model}", "photos/a.png", "--out", "a.csv", cwd=unpack(tmp_path)) as process:
+        pass
+    assert "1 ok" in process.output
 
 
 class OnTokens(MIRNet):

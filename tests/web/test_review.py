@@ -6,12 +6,9 @@ import os
 import shutil
 import signal
 import socket
-import subprocess
-import sys
 import time
 from contextlib import ExitStack
 from http.client import HTTPConnection
-from pathlib import Path
 from threading import Event
 from types import SimpleNamespace
 
@@ -29,8 +26,10 @@ from mirnet_core.segmentation.drafts import write_drafts
 from mirnet_core.segmentation.manual import ManualMasks
 from mirnet_core.segmentation.masks import Choice, choose_mask, write_review
 from mirnet_core.segmentation.segmenter import CutOutSegmenter
+from mirnet_core.study.study import FORMAT
 from mirnet_core.web import review as web
 from stages.support import paths
+from tests.inference.privacy import watched
 
 BROWSER = shutil.which("chromium")
 HEIGHT, WIDTH = 300, 400
@@ -93,7 +92,7 @@ def write_photos(root, names):
 @pytest.fixture
 def root(tmp_path):
     """The files of a study after its masks stage, in the places where the stages put them."""
-    write_json(tmp_path / ".mirnet.json", {"format": 1})
+    write_json(tmp_path / ".mirnet.json", {"format": FORMAT})
     (tmp_path / "params.yaml").write_text("automask: {sam: my-sam}")
     write_photos(tmp_path, NAMES)
     write_masks(tmp_path / paths.MASKS, MASKS)
@@ -390,18 +389,9 @@ def test_the_command_says_why_it_cannot_start(root, monkeypatch):
 @pytest.mark.skipif(os.name == "nt", reason="sends SIGINT")
 def test_the_command_finds_an_imported_sam_and_stops_at_ctrl_c(root, free_port):
     (root / paths.IMPORTED / "my-sam").mkdir(parents=True)
-    # A shell that starts the tests in the background has them ignore SIGINT.
-    start = "import signal; signal.signal(2, signal.default_int_handler); from mirnet_core.cli.main import main; main()"
-    arguments = [sys.executable, "-c", start, "review", "--port", str(free_port)]
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
-    with subprocess.Popen(arguments, cwd=root / "data", env=environment, stdout=-1, text=True) as process:
-        try:
-            assert "my-sam. Nothing is downloaded" in process.stdout.readline()
-            address = process.stdout.readline().split()[1]
-            server = SimpleNamespace(server_port=free_port, address=address)
-            assert post(server, "/save", {"name": "clinic/sure.png", "mask": None}) == 200
-            process.send_signal(signal.SIGINT)
-            assert "1. Run `dvc repro`" in process.communicate(timeout=30)[0]
-            assert process.returncode == 0
-        finally:
-            process.kill()
+    with watched("review", "--port", free_port, cwd=root / "data") as process:
+        assert "my-sam. Nothing is downloaded" in process.stdout.readline()
+        server = SimpleNamespace(server_port=free_port, address=process.stdout.readline().split()[1])
+        assert post(server, "/save", {"name": "clinic/sure.png", "mask": None}) == 200
+        process.send_signal(signal.SIGINT)
+    assert "1. Run `dvc repro`" in process.output

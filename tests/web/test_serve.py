@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import subprocess
 
 import pandas as pd
 import pytest
@@ -14,6 +13,7 @@ from mirnet_core import Prediction, Predictor
 from mirnet_core.datasets.demo.drawing import draw_photo
 from mirnet_core.labels.schema import BUILT_IN, Schema
 from mirnet_core.web.server import findings_html
+from tests.inference.privacy import watched
 from tests.studies import LABELS
 
 BROWSER = shutil.which("chromium")
@@ -29,13 +29,11 @@ def test_a_labels_name_stays_text():
 @pytest.fixture
 def address(finished, free_port, tmp_path):
     (tmp_path / "temporary").mkdir()
-    command, environment = ["mirnet", "serve", "--port", str(free_port)], {"TMPDIR": str(tmp_path / "temporary")}
-    with subprocess.Popen(command, cwd=finished.root, env=finished.environment | environment, stdout=-1) as server:
-        try:
-            assert any(line.startswith(b"Open http") for line in server.stdout)
-            yield f"http://127.0.0.1:{free_port}"
-        finally:
-            server.send_signal(signal.SIGTERM)
+    with watched("serve", "--port", free_port, cwd=finished.root, TMPDIR=str(tmp_path / "temporary")) as server:
+        line = server.stdout.readline()
+        assert line.startswith("Open http"), line
+        yield f"http://127.0.0.1:{free_port}"
+        server.send_signal(signal.SIGINT)
 
 
 # The text of whatever reaches beyond the window, or beyond its own box.
@@ -67,6 +65,7 @@ def test_the_page_on_a_phone(address, finished, tmp_path):
         browser.route("**/*", keep_here)
         (page := browser.new_page()).goto(address)
         expect(page.locator(".notice")).to_contain_text("not a diagnosis")
+        assert page.evaluate("gradio_config.run_history") is False
         one_photo_is_shown_whole_and_a_finding_opens_its_map(page, tmp_path / "dark.png")
         a_failed_upload_leaves_no_findings(page, tmp_path / "dark.png")
         several_files_are_each_named_and_give_predicts_table(page, tmp_path, finished.bundle)
