@@ -75,14 +75,16 @@ def has_default_settings(current: Mapping[str, Any]) -> bool:
 
 
 def pretrained_weights(params: Mapping[str, Any]) -> list[str]:
-    """The names of the weights that the segmenter, the autoencoder and the classifier download."""
+    """The names of the weights that the segmenter, the autoencoder, the classifier and its specialists download."""
     segmenter, pretrain, backbone = params["segmenter"], params["pretrain"], params["backbone"]
     names = []
     if segmenter["pretrained"] and segmenter["model"] == "deeplab" and not segmenter["from_bundle"]:
         names.append(segmenter["encoder"])
-    if pretrain["enabled"] and pretrain["weights"] != "random":
+    if backbone["name"] == MAE and pretrain["weights"] != "random" and not pretrain["from_bundle"]:
         names.append(pretrain["weights"])
     if backbone["weights"] != "random" and not pretrain["from_bundle"]:
         names.append(backbone["name"] if backbone["weights"] == "default" else backbone["weights"])
         names.append(backbone["branches"])
+    if params["specialists"]["count"]:
+        names.append(params["specialists"]["backbone"])
     return [name for name in dict.fromkeys(names) if name not in (None, MAE)]

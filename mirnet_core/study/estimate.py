@@ -17,8 +17,6 @@ from mirnet_core.labels.schema import Schema
 from mirnet_core.networks.backbone_settings import MAE
 from mirnet_core.networks.backbones import extract_features, starting_backbone
 from mirnet_core.networks.devices import PackedData, best_device
-from mirnet_core.networks.mae import MaskedAutoencoder
-from mirnet_core.networks.normalisation import Normalisation
 from mirnet_core.params.sections import Params
 from mirnet_core.segmentation.building import new_network
 from mirnet_core.segmentation.training import VIEW_SCALE, SceneObjective
@@ -27,8 +25,9 @@ from mirnet_core.training.config import TrainConfig, TrainingData
 from mirnet_core.training.cost import StepCost, batch_to_time, measure_step, seconds_of
 from mirnet_core.training.finetuning import Classification, new_classifier, trainable
 from mirnet_core.training.losses import MIRNetLoss
-from mirnet_core.training.pretraining import Reconstruction
+from mirnet_core.training.pretraining import starting_autoencoder
 from mirnet_core.training.settings import StrategySettings
+from mirnet_core.training.specialists import with_own_backbone
 
 # What is not timed, in seconds on 2 cores (docs/speed.md).
 STARTING = 150  # DVC, the stages' imports and the report, whatever the number of photos
@@ -103,9 +102,8 @@ class _Costs:
         self.choosing, self.scored = per_run * share, photos.labelled - per_run
         self.epoch = per_run - self.choosing + self.choosing * PREDICTING  # in photos trained on
         self.runs = folds * len(params.train.seeds) if photos.labelled and schema.ids else 0
-        # Boosting by label trains one model, however many labels are weak.
-        specialists = params.specialists
-        self.specialist_count = min(specialists.count, 1 if specialists.by == "label" else specialists.count)
+        count = params.specialists.count
+        self.specialist_count = min(count, 1) if params.specialists.by in ("label", "groups") else count
 
     def automask(self) -> Cost:
         settings = self.params.automask
@@ -145,7 +143,7 @@ class _Costs:
         settings = self.params.specialists
         if self.specialist_count and settings.retrain == "head" and not self.params.backbone.frozen:
             return self._finetuning(self.photos.fit * PREDICTING)  # the features are computed once
-        return self._finetuning(self.specialist_count * settings.epochs * self.epoch)
+        return self._finetuning(self.specialist_count * settings.epochs * self.epoch, of_specialists=True)
 
     def decide(self) -> Cost:
         """With the stages after it that pass the fit photos through one network."""
@@ -165,20 +163,23 @@ class _Costs:
 
     def _predicting(self) -> float:
         """Seconds for one run's models to answer for one crop."""
-        networks = 1 + (0 if self.params.specialists.retrain == "head" else self.specialist_count)
-        return networks * self.params.tta.views * PREDICTING * self._classifier_step().photo_seconds
+        seconds = self._classifier_step().photo_seconds
+        if self.specialist_count and self.params.specialists.retrain != "head":
+            seconds += self.specialist_count * self._classifier_step(of_specialists=True).photo_seconds
+        return self.params.tta.views * PREDICTING * seconds
 
-    def _finetuning(self, photos: float) -> Cost:
+    def _finetuning(self, photos: float, of_specialists: bool = False) -> Cost:
         if not (self.runs and photos):
             return Cost(0)
-        return _training(self._classifier_step(), self.runs * photos, self.params.train.batch_size)
+        return _training(self._classifier_step(of_specialists), self.runs * photos, self.params.train.batch_size)
 
     def _segmenter_step(self) -> StepCost:
         return self._step(_segmenter_step, "segmenter")
 
-    def _classifier_step(self) -> StepCost:
-        sections = "crop", "pretrain", "backbone", "head", "augment", "train"
-        return self._step(lambda params: _classifier_step(params, self.schema), *sections)
+    def _classifier_step(self, of_specialists: bool = False) -> StepCost:
+        has_own = of_specialists and bool(self.params.specialists.backbone)
+        sections = ["crop", "pretrain", "backbone", "head", "augment", "train", *["specialists"] * has_own]
+        return self._step(lambda params: _classifier_step(params, self.schema, has_own), *sections)
 
     def _step(self, measure: Callable[[Params], StepCost], *sections: str) -> StepCost:
         key = self.params.model_dump_json(include=set(sections))
@@ -200,32 +201,35 @@ def _segmenter_step(params: Params) -> StepCost:
 
 
 def _pretraining_step(params: Params) -> StepCost:
-    settings, size = params.pretrain, params.crop.size
-    crops = _noise(size, settings.batch_size)
-    autoencoder = MaskedAutoencoder(settings.encoder, settings.decoder, size, settings.mask_ratio)
-    objective = Reconstruction(autoencoder, settings.normalise_patches, Normalisation(), settings.least_area)
+    crops = _noise(params.crop.size, params.pretrain.batch_size)
+    objective = starting_autoencoder(params.pretrain, params.crop.size, download=False)
     return measure_step(objective, PackedData(pixels=crops)[np.arange(len(crops))])
 
 
-def _classifier_step(params: Params, schema: Schema) -> StepCost:
+def _classifier_step(params: Params, schema: Schema, of_specialists: bool) -> StepCost:
     crops, random = _noise(params.crop.size, params.train.batch_size), np.random.default_rng(0)
     rows = np.arange(len(crops))
     truth = random.integers(2, size=(len(crops), len(schema.ids)), dtype=np.int8)
     colours = random.random((len(crops), PERCENTILE_COUNT), np.float32)
     graph = build_graph(truth, schema, params.graph)
     data = TrainingData(schema, truth, {0: graph}, crops, colours, np.ones(len(crops), bool))
-    backbone = params.backbone.model_copy(update={} if params.backbone.name == MAE else {"weights": "random"})
     frozen_seconds = 0.0
     with TemporaryDirectory() as folder:
         write_json(Path(folder, "encoder.json"), params.pretrain.encoder.model_dump())
-        sections = params.head, params.objective, params.augment, params.train, StrategySettings()
-        config = TrainConfig(params.loss, backbone, *sections, Path(folder))
+        sections = params.backbone, params.head, params.objective, params.augment, params.train, StrategySettings()
+        config = TrainConfig(params.loss, *sections, Path(folder))
+        if of_specialists:
+            config = with_own_backbone(config, params.specialists, params.crop.size, params.crop.rim)
+        # Beside the autoencoder's encoder, branches could not be built without their download.
+        offline = {"branches": None, "colour_fusion": False} if config.backbone.name == MAE else {"weights": "random"}
+        backbone = config.backbone.model_copy(update=offline)
+        config = replace(config, backbone=backbone)
         if backbone.frozen:
             frozen = starting_backbone(backbone, params.crop.size, config.encoder)
             data = replace(data, features=extract_features(frozen, crops[:2])[rows % 2])
             frozen_seconds = seconds_of(lambda: extract_features(frozen, crops[:2])) / 2
         model = new_classifier(config, data, Run(Fold(0, rows, rows, rows), 0))
-    with trainable(model.backbone, params.train, 0):
+    with trainable(model.backbone, config.train, 0):
         step = measure_step(Classification(model, MIRNetLoss(graph.prevalence), config), data.packed()[rows])
     return replace(step, frozen_seconds=frozen_seconds)
 

@@ -1,25 +1,19 @@
 """Deciding, when a source is added, what its study's segmenter will learn from."""
 
-import math
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-import cv2
-import numpy as np
-
 from mirnet_core.datasets.listing import PhotoFile
-from mirnet_core.imaging.arrays import Photo
 from mirnet_core.imaging.io import UnreadablePhoto, read_photo
 from mirnet_core.params.nesting import assign
 from mirnet_core.params.recipe import pretrained_weights
-from mirnet_core.segmentation.segmenter import CutOutSegmenter
+from mirnet_core.segmentation.segmenter import is_cut_out
 from mirnet_core.segmentation.settings import SegmenterSettings
 
 ENOUGH_MASKS = 50  # or half of a smaller source
 SAMPLE = 15
 CUT_OUT_SHARE = 0.8
-FLAT, CONTRAST = 8, 40  # grey levels: within a cut-out's background, and across its outline
 
 
 def choose_masks(params: Any, files: Sequence[PhotoFile], first: bool) -> str:
@@ -53,19 +47,5 @@ def _are_cut_out(files: Sequence[PhotoFile]) -> bool:
     verdicts = []
     for file in files[:: max(1, len(files) // SAMPLE)]:
         with suppress(UnreadablePhoto):  # ingest reports it
-            verdicts.append(_is_cut_out(read_photo(file.path, 256)))
+            verdicts.append(is_cut_out(read_photo(file.path, 256)))
     return bool(verdicts) and sum(verdicts) >= CUT_OUT_SHARE * len(verdicts)
-
-
-def _is_cut_out(photo: Photo) -> bool:
-    """A sharp shape on a flat background. A face fades into a dark room, and a round crop still shows lips."""
-    mask = CutOutSegmenter().segment_one(photo).mask.astype(np.uint8)
-    square = np.ones((3, 3), np.uint8)
-    outside = cv2.dilate(mask, square, iterations=2) == 0
-    rim = cv2.erode(mask, square, iterations=1) > cv2.erode(mask, square, iterations=2)
-    if not outside.any() or not rim.any():
-        return False
-    difference = np.abs(photo - np.median(photo[outside], axis=0)).max(2)
-    _, radius = cv2.minEnclosingCircle(cv2.findNonZero(mask))
-    sharp = np.percentile(difference[outside], 90) <= FLAT and np.percentile(difference[rim], 25) >= CONTRAST
-    return bool(sharp and mask.sum() < 0.96 * math.pi * radius**2)

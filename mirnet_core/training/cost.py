@@ -32,10 +32,6 @@ class StepCost:
         return self.fixed_bytes + photos_at_once * self.photo_bytes
 
 
-def timed_photos(size: int, batch_size: int) -> int:
-    return batch_to_time(batch_size)
-
-
 def batch_to_time(batch_size: int) -> int:
     """How many photos to give `measure_step`."""
     return max(2, min(batch_size, MOST_TIMED[best_device().type]))

@@ -84,9 +84,25 @@ def test_every_fold_seed_and_specialist_counts(steady):
     assert costs["pretrain"].seconds == pytest.approx(7 * 200)
 
 
-def test_timing_pretrained_networks_downloads_nothing():
+CHAIN = {
+    "pretrain": {"weights": "test_vit.r160_in1k", "size": 32},
+    "specialists": {"retrain": "fresh", "backbone": "test_resnet.r160_in1k"},
+}
+FROZEN = {
+    "pretrain": {"enabled": False},
+    "backbone": {"name": "test_resnet.r160_in1k", "frozen": True},
+    "augment": {"mirror": False},
+}
+
+
+@pytest.mark.parametrize(("changes", "stages"), [(CHAIN, ["pretrain", "specialists"]), (FROZEN, ["features"])])
+def test_timing_pretrained_networks_downloads_nothing(changes, stages):
     """The hub is offline in tests, so a download would be an error."""
-    small = {"segmenter": {"size": 64, "batch_size": 2}, "crop": {"size": 28}, "train": {"batch_size": 2}}
-    params = Params.parse(merged(merged(defaults(), load_recipe("frozen")), small), "")
+    shared = {
+        "segmenter": {"encoder": "test_resnet.r160_in1k", "pretrained": True, "batch_size": 2},
+        "head": {"kind": "mlp"},
+        "train": {"batch_size": 2},
+    }
+    params = Params.parse(merged(merged(defaults(), shared), changes), "")
     costs = estimate.estimate(params, Schema.load(BUILT_IN / "tonguexpert.yaml"), estimate.PhotoCounts(100))
-    assert all(costs[stage].seconds > 0 for stage in ("segmenter", "features", "train"))
+    assert all(costs[stage].seconds > 0 for stage in ("segmenter", "train", *stages))
