@@ -1,5 +1,6 @@
 """Models that were each trained several times: their figures run by run, and their paired differences."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,6 +25,8 @@ from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import UNKNOWN, YES, Truth
 from mirnet_core.settings import Strict
 
+CLEAR_GAIN = 0.005  # in PR-AUC
+
 
 @dataclass(frozen=True)
 class Difference:
@@ -43,6 +46,7 @@ class RunFacts(Strict):
     photos: int  # that it trained on
     specialists: int  # that it uses
     seconds: float  # of the stages that had to run for it
+    still_improving: bool = False  # at the last epoch of one of its networks
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,7 @@ class Result:
 
     schema: Schema
     runs: Sequence[Scored]
-    records: Sequence[RunFacts]
+    facts: Sequence[RunFacts]
 
     @cached_property
     def figures(self) -> pd.DataFrame:
@@ -60,8 +64,13 @@ class Result:
             summarise(run.truth, run.outcome, self.schema)
             | {"trapezoid_pr_auc": trapezoid_pr_auc(run.truth, run.outcome.probabilities)}
             | facts.model_dump()
-            for run, facts in zip(self.runs, self.records, strict=True)
+            for run, facts in zip(self.runs, self.facts, strict=True)
         )
+
+    @property
+    def still_improving(self) -> bool:
+        """Whether at least half of the runs ended too early to say what the model can do."""
+        return 2 * sum(facts.still_improving for facts in self.facts) >= len(self.facts)
 
     @cached_property
     def labels(self) -> pd.DataFrame:
@@ -70,6 +79,17 @@ class Result:
     def groups(self, figure: str) -> pd.DataFrame:
         cards = (by_group(run.truth, run.outcome, self.schema) for run in self.runs)
         return pd.DataFrame({key: group[figure] for key, group in card.items()} for card in cards)
+
+
+def is_still_improving(scores: Sequence[float]) -> bool:
+    """Whether a training's validation scores, one for each epoch, were rising when it ended.
+
+    They were if the last is the best. Noise can hide that, so a clear gain in the last quarter counts too.
+    """
+    if len(scores) < 2:
+        return True
+    late = math.ceil(len(scores) / 4)
+    return scores[-1] > max(scores[:-1]) or max(scores[-late:]) > max(scores[:-late]) + CLEAR_GAIN
 
 
 def trapezoid_pr_auc(truth: Truth, scores: Scores) -> float:

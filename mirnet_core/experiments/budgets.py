@@ -11,20 +11,18 @@ from mirnet_core.networks.head_settings import HeadSettings
 from mirnet_core.networks.mae_settings import PretrainSettings
 from mirnet_core.params.nesting import merged, nested
 from mirnet_core.params.sections import Params
-from mirnet_core.settings import Settings
 
-EPOCHS = {
-    "pretrain": ("epochs",),
-    "train": ("epochs",),
-    "specialists": ("epochs",),
-    "strategies": ("supcon_epochs", "curriculum_epochs"),
-}
-# These take their defaults, which are the sizes of the `small` recipe.
-SHAPES: dict[type[Settings], tuple[str, ...]] = {
-    PretrainSettings: ("patch", "width", "depth", "heads", "decoder_width", "decoder_depth", "decoder_heads"),
-    HeadSettings: ("heads", "width"),
-}
 BATCH = 32
+# The comparators start from ImageNet wherever they can, so MIRNet's rows do too. The autoencoder's decoder is new,
+# and the encoder learns far more slowly than it, or it would lose what ImageNet taught.
+VIT_TINY = {
+    "weights": "vit_tiny_patch16_224.augreg_in21k_ft_in1k",
+    "decoder_width": 128,
+    "decoder_depth": 2,
+    "decoder_heads": 4,
+    "learning_rate": 0.002,
+    "encoder_rate": 0.075,
+}
 
 
 def training_photos(labelled: int, params: Params) -> int:
@@ -36,77 +34,98 @@ def training_photos(labelled: int, params: Params) -> int:
 
 @dataclass(frozen=True)
 class Budget:
-    """The paper's own settings."""
+    """The paper's own settings, which the smaller budgets shrink."""
 
     runs: int | None = None  # of a row's seeds or folds, the first so many are trained
-    photos: int | None = None  # at most so many pretrain, train, choose, score a fold, or get pseudo-labels
+    photos: int | None = None  # at most so many train, choose, and score a fold
 
     @property
     def rule(self) -> str:
         return "At the full budget: no row is shrunk."
 
-    def shrink(self, params: Params) -> Params:
+    def shrink(self, params: Params, labelled: int, crops: int) -> Params:
+        """A row's settings, for a study with `crops` fit photos of which `labelled` have labels."""
         return params
 
 
 @dataclass(frozen=True)
 class Laptop(Budget):
-    """Smaller crops, transformers and batches, and fewer photos, epochs and runs."""
+    """Smaller crops and batches, and the same number of steps for every row."""
 
-    name: str = "laptop"
-    side: Fraction = Fraction(2, 7)
-    epochs: Fraction = Fraction(1, 20)
+    runs: int | None = 2
+    steps: int = 3000
+    side: Fraction = Fraction(3, 7)
 
     @property
     def rule(self) -> str:
         return (
-            f"The {self.name} budget is far below the paper's. Every row has {self.side} of its crop's side, "
-            f"{self.epochs} of its epochs but at least one, batches of at most {BATCH}, at most {self.photos:,} photos "
-            f"each to pretrain, train and validate, and {self.runs} of its seeds or folds. MIRNet's ViT and heads "
-            "shrink to the small recipe's, while other networks keep their size."
+            f"At the laptop budget, every row has {self.side} of its crop's side, and about {self.steps:,} steps "
+            f"of at most {BATCH} crops. A row starts from ImageNet if its network has such weights. MIRNet's network "
+            "is a ViT-Tiny, whose autoencoder continues from them for half as many steps."
         )
 
-    def shrink(self, params: Params) -> Params:
-        values = merged(params.model_dump(by_alias=True), nested(self._changes(params)))
-        return Params.parse(values, f"--budget {self.name}")
+    def shrink(self, params: Params, labelled: int, crops: int) -> Params:
+        changes = self._schedule(params, labelled, crops) | self._networks(params)
+        return Params.parse(merged(params.model_dump(by_alias=True), nested(changes)), "--budget")
 
-    def _changes(self, params: Params) -> dict[str, Any]:
+    def _schedule(self, params: Params, labelled: int, crops: int) -> dict[str, Any]:
         patch = re.search(r"patch(\d+)", params.backbone.name)
-        step = int(patch[1]) if patch and 16 % int(patch[1]) else 16
-        changes: dict[str, Any] = {"crop.size": step * math.ceil(params.crop.size * self.side / step)}
-        for section, keys in EPOCHS.items():
-            for key in keys:
-                if epochs := getattr(getattr(params, section), key):
-                    changes[f"{section}.{key}"] = max(1, int(epochs * self.epochs + Fraction(1, 2)))
-        for model, keys in SHAPES.items():
-            changes |= {f"{model.section}.{key}": model.model_fields[key].default for key in keys}
-        return changes | {
-            f"{each.section}.batch_size": min(each.batch_size, BATCH) for each in (params.pretrain, params.train)
+        multiple = int(patch[1]) if patch and 16 % int(patch[1]) else 16
+        batch = min(params.train.batch_size, BATCH)
+        epochs = _epochs(self.steps, training_photos(labelled, params), batch)
+        changes = {
+            "crop.size": multiple * math.ceil(params.crop.size * self.side / multiple),
+            "train.batch_size": batch,
+            "train.epochs": epochs,
         }
+        # The other phases keep their length relative to fine-tuning.
+        phases = {
+            "specialists.epochs": params.specialists.epochs if params.specialists.count else 0,
+            "strategies.supcon_epochs": params.strategies.supcon_epochs,
+            "strategies.curriculum_epochs": params.strategies.curriculum_epochs,
+        }
+        changes |= {key: math.ceil(own * epochs / params.train.epochs) for key, own in phases.items() if own}
+        if params.backbone.name == MAE:
+            changes |= {"pretrain.batch_size": BATCH, "pretrain.epochs": _epochs(self.steps / 2, crops, BATCH)}
+        return changes
+
+    def _networks(self, params: Params) -> dict[str, Any]:
+        return {"pretrain": _small_vit() | VIT_TINY} if params.backbone.name == MAE else {}
 
 
 @dataclass(frozen=True)
 class Toy(Laptop):
     """Shows that every row runs, with no download."""
 
+    runs: int | None = 1
+    photos: int | None = 16
+    steps: int = 1
+    side: Fraction = Fraction(1, 7)
+
     @property
     def rule(self) -> str:
         return (
-            f"{super().rule} All start from random weights, with timm's tiny test networks for ConvNeXt-T "
-            "and the region branches. Its figures show that the rows run, and mean nothing."
+            f"At the toy budget, every row has {self.side} of its crop's side, and one epoch on at most {self.photos} "
+            "photos. All start from random weights, with tiny networks for MIRNet, ConvNeXt-T and the region "
+            "branches. Its figures show that the rows run, and mean nothing."
         )
 
-    def _changes(self, params: Params) -> dict[str, Any]:
-        changes, name = super()._changes(params), params.backbone.name
-        if name.startswith("convnext_tiny"):
+    def _networks(self, params: Params) -> dict[str, Any]:
+        changes: dict[str, Any] = {f"head.{key}": HeadSettings.model_fields[key].default for key in ("heads", "width")}
+        if params.backbone.name == MAE:
+            return changes | {"pretrain": _small_vit() | {"weights": "random"}}
+        if params.backbone.name.startswith("convnext_tiny"):
             changes["backbone.name"] = "test_convnext"
         if params.backbone.branches:
             changes["backbone.branches"] = "test_resnet"
-        return changes if name == MAE else changes | {"backbone.weights": "random"}
+        return changes | {"backbone.weights": "random"}
 
 
-BUDGETS = {
-    "full": Budget(),
-    "laptop": Laptop(runs=2, photos=1500),
-    "toy": Toy(runs=1, photos=16, name="toy", side=Fraction(1, 7), epochs=Fraction(1, 500)),
-}
+def _epochs(steps: float, photos: int, batch: int) -> int:
+    return math.ceil(steps / max(1, photos // batch))
+
+
+def _small_vit() -> dict[str, Any]:
+    """The default shapes of the encoder and the decoder."""
+    keys = ("patch", "width", "depth", "heads", "decoder_width", "decoder_depth", "decoder_heads")
+    return {key: PretrainSettings.model_fields[key].default for key in keys}

@@ -7,9 +7,10 @@ from typing import Self
 from mirnet_core.errors import MirnetError, suggest
 from mirnet_core.evaluation.ablation import BASE
 from mirnet_core.evaluation.postprocess import DecideSettings
-from mirnet_core.experiments.budgets import Budget
+from mirnet_core.experiments.budgets import Budget, Laptop, Toy
 from mirnet_core.experiments.plan import Changes, Plan
 from mirnet_core.labels.schema import BUILT_IN, Schema
+from mirnet_core.networks.backbone_settings import MAE
 from mirnet_core.params.sections import Params
 from mirnet_core.report.paper_tables import TableSpec
 from mirnet_core.settings import Strict, read_yaml
@@ -32,6 +33,18 @@ class Row:
     shares: Shares = Shares()
     teacher: Params | None = None
 
+    def shrunk(self, budget: Budget, labelled: int, crops: int) -> Self:
+        teacher = self.teacher and budget.shrink(self.teacher, labelled, crops)
+        return replace(self, params=budget.shrink(self.params, labelled, crops), teacher=teacher)
+
+    @property
+    def start(self) -> str:
+        """The weights that fine-tuning starts from, in a few words."""
+        backbone, pretrain = self.params.backbone, self.params.pretrain
+        weights = pretrain.weights if backbone.name == MAE else backbone.weights
+        origin = "ImageNet" if weights == "default" or weights.endswith("in1k") else weights
+        return f"{origin}, then the autoencoder" if pretrain.enabled else origin
+
     def by_our_protocol(self) -> Self:
         """The same networks, with the default calibration, thresholds and decoder."""
         return replace(self, params=self.params.model_copy(update={"decide": DecideSettings()}))
@@ -48,6 +61,7 @@ class Paper(Strict):
     names: dict[str, str]  # of rows that the plans call otherwise
     variants: dict[str, Changes] = {}  # that no plan has
     shares: dict[str, Shares] = {}  # further rows, with the base's settings
+    laptop_steps: int  # that every row trains for at the laptop budget
     both_protocols: bool = False
     tables: dict[str, TableSpec]
     own_schema: str
@@ -61,13 +75,16 @@ class Paper(Strict):
             raise MirnetError(f'There is no paper "{name}". {suggest(name, built_in)}')
         return cls.parse(read_yaml(built_in[name]), built_in[name])
 
-    def rows(self, current: Changes, budget: Budget, root: Path = Path()) -> tuple[dict[str, Row], dict[str, str]]:
+    def budget(self, name: str) -> Budget:
+        return {"full": Budget(), "laptop": Laptop(steps=self.laptop_steps), "toy": Toy()}[name]
+
+    def rows(self, current: Changes, root: Path = Path()) -> tuple[dict[str, Row], dict[str, str]]:
         """The rows for a study whose params.yaml is `current`, and the reason for each one that is left out."""
         plans = [Plan.find(name)[0] for name in self.plans]
         variants = {name: changes for plan in plans for name, changes in plan.variants.items()} | self.variants
         whole = Plan(recipe=plans[0].recipe, base=plans[0].base | self.base, variants=variants)
         settings, left_out = whole.expand(current, Path(self.plans[0]), root)
-        params = {name: budget.shrink(Params.parse(values, name)) for name, values in settings.items()}
+        params = {name: Params.parse(values, name) for name, values in settings.items()}
         unlabelled = any(source.role == "unlabelled" for source in params[BASE].sources.values())
 
         rows = {}

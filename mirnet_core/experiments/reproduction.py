@@ -1,13 +1,13 @@
 """What `mirnet reproduce` does: run a paper's rows on a study, and write its page."""
 
 from collections.abc import Collection
+from typing import Any
 
 from mirnet_core.errors import MirnetError
 from mirnet_core.evaluation.comparison import Result
-from mirnet_core.experiments.budgets import BUDGETS
 from mirnet_core.experiments.paper import Paper, Row
 from mirnet_core.experiments.plan import PREPARATION, Changes
-from mirnet_core.experiments.results import read_result, training_sources
+from mirnet_core.experiments.results import count_photos, read_result, training_sources
 from mirnet_core.experiments.runner import Job, Runner, Subset
 from mirnet_core.experiments.snapshot import Snapshot
 from mirnet_core.labels.schema import Schema
@@ -25,17 +25,24 @@ UNUSED = {"familiarity": {"false_alarms": 0.0}, "robustness": {"photos": 0}}
 class Reproduction:
     """A paper's rows for one study, at one budget."""
 
-    def __init__(self, study: Study, name: str, budget: str) -> None:
-        self.study, self.paper, self.budget = study, Paper.find(name), BUDGETS[budget]
-        self.folder = study.root / "metrics/papers" / name
-        self.command = f"mirnet reproduce {name}" + f" --budget {budget}" * (budget != "full")
+    def __init__(self, study: Study, name: str, budget: str, runs: int | None = None) -> None:
+        self.study, self.paper = study, Paper.find(name)
+        self.budget, self.folder = self.paper.budget(budget), study.root / "metrics/papers" / name
+        self.command = f"mirnet reproduce {name}"
+        if budget != "full":
+            self.command += f" --budget {budget}"
+        if runs:
+            self.command += f" --runs {runs}"
         self.current = study.params.read()
         self.params = Params.parse(self.current, study.params.path)
         self.schema = Schema.load(study.root / self.params.label_schema)
-        self.rows, self.left_out = self.paper.rows(self.current, self.budget, study.root)
+        self.rows, self.left_out = self.paper.rows(self.current, study.root)
         self.base = next(iter(self.rows.values())).params
         self.folds = self.base.split.folds
-        self.runs = self.budget.runs or self.folds * len(self.base.train.seeds)
+        published_runs = self.folds * len(self.base.train.seeds)
+        self.runs = runs or self.budget.runs or published_runs
+        if self.runs > published_runs:
+            raise MirnetError(f"--runs {runs}: the paper has {published_runs}. Give at most that.")
         self.failed: list[str] = []
         for row, reason in self.left_out.items():
             warn(f"{row}: left out, since {reason}")
@@ -46,6 +53,7 @@ class Reproduction:
             warn("params.yaml, distributed: a paper's rows train in one process.")
         with Snapshot.take(self.study, f"reproduce-{self.folder.name}", self._settings(self.base)) as snapshot:
             runner = Runner(snapshot)
+            self.shrink(*count_photos(snapshot.root))
             try:
                 for name in wanted:
                     self._train(runner, name)
@@ -54,6 +62,10 @@ class Reproduction:
         print(f"Open {self.folder / 'index.html'}. Its tables lie beside it.")
         if self.failed:
             raise MirnetError(f"These rows failed, and the tables lack them: {', '.join(self.failed)}.")
+
+    def shrink(self, labelled: int, crops: int) -> None:
+        """Apply the budget, whose epochs depend on the numbers of labelled and of all fit photos."""
+        self.rows = {name: row.shrunk(self.budget, labelled, crops) for name, row in self.rows.items()}
 
     def jobs(self, row: Row) -> list[Job]:
         """A job for each of the row's seeds or folds."""
@@ -107,7 +119,15 @@ class Reproduction:
                 remarks[name] = (
                     f"in {without_specialists} of {self.runs} runs nothing was weak enough for a further model."
                 )
-        sources = training_sources(runner.snapshot.root).values()
+        self._write_page(results, ours, remarks, list(training_sources(runner.snapshot.root).values()))
+
+    def _write_page(
+        self,
+        results: dict[str, Result],
+        ours: dict[str, Result],
+        remarks: dict[str, str],
+        sources: list[dict[str, Any]],
+    ) -> None:
         synthetic = any(source["synthetic"] for source in sources)
         segmenter = self.params.segmenter
         masks = f"that of the bundle {segmenter.from_bundle}" if segmenter.from_bundle else segmenter.model
@@ -128,7 +148,9 @@ class Reproduction:
             failed=self.failed,
         )
         published = self.paper.published if self.paper.is_about(self.schema) and not synthetic else {}
-        write_paper(self.paper.tables, Findings(self.schema, results, ours, self.folds, published), about, self.folder)
+        starts = {name: row.start for name, row in self.rows.items()}
+        findings = Findings(self.schema, results, ours, self.folds, published, starts)
+        write_paper(self.paper.tables, findings, about, self.folder)
 
     def _scored_on(self, result: Result) -> str:
         photos, unit = f"{len(result.runs[0]):,} test photos", "seeds"

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from safetensors import safe_open
 
 from mirnet_core.datasets.catalogue import load_records
 from mirnet_core.datasets.folds import load_folds
 from mirnet_core.evaluation.cohort import Cohort, Scored
-from mirnet_core.evaluation.comparison import Result, RunFacts
+from mirnet_core.evaluation.comparison import Result, RunFacts, is_still_improving
 from mirnet_core.evaluation.metrics import Outcome
 from mirnet_core.evaluation.validation import Validation
 from mirnet_core.files import read_json, write_json
@@ -85,6 +86,7 @@ def keep_results(root: Path, folder: Path, tested: bool, seconds: float) -> None
         photos=len(load_folds(root / FOLDS)[0].train),
         specialists=len(list((root / "models/specialists" / run).glob("specialist*/"))),
         seconds=round(seconds, 1),
+        still_improving=any(map(is_still_improving, _validation_curves(root))),
     )
     write_json(folder / FACTS, facts.model_dump())
 
@@ -104,6 +106,12 @@ def _scored(folder: Path) -> Scored:
         return Answers.read(folder).validation.seeds[0]
     truth, records = LabelTable.load(folder / TEST_LABELS).values, load_records(folder / TEST_RECORDS)
     return Scored.align(truth, records, Outcome.load(folder / TEST_OUTCOME)).internal()
+
+
+def _validation_curves(root: Path) -> list[list[float]]:
+    """For each classifier and specialist that a study trained, its validation score after each epoch."""
+    epochs = pd.concat(pd.read_csv(root / f"metrics/curves/{stage}.csv") for stage in ("train", "specialists"))
+    return [scores.tolist() for _, scores in epochs.dropna(subset="validation").groupby("model")["validation"]]
 
 
 def _count_weights(file: Path) -> int:

@@ -34,6 +34,8 @@ def write_paper(specs: Mapping[str, TableSpec], findings: Findings, about: About
     for name, spec in specs.items():
         table = TABLES[spec.kind](spec, findings)
         remarks = [f"{row}: {remark}" for row, remark in about.remarks.items() if row in spec.named]
+        if early := [row for row, result in findings.among(spec.named).items() if result.still_improving]:
+            remarks.append(f"Still improving at the last epoch, and so no ground for a verdict: {', '.join(early)}.")
         section: dict[str, object] = {"name": name, "title": spec.title, "note": " ".join(remarks)}
         section |= {"cells": [], "figure": None}
         if table.rows:

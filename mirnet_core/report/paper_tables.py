@@ -19,6 +19,7 @@ from mirnet_core.settings import Strict
 
 MIRNET_METRICS = ("example_f1", "micro_f1", "macro_f1", "macro_precision", "macro_recall", "macro_pr_auc")
 RAW = "As in the paper, raw sigmoids are cut at 0.5."
+MARK = "(still improving)"
 OURS = "Ours calibrates, fits thresholds on validation photos, and decodes by the rules, for every row alike."
 
 
@@ -44,6 +45,7 @@ class Findings:
     by_our_protocol: Mapping[str, Result]
     folds: int
     published: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    starts: Mapping[str, str] = field(default_factory=dict)  # the weights that each row started from
 
     def among(self, names: Sequence[str]) -> dict[str, Result]:
         return {name: self.results[name] for name in names if name in self.results}
@@ -83,7 +85,12 @@ class Table:
 
 def metrics_table(spec: TableSpec, findings: Findings) -> Table:
     rows = [
-        [_name(name), *_mirnet_metrics(result, findings.published.get(name, {})), _parameters(result)]
+        [
+            _name(name, result),
+            _start(name, findings),
+            *_mirnet_metrics(result, findings.published.get(name, {})),
+            _parameters(result),
+        ]
         for name, result in findings.among(spec.rows).items()
     ]
     return Table(rows, f"{RAW} PR-AUC is by the trapezoid.", partial(draw.radar, MIRNET_METRICS))
@@ -95,7 +102,7 @@ def protocols_table(spec: TableSpec, findings: Findings) -> Table:
         raw, ours = result.figures, findings.by_our_protocol[name].figures
         rows.append(
             [
-                _name(name),
+                _name(name, result),
                 _spread("Macro F1, the paper's way", "macro_f1", raw["macro_f1"]),
                 _spread("Macro F1, ours", "our_macro_f1", ours["macro_f1"]),
                 _spread("PR-AUC by trapezoid", "macro_pr_auc", raw["trapezoid_pr_auc"]),
@@ -109,19 +116,30 @@ def protocols_table(spec: TableSpec, findings: Findings) -> Table:
 
 def ablation_table(spec: TableSpec, findings: Findings) -> Table:
     rows, first = [], findings.results.get(spec.rows[0])
+    reference = first.figures["macro_f1"].mean() if first else 0
     for name, result in findings.among(spec.rows).items():
         published, change = findings.published.get(name, {}), np.nan
-        if first and result is not first and (reference := first.figures["macro_f1"].mean()):
+        if reference and result is not first:
             change = result.figures["macro_f1"].mean() / reference - 1
         cell = Cell("Change in macro F1", show("{:+.1%}", change), {"relative_change": change})
-        rows.append([_name(name), *_mirnet_metrics(result, published), _beside(cell, published, "{:+.1%}")])
+        rows.append(
+            [
+                _name(name, result),
+                _start(name, findings),
+                *_mirnet_metrics(result, published),
+                _beside(cell, published, "{:+.1%}"),
+            ]
+        )
     return Table(rows, f"{RAW} PR-AUC is by the trapezoid. Changes are relative to {spec.rows[0]}.")
 
 
 def claims_table(spec: TableSpec, findings: Findings) -> Table:
     def cells(heading: str, prefix: str, model: Result, rival: Result) -> Iterator[Cell]:
         lead = paired_lead(model.runs, rival.runs)
-        verdict = "holds" if lead.low > 0 else "the opposite" if lead.high < 0 else "not shown"
+        if model.still_improving or rival.still_improving:
+            verdict = "no verdict"
+        else:
+            verdict = "holds" if lead.low > 0 else "the opposite" if lead.high < 0 else "not shown"
         values = {f"{prefix}difference": lead.mean, f"{prefix}low": lead.low, f"{prefix}high": lead.high}
         yield Cell(f"Lead, {heading}", _interval(*values.values()), values)
         yield Cell(f"Verdict, {heading}", verdict, {f"{prefix}verdict": verdict})
@@ -143,14 +161,14 @@ def claims_table(spec: TableSpec, findings: Findings) -> Table:
 
 
 def groups_table(spec: TableSpec, findings: Findings) -> Table:
-    rows = [[_name(name), *_by_group(result, findings)] for name, result in findings.among(spec.rows).items()]
+    rows = [[_name(name, result), *_by_group(result, findings)] for name, result in findings.among(spec.rows).items()]
     figure = partial(draw.bars, {f"{key}.macro_f1": name for key, name in findings.group_names.items()}, "macro F1")
     return Table(rows, f"The mean F1 of each group's labels. {RAW}", figure)
 
 
 def missed_table(spec: TableSpec, findings: Findings) -> Table:
     rows = [
-        [_name(name), *_by_group(result, findings, "missed_detections", digits=1)]
+        [_name(name, result), *_by_group(result, findings, "missed_detections", digits=1)]
         for name, result in findings.among(spec.rows).items()
     ]
     columns = {f"{key}.missed_detections": name for key, name in findings.group_names.items()}
@@ -163,7 +181,9 @@ def labels_table(spec: TableSpec, findings: Findings) -> Table:
     for key, group in findings.schema.groups.items() if results else ():
         for label, names in group.labels.items():
             title, label = f"{group.name or key}: {names.name or label}", f"{key}.{label}"
-            cells = (_spread(name, name, result.labels[label], digits=2) for name, result in results.items())
+            cells = (
+                _spread(_marked(name, result), name, result.labels[label], digits=2) for name, result in results.items()
+            )
             rows.append([Cell("Label", title, {"label": label, "name": title}), *cells])
     return Table(rows, f"A label that no scored photo has is left blank. {RAW}", partial(draw.heat, list(results)))
 
@@ -177,7 +197,8 @@ def variants_table(spec: TableSpec, findings: Findings) -> Table:
         lead = {"difference": float(np.mean(scores - base)), "low": test.low, "high": test.high}
         rows.append(
             [
-                _name(name),
+                _name(name, result),
+                _start(name, findings),
                 *(_metric(result, key, published) for key in ("weighted_f1", "macro_f1")),
                 _beside(Cell("Difference (95%)", _interval(*lead.values()), lead), published, "{:+.3f}"),
                 Cell("p, plain", show_p(test.p_plain), {"p_plain": test.p_plain}),
@@ -227,8 +248,17 @@ TABLES: dict[str, Callable[[TableSpec, Findings], Table]] = {
 }
 
 
-def _name(name: str) -> Cell:
-    return Cell("Model", name, {"model": name})
+def _marked(name: str, result: Result) -> str:
+    return f"{name} {MARK}" if result.still_improving else name
+
+
+def _name(name: str, result: Result) -> Cell:
+    return Cell("Model", _marked(name, result), {"model": name, "still_improving": result.still_improving})
+
+
+def _start(name: str, findings: Findings) -> Cell:
+    start = findings.starts.get(name, "")
+    return Cell("Start", start, {"start": start})
 
 
 def _spread(heading: str, key: str, runs: pd.Series, digits: int = 3) -> Cell:
@@ -242,8 +272,9 @@ def _interval(mean: float, low: float, high: float) -> str:
 
 
 def _beside(cell: Cell, published: Mapping[str, float], form: str = "{:.3f}") -> Cell:
-    """With the paper's figure for the cell's first value, if there is one."""
-    if (key := next(iter(cell.values))) not in published:
+    """The cell with the paper's own figure in square brackets, if the paper printed one for its first value."""
+    key = next(iter(cell.values))
+    if key not in published:
         return cell
     text = f"{cell.text} [{show(form, published[key])}]"
     return Cell(cell.heading, text, cell.values | {f"published_{key}": published[key]})

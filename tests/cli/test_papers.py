@@ -6,7 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mirnet_core.datasets.subsets import commonest_labels, some_rows
-from mirnet_core.experiments.budgets import BUDGETS
 from mirnet_core.experiments.paper import PAPERS, Paper
 from mirnet_core.experiments.plan import Plan
 from mirnet_core.labels.schema import BUILT_IN, Schema
@@ -17,12 +16,17 @@ NAMES = [path.stem for path in sorted(PAPERS.glob("*.yaml"))]
 EXCLUSIVE = read_yaml(ROOT / "params.yaml") | {"schema": "mirnet_core/labels/schemas/tonguexpert.yaml"}
 
 
-@pytest.mark.parametrize("budget", BUDGETS)
+def rows_at(name, budget, labelled=3600, crops=4800):
+    paper = Paper.find(name)
+    rows, left_out = paper.rows(EXCLUSIVE, ROOT)
+    assert not left_out
+    return {name: row.shrunk(paper.budget(budget), labelled, crops) for name, row in rows.items()}
+
+
+@pytest.mark.parametrize("budget", ["full", "laptop", "toy"])
 @pytest.mark.parametrize("name", NAMES)
 def test_every_row_is_in_a_table_and_differs_from_every_other(name, budget):
-    paper = Paper.find(name)
-    rows, left_out = paper.rows(EXCLUSIVE, BUDGETS[budget], ROOT)
-    assert not left_out
+    paper, rows = Paper.find(name), rows_at(name, budget)
     assert set(rows) == {row for table in paper.tables.values() for row in table.named} >= set(paper.published)
     assert len({(row.params.model_dump_json(), row.shares) for row in rows.values()}) == len(rows)
 
@@ -33,21 +37,32 @@ def test_a_papers_plans_have_one_base(name):
     assert all((plan.recipe, plan.base) == (first.recipe, first.base) for plan in others)
 
 
-def test_the_laptop_budget_follows_its_stated_rule():
-    rows = Paper.find("mirnet").rows(EXCLUSIVE, BUDGETS["laptop"], ROOT)[0]
-    shrunk = {name: (row.params.train.epochs, row.params.train.batch_size) for name, row in rows.items()}
-    assert [shrunk[name] for name in ("MIRNet", "DenseNet-121", "Faster R-CNN")] == [(10, 32), (3, 32), (1, 4)]
-    assert {row.params.crop.size for row in rows.values()} == {64}
-    study = Paper.find("ablation-study").rows(EXCLUSIVE, BUDGETS["laptop"], ROOT)[0]
-    assert [study[name].params.crop.size for name in ("ConvNeXt-T", "DINOv2-S with LoRA", "384 pixels")] == [
-        96,
-        98,
-        112,
-    ]
+@pytest.mark.parametrize(("labelled", "training"), [(3600, 3200), (225, 200)])
+def test_at_the_laptop_budget_every_row_has_as_many_steps(labelled, training):
+    for row in rows_at("mirnet", "laptop", labelled).values():
+        train, pretrain = row.params.train, row.params.pretrain
+        assert 3000 <= train.epochs * (training // train.batch_size) <= 3200
+        assert (row.params.crop.size, train.batch_size <= 32) == (96, True)
+        assert not pretrain.enabled or (pretrain.epochs, pretrain.batch_size) == (10, 32)  # 1,500 steps on 4,800
+
+
+def test_at_the_laptop_budget_a_row_starts_from_imagenet_if_its_network_can():
+    rows = rows_at("mirnet", "laptop")
+    starts = {name: row.start for name, row in rows.items()}
+    assert [name for name in starts if "ImageNet" not in starts[name]] == ["LGAN-like", "YOLO12-cls", "IF-RCNet"]
+    assert (starts["MIRNet"], starts["no pretraining"]) == ("ImageNet, then the autoencoder", "ImageNet")
+    assert rows["no pretraining"].params.pretrain.encoder == rows["MIRNet"].params.pretrain.encoder
+    assert rows["MIRNet with boosting"].params.specialists.epochs == rows["MIRNet"].params.train.epochs
+    assert {row.start.partition(",")[0] for row in rows_at("mirnet", "toy").values()} == {"random"}
+
+
+def test_a_shrunk_crop_is_a_whole_number_of_patches():
+    rows = rows_at("ablation-study", "laptop")
+    assert [rows[name].params.crop.size for name in ("ConvNeXt-T", "DINOv2-S with LoRA")] == [144, 154]
 
 
 def test_mirnets_ablation_is_without_boosting_and_by_the_papers_protocol():
-    rows = {name: row.params for name, row in Paper.find("mirnet").rows(EXCLUSIVE, BUDGETS["full"], ROOT)[0].items()}
+    rows = {name: row.params for name, row in rows_at("mirnet", "full").items()}
     assert [name for name, params in rows.items() if params.specialists.count] == ["MIRNet with boosting"]
     assert [name for name, params in rows.items() if not params.graph.edits] == ["no rules"]
     for params in rows.values():
@@ -57,7 +72,7 @@ def test_mirnets_ablation_is_without_boosting_and_by_the_papers_protocol():
 
 def test_pseudo_labels_are_left_out_of_a_study_with_no_unlabelled_photo():
     labelled = EXCLUSIVE | {"sources": {"demo": EXCLUSIVE["sources"]["demo"]}}
-    left_out = Paper.find("ablation-study").rows(labelled, BUDGETS["full"], ROOT)[1]
+    left_out = Paper.find("ablation-study").rows(labelled, ROOT)[1]
     assert list(left_out) == ["pseudo-labels", "strong MixUp with pseudo-labels and distillation"]
 
 

@@ -1,46 +1,57 @@
-import csv
-import json
+"""`mirnet ablate` and `mirnet compare`, on the tiny study."""
 
+import json
+import re
+
+import pandas as pd
 import pytest
+
+# Nothing is fitted after training, so it cannot matter which half of the validation photos chooses.
+RAW = {"specialists": {"count": 0, "colour": False}, "decide": {"calibrate": False, "thresholds": "half"}}
+
+
+def stages_run(output):
+    return set(re.findall(r"Running stage '(.+)'", output))
+
+
+def table(study):
+    return pd.read_csv(study.root / "metrics/ablations/plan/table.csv").set_index("variant")
+
+
+def validation_of(study, experiment):
+    commit = study.run("git", "for-each-ref", "--format=%(objectname)", f"refs/exps/*/*/{experiment}").strip()
+    return json.loads(study.run("git", "show", f"{commit}:metrics/validation.json"))
 
 
 @pytest.mark.long
-def test_an_ablation_is_made_of_experiments_resumes_and_leaves_the_workspace_alone(study):
-    base = {"split.folds": 2, "backbone.frozen": True, "augment.mirror": False}
-    base["specialists"] = {"count": 0, "colour": False}
-    (study.root / "plan.yaml").write_text(json.dumps({"base": base, "variants": {"with BCE": {"loss": "bce"}}}))
-    before = study.run("git", "status", "--porcelain"), study.files("models"), study.files("data")
+def test_an_ablation_starts_from_the_studys_own_run_and_repeats_only_what_changed(study):
+    (study.root / "plan.yaml").write_text(json.dumps({"variants": {"raw": RAW}, "metrics": ["macro_f1"]}))
+    status, files = study.run("git", "status", "--porcelain"), study.files("models") | study.files("data")
 
-    output = study.run("mirnet", "ablate", "plan.yaml")
-    assert output.count("Running stage 'features'") == 1
-    assert "Running stage 'evaluate'" not in output
-    assert before[1:] == (study.files("models"), study.files("data"))
-    assert set(study.run("git", "status", "--porcelain").splitlines()) == {
-        *before[0].splitlines(),
-        "?? metrics/ablations/",
-    }
-    with (study.root / "metrics/ablations/plan/table.csv").open(encoding="utf-8-sig") as file:
-        base, variant, *_ = csv.DictReader(file)
+    assert stages_run(study.run("mirnet", "ablate", "plan.yaml")) == {"settings", "specialists", "decide", "validate"}
+    assert study.files("models") | study.files("data") == files
+    assert study.run("git", "status", "--porcelain").splitlines() == ["?? metrics/ablations/", *status.splitlines()]
+    base, raw = table(study).loc["base"], table(study).loc["raw"]
+    own, raws = study.json("metrics/validation.json"), validation_of(study, raw["experiment"])
+    assert validation_of(study, base["experiment"]) == own
+    assert raw["mean"] == pytest.approx(raws["macro_f1"], abs=1e-5)
+    assert raw["difference"] == pytest.approx(raw["mean"] - base["mean"], abs=1e-5)
+    assert f"mine (70 photos). Scored on {own['photos']} validation photos in 1 fold" in raw["note"]
+    assert re.search(f"{raw['experiment']}.*{str(raws['macro_f1'])[:8]}", study.run("dvc", "exp", "show", "--csv"))
     assert "Running" not in study.run("mirnet", "ablate", "plan.yaml")
 
-    names = base["experiment"], variant["experiment"]
-    a, b = (json.loads(study.run("git", "show", f"{commit(study, name)}:metrics/validation.json")) for name in names)
-    assert f"mine (70 photos). Scored on {b['photos']} validation photos in 2 folds" in variant["note"]
-    assert b["fingerprint"] in variant["note"]
-    card = json.loads(study.run("mirnet", "compare", names[0], "with BCE", "--json"))
-    assert card["figures"]["macro_pr_auc"]["difference"] == pytest.approx(b["macro_pr_auc"] - a["macro_pr_auc"])
-    assert float(variant["mean"]) == pytest.approx(b["macro_f1"], abs=0.1)
+    card = json.loads(study.run("mirnet", "compare", "HEAD", "raw", "--json"))
+    assert card["figures"]["macro_pr_auc"]["difference"] == pytest.approx(raws["macro_pr_auc"] - own["macro_pr_auc"])
 
-    params = (study.root / "params.yaml").read_text(encoding="utf-8")
-    study.run("mirnet", "ablate", "--adopt", "with BCE")
-    assert (study.root / "params.yaml").read_text(encoding="utf-8") == params.replace("loss: asl", "loss: bce")
-    with (study.root / "data/raw/mine/labels.csv").open("a") as file:
-        file.write("\n")
+    labels = pd.read_csv(path := study.root / "data/raw/mine/labels.csv", dtype=str)
+    labels.loc[:9, "shape.spots"] = labels.loc[:9, "shape.spots"].map({"0": "1", "1": "0"})
+    labels.to_csv(path, index=False)
+    ran = stages_run(study.run("mirnet", "ablate", "plan.yaml", "--only", "base"))
+    assert "train" in ran
+    assert not ran & {"segmenter", "masks", "correct", "crop", "pretrain", "evaluate"}
+
+    study.run("mirnet", "ablate", "--adopt", "raw")
     output = study.run("mirnet", "compare", "HEAD")
-    assert "from before the change to loss" in output
+    assert "from before the change to decide, specialists.colour, specialists.count," in output
     assert "from before the change to data/raw/mine," in output
     assert "HEAD~1 holds no validation results" in study.run("mirnet", "compare", "HEAD~1", fails=True)
-
-
-def commit(study, experiment):
-    return study.run("git", "for-each-ref", "--format=%(objectname)", f"refs/exps/*/*/{experiment}").strip()

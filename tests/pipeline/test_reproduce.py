@@ -1,58 +1,111 @@
-"""`mirnet reproduce` at the toy budget, on the tiny study."""
+"""`mirnet reproduce` on the tiny study, with made-up papers whose figures the study or an ablation must match."""
+
+import json
+import os
+import re
+import sys
 
 import pandas as pd
 import pytest
 
-from mirnet_core.evaluation.metrics import summarise
-from mirnet_core.experiments.paper import Paper, Row
-from mirnet_core.params.sections import Params
-from mirnet_core.settings import read_yaml
-from stages.support.trials import Trial, Workspace
+from mirnet_core import libraries
+from mirnet_core.datasets.demo.writing import DemoSettings, write_demo
+from mirnet_core.errors import MirnetError
+from mirnet_core.experiments.paper import Paper
+from mirnet_core.experiments.reproduction import Reproduction
+from mirnet_core.experiments.runner import Runner
+from mirnet_core.experiments.snapshot import Snapshot
+from mirnet_core.study.study import Study
+from tests.studies import LABELS, STAND_INS
 
 
-def tables(study, paper):
-    folder = study.root / "metrics/papers" / paper
-    names = Paper.find(paper).tables
-    assert {path.name for path in folder.iterdir()} >= {f"{n}.{end}" for n in names for end in ("csv", "md", "tex")}
-    return {name: pd.read_csv(folder / f"{name}.csv") for name in names}
+@pytest.fixture
+def reproduction(study, monkeypatch):
+    """Makes the reproduction of a paper that has one plan and one table. It runs in this process."""
+    if STAND_INS in os.environ:
+        monkeypatch.setattr(sys, "executable", f"{os.environ[STAND_INS]}/python")
+
+    def make(plan, kind):
+        (study.root / "plan.yaml").write_text(json.dumps(plan))
+        tables = {"main": {"kind": kind, "title": "Main", "rows": ["base", *plan["variants"]]}}
+        own = {"plans": [str(study.root / "plan.yaml")], "tables": tables, "both_protocols": False}
+        paper = Paper(**Paper.find("mirnet").model_dump() | own | {"base": {}, "names": {}})
+        monkeypatch.setattr(Paper, "find", lambda name: paper)
+        return Reproduction(Study(study.root), "made-up", "full")
+
+    return make
+
+
+def table(study, name="made-up/main"):
+    return pd.read_csv(study.root / f"metrics/papers/{name}.csv")
 
 
 @pytest.mark.long
-def test_mirnets_tables_survive_a_failed_row_and_then_train_only_that(study):
-    command = "mirnet", "reproduce", "mirnet", "--budget", "toy"
-    (extra := study.root / "ultralytics.py").write_text("raise ImportError")  # as if it were not installed
-    assert "These rows failed, and the tables lack them: YOLO12-cls." in study.run(*command, fails=True)
-    assert len(tables(study, "mirnet")["comparison"]) == 7
-    assert "mirnet[yolo]" in (study.root / "metrics/papers/mirnet/index.html").read_text(encoding="utf-8")
+def test_a_row_gets_the_ablations_figures_although_photos_are_added_meanwhile(study, reproduction, monkeypatch):
+    plan = {"base": {"split.folds": 2, "specialists.count": 0}, "variants": {"BCE": {"loss": "bce"}}}
+    paper = reproduction(plan, "variants")
+    study.run("mirnet", "ablate", "plan.yaml")
+    ablated = pd.read_csv(study.root / "metrics/ablations/plan/table.csv").set_index(["metric", "variant"])
 
-    extra.unlink()
-    assert [line for line in study.run(*command).splitlines() if line.startswith("Run ")] == ["Run 1 of 1: YOLO12-cls"]
-    found = tables(study, "mirnet")
-    assert found["comparison"]["model"].tolist() == list(Paper.find("mirnet").tables["comparison"].rows)
-    assert found["comparison"]["macro_f1"].between(0, 1).all()
-    assert len(found["controls"]) == 5  # so the rows start from the paper's recipe, and not from this study's MLP head
-    for table in found.values():
-        assert all(part in table["note"][0] for part in ("test photos", "toy budget", "Made by: mirnet reproduce"))
+    write_demo(new := study.root.with_name("new"), DemoSettings(photos=8, unlabelled=0, size=96, seed=1))
+    labels = pd.read_csv(new / "labelled/labels.csv", dtype=str)
+    labels[["photo", *LABELS]].to_csv(new / "labelled/labels.csv", index=False)
+    records, run = study.files("data/fit"), Runner.run
+
+    def add_and_run(runner, job):
+        monkeypatch.setattr(Runner, "run", run)
+        study.run("mirnet", "add", "another", new / "labelled")
+        study.repro("split")
+        run(runner, job)
+
+    monkeypatch.setattr(Runner, "run", add_and_run)
+    paper.run(["BCE"])
+    assert study.files("data/fit") != records
+    (row,) = table(study).to_dict("records")
+    for metric in ("macro_f1", "weighted_f1"):
+        assert [row[metric], row[f"{metric}_sd"]] == ablated.loc[(metric, "BCE"), ["mean", "sd"]].tolist()
+    assert "base: not run yet." in row["note"]
+
+
+@pytest.mark.long
+def test_the_studys_own_row_gets_its_test_figures_and_outlives_a_failed_row(study, reproduction, monkeypatch, capfd):
+    broken = {"backbone": {"name": "no_such_network"}, "pretrain.enabled": False}
+    paper = reproduction({"variants": {"broken": broken}}, "metrics")
+    with pytest.raises(MirnetError, match=r"These rows failed, and the tables lack them: broken\."):
+        paper.run(["base", "broken"])
+    assert "Running stage 'train'" not in capfd.readouterr().out.partition("Run 1 of 1: broken")[0]
+    (row,), expected = table(study).to_dict("records"), study.json("metrics/test.json")
+    for metric in ("example_f1", "micro_f1", "macro_f1", "macro_precision", "macro_recall"):
+        assert row[metric] == pytest.approx(expected[metric], abs=1e-5)
+    assert row["start"] == "random, then the autoencoder"
+
+    monkeypatch.setattr(libraries, "LIBRARIES", (*libraries.LIBRARIES, "pytest"))  # as if one had been upgraded
+    (job,) = paper.jobs(paper.rows["base"])
+    with Snapshot.take(paper.study, "upgraded", job.settings) as snapshot:
+        assert not Runner(snapshot).folder(job).exists()
+        snapshot.repro("--dry", "automask")
+    assert "Running stage 'automask'" in capfd.readouterr().out
+
+
+@pytest.mark.long
+def test_rows_with_a_teacher_or_with_fewer_photos_or_labels(study):
+    command = "mirnet", "reproduce", "ablation-study", "--budget", "toy"
+    rows = "distillation", "half of the photos", "half of the labels"
+    output = study.run(*command, *(word for row in rows for word in ("--only", row)))
+    assert re.findall("^Run 1 of 1: (.*)", output, re.MULTILINE) == list(rows)
+    assert "Running stage 'teacher'" in output
+    assert table(study, "ablation-study/strategies")["model"].tolist() == ["distillation"]
+    assert table(study, "ablation-study/training_size")["training_photos"].tolist() == [8]
+    assert table(study, "ablation-study/label_count")["labels"].tolist() == [3]
     assert not study.run("git", "status", "--porcelain")
 
 
-@pytest.mark.long
-def test_the_ablation_studys_tables_have_every_row_that_the_data_allows(study):
-    output = study.run("mirnet", "reproduce", "ablation-study", "--budget", "toy")
-    found, specs = tables(study, "ablation-study"), Paper.find("ablation-study").tables
-    left_out = {line.split(": ")[1] for line in output.splitlines() if "left out" in line}
-    assert all("pseudo-labels" in name or name in ("no LDAM", "BCE on sigmoids") for name in left_out)
-    for name in ("backbones", "losses", "augmentation", "strategies", "ensembles"):
-        assert found[name]["model"].tolist() == [row for row in specs[name].rows if row not in left_out]
-        assert found[name]["weighted_f1"].between(0, 1).all()
-    assert "out-of-fold photos" in found["losses"]["note"][0]
-    assert found["training_size"]["training_photos"].tolist() == [2, 4, 8, 16]
-    assert found["label_count"]["labels"].is_monotonic_increasing
-
-
-def test_a_row_with_the_studys_own_settings_gets_the_pipelines_own_figures(finished, tmp_path, monkeypatch):
-    monkeypatch.chdir(finished.root)
-    trial = Trial(Workspace(tmp_path), Row(Params.parse(read_yaml(finished.root / "params.yaml"), "params.yaml")), 0)
-    scored, _ = trial.result()
-    figures, expected = summarise(scored.truth, scored.outcome, trial.schema), finished.json("metrics/test.json")
-    assert figures == pytest.approx({key: expected[key] for key in figures})
+def test_a_dry_run_lists_only_the_stages_that_each_row_adds(finished):
+    rows = "--only", "without specialists", "--only", "without pretraining"
+    lines = finished.run("mirnet", "ablate", "parts", "--dry-run", *rows).splitlines()
+    stages = {line.partition("  ")[0]: line.rpartition("  ")[2] for line in lines if " GiB" in line}
+    assert stages == {
+        "base": "none",
+        "without specialists": "decide",
+        "without pretraining": "train, specialists, decide",
+    }

@@ -7,7 +7,7 @@ from scipy import stats
 from sklearn.metrics import f1_score
 
 from mirnet_core.evaluation.cohort import Scored
-from mirnet_core.evaluation.comparison import Result, RunFacts, paired_lead, trapezoid_pr_auc
+from mirnet_core.evaluation.comparison import Result, RunFacts, is_still_improving, paired_lead, trapezoid_pr_auc
 from mirnet_core.evaluation.metrics import Outcome
 from mirnet_core.labels.schema import Schema
 from mirnet_core.report.paper import About, write_paper
@@ -19,13 +19,17 @@ TRUTH = (np.random.default_rng(0).random((200, 3)) < 0.4).astype(np.int8)
 RECORDS = pd.DataFrame({"cluster": np.arange(200)})
 
 
-def result(*wrong_shares, seed=1):
+def result(*wrong_shares, seed=1, rising=False):
     runs, random = [], np.random.default_rng(seed)
     for share in wrong_shares:
         said = (TRUTH == 1) ^ (random.random(TRUTH.shape) < share)
         answered, uncertain = np.ones(200, bool), np.zeros((200, 2), bool)
         runs.append(Scored(TRUTH, RECORDS, Outcome(np.arange(200), answered, 0.8 * said, said, said, said, uncertain)))
-    return Result(SCHEMA, runs, [RunFacts(parameters=1234567, photos=9, specialists=0, seconds=1)] * len(runs))
+    return Result(
+        SCHEMA,
+        runs,
+        [RunFacts(parameters=1234567, photos=9, specialists=0, seconds=1, still_improving=rising)] * len(runs),
+    )
 
 
 def scores(model, average):
@@ -58,6 +62,38 @@ def test_a_claim_holds_only_if_its_interval_is_above_zero_and_the_opposite_is_pr
     assert table["verdict"].tolist() == ["holds", "the opposite", "not shown"]
     lead = scores(models["good"], "macro") - scores(models["bad"], "macro")
     assert table["difference"][0] == pytest.approx(lead.mean(), abs=1e-5)
+
+
+def test_a_row_that_is_still_improving_is_marked_and_gives_no_verdict(tmp_path):
+    models = {"good": result(0.1, 0.1), "early": result(0.3, 0.3, rising=True)}
+    claims, main = {"kind": "claims", "pairs": {"a": ["good", "early"]}}, {"kind": "metrics", "rows": list(models)}
+    tables = write(tmp_path, models, claims=claims, main=main)
+    assert tables["claims"][["verdict", "our_verdict"]].iloc[0].tolist() == ["no verdict"] * 2
+    assert tables["main"]["still_improving"].tolist() == [False, True]
+    assert "| early (still improving) |" in (tmp_path / "main.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("curve", "rising"),
+    [
+        ([0.5], True),
+        ([0.5, 0.6, 0.65, 0.651], True),
+        ([0.3, 0.4, 0.5, 0.6, 0.65, 0.68, 0.7, 0.699], True),
+        ([0.3, 0.5, 0.6, 0.7, 0.7, 0.7, 0.702, 0.701], False),
+        ([0.5, 0.7, 0.65, 0.66], False),
+    ],
+)
+def test_a_curve_is_still_improving_if_it_ends_at_its_best_or_gains_clearly_in_its_last_quarter(curve, rising):
+    assert is_still_improving(curve) == rising
+
+
+def test_a_lead_in_any_metric_is_scikit_learns_and_a_model_does_not_lead_itself():
+    good, bad = result(0.1, 0.12), result(0.3)
+    lead = paired_lead(good.runs, bad.runs, "weighted_f1")
+    assert lead.mean == pytest.approx(scores(good, "weighted").mean() - scores(bad, "weighted").mean())
+    assert 0 == lead.p_corrected < lead.low < lead.mean < lead.high
+    same = paired_lead(good.runs, good.runs)
+    assert (same.low, same.high, same.p_corrected) == (0, 0, 1)
 
 
 def test_seeds_that_disagree_widen_the_interval():

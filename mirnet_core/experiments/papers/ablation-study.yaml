@@ -4,6 +4,7 @@ caveat: Unlike the paper, every row calibrates its probabilities and decodes by 
 plans: [study-models, study-training, study-ensembles]
 base: {split.folds: 5, split.stable: false, split.seed: 42}
 names: {base: ConvNeXt-T}
+laptop_steps: 600
 # The teacher `base` is the base row's model of the same fold, which has seen none of the photos that are scored.
 variants:
   distillation: {strategies.teacher: base}

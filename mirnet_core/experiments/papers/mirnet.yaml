@@ -4,6 +4,7 @@ caveat: The paper gives no settings for its comparators, so these are our render
 plans: [mirnet, mirnet-comparators, mirnet-controls]
 base: {split.folds: 1, train.seeds: [0, 1, 2, 3, 4]}
 names: {base: MIRNet, boosting: MIRNet with boosting}
+laptop_steps: 3000  # the published head learns slowly, and the paper takes 3,200
 both_protocols: true
 tables:
   comparison:
