@@ -62,7 +62,7 @@ def search(signatures: list[np.ndarray]) -> tuple[np.ndarray, float]:
 
 
 def main(folder: Path, count: int) -> None:
-    paths, random, changes = find_photos(folder), np.random.default_rng(0), list(CHANGES.values())
+    paths, random, changes = find_photos(folder), np.random.default_rng(1), list(CHANGES.values())
     paths = [paths[row] for row in random.permutation(len(paths))]
     originals, copies, seconds = [], [], []
     framed: dict[Change, list[np.ndarray]] = {in_frame: [], in_circle: []}

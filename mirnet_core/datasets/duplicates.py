@@ -26,7 +26,6 @@ _HASH_BYTES, _HASH_BITS_APART = 64, 64  # a cosine of 0.92 between two spectra c
 _CODE_BYTES, _CODE_BITS_APART = 32, 36  # of a keypoint's descriptor
 _SORTINGS, _CANDIDATES = 24, 4  # searches for neighbours, and the candidates of a photo that are looked at
 _BLOCK, _LEAST_BLOCKS, _LEAST_DETAIL = 8, 12, 0.4  # pixels a side, a count, and grey levels
-_LEAST_CORRELATION, _MOST_DIFFERING = 0.6, 0.15  # a few blocks may differ, as under a watermark
 
 SIGNATURE = np.dtype(
     [
@@ -261,4 +260,6 @@ def _same_detail(first: np.ndarray, second: np.ndarray) -> bool:
         return False
     a, b = shown * (smooth[0] - blurred(first, 2.5)), shown * (smooth[1] - blurred(second, 2.5))
     correlations = by_block(a * b) / np.sqrt(by_block(a * a) * by_block(b * b) + 1e-9)
-    return bool((correlations[detailed] < _LEAST_CORRELATION).mean() <= _MOST_DIFFERING)
+    # Two tongues in one frame can reach a median of 0.87, and a copy has 0.97. A watermark spoils a few blocks.
+    low, median = np.quantile(correlations[detailed], [0.15, 0.5])
+    return bool(low >= 0.6 and median >= 0.92)
