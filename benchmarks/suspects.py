@@ -33,7 +33,7 @@ def flipped(truth: Truth, schema: Schema, seed: int) -> tuple[Truth, set[tuple[i
 def found(truth: Truth, features: list[np.ndarray], clusters: np.ndarray, schema: Schema, seed: int) -> pd.Series:
     changed, flips = flipped(truth, schema, seed)
     sheet = rank_labels(changed, cross_validated(changed, features, clusters, schema), schema)
-    top = set(zip(*(sheet[column][: round(SHARE * len(sheet))] for column in ("row", "group")), strict=True))
+    top = set(zip(*(sheet[column][: len(flips)] for column in ("row", "group")), strict=True))
     hits = pd.Series([flip in top for flip in flips], [key for _, key in flips])
     return pd.concat([pd.Series({"all": hits.mean()}), hits.groupby(level=0).mean()])
 

@@ -1,4 +1,4 @@
-"""Write the report and its figures."""
+"""Write the report and the page of photos, and print the score and the next step."""
 
 from pathlib import Path
 
@@ -8,17 +8,19 @@ import pandas as pd
 from mirnet_core.datasets.catalogue import load_records
 from mirnet_core.datasets.folds import load_folds
 from mirnet_core.evaluation.cohort import Scored
+from mirnet_core.evaluation.familiarity import Familiarity
 from mirnet_core.evaluation.metrics import Outcome
 from mirnet_core.evaluation.postprocess import PostProcessor
 from mirnet_core.files import read_json
-from mirnet_core.imaging.correction import CORRECTOR_FILE, TABLE_FILE
-from mirnet_core.inference.bundle import COLOUR
+from mirnet_core.imaging.correction import CORRECTOR_FILE, Correction, load_corrections
+from mirnet_core.inference.bundle import COLOUR, FAMILIARITY
 from mirnet_core.labels.graph import LabelGraph
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import LabelTable
 from mirnet_core.params.no_effect import effective_settings
 from mirnet_core.params.sections import Params
-from mirnet_core.report.page import write_report, write_unlabelled_report
+from mirnet_core.report.advice import closing_lines
+from mirnet_core.report.page import write_report
 from mirnet_core.report.settings import ReportSettings
 from mirnet_core.report.study import Pictures, Preparation, Study
 from mirnet_core.settings import read_yaml
@@ -27,20 +29,32 @@ from stages.support import paths
 from stages.support.running import PARAMS, read_param, read_params, run
 from stages.support.unlabelled import needs_labels
 
+PAGE = paths.METRICS / "report.html"
+
 
 def main() -> None:
+    study = read_study()
+    write_report(study, paths.METRICS)
+    print(f"\n{closing_lines(study, PAGE)}")
+
+
+def without_labels() -> None:
+    write_report(read_preparation(), paths.METRICS)
+    print(
+        f"This study has no labels, so it ran as far as the segmenter and the autoencoder. See {PAGE.as_posix()}.\n"
+        "`mirnet segment models/bundle PHOTOS --out DIR` writes masks and crops. `mirnet add` adds a labelled source."
+    )
+
+
+def read_study() -> Study:
     outcome = Outcome.load(paths.OUTCOMES / "test.npz")
     curves = {path.stem: pd.read_csv(path) for path in sorted(paths.CURVES.glob("*.csv"))}
     choices = sorted(paths.SPECIALISTS.glob("*/choice.json"))
     bundle = read_json(paths.BUNDLE / "bundle.json")
     records = [paths.SPECIALISTS / name / "run.json" for name in bundle["runs"]]
-    schema = Schema.load(Path(read_param("schema")))
-    study = Study(
-        schema=schema,
-        audit=read_json(paths.AUDIT),
+    return Study(
         fit_truth=LabelTable.load(paths.FIT_LABELS).values,
         fit_records=load_records(paths.FIT_RECORDS),
-        usable=np.load(paths.USABLE),
         folds=load_folds(paths.FOLDS),
         graph=LabelGraph.load(paths.GRAPHS / "fold0.npz"),
         test=Scored.align(LabelTable.load(paths.TEST_LABELS).values, load_records(paths.TEST_RECORDS), outcome),
@@ -51,27 +65,26 @@ def main() -> None:
         curves={stage: curve for stage, curve in curves.items() if curve["loss"].notna().any()},
         provenance=bundle["provenance"],
         bundled=bundle["runs"],
-        settings=effective_settings(Params.parse(read_yaml(PARAMS), PARAMS), schema),  # dvc.yaml lists them all
+        warnings=pd.read_csv(paths.MEASUREMENTS, dtype=str)["warnings"],
+        flags_unfamiliar=bool(Familiarity.load(paths.BUNDLE / FAMILIARITY).gaussians),
         version=__version__,
-        **vars(_preparation()),
-    )
-    write_report(study, paths.METRICS / "report.html")
-
-
-def without_labels() -> None:
-    write_unlabelled_report(_preparation(), paths.METRICS / "report.html")
-    print(
-        "This study has no labels, so it ran as far as the segmenter and the autoencoder. See metrics/report.html.\n"
-        "`mirnet segment models/bundle PHOTOS --out DIR` writes masks and crops. `mirnet add` adds a labelled source."
+        **vars(read_preparation()),
     )
 
 
-def _preparation() -> Preparation:
+def read_preparation() -> Preparation:
+    schema, corrections = Schema.load(Path(read_param("schema"))), load_corrections(paths.CORRECTIONS)
     return Preparation(
+        schema=schema,
+        audit=read_json(paths.AUDIT),
+        settings=effective_settings(Params.parse(read_yaml(PARAMS), PARAMS), schema),  # dvc.yaml lists them all
+        usable=np.load(paths.USABLE),
         segmentation=read_json(paths.METRICS / "segmentation.json"),
         drafts=read_json(paths.DRAFT_REVIEW / "drafts.json"),
+        whole_photos=int(pd.read_csv(paths.MASK_REVIEW / "masks.csv")["mask_from"].eq("whole_photo").sum()),
         corrects_colour=bool(read_json(paths.BUNDLE / COLOUR / CORRECTOR_FILE)["reference"]),
-        charted=int(pd.read_csv(paths.CORRECTIONS / TABLE_FILE).filter(like="chart_").notna().any(axis=1).sum()),
+        corrected=sum(each != Correction() and not each.chart for each in corrections),
+        charted=sum(bool(each.chart) for each in corrections),
         pictures=_pictures() if read_params(ReportSettings).photos else None,
     )
 

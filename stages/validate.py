@@ -22,6 +22,9 @@ def main() -> None:
     synthetic = any(entry.synthetic for entry in PhotoPack(paths.FIT_PHOTOS).entries if entry.role == "train")
     summary = Validation(Schema.load(paths.FIT_SCHEMA), fit, runs).summary()
     write_json(paths.METRICS / "validation.json", summary | {"synthetic": synthetic})
+    # These are of the model before, and an experiment that stops here would show them as its own.
+    for name in ("test.json", "segmentation.json"):
+        (paths.METRICS / name).unlink(missing_ok=True)
 
 
 if __name__ == "__main__":

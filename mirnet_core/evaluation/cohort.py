@@ -83,9 +83,14 @@ class Scored:
         return photo_table(self.records, pd.DataFrame(columns))
 
 
+def facts(records: pd.DataFrame) -> pd.DataFrame:
+    """Sex, age and the covariates as the records have them, with NaN for unknown."""
+    return photo_table(records, pd.DataFrame()).drop(columns=["photo", "source", "subject"]).replace("", np.nan)
+
+
 def traits(records: pd.DataFrame) -> pd.DataFrame:
-    """Sex, age and the covariates, with NaN for unknown. A measurement holds numbers, and any other text."""
-    table = photo_table(records, pd.DataFrame()).drop(columns=["photo", "source", "subject"]).replace("", np.nan)
+    """The `facts`, with numbers in each column that is a measurement, and text in any other."""
+    table = facts(records)
     for name, cells in table.items():
         numbers = pd.to_numeric(cells, errors="coerce").astype(float)
         numbers = numbers.where(np.isfinite(numbers))

@@ -157,6 +157,7 @@ def effects(scored: Scored, schema: Schema) -> Figures:
             "photos_changed": (decisions != outcome.decisions).any(1).sum(),
             # Only the decisions are known for a variant, and PR-AUC needs its probabilities.
             "figures": summarise(truth, replace(outcome, decisions=decisions), schema) | {"macro_pr_auc": np.nan},
+            "difference": macro_f1_gain(truth, decisions, outcome.decisions, scored.subjects),
             "label_f1": dict(zip(schema.ids, label_f1(truth, decisions).tolist(), strict=True)),
         }
         for name, decisions in variants.items()

@@ -55,9 +55,9 @@ def _components(features: Float[np.ndarray, "photo feature"], count: int) -> Flo
 
 
 def rank_labels(truth: Truth, probabilities: Scores, schema: Schema) -> pd.DataFrame:
-    """A line per known answer, the most doubtful first. `score` is the probability that the answer is another."""
+    """A line per disputed answer, the most doubtful first. `score` is the probability that the answer is another."""
     columns = ["row", "group", "given", "predicted", "score"]
-    lines = pd.DataFrame(_lines(truth, probabilities, schema), columns=columns).dropna()
+    lines = pd.DataFrame(_lines(truth, probabilities, schema), columns=columns).dropna().query("given != predicted")
     return lines.sort_values("score", ascending=False, kind="stable", ignore_index=True)
 
 

@@ -38,7 +38,6 @@ FEWEST_IN_BIN = 5
 LEGEND_LINE = 0.17  # inches
 MOST_CONFUSED = 30  # a larger group's matrix would be unreadable
 MOST_NAMED = 4  # training curves in a panel
-SYNTHETIC = "Synthetic data: no evidence of accuracy."
 
 Drawings = dict[str, tuple[Callable[..., None], object]]  # by file stem: how to draw it, and whether it has any data
 
@@ -54,15 +53,14 @@ def draw_figures(study: Study) -> dict[str, str]:
         "label_graph": (_label_graph, study.graph.edges.any()),
         "training": (_training_curves, study.curves),
     }
-    notes = [f"Labels of {name}: {note}" for name, note in study.notes.items() if study.audit["sources"][name]["fit"]]
-    return _draw(study, drawings, [SYNTHETIC] * bool(study.synthetic_sources) + notes)
+    return _draw(study, drawings, bool(study.synthetic_sources))
 
 
 def draw_batch_figures(batch: Batch) -> dict[str, str]:
-    return _draw(batch, {}, [SYNTHETIC] * batch.card["synthetic"])
+    return _draw(batch, {}, batch.card["synthetic"])
 
 
-def _draw(study: Study | Batch, further: Drawings, caveats: list[str]) -> dict[str, str]:
+def _draw(study: Study | Batch, further: Drawings, synthetic: bool) -> dict[str, str]:
     """Draw the figures that need nothing but answers and labels, and the `further` ones."""
     scored = (study.held_out.truth == YES).any()
     drawings = further | {
@@ -72,6 +70,7 @@ def _draw(study: Study | Batch, further: Drawings, caveats: list[str]) -> dict[s
         "reliability": (_reliability, study.ranked and scored),
         "confusion": (_confusions, scored and _confusable(study)),
     }
+    caveats = ["Synthetic data: no evidence of accuracy."] if synthetic else []
     return {name: render(partial(draw, study=study), caveats) for name, (draw, wanted) in drawings.items() if wanted}
 
 

@@ -1,7 +1,8 @@
-"""The report: one HTML file that needs no network, and beside it a file for each of its tables and figures."""
+"""The report's pages, which need no network, and beside each a file for each of its tables and figures."""
 
 import re
 from base64 import b64encode
+from hashlib import sha256
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -13,40 +14,38 @@ from mirnet_core.datasets.catalogue import as_csv
 from mirnet_core.evaluation.bootstrap import DRAWS
 from mirnet_core.files import replacing
 from mirnet_core.imaging.arrays import Photo
-from mirnet_core.labels.table import YES
 from mirnet_core.report import style
+from mirnet_core.report.advice import next_steps
 from mirnet_core.report.document import FILTERS, Cell, Document, Table
 from mirnet_core.report.figures import FEWEST_IN_BIN, draw_batch_figures, draw_figures
+from mirnet_core.report.methods import Methods, listed
 from mirnet_core.report.mistakes import constant_answers, mistakes_by_label
+from mirnet_core.report.outdated import settings_key
 from mirnet_core.report.participants import characteristics
-from mirnet_core.report.study import Batch, Preparation, Study
+from mirnet_core.report.study import FEWEST_SUBJECTS, Batch, Preparation, Study
 
 TEMPLATES = Path(__file__).parent / "templates"
-FEW_POSITIVES = 10
-FEW_PHOTOS = 30
+LIMITS = {"few_positives": 10, "few_photos": 30, "fewest_in_bin": FEWEST_IN_BIN, "fewest_subjects": FEWEST_SUBJECTS}
 
 
-def write_report(study: Study, page: Path) -> None:
-    """Write the page, and the folders tables and figures beside it."""
-    document = Document()
-    html = _render(
-        "report.html",
-        document,
-        **_shared(study, draw_figures(study)),
-        test=study.detail["test"],
-        validation=study.detail["validation"],
-        raters=study.detail.get("raters", {}),
-        fit_positives=dict(zip(study.schema.ids, (study.fit_truth == YES).sum(0).tolist(), strict=True)),
-        characteristics=characteristics(study),
-    )
-    write_files(page.parent, document.files | {page.name: html})
+def write_report(study: Preparation, folder: Path) -> None:
+    """Write report.html, which names and shows no patient, and the page that does in photos/."""
+    context: dict[str, Any] = {"study": study, "settings_key": settings_key(study.settings)}
+    if isinstance(study, Study):
+        context |= _shared(study, draw_figures(study)) | methods_context(study)
+        context |= {"characteristics": characteristics(study), "steps": next_steps(study)}
+        context["mistakes_page"] = "photos/index.html" if study.pictures else None
+    first = "report.html" if isinstance(study, Study) else "unlabelled.html"
+    for template, page in ((first, folder / "report.html"), ("photos_page.html", folder / "photos/index.html")):
+        document = Document()
+        html = _render(template, document, **context)
+        write_files(page.parent, document.files | {page.name: html})
 
 
-def write_unlabelled_report(study: Preparation, page: Path) -> None:
-    """For a study with no labels: its masks, colour correction and pretraining alone."""
-    document = Document()
-    html = _render("unlabelled.html", document, study=study)
-    write_files(page.parent, document.files | {page.name: html})
+def methods_context(study: Study) -> dict[str, Any]:
+    """What the template of the methods reads."""
+    cards = {key: study.detail.get(key, {}) for key in ("test", "validation", "raters")}
+    return cards | {"study": study, "schema": study.schema, "s": Methods(study.settings)}
 
 
 def batch_report(batch: Batch, folder: str) -> tuple[bytes, dict[str, bytes]]:
@@ -57,6 +56,7 @@ def batch_report(batch: Batch, folder: str) -> tuple[bytes, dict[str, bytes]]:
         document,
         **_shared(batch, draw_batch_figures(batch)),
         test=batch.card,
+        mistakes_page="",
         raters={batch.data: batch.card["raters"]} if "raters" in batch.card else {},
         predictions=document.attach("predictions.csv", as_csv(batch.predictions, None)),
     )
@@ -78,9 +78,9 @@ def environment() -> Environment:
         lstrip_blocks=True,
         extensions=["jinja2.ext.do"],
     )
-    templates.filters |= FILTERS | {"embedded": _embedded, "jpeg": _jpeg, "paragraphs": _paragraphs}
-    templates.filters |= {"run_name": style.run_name, "trait_name": style.trait_name}
-    templates.globals |= {"Cell": Cell, "Table": Table, "terms": style}
+    templates.filters |= FILTERS | {"embedded": _embedded, "jpeg": _jpeg, "paragraphs": _paragraphs, "sha256": _sha256}
+    templates.filters |= {"run_name": style.run_name, "trait_name": style.trait_name, "listed": listed}
+    templates.globals |= LIMITS | {"Cell": Cell, "Table": Table, "terms": style, "draws": DRAWS}
     return templates
 
 
@@ -96,10 +96,6 @@ def _shared(study: Study | Batch, figures: dict[str, str]) -> dict[str, Any]:
         "figures": {name: svg.encode() for name, svg in figures.items()},
         "mistakes": mistakes_by_label(study.held_out, study.schema),
         "constant": constant_answers(study.held_out, study.schema),
-        "draws": DRAWS,
-        "few_positives": FEW_POSITIVES,
-        "few_photos": FEW_PHOTOS,
-        "fewest_in_bin": FEWEST_IN_BIN,
     }
 
 
@@ -110,6 +106,11 @@ def _paragraphs(text: str) -> list[str]:
 
 def _embedded(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{b64encode(content).decode()}"
+
+
+def _sha256(script: str) -> str:
+    """The digest by which a page's security policy allows its own script, and no other."""
+    return b64encode(sha256(script.encode()).digest()).decode()
 
 
 def _jpeg(photo: Photo) -> bytes:

@@ -8,7 +8,7 @@ import pandas as pd
 from jaxtyping import Bool
 from matplotlib.figure import Figure
 
-from mirnet_core.evaluation.cohort import categories, traits
+from mirnet_core.evaluation.cohort import OTHER, categories, traits
 from mirnet_core.labels.table import UNKNOWN, YES, Truth
 from mirnet_core.report.document import NOTHING, Cell, Table, count
 from mirnet_core.report.study import Study
@@ -56,7 +56,7 @@ def characteristics(study: Study) -> Table:
             table.row(Cell(name, note="median and quartiles"), *map(_median, parts), group=True)
         else:
             table.row(name, group=True)
-            levels = categories(values)
+            levels = categories(values.mask([(trait, value) in study.rare_values for value in values], OTHER))
             for level in levels.categories:
                 cells = (_share((levels[part.index] == level).sum(), len(part)) for part in parts)
                 table.row(Cell(level, f"{name}: {level}"), *cells)

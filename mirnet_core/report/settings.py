@@ -6,8 +6,8 @@ from mirnet_core.settings import Settings
 
 
 class ReportSettings(Settings):
-    """metrics/report.html and its figures."""
+    """metrics/report.html, which is safe to send, and the page of photos in metrics/photos/."""
 
     section = "report"
 
-    photos: bool = Field(True, description="false leaves out every patient photo and file name, for sharing")
+    photos: bool = Field(True, description="false leaves the second page, of patients' photos, empty")

@@ -1,6 +1,7 @@
 """All that the report is made from."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,12 +12,14 @@ import pandas as pd
 from jaxtyping import Bool, UInt8
 
 from mirnet_core.datasets.folds import Fold
-from mirnet_core.evaluation.cohort import Scored
+from mirnet_core.evaluation.cohort import Scored, facts
 from mirnet_core.evaluation.postprocess import PostProcessor
 from mirnet_core.labels.graph import LabelGraph
-from mirnet_core.labels.schema import Schema
-from mirnet_core.labels.table import Truth
+from mirnet_core.labels.schema import Group, Label, Schema
+from mirnet_core.labels.table import YES, Truth
 from mirnet_core.report.style import BASELINES, COLOUR_VOTE
+
+FEWEST_SUBJECTS = 5  # who must share a covariate's value for the report to show it
 
 
 @dataclass(frozen=True)
@@ -32,40 +35,31 @@ class Pictures:
     reconstructions: list[bytes]
 
 
-@dataclass(frozen=True)
-class Preparation:
-    """What is known of the stages that need no labels."""
-
-    segmentation: dict[str, dict[str, Any]]  # by source
-    drafts: list[dict[str, Any]]  # the verdict on each model-made mask
-    corrects_colour: bool  # by the surroundings
-    charted: int  # fit photos that were corrected by a colour chart instead
-    pictures: Pictures | None
-
-
 class Names:
-    """The display names of a schema's groups and labels."""
+    """The display names of a schema's groups and labels, in English and Chinese."""
 
     schema: Schema
 
+    def _english(self, key: str, named: Group | Label) -> str:
+        return named.name or _in_words(key)
+
+    def _name(self, key: str, named: Group | Label) -> str:
+        name = self._english(key, named)
+        return name if named.zh in ("", name) else f"{name} {named.zh}"
+
     @cached_property
     def group_names(self) -> dict[str, str]:
-        return {key: _bilingual(group.name or _in_words(key), group.zh) for key, group in self.schema.groups.items()}
+        return {key: self._name(key, group) for key, group in self.schema.groups.items()}
 
     @cached_property
     def label_names(self) -> list[str]:
         """Each label's name without its group's, for places that show the group already."""
-        groups = self.schema.groups.values()
-        return [
-            _bilingual(label.name or _in_words(key), label.zh)
-            for group in groups
-            for key, label in group.labels.items()
-        ]
+        return [self._name(key, label) for group in self.schema.groups.values() for key, label in group.labels.items()]
 
     @cached_property
     def full_names(self) -> dict[str, str]:
         """Each label's name after its group's, by the label's id."""
-        groups = [group.name or _in_words(key) for key, group in self.schema.groups.items() for _ in group.labels]
+        groups = [self._english(key, group) for key, group in self.schema.groups.items() for _ in group.labels]
         parts = zip(self.schema.ids, groups, self.label_names, strict=True)
         # Columns of yes and no are drafted into a group called labels, which tells a reader nothing.
         return {label: name if group == "labels" else f"{group}: {name}" for label, group, name in parts}
@@ -86,14 +80,45 @@ class Names:
 
 
 @dataclass(frozen=True)
-class Study(Preparation, Names):
-    """A finished study's data, scores and pictures."""
+class EnglishNames(Names):
+    """The names as they stand in an English sentence."""
+
+    schema: Schema
+
+    def _english(self, key: str, named: Group | Label) -> str:
+        name = super()._english(key, named)
+        return name.lower() if name[1:].islower() else name
+
+    _name = _english
+
+
+@dataclass(frozen=True)
+class Preparation(Names):
+    """What is known of the stages that need no labels."""
 
     schema: Schema
     audit: dict[str, Any]
+    settings: dict[str, Any]  # those that had an effect, by dotted key
+    usable: Bool[np.ndarray, " photo"]  # a tongue was found in the fit photo
+    segmentation: dict[str, dict[str, Any]]  # by source
+    drafts: list[dict[str, Any]]  # the verdict on each model-made mask
+    whole_photos: int  # fit photos in which nothing outlined the tongue
+    corrects_colour: bool  # by the surroundings
+    corrected: int  # fit photos that this changed
+    charted: int  # fit photos that were corrected by a colour chart instead
+    pictures: Pictures | None
+
+    @cached_property
+    def synthetic_sources(self) -> list[str]:
+        return [name for name, source in self.audit["sources"].items() if source["synthetic"]]
+
+
+@dataclass(frozen=True)
+class Study(Preparation):
+    """A finished study's data, scores and pictures."""
+
     fit_truth: Truth
     fit_records: pd.DataFrame
-    usable: Bool[np.ndarray, " photo"]  # a tongue was found in the fit photo
     folds: list[Fold]
     graph: LabelGraph  # the first fold's
     test: Scored  # the whole test pack, external sources included
@@ -104,32 +129,56 @@ class Study(Preparation, Names):
     curves: dict[str, pd.DataFrame]  # by stage
     provenance: dict[str, str]
     bundled: list[str]  # the runs that the test figures score
-    settings: dict[str, Any]  # those that had an effect, by dotted key
+    warnings: pd.Series  # of each photo's quality, as in measurements.csv
+    flags_unfamiliar: bool
     version: str
 
     ranked = True  # the answers come with probabilities
 
+    @cached_property
+    def english(self) -> EnglishNames:
+        return EnglishNames(self.schema)
+
+    @cached_property
+    def fit_positives(self) -> dict[str, int]:
+        return dict(zip(self.schema.ids, (self.fit_truth == YES).sum(0).tolist(), strict=True))
+
     @property
-    def names_photos(self) -> bool:
-        return bool(self.pictures)
+    def poor_photos(self) -> int:
+        return int(self.warnings.count())
+
+    @cached_property
+    def faults(self) -> dict[str, int]:
+        """How many photos have each fault, such as "too bright"."""
+        return dict(Counter(fault for cell in self.warnings.dropna() for fault in _in_words(cell).split("; ")))
+
+    @cached_property
+    def rare_values(self) -> set[tuple[str, str]]:
+        """Each trait and value that so few subjects have that it could identify them."""
+        records = pd.concat([self.fit_records, self.test.records], ignore_index=True)
+        subjects = pd.Series([*self.fit_records["cluster"], *(-1 - self.test.subjects)])  # each side numbers its own
+        counts = {str(trait): subjects.groupby(values).nunique() for trait, values in facts(records).items()}
+        return {(trait, value) for trait, own in counts.items() for value in own.index[own < FEWEST_SUBJECTS]}
 
     @cached_property
     def external(self) -> dict[str, Scored]:
         return self.test.by(self.test.records["source"].where(self.test.records["role"] == "external"))
 
     @cached_property
-    def voted(self) -> list[str]:
-        """The names of the groups and labels on which the bundle's colour regression votes."""
-        return self._answered_by(votes=True)
+    def specialists_tried(self) -> list[dict[str, Any]]:
+        """The further networks that were trained for the bundle's runs."""
+        return [each for run in self.bundled for each in self.specialists.get(run, []) if each["name"] != COLOUR_VOTE]
 
     @cached_property
-    def specialised(self) -> list[str]:
-        """The names of the groups and labels that the bundle's specialists answer for."""
-        return self._answered_by(votes=False)
+    def specialised(self) -> set[str]:
+        """The labels that the bundle's specialists answer for."""
+        return {label for each in self.specialists_tried if each["used"] for label in each["labels"]}
 
-    def _answered_by(self, votes: bool) -> list[str]:
-        used = [each for run in self.bundled for each in self.specialists.get(run, []) if each["used"]]
-        return self.names_of({id_ for each in used if (each["name"] == COLOUR_VOTE) == votes for id_ in each["labels"]})
+    @cached_property
+    def voted(self) -> set[str]:
+        """The labels on which the bundle's colour regression votes."""
+        votes = [each for run in self.bundled for each in self.specialists.get(run, []) if each["name"] == COLOUR_VOTE]
+        return {label for each in votes if each["used"] for label in each["labels"]}
 
     @cached_property
     def held_out(self) -> Scored:
@@ -141,10 +190,6 @@ class Study(Preparation, Names):
         """The scorecard of the model and of each baseline, by its name."""
         card = self.detail["test"]
         return {"Model": card} | {name: card["baselines"][key] for key, name in BASELINES.items()}
-
-    @cached_property
-    def synthetic_sources(self) -> list[str]:
-        return [name for name, source in self.audit["sources"].items() if source["synthetic"]]
 
     @cached_property
     def notes(self) -> dict[str, str]:
@@ -163,7 +208,7 @@ class Batch(Names):
     data: str  # the folder's name
     predictions: pd.DataFrame  # the system's, a row for each photo
 
-    pictures, names_photos = None, True
+    pictures, rare_values = None, ()
 
     @property
     def ranked(self) -> bool:
@@ -180,7 +225,3 @@ class Batch(Names):
 
 def _in_words(key: str) -> str:
     return re.sub(r"(?<=[^_])_(?=[^_])", " ", key)
-
-
-def _bilingual(name: str, chinese: str) -> str:
-    return name if chinese in ("", name) else f"{name} {chinese}"

@@ -13,14 +13,12 @@ from mirnet_core.labels.table import UNKNOWN
 SCHEMA = Schema(groups={"colour": {"exclusive": True, "labels": ["pale", "red", "dark"]}, "shape": ["cracks"]})
 
 
-def test_each_known_answer_gets_the_probability_that_it_is_another():
+def test_each_disputed_answer_gets_the_probability_that_it_is_another():
     truth = np.array([[1, 0, 0, 1], [0, 0, 1, UNKNOWN], [UNKNOWN, UNKNOWN, 0, 0]], np.int8)
     probabilities = np.array([[0.1, 0.7, 0.2, 0.8], [0.3, 0.1, 0.6, 0.5], [0.2, 0.4, 0.4, 0.7]])
     assert rank_labels(truth, probabilities, SCHEMA).round(6).to_numpy().tolist() == [
         [0, "colour", "pale", "red", 0.9],
         [2, "shape", "not cracks", "cracks", 0.7],
-        [1, "colour", "dark", "dark", 0.4],
-        [0, "shape", "cracks", "cracks", 0.2],
     ]
 
 
@@ -54,6 +52,6 @@ def test_a_run_counts_only_for_the_photos_that_it_answered():
 def test_a_study_ranks_its_fit_photos_alone_and_its_report_links_to_the_sheet(finished):
     sheet = pd.read_csv(finished.root / "metrics/suspect_labels.csv")
     assert list(sheet)[:5] == ["photo", "group", "given", "predicted", "score"]
-    assert set(sheet["photo"]) == set(load_records(finished.root / "data/fit/records.csv")["name"])
+    assert set() < set(sheet["photo"]) <= set(load_records(finished.root / "data/fit/records.csv")["name"])
     assert sheet["score"].is_monotonic_decreasing
     assert 'href="suspect_labels.csv"' in (finished.root / "metrics/report.html").read_text(encoding="utf-8")

@@ -1,9 +1,12 @@
 """Every file that the report stage reads, simulated."""
 
-from contextlib import chdir
+from contextlib import chdir, contextmanager
+from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 
 from mirnet_core.datasets.catalogue import save_records
 from mirnet_core.datasets.folds import Fold, save_folds
@@ -13,7 +16,7 @@ from mirnet_core.evaluation.robustness import robustness
 from mirnet_core.evaluation.scorecard import write_metrics
 from mirnet_core.files import write_json
 from mirnet_core.imaging.camera import CAMERA_CHANGES
-from mirnet_core.imaging.correction import Correction, Corrector, CorrectSettings, save_corrections
+from mirnet_core.imaging.correction import CORRECTOR_FILE, Correction, save_corrections
 from mirnet_core.imaging.sheets import contact_sheet, save_picture
 from mirnet_core.labels.graph import GraphSettings, build_graph
 from mirnet_core.labels.table import LabelTable
@@ -22,6 +25,7 @@ from mirnet_core.report.style import MASK_METRICS
 from mirnet_core.study.params_file import ParamsFile
 from mirnet_core.training.curves import write_curves
 from mirnet_core.training.selection import COLOUR_STATISTICS
+from stages import report
 from stages.support import paths
 from tests.evaluation.simulated import SCHEMA, cohort, outcome, rated
 from tools.sync import default_params
@@ -43,13 +47,13 @@ def write_study(
     fitted, tested = cohort(fit, schema), cohort(test + external, schema, seed=1, external=external)
     tested.usable[:1] = fitted.usable[:2] = False
     for each in (fitted, tested):
-        each.records["split"], each.records[f"covariate:{text}"] = (
-            "",
-            np.where(np.arange(len(each.truth)) % 4, text, "=1"),
-        )
+        each.records["split"] = each.records["fold"] = ""
+        each.records[f"covariate:{text}"] = np.where(np.arange(len(each.truth)) % 4, text, "=1")
+        each.records["covariate:town"] = np.where(each.records["cluster"] == 3, "patient-village", "city")
     if not labelled:
         tested.truth[:] = -1
-    bundle = outcome(tested, schema=schema)
+    alone = outcome(tested, schema=schema, noise=2).decisions
+    bundle = replace(outcome(tested, schema=schema), without_specialists=alone)
     parts = np.array_split(np.arange(fit), folds if folds > 1 else 3)
     splits = [Fold(n, np.setdiff1d(np.arange(fit), parts[n]), parts[n], parts[n]) for n in range(folds)]
     runs = {f"fold{fold.number}-seed0": outcome(fitted, fold.score, schema) for fold in splits}
@@ -73,11 +77,14 @@ def write_study(
         save_records(fitted.records, paths.FIT_RECORDS)
         paths.USABLE.parent.mkdir(parents=True)
         np.save(paths.USABLE, fitted.usable)
-        save_corrections(paths.CORRECTIONS, ["patient-0.jpg"], [Correction()])
-        Corrector(settings=CorrectSettings()).save(paths.BUNDLE / "colour")
+        save_corrections(paths.CORRECTIONS, ["patient-0.jpg"] * 3, [Correction(), Correction(red=1.1), Correction()])
+        write_json(paths.BUNDLE / "colour" / CORRECTOR_FILE, {"reference": {"light": 1}})
+        paths.MASK_REVIEW.mkdir(parents=True)
+        pd.DataFrame({"mask_from": ["segmenter"] * fit}).to_csv(paths.MASK_REVIEW / "masks.csv")
         Path("params.yaml").write_text(default_params(), encoding="utf-8")
         with ParamsFile(Path("params.yaml")).editing() as document:
-            list(assign(document, {"split": {"folds": folds}} | (settings or {})))
+            own = {"split": {"folds": folds}, "specialists": {"colour": True}, "automask": {"enabled": True}}
+            list(assign(document, own | (settings or {})))
         save_folds(splits, paths.FOLDS)
         problems = [{"source": "main", "kind": "unreadable", "message": f"patient-x.jpg: {text}"}]
         problems += [
@@ -96,14 +103,16 @@ def write_study(
             summary={"photos": test, "fingerprint": "0123abcd", "synthetic": synthetic},
             bundled=["fold0-seed0"],
         )
-        ratings = [(rated(each.truth, ["first", "second", text], schema), each.records) for each in (fitted, tested)]
+        ratings = [
+            (rated(each.truth, ["Dr First", "Dr Second", text], schema), each.records) for each in (fitted, tested)
+        ]
         write_json(paths.METRICS / "detail/raters.json", study_raters(*ratings, bundle.decisions, schema))
         write_json(paths.METRICS / "detail/unfamiliar.json", {"main": {"answered": test - 1, "unfamiliar": 0}})
         changed = {name: outcome(tested, np.arange(test), schema, seed, 2) for seed, name in enumerate(CAMERA_CHANGES)}
         cameras = robustness(tested.score(bundle).internal(), changed, schema)
         write_json(paths.METRICS / "detail/robustness.json", cameras)
-        for linked in (paths.SUSPECT_LABELS, paths.MEASUREMENTS):
-            linked.touch()
+        paths.SUSPECT_LABELS.touch()
+        pd.DataFrame({"warnings": ["", "blurred; cut_off", "cut_off"]}).to_csv(paths.MEASUREMENTS)
         write_json(paths.METRICS / "segmentation.json", {"main": dict.fromkeys(MASK_METRICS, 0.987) | {"photos": test}})
         faults = ["", "", "", "ragged outline"]
         drafts = [{"source": "main", "photo": "patient-x.jpg", "from_box": False, "fault": fault} for fault in faults]
@@ -119,3 +128,19 @@ def write_study(
         write_json(paths.BUNDLE / "bundle.json", {"runs": ["fold0-seed0"], "provenance": {"remark": text}})
         postprocessor = PostProcessor.fit(4.0 * fitted.truth - 2, fitted.truth, schema, DecideSettings(error_rate=0.07))
         write_json(paths.SPECIALISTS / "fold0-seed0" / "run.json", {"decider": postprocessor.model_dump()})
+
+
+@contextmanager
+def as_the_report_stage(folder, photos=True):
+    params = {"schema": "schema.json", "report": {"photos": photos}}
+    with (
+        chdir(folder),
+        patch.object(report, "read_param", params.get),
+        patch.object(report, "read_params", lambda model: model(**params[model.section])),
+    ):
+        yield
+
+
+def read_study(folder):
+    with as_the_report_stage(folder):
+        return report.read_study()

@@ -4,27 +4,27 @@ import shutil
 import subprocess
 import unicodedata
 from base64 import b64decode
-from contextlib import chdir
+from contextlib import redirect_stdout
 from html.parser import HTMLParser
-from importlib.metadata import version
-from io import BytesIO
+from io import BytesIO, StringIO
 from types import SimpleNamespace
-from unittest.mock import patch
 from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 from sklearn.metrics import cohen_kappa_score
 
 from mirnet_core.files import read_json
 from mirnet_core.labels.graph import GraphSettings, build_graph
 from mirnet_core.labels.schema import Schema
 from mirnet_core.report.figures import _label_graph
+from mirnet_core.report.outdated import stylesheet
+from mirnet_core.version import __version__
 from stages import report
-from tests.report.simulated_study import write_study
+from tests.report.simulated_study import as_the_report_stage, read_study, write_study
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -61,16 +61,15 @@ FIGURES = [
 
 
 class Page(HTMLParser):
-    def __init__(self, folder):
+    def __init__(self, path, printed=""):
         super().__init__()
-        self.source = (folder / "metrics/report.html").read_text(encoding="utf-8")
-        self.folder = folder / "metrics"
+        self.source, self.folder, self.printed = path.read_text(encoding="utf-8"), path.parent, printed
         self.tags, self.attributes, self._text = set(), [], []
         self.feed(self.source)
         self.text = " ".join(" ".join(self._text).split())
         self.images = [value for name, value in self.attributes if name == "src"]
-        self.figures = {path.stem: path.read_bytes() for path in (folder / "metrics/figures").glob("*.svg")}
-        self.files = {path: path.read_bytes() for path in folder.glob("metrics/[tf]*s/*")}
+        self.figures = {path.stem: path.read_bytes() for path in self.folder.glob("figures/*.svg")}
+        self.files = {path: path.read_bytes() for path in self.folder.glob("[tf]*s/*")}
 
     def handle_starttag(self, tag, attributes):
         self.tags.add(tag)
@@ -84,16 +83,11 @@ class Page(HTMLParser):
 
 
 def run_stage(folder, photos=True):
-    params = {"schema": "schema.json", "report": {"photos": photos}}
-    for outputs in ("tables", "figures"):  # as DVC does
+    for outputs in ("tables", "figures", "photos"):  # as DVC does
         shutil.rmtree(folder / "metrics" / outputs, ignore_errors=True)
-    with (
-        chdir(folder),
-        patch.object(report, "read_param", params.get),
-        patch.object(report, "read_params", lambda model: model(**params[model.section])),
-    ):
+    with as_the_report_stage(folder, photos), redirect_stdout(StringIO()) as printed:
         report.main()
-    return Page(folder)
+    return Page(folder / "metrics/report.html", printed.getvalue())
 
 
 def texts(svg):
@@ -116,6 +110,41 @@ def page(folder):
     return run_stage(folder)
 
 
+@pytest.fixture(scope="module")
+def photos(page):
+    return Page(page.folder / "photos/index.html")
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Drawing the charts takes most of the stage's time."""
+    monkeypatch.setattr("mirnet_core.report.figures.render", lambda draw, caveats: " ".join(caveats))
+
+
+def test_the_stage_ends_with_the_score_the_baselines_the_page_and_the_next_step(folder, page):
+    test = read_json(folder / "metrics/detail/test.json")
+    colour, commonest = (test["baselines"][key]["figures"]["macro_f1"] for key in ("colour", "commonest"))
+    span = "{low:.3f} to {high:.3f}".format(**test["intervals"]["macro_f1"])
+    lines = page.printed.strip().splitlines()
+    assert lines[0].startswith("Synthetic data")
+    assert lines[1] == f"Macro F1 on 60 labelled test photos: {test['figures']['macro_f1']:.3f} (95% interval {span})."
+    assert lines[2] == f"Baselines: commonest labels {commonest:.3f}, colour alone {colour:.3f}."
+    assert (lines[4], lines[6].strip()) == ("Report: metrics/report.html", "mirnet init DIR --data PATH")
+    assert re.search("What to do next These photos were drawn.* still rising .* train.epochs=60", page.text)
+
+
+def test_the_audit_counts_poor_photos_and_the_corrected_ones(page):
+    assert "Poor photos: 2 (blurred: 1, cut off: 2)." in page.text
+    assert "The light was corrected in 1 of the 120 fit photos" in page.text
+
+
+def test_the_effect_of_each_part_has_its_interval(folder, page):
+    difference = read_json(folder / "metrics/detail/test.json")["effects"]["without_specialists"]["difference"]
+    row = page.table("effects").loc["Without specialists"]
+    assert row["Difference"] == pytest.approx(row["Macro F1"] - page.table("effects").loc["The model", "Macro F1"])
+    assert [row["Difference: low"], row["Difference: high"]] == pytest.approx([difference["low"], difference["high"]])
+
+
 def test_every_figure_is_in_the_page_and_saved_as_svg(page):
     assert sorted(page.figures) == FIGURES
     embedded = [b64decode(image.partition(",")[2]) for image in page.images if "svg" in image[:20]]
@@ -124,11 +153,14 @@ def test_every_figure_is_in_the_page_and_saved_as_svg(page):
 
 def test_the_page_gives_each_sources_kappa_and_the_model_beside_each_rater(folder, page):
     raters = read_json(folder / "metrics/detail/raters.json")
-    assert [(card["photos"], card["model"]["first"]["photos"]) for card in raters.values()] == [(180, 60), (20, 20)]
+    assert [(card["photos"], card["model"]["Dr First"]["photos"]) for card in raters.values()] == [(180, 60), (20, 20)]
     assert (
         "body 舌色 180 {ties} {kappa:.2f} {low:.2f}–{high:.2f}".format(**raters["main"]["groups"]["body"]) in page.text
     )
-    assert "first 60 {rater_macro_f1:.3f} {model_macro_f1:.3f}".format(**raters["main"]["model"]["first"]) in page.text
+    assert (
+        "Rater 2 60 {rater_macro_f1:.3f} {model_macro_f1:.3f}".format(**raters["main"]["model"]["Dr First"])
+        in page.text
+    )
 
 
 def test_the_page_gives_the_scored_figures(folder, page):
@@ -141,7 +173,7 @@ def test_the_page_gives_the_scored_figures(folder, page):
     assert "{gain:+.3f} (95% interval {low:+.3f} to {high:+.3f}).".format(**cards[1]["macro_f1_gain"]) in page.text
     assert "at most 7% wrong" in page.text
     assert "body 舌色 {coverage:.1%} {error_if_trusted:.1%}".format(**test["coverage"]["body"]) in page.text
-    assert "On 60 held-out photos of 30 subjects" in page.text
+    assert "On 60 labelled test photos of 30 subjects" in page.text
     assert "For research, not diagnosis." in page.text
     assert not re.findall(r"\w+\.[A-Z]\w*", page.text)  # a template's tag can swallow the space after a sentence
 
@@ -158,7 +190,7 @@ def test_every_table_and_figure_has_a_number_a_caption_and_a_file(page):
     links, places = ({value for name, value in page.attributes if name == wanted} for wanted in ("href", "id"))
     assert {link[1:] for link in links if link.startswith("#")} <= places
     assert {"#masks", "#colour", "suspect_labels.csv"} <= links
-    assert all((page.folder / link).is_file() for link in links if not link.startswith("#"))
+    assert all((page.folder / link).is_file() for link in links if "#" not in link and link != "settings.css")
 
 
 def test_table_1_and_the_flow_diagram_count_the_photos_of_each_split(folder, page):
@@ -181,7 +213,7 @@ def test_table_1_and_the_flow_diagram_count_the_photos_of_each_split(folder, pag
     assert "Test 60 photos 30 subjects 1 with no tongue found" in flow
 
 
-def test_each_label_has_its_counts_and_accuracy_and_the_weakest_has_the_first_mistakes(folder, page):
+def test_each_label_has_its_counts_and_accuracy_and_the_weakest_has_the_first_mistakes(folder, page, photos):
     tested = pd.read_csv(folder / "metrics/predictions/test.csv")
     true, said = tested["surface.cracks.true"] == 1, tested["surface.cracks"] == 1
     counts = [(true & said).sum(), (~true & said).sum(), (true & ~said).sum(), (~true & ~said).sum()]
@@ -189,9 +221,9 @@ def test_each_label_has_its_counts_and_accuracy_and_the_weakest_has_the_first_mi
     accuracy = page.table("accuracy").loc["surface: cracks"]
     assert accuracy["NPV: low"] < accuracy["NPV"] == pytest.approx(counts[3] / (~said).sum())
     weakest = page.table("labels").dropna(subset="Threshold")["F1"].argmin()  # a group has none
-    first = re.search(r'(?s)<figure id="mistakes-(\d+)".*?</figure>', page.source)
+    first = re.search(r'(?s)<figure id="mistakes-(\d+)".*?</figure>', photos.source)
     assert (int(first[1]), "image/jpeg" in first[0]) == (weakest, True)
-    assert f'<a href="#mistakes-{weakest}">' in page.source
+    assert f'<a href="photos/index.html#mistakes-{weakest}">' in page.source
 
 
 def test_a_subgroups_row_has_its_own_scores_under_each_heading(folder, page):
@@ -213,18 +245,17 @@ def test_camera_changes_and_ordered_grades_have_their_tables_and_their_methods(f
 
 def test_the_methods_and_the_card_describe_the_model_that_was_scored(page):
     methods = page.files[page.folder / "tables/methods.txt"].decode()
-    assert f"version {version('mirnet')}" in methods
-    assert f"On the labels of main: {TEXT}" in methods
+    assert methods.startswith("\ufeff")  # by which a browser knows the encoding of a file that is served
+    assert f"version {__version__}" in methods
+    assert f"A note on one source says: {TEXT}" in methods
     assert "We trained 2 models, one for each fold and seed" in methods
-    assert "the first alone (fold 0, seed 0)" in methods
-    assert "voted with the network where that lowered the Brier score on validation: for body 舌色;" in methods
-    assert f"validation: for body 舌色; {TEXT}: thin." in page.text
-    assert "Further networks" not in methods  # the one that was trained is not used
+    assert "those of the first alone" in methods
+    assert f"In the final model it voted on body and {TEXT}: thin." in methods
+    assert "In the final model, no specialist was used." in methods
     text, references = methods.rsplit("\n\n", 1)
     assert list(dict.fromkeys(re.findall(r"\[\d+\]", text))) == [line.split()[0] for line in references.splitlines()]
     assert "colour statistics votes beside the network, for body 舌色" in page.text
-    assert "colour vote 0.620 0.610 yes: it brings the probabilities closer" in page.text
-    assert "“body: pale 淡白舌” is rare" in page.text
+    assert "colour vote 0.620 0.610 yes" in page.text
 
 
 def test_every_item_of_both_checklists_is_listed(page):
@@ -232,6 +263,7 @@ def test_every_item_of_both_checklists_is_listed(page):
     claim, tripod = (re.findall(r"(\d+)([a-g]?)", " ".join(table[name])) for name in ("CLAIM", "TRIPOD+AI"))
     assert sorted(int(number) for number, _ in claim) == list(range(1, 45))
     assert ({int(number) for number, _ in tripod}, len(set(tripod))) == (set(range(1, 28)), len(tripod))
+    assert table.loc[table["TRIPOD+AI"].str.contains("9b"), "Left to the author"].str.startswith("All").all()
 
 
 def test_a_related_pair_is_drawn_as_wide_as_it_is_common():
@@ -250,19 +282,20 @@ def test_drafts_are_counted_and_called_model_made(page):
     assert "Source Drafted From a given box Kept Rejected main 4 0 3 ragged outline: 1" in page.text
 
 
-def test_the_page_needs_no_network_and_runs_no_script(page):
-    assert not page.tags & {"script", "link", "iframe", "object", "embed", "form", "base"}
+def test_the_page_needs_no_network_and_runs_only_its_own_script(page):
+    assert not page.tags & {"iframe", "object", "embed", "form", "base"}
     assert all(image.startswith("data:image/") for image in page.images)
     assert not [value for name, value in page.attributes if name == "href" and re.search(r":|^/|\.\.", value)]
     assert not re.search(r"url\(|@import|https?:", page.source)
-    assert any(value.startswith("default-src 'none'") for name, value in page.attributes if name == "content")
+    assert re.search(r"content=\"default-src 'none';.* script-src 'sha256-[^ ]+'\"", page.source)
     for svg in page.figures.values():
         assert not re.search(rb'(href="|url\()[^#]', svg)
 
 
-def test_users_text_stays_text(page):
-    assert "b" not in page.tags
-    assert f"patient-x.jpg: {TEXT}" in page.text
+def test_users_text_stays_text(page, photos):
+    assert "b" not in page.tags | photos.tags
+    assert f"patient-x.jpg: {TEXT}" in photos.text
+    assert "“body: pale 淡白舌” is rare" in photos.text
     assert f"remark {TEXT}" in page.text
     assert f"body: {TEXT}" in words(page.figures["label_f1"])
     assert "_red" in words(page.figures["precision_recall"])
@@ -275,55 +308,81 @@ def test_chinese_is_left_as_text_for_the_readers_fonts(page):
 
 
 @pytest.mark.parametrize("name", FIGURES)
-def test_a_figure_shows_its_caveats_inside_its_frame(page, name):
+def test_a_figure_says_inside_its_frame_that_it_is_synthetic_and_has_no_other_note(page, name):
     svg = page.figures[name]
-    assert f"Synthetic data: no evidence of accuracy. Labels of main: {TEXT}" in words(svg)
+    assert words(svg).endswith("Synthetic data: no evidence of accuracy.")
     _, _, width, height = map(float, ElementTree.fromstring(svg).get("viewBox").split())
-    x, y = map(float, re.findall(r"-?[\d.]+", texts(svg)[-1].get("transform")))
+    x, y = (float(texts(svg)[-1].get(axis)) for axis in "xy")
     assert 0 < x < width
     assert height - 20 < y < height
 
 
-def test_two_runs_give_the_same_bytes(tmp_path, page):
-    write_study(tmp_path, SCHEMA, text=TEXT)
-    again = run_stage(tmp_path)
+def test_two_runs_give_the_same_bytes(folder, tmp_path, page):
+    again = run_stage(shutil.copytree(folder, tmp_path / "copy"))
     assert (again.source, sorted(again.files.values())) == (page.source, sorted(page.files.values()))
 
 
-def test_without_photos_no_picture_file_name_or_subject_is_left(folder, page, tmp_path):
-    assert "image/jpeg" in page.source
-    assert "patient-" in page.source
-    shared = run_stage(shutil.copytree(folder, tmp_path / "copy"), photos=False)
-    assert all(image.startswith("data:image/svg+xml") for image in shared.images)
-    for content in (shared.source.encode(), *shared.files.values()):
-        assert not re.search(rb"patient-|subject-|\.jpg|<image|JFIF", content)
-    assert "Unreadable: 1" in shared.text
+IDENTIFYING = rb"patient-|subject-|Dr First|\.jpg|<image|JFIF|image/jpeg"
 
 
+def test_the_report_its_folders_and_the_metrics_in_git_identify_nobody(page):
+    in_git = [(page.folder / name).read_bytes() for name in ("test.json", "segmentation.json")]
+    for content in (page.source.encode(), *page.files.values(), *in_git):
+        assert not re.findall(IDENTIFYING, content)
+    assert "Unreadable: 1" in page.text
+    assert page.table("characteristics").loc["town: any other", "Test"] == 2  # the one subject of a village
+
+
+def test_the_second_page_says_that_it_holds_photos_and_names(photos):
+    assert re.search(r"<header>.*This page holds patients' photos, with faces, and file names", photos.source, re.S)
+    assert {"worst_masks.jpg", "reconstructions.jpg"} <= {path.name for path in photos.files}
+    assert re.search(r"patient-\d+\.jpg", photos.text)
+
+
+@pytest.mark.usefixtures("undrawn")
+def test_without_photos_the_second_page_is_empty(folder, tmp_path):
+    page = run_stage(shutil.copytree(folder, tmp_path / "copy"), photos=False)
+    (only,) = (page.folder / "photos").iterdir()
+    assert not re.findall(IDENTIFYING, only.read_bytes())
+    assert "photos/index.html" not in page.source
+
+
+@pytest.mark.usefixtures("undrawn")
+def test_a_study_without_labels_has_the_same_two_pages(folder, tmp_path):
+    with as_the_report_stage(shutil.copytree(folder, tmp_path / "copy")):
+        report.without_labels()
+    assert not re.findall(IDENTIFYING, (tmp_path / "copy/metrics/report.html").read_bytes())
+    assert b"image/jpeg" in (tmp_path / "copy/metrics/photos/index.html").read_bytes()
+
+
+@pytest.mark.usefixtures("undrawn")
 def test_real_photos_with_one_label_are_not_called_synthetic(tmp_path):
     schema = Schema.parse({"groups": {"leaf": ["rust"]}}, "the test's schema")
     settings = {"loss": "focal", "head": {"kind": "mlp"}, "decide": {"calibrate": False}, "backbone": {"name": "vgg"}}
     settings |= {"pretrain": {"enabled": False}, "segmenter": {"model": "none"}, "specialists": {"count": 0}}
+    settings["automask"] = {"enabled": False}
     write_study(tmp_path, schema, external=0, folds=1, synthetic=False, settings=settings)
     page = run_stage(tmp_path)
-    assert "ynthetic data" not in page.text + words(page.figures["metrics"])
+    assert "ynthetic data" not in page.text + page.figures["metrics"].decode() + page.printed
     assert not {"radar", "confusion", "label_graph"} & set(page.figures)
-    assert "which flatters them" in page.text
-    assert re.search(r"backbone was vgg, from its default weights.* the focal loss \[2\]", page.text)
+    assert "thresholds that the other four chose" in page.text
+    assert re.search(r"backbone was the network “vgg”, from its published weights.* the focal loss \[2\]", page.text)
     methods = page.text.partition("This text follows")[2].partition("The items of CLAIM")[0]
     assert not re.search(r"asl_|autoencoder|mask_ratio|DeepLab|graph attention|percentile:|Platt|rule", methods)
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_test_set_with_no_label_is_explained(tmp_path):
-    write_study(tmp_path, labelled=False)
+    write_study(tmp_path, fit=30, test=9, external=4, labelled=False)
     page = run_stage(tmp_path)
     assert "No test figures." in page.text
+    assert "there is no score" in page.printed
     assert "missed_detections" not in page.figures
     assert not re.search(r"\bnan\b|\bNone\b(?! of)", page.text)
 
 
 def test_a_test_set_of_one_refused_photo_gets_a_report(tmp_path):
-    write_study(tmp_path, test=1, external=0)
+    write_study(tmp_path, fit=30, test=1, external=0)
     text = run_stage(tmp_path).text
     assert "the model's macro F1 is 0.000" in text
     assert "does not show that it does better than colour alone" in text
@@ -350,7 +409,7 @@ def tab(page):
         yield tab
 
 
-def test_the_printed_report_has_every_heading_cell_and_folded_list(tab):
+def test_the_printed_report_has_every_cell_and_folded_list_and_breaks_no_short_table(tab):
     def letters(text):
         return re.sub(r"[^!-~]", "", unicodedata.normalize("NFKC", text))  # a machine may lack Chinese fonts
 
@@ -358,7 +417,11 @@ def test_the_printed_report_has_every_heading_cell_and_folded_list(tab):
     printed = letters(pdf.stdout.decode())
     rows, folded = tab.locator("tr").all_text_contents(), tab.locator("details:not([open]) li").all_text_contents()
     assert len(rows) > 150
-    assert len(folded) > 4
+    assert folded
+    sheets = list(map(letters, pdf.stdout.decode().split("\f")))
+    for table in tab.locator("table").all():
+        parts = table.locator("caption strong, tr").all_text_contents()
+        assert len(parts) > 15 or any(all(letters(part) in sheet for part in parts) for sheet in sheets), parts[0]
     assert [text for text in (*rows, *folded) if letters(text) not in printed] == []
 
 
@@ -371,11 +434,35 @@ def test_nothing_is_cut_in_a_narrow_window_and_each_cell_keeps_its_heading(tab, 
     assert table.locator("thead").is_visible() != (beside == '"Kappa"')
 
 
-def test_a_click_enlarges_a_picture_and_another_closes_it(tab):
+@pytest.mark.parametrize("width", [360, 1200])
+def test_the_contents_are_in_reach_at_the_end_of_the_page(tab, width):
+    tab.set_viewport_size({"width": width, "height": 740})
+    tab.locator("footer").scroll_into_view_if_needed()
+    expect(
+        tab.locator("a[href='#results']:visible" if width > 900 else "a[href='#contents']").first
+    ).to_be_in_viewport()
+
+
+@pytest.mark.parametrize("way", ["click", "Escape", "Back"])
+def test_an_enlarged_picture_keeps_its_caption_and_closes_where_the_page_was(tab, way):
     tab.set_viewport_size({"width": 360, "height": 740})
-    for picture in (tab.locator("#figure-roc img"), tab.locator(".gallery img").first):
-        small = picture.bounding_box()["width"]
-        picture.click()
-        assert picture.bounding_box()["width"] > 2 * small
-        tab.mouse.click(180, 370)
-        assert picture.bounding_box()["width"] == small
+    picture, enlarged = tab.locator("#figure-roc img"), tab.locator("dialog")
+    picture.scroll_into_view_if_needed()
+    place = picture.bounding_box()
+    picture.click()
+    assert enlarged.locator("img").bounding_box()["width"] > 2 * place["width"]
+    assert "ROC curves" in enlarged.inner_text()
+    {"click": lambda: tab.mouse.click(180, 370), "Escape": lambda: tab.keyboard.press("Escape"), "Back": tab.go_back}[
+        way
+    ]()
+    expect(enlarged).to_be_hidden()
+    assert picture.bounding_box() == place
+
+
+def test_a_page_of_other_settings_than_the_studys_is_hidden(tab, folder):
+    settings, address = read_study(folder).settings, tab.url
+    for name in ("photos/index.html", "report.html"):
+        for present, outdated in ((settings | {"loss": "bce"}, True), (settings, False)):
+            (folder / "metrics/settings.css").write_text(stylesheet(present))
+            tab.goto(address.replace("report.html", name))
+            assert (tab.locator("aside").is_visible(), tab.locator("main").is_hidden()) == (outdated, outdated)

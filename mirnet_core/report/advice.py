@@ -1,0 +1,114 @@
+"""What to do next, judged from a finished study. Advice on the model reads only the validation figures."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mirnet_core.labels.table import UNKNOWN
+from mirnet_core.report.study import Study
+from mirnet_core.report.style import BASELINES
+
+MOST_STEPS = 6
+FEW_EXAMPLES = 100  # of a label, among the fit photos
+NOTABLE_RISE, NOTABLE_GAP, NOTABLE_LOSS = 0.005, 0.02, 0.05  # over the last epochs, behind colour, and by a camera
+
+
+@dataclass(frozen=True)
+class Step:
+    """A finding, what to do about it, and the command that does it."""
+
+    text: str
+    command: str
+
+
+def next_steps(study: Study) -> list[Step]:
+    """The steps that apply, with faults of the model first, then those of the data, and then further tests."""
+    checks = _drawn_photos, _whole_photos, _still_rising, _behind_colour, _rare_label, _poor_photos, _camera
+    steps = [step for check in checks if (step := check(study))]
+    steps.append(Step("Test the model on labelled photos from elsewhere.", "mirnet add NAME PATH --role external"))
+    return steps[:MOST_STEPS]
+
+
+def closing_lines(study: Study, page: Path) -> str:
+    """What `dvc repro` ends with: the score, the baselines, the report's path and the next step."""
+    card, step = study.detail["test"], next_steps(study)[0]
+    lines = ["Synthetic data: these figures are no evidence of accuracy on real photos."] if card["synthetic"] else []
+    if card["figures"]["macro_f1"] is None:
+        lines.append("No test photo has a true label, so there is no score.")
+    else:
+        score, span = card["figures"]["macro_f1"], card["intervals"]["macro_f1"]
+        baselines = {BASELINES[key].lower(): each["figures"]["macro_f1"] for key, each in card["baselines"].items()}
+        gain = card["baselines"]["colour"]["macro_f1_gain"]
+        verdict = "beats" if gain["low"] > 0 else "does not clearly beat" if gain["gain"] > 0 else "does not beat"
+        lines += [
+            f"Macro F1 on {card['labelled']:,} labelled test photos: {score:.3f} "
+            f"(95% interval {span['low']:.3f} to {span['high']:.3f}).",
+            f"Baselines: {', '.join(f'{name} {value:.3f}' for name, value in baselines.items())}.",
+            f"The model {verdict} the colour baseline: " + "{gain:+.3f} ({low:+.3f} to {high:+.3f}).".format(**gain),
+        ]
+    return "\n".join([*lines, f"Report: {page.as_posix()}", f"Next: {step.text}", f"      {step.command}"])
+
+
+def _drawn_photos(study: Study) -> Step | None:
+    if len(study.synthetic_sources) < len(study.audit["sources"]):
+        return None
+    return Step("These photos were drawn by a program. Start a study of your own.", "mirnet init DIR --data PATH")
+
+
+def _whole_photos(study: Study) -> Step | None:
+    if not study.whole_photos:
+        return None
+    text = f"The classifier saw {study.whole_photos:,} photos whole, face and all. Have the tongues outlined."
+    return Step(text, "dvc exp run -S segmenter.model=deeplab -S automask.enabled=true")
+
+
+def _still_rising(study: Study) -> Step | None:
+    scores = study.curves.get("train", pd.DataFrame(columns=["epoch", "validation"])).dropna(subset="validation")
+    curve = scores.groupby("epoch")["validation"].mean().to_numpy()
+    last_fifth = max(1, len(curve) // 5)
+    if len(curve) < 2 or curve[-1] < curve.max() or curve[-1] - curve[-1 - last_fifth] < NOTABLE_RISE:
+        return None
+    command = f"dvc exp run -S train.epochs={2 * study.settings['train.epochs']}"
+    return Step("The validation score was still rising at the last epoch. Train for longer.", command)
+
+
+def _behind_colour(study: Study) -> Step | None:
+    card = study.detail["validation"]
+    ours, colour = card["groups"], card["baselines"]["colour"]["groups"]
+    behind = [key for key in ours if (colour[key]["macro_f1"] or 0) - (ours[key]["macro_f1"] or 0) > NOTABLE_GAP]
+    if not behind:
+        return None
+    text = f"On validation, colour alone beats the model in: {'; '.join(map(study.english.group_names.get, behind))}."
+    if study.settings["specialists.colour"]:
+        return Step(f"{text} See which parts of the model help on your photos.", "mirnet ablate parts")
+    return Step(f"{text} Let the colour statistics vote.", "dvc exp run -S specialists.colour=true")
+
+
+def _rare_label(study: Study) -> Step | None:
+    label, count = min(study.fit_positives.items(), key=lambda item: item[1] or np.inf)
+    if count >= FEW_EXAMPLES:
+        return None
+    text = f'The label "{study.english.full_names[label]}" has only {count:,} photos to learn from.'
+    if (study.fit_truth == UNKNOWN).all(1).any():
+        return Step(f"{text} Label the photos that would teach most.", "mirnet suggest --count 100 --out to_label")
+    return Step(f"{text} Add more that show it.", "mirnet add NAME PATH --append")
+
+
+def _poor_photos(study: Study) -> Step | None:
+    if not study.poor_photos:
+        return None
+    faults = ", ".join(f"{fault}: {count:,}" for fault, count in study.faults.items())
+    text = f"{study.poor_photos:,} photos are poor ({faults}). Retake those that metrics/measurements.csv warns of."
+    return Step(text, "mirnet add NAME PATH")
+
+
+def _camera(study: Study) -> Step | None:
+    changes = study.detail.get("robustness", {}).get("changes", {})
+    costs = {name: -row["difference"]["gain"] for name, row in changes.items() if (row["difference"]["high"] or 0) < 0}
+    name, cost = max(costs.items(), key=lambda item: item[1], default=("", 0))
+    if cost < NOTABLE_LOSS:
+        return None
+    text = f"A simulated camera change ({name}) costs {cost:.3f} macro F1. Score a new camera before you rely on it."
+    return Step(text, "mirnet evaluate models/bundle PATH")

@@ -1,0 +1,67 @@
+"""What `dvc repro` ends with, and the report's list of next steps."""
+
+from copy import deepcopy
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from mirnet_core.report.advice import closing_lines, next_steps
+from tests.report.simulated_study import read_study, write_study
+
+
+@pytest.fixture(scope="module")
+def sound(tmp_path_factory):
+    """A study with nothing to mend."""
+    folder = tmp_path_factory.mktemp("study")
+    write_study(folder, fit=40, test=20, external=0, folds=1, synthetic=False)
+    study = read_study(folder)
+    study.detail["robustness"] = {}
+    for group in study.detail["validation"]["groups"].values():
+        group["macro_f1"] = 1.0
+    many = {"fit_truth": np.ones((100, 6), np.int8), "usable": np.ones(100, bool)}
+    return replace(study, curves={}, warnings=pd.Series([None]), **many)
+
+
+def curve(*scores):
+    return {"train": pd.DataFrame({"epoch": range(len(scores)), "validation": scores})}
+
+
+def test_a_sound_study_is_told_to_test_elsewhere(sound):
+    (step,) = next_steps(replace(sound, curves=curve(0.5, 0.7, 0.701)))
+    assert step.command == "mirnet add NAME PATH --role external"
+
+
+def test_each_fault_of_the_run_is_named_with_its_command(sound):
+    detail, truth = deepcopy(sound.detail), np.ones((100, 6), np.int8)
+    truth[58:, 5], truth[0] = 0, -1
+    detail["validation"]["groups"]["body"]["macro_f1"] = 0.1
+    costs = {"blur": (-0.3, 0.01), "tone curve": (-0.175, -0.1), "exposure": (-0.06, -0.01)}
+    changes = {name: {"difference": {"gain": gain, "high": high}} for name, (gain, high) in costs.items()}
+    detail["robustness"] = {"changes": changes}
+    warnings = pd.Series(["blurred; cut_off", None, "cut_off"])
+    steps = next_steps(replace(sound, detail=detail, fit_truth=truth, warnings=warnings, curves=curve(0.5, 0.6, 0.7)))
+    expected = [
+        ("still rising", "dvc exp run -S train.epochs=60"),
+        ("colour alone beats the model in: body.", "mirnet ablate parts"),
+        ('"surface: cracks" has only 57 photos', "mirnet suggest --count 100 --out to_label"),
+        ("2 photos are poor (blurred: 1, cut off: 2)", "mirnet add NAME PATH"),
+        ("(tone curve) costs 0.175", "mirnet evaluate models/bundle PATH"),
+    ]
+    for step, (words, command) in zip(steps[:-1], expected, strict=True):
+        assert (words in step.text, step.command) == (True, command)
+
+
+@pytest.mark.parametrize(
+    ("gain", "low", "verdict"),
+    [(0.1, 0.02, "beats"), (0.1, -0.02, "does not clearly beat"), (-0.1, -0.2, "does not beat")],
+)
+def test_the_last_lines_say_whether_the_model_beats_colour(sound, gain, low, verdict):
+    detail = deepcopy(sound.detail)
+    detail["test"] |= {"photos": 326, "labelled": 72}
+    detail["test"]["baselines"]["colour"]["macro_f1_gain"] = {"gain": gain, "low": low, "high": 0.3}
+    lines = closing_lines(replace(sound, detail=detail), Path("metrics/report.html")).splitlines()
+    assert lines[0].startswith("Macro F1 on 72 labelled test photos:")
+    assert lines[2] == f"The model {verdict} the colour baseline: {gain:+.3f} ({low:+.3f} to +0.300)."
