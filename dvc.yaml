@@ -18,6 +18,7 @@ stages:
       - ${schema}
     outs:
       - data/settings.json
+      - metrics/settings.css: {cache: false}
   demo:
     desc: Draw the synthetic demo set.
     cmd: python -m stages.demo

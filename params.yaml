@@ -252,6 +252,6 @@ bundle:
 robustness:
   photos: 500  # change at most this many test photos; 0 makes no table
 
-# metrics/report.html and its figures.
+# metrics/report.html, which is safe to send, and the page of photos in metrics/photos/.
 report:
-  photos: true  # false leaves out every patient photo and file name, for sharing
+  photos: true  # false leaves the second page, of patients' photos, empty

@@ -6,9 +6,10 @@ from mirnet_core.errors import MirnetError
 from mirnet_core.files import write_json
 from mirnet_core.inference.transfer import check_architecture
 from mirnet_core.labels.schema import Schema
-from mirnet_core.params.no_effect import idle_settings
+from mirnet_core.params.no_effect import effective_settings, idle_settings
 from mirnet_core.params.sections import Params
 from mirnet_core.progress import warn
+from mirnet_core.report.outdated import stylesheet
 from mirnet_core.settings import read_yaml
 from stages.support import paths
 from stages.support.paths import imported
@@ -33,6 +34,7 @@ def main() -> None:
             check_architecture(params.model_dump(mode="json"), bundle)
     for message in idle_settings(params, schema):
         warn(f"{PARAMS}: {message}")
+    paths.REPORT_STYLE.write_text(stylesheet(effective_settings(params, schema)), encoding="utf-8", newline="\n")
     # Constant, so that a change of settings reruns only the stages that read it.
     write_json(paths.SETTINGS_CHECKED, {"valid": True})
 

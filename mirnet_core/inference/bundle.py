@@ -21,6 +21,7 @@ from mirnet_core.errors import MirnetError
 from mirnet_core.files import checksum, read_json, write_json
 from mirnet_core.imaging.crop import CropSettings
 from mirnet_core.labels.schema import Schema
+from mirnet_core.report.outdated import refuse_outdated
 from mirnet_core.settings import Settings, Versioned
 
 # Format 1 has no familiarity, and its networks have ImageNet's normalisation and the read-out `auto`.
@@ -63,8 +64,9 @@ class Manifest(Versioned):
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        """Read a bundle's manifest, and check that every file is as it was written."""
+        """Read a bundle's manifest, and check that every file is as it was written, and that its study has not moved on."""
         manifest = cls.read(folder)
+        refuse_outdated(folder)
         for name, expected in manifest.checksums.items():
             if not (folder / name).is_file() or checksum(folder / name) != expected:
                 raise MirnetError(f"{folder / name}: missing or damaged. Copy the bundle again.")

@@ -1,5 +1,6 @@
 """What is left of an earlier model after a run that stopped before the bundle."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import networkx as nx
 import pytest
 
+from mirnet_core import Predictor
 from mirnet_core.errors import MirnetError
 from mirnet_core.files import write_json
 from mirnet_core.report.outdated import refuse_outdated
@@ -65,6 +67,15 @@ def test_only_the_settings_that_made_the_bundle_outdate_it(tmp_path, params, fro
             refuse_outdated(tmp_path / "models/bundle")
     else:
         assert refuse_outdated(tmp_path / "models/bundle") is None
+
+
+def test_a_studys_report_and_bundle_are_its_own_until_its_settings_change(study):
+    key = re.search(r'data-settings="\w+"', (study.root / "metrics/report.html").read_text(encoding="utf-8"))[0]
+    assert key in (study.root / "metrics/settings.css").read_text()
+    params = study.root / "params.yaml"
+    params.write_text(params.read_text(encoding="utf-8").replace("loss: asl", "loss: bce"), encoding="utf-8")
+    with pytest.raises(MirnetError, match="made with loss: asl"):
+        Predictor.load(study.bundle)
 
 
 def test_every_other_stage_runs_before_the_report():
