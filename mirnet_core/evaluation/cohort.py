@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
 
-from mirnet_core.datasets.catalogue import photo_table
+from mirnet_core.datasets.catalogue import photo_table, were_seen
 from mirnet_core.evaluation.metrics import Outcome
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import UNKNOWN, Truth
@@ -43,8 +43,12 @@ class Scored:
 
     @classmethod
     def align(cls, truth: Truth, records: pd.DataFrame, outcome: Outcome) -> Self:
-        """Pick the rows that `outcome` speaks of from a whole pack's `truth` and `records`."""
-        return cls(truth[outcome.rows], records.iloc[outcome.rows].reset_index(drop=True), outcome)
+        """Pick the rows that `outcome` speaks of from a whole pack's `truth` and `records`.
+
+        A photo that an imported bundle was fitted on counts as unlabelled, and so is in no score.
+        """
+        unseen = np.where(were_seen(records)[:, None], UNKNOWN, truth)
+        return cls(unseen[outcome.rows], records.iloc[outcome.rows].reset_index(drop=True), outcome)
 
     def __len__(self) -> int:
         return len(self.truth)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mirnet_core.datasets.catalogue import were_seen
 from mirnet_core.datasets.holdout import fingerprint
 from mirnet_core.errors import MirnetError
 from mirnet_core.evaluation.baselines import trivial_outcomes
@@ -52,6 +53,7 @@ class Validation:
     def photos(self) -> dict[str, Any]:
         """The validation photos' count and fingerprint. The first release's records have names but no digests."""
         records = self.seeds[0].records
+        records = records[~were_seen(records)]
         return {"photos": len(records), "fingerprint": fingerprint(records.get("digest", records["name"]))}
 
     def figures(self, scored: Scored) -> dict[str, float]:

@@ -50,3 +50,10 @@ def test_the_interval_is_paired():
 def test_versions_with_no_photo_in_common_are_refused():
     with pytest.raises(MirnetError, match="share no validation photo"):
         paired_validation(version(range(9), [0], POOR), version(range(9, 20), [0], POOR))
+
+
+def test_photos_that_an_imported_bundle_was_fitted_on_give_no_figure():
+    validation = version(range(120), [0, 1, 2], GOOD)
+    validation.fit.records["seen"] = "yes"
+    assert validation.summary()["photos"] == 0
+    assert np.isnan(validation.summary()["macro_f1"])
