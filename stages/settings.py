@@ -6,6 +6,7 @@ from mirnet_core.errors import MirnetError
 from mirnet_core.files import write_json
 from mirnet_core.inference.transfer import check_architecture
 from mirnet_core.labels.schema import Schema
+from mirnet_core.links import refuse_linked_folders
 from mirnet_core.params.no_effect import effective_settings, idle_settings
 from mirnet_core.params.sections import Params
 from mirnet_core.progress import warn
@@ -26,6 +27,7 @@ def main() -> None:
                 f"{PARAMS}, sources.{name}.path: there is no folder {source.path}. "
                 "Fetch it with `dvc pull`, or correct the path (DVC does not expand ~)."
             )
+        refuse_linked_folders(Path(source.path))
         if not Path(source.layout).is_file():
             raise MirnetError(f"{PARAMS}, sources.{name}.layout: there is no file {source.layout}.")
     for key, name in params.imported_files.items():

@@ -1,8 +1,9 @@
 """The commands that make, change and check a study."""
 
-from enum import StrEnum
+import sys
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -16,12 +17,6 @@ if TYPE_CHECKING:
 InPlace = Annotated[
     bool, typer.Option("--in-place", help="Leave the data where it is. `dvc push` then does not share it.")
 ]
-
-
-class Role(StrEnum):
-    train = "train"
-    external = "external"
-    unlabelled = "unlabelled"
 
 
 def init(
@@ -40,7 +35,7 @@ def init(
     read_as: ReadAs = None,
 ) -> None:
     """Make a study, committed and ready for `dvc repro`."""
-    from mirnet_core.study.sources import add_source, name_for
+    from mirnet_core.study.sources import Addition, add_source, name_for
     from mirnet_core.study.study import Study
     from mirnet_core.study.transfer import Start
 
@@ -61,7 +56,7 @@ def init(
             print("The recipe is small, which suits the synthetic demo set. With --data, the study gets a real model.")
         if data:
             reading = hints(ignore, tongue, unknown, read_as, labels)
-            add_source(study, name_for(data), data, "train", in_place, reading, recipe=start.recipe)
+            add_source(study, Addition(name_for(data), data, "train", in_place, reading), start.recipe)
         start.show_matches(study)
     _print_outlook(Study(folder.expanduser()))
     print(f"The study is ready. Next: cd {folder} && dvc repro")
@@ -96,7 +91,10 @@ def use(
 def add(
     name: Annotated[str, typer.Argument(help="Letters, digits, - and _.")],
     path: Annotated[Path, typer.Argument(help="The folder of photos.")],
-    role: Annotated[Role | None, typer.Option(help="Default: train, or the role that the source has already.")] = None,
+    role: Annotated[
+        Literal["train", "external", "unlabelled"] | None,
+        typer.Option(help="Default: train, or the role that the source has already."),
+    ] = None,
     labels: Labels = None,
     in_place: InPlace = False,
     ignore: Ignore = None,
@@ -107,17 +105,34 @@ def add(
         bool, typer.Option("--append", help="Keep the source's photos and labels, and add these to them.")
     ] = False,
     force: Annotated[
-        bool, typer.Option("--force", help="Replace your edits of the study's copy too, and ask nothing.")
+        bool, typer.Option("--force", help="Go on even if photos, or your edits of the study's copy, are lost.")
+    ] = False,
+    same_people_as: Annotated[
+        str | None, typer.Option(metavar="SOURCE", help="A subject id means the same person here as in this source.")
+    ] = None,
+    other_people: Annotated[
+        bool, typer.Option("--other-people", help="These subjects are other people, even where their ids recur.")
     ] = False,
 ) -> None:
     """Add a source of photos to this study, or refresh one."""
-    from mirnet_core.study.sources import add_source
+    from mirnet_core.study.sources import Addition, add_source
     from mirnet_core.study.study import Study
 
-    given = hints(ignore, tongue, unknown, read_as, labels)
+    asked = Addition(
+        name,
+        path,
+        role,
+        in_place,
+        hints(ignore, tongue, unknown, read_as, labels),
+        append,
+        force,
+        same_people_as,
+        other_people,
+        confirm=partial(typer.confirm, err=True) if _on_terminal() else None,
+    )
     study = Study.find()
     before = study.params.read()
-    add_source(study, name, path, role.value if role else None, in_place, given, append, force)
+    add_source(study, asked)
     after = study.params.read()
     if any(before[section] != after[section] for section in ("demo", "automask")):  # a first source, or a download
         _print_outlook(study)
@@ -127,10 +142,11 @@ def add(
 def update(force: Force = False) -> None:
     """Refresh this study's copy of the pipeline, keeping its params, sources and cache."""
     from mirnet_core.study.study import Study
+    from mirnet_core.study.updating import update_study
 
     study = Study.find(any_version=True)
     earlier = study.version
-    study.update(force)
+    update_study(study, force)
     print(f"The study was of MIRNet {earlier}, and now has the pipeline of {study.version}.")
     print("`git status` shows what changed, and `dvc status` what will rerun. Next: dvc repro")
 
@@ -168,3 +184,7 @@ def _print_outlook(study: "Study") -> None:
     from mirnet_core.study.outlook import outlook  # it imports torch
 
     print(*outlook(study), sep="\n")
+
+
+def _on_terminal() -> bool:
+    return bool(sys.stdin) and sys.stdin.isatty()

@@ -19,6 +19,7 @@ from mirnet_core.errors import MirnetError
 from mirnet_core.labels.schema import Schema
 from mirnet_core.params.nesting import round_trip_yaml
 from mirnet_core.params.recipe import PACKAGE
+from mirnet_core.study.raw_copy import RawCopy
 from mirnet_core.study.study import Study
 
 
@@ -26,18 +27,21 @@ def choose_labels(study: Study, layout_file: str, draft: Draft, wanted: Sequence
     """The draft for `layout_file`, with the unwanted labels as covariates."""
     if wanted and layout_file.startswith(PACKAGE.name):
         raise MirnetError(f"--labels: {layout_file} is built in. Copy it into layouts/, and name that in params.yaml.")
-    others = [
-        (study.root / source.path, Layout.load(study.root / source.layout))
-        for source in study.params.own_sources().values()
+    others = {
+        name: Layout.load(study.root / source.layout)
+        for name, source in study.params.own_sources().items()
         if source.role == "train" and source.layout != layout_file and (study.root / source.layout).is_file()
-    ]
-    fed = {label for _, layout in others for target in layout.labels for label in _ids(target, draft.schema)}
+    }
+    fed = {label for layout in others.values() for target in layout.labels for label in _ids(target, draft.schema)}
     if wanted:
         return _without(draft, draft.layout.labels.keys() - _named(draft, wanted), fed, chosen=True)
 
     new = {key: spec.column for key, spec in draft.layout.labels.items() if not fed & _ids(key, draft.schema)}
-    closed = any(layout.labels_chosen for _, layout in others)
-    declined = {column for other in others for column in _declined(*other, set(map(plain, new.values())))}
+    closed = any(layout.labels_chosen for layout in others.values())
+    declined = set[str]()
+    for name, layout in others.items() if new else ():
+        folder, used = study.root / study.params.sources()[name].path, _label_columns(layout)
+        declined |= declined_columns(folder, layout) | (RawCopy(study, name).record.declined - used)
     dropped = {target: column for target, column in new.items() if closed or plain(column) in declined}
     personal = [column for target, column in new.items() if target not in dropped and words.HISTORY.within(column)]
     guesses = {
@@ -71,21 +75,25 @@ def _named(draft: Draft, wanted: Sequence[str]) -> set[str]:
     return named
 
 
-def _declined(folder: Path, layout: Layout, columns: Collection[str]) -> set[str]:
-    """Those of the `columns` that could be labels of this source, and are not: the user has taken them out."""
-    declined, used = set(), {plain(spec.column) for spec in layout.labels.values()}
-    for file in layout.tables if columns else ():
+def declined_columns(folder: Path, layout: Layout) -> set[str]:
+    """The plain names of the columns that could be labels of this source, and are not: the user has left them out."""
+    declined, used = set(), _label_columns(layout)
+    for file in layout.tables:
         with suppress(MirnetError):  # its data may not have been pulled
             table = read_table(folder, file, file.photo or layout.columns.photo, layout.ignore)
             for at, name in enumerate(table.header):
-                if plain(name) in columns and plain(name) not in used:
-                    cells = Counter(row[at] for _, row in table.rows)
-                    declined |= {plain(name)} if label_kind(name, cells).form != "no label" else set()
+                cells = Counter(row[at] for _, row in table.rows)
+                if plain(name) not in used and label_kind(name, cells).form != "no label":
+                    declined.add(plain(name))
     return declined
 
 
+def _label_columns(layout: Layout) -> set[str]:
+    return {plain(spec.column) for spec in layout.labels.values()}
+
+
 def _without(draft: Draft, targets: Collection[str], fed: set[str], chosen: bool) -> Draft:
-    """The layout is edited as text, which keeps the user's comments. A label that another source feeds stays."""
+    """The draft with the `targets` as covariates. A label that another source feeds stays in the schema."""
     labels = draft.layout.labels
     kept = {spec.column for target, spec in labels.items() if target not in targets}
     freed = [labels[key].column for key in labels if key in targets and not labels[key].combine]

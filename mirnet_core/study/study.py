@@ -30,7 +30,8 @@ PIPELINE = {
     "dvc.yaml": TEMPLATE / "dvc.yaml",
     "constraints.txt": TEMPLATE / "constraints.txt",  # the versions of the libraries that this pipeline was tested with
 }
-STARTING_FILES = ("params.yaml", "suggested.txt", "data/manual_masks/README.md", "data/imported/README.md")
+STARTING_FILES = ("params.yaml", "suggested.txt", "data/imported/README.md")
+MANUAL_MASKS = "data/manual_masks"
 LINE_LISTS = (".gitignore", ".dvcignore", ".gitattributes")
 
 
@@ -89,7 +90,7 @@ class Study:
         with scratch_folder(root) as scratch:
             study = cls(scratch)
             study._copy_pipeline()
-            study._write_marker()
+            study.write_marker()
             study.git("init", "--quiet", "--initial-branch=main")
             study.dvc("init")
             shutil.copyfile(TEMPLATE / ".dvc/config", scratch / ".dvc/config")
@@ -109,11 +110,10 @@ class Study:
         ready.rmdir()
         return True
 
-    def update(self, force: bool = False) -> None:
+    def replace_pipeline(self, force: bool = False) -> None:
         """Replace the pipeline's own files. Whatever else the user keeps among them stays."""
         if self.root == PACKAGE.parent:
             raise MirnetError("This is MIRNet's own checkout. Update it with git.")
-        self.params.read()  # so that a fault in it is met before anything changes
         installed, written = _installed(), self._written_earlier()
         present = {name: _blob(self.root / name) for name in {*installed, *written} if (self.root / name).is_file()}
         edited = [name for name in sorted(present) if present[name] not in (written.get(name), installed.get(name))]
@@ -126,8 +126,6 @@ class Study:
             commit = self.git("rev-parse", "--short", "HEAD").strip()
             warn(f"Your changes to {first_few(kept)} are replaced. `git checkout {commit} -- FILE` brings one back.")
         self._copy_pipeline(obsolete=present.keys() - installed.keys())
-        self.params.migrate()
-        self._write_marker()  # last, so that an update that was cut short is asked for again
 
     def track(self, path: str) -> None:
         """Keep a file or folder in DVC's cache. It is only read, so a kill cannot harm it."""
@@ -135,6 +133,21 @@ class Study:
             if (file := self.root / name).is_file() and not file.stat().st_size:
                 file.unlink()
         self.dvc("add", "--no-relink", path)  # with --quiet, DVC would not say why it fails
+
+    def keep_manual_masks(self) -> None:
+        """Put the manual masks into DVC's cache, and take them out of git, since their names may be patients'."""
+        self.git("rm", "-r", "--cached", "--force", "--quiet", "--ignore-unmatch", MANUAL_MASKS)
+        self.track(MANUAL_MASKS)
+        self.git("add", f"{MANUAL_MASKS}.dvc")  # an experiment in a temporary copy has only the files that git knows
+
+    def start_keeping_manual_masks(self) -> None:
+        """Once DVC keeps the folder, `dvc repro` and `dvc exp run` take in each new mask by themselves.
+
+        A study with nothing of its own in DVC is left as it is, since its clone can run without a remote.
+        """
+        has_masks = any(path.name != "README.md" for path in (self.root / MANUAL_MASKS).glob("[!.]*"))
+        if not self._keeps_manual_masks() and (has_masks or any(self.root.glob("data/raw/*.dvc"))):
+            self.keep_manual_masks()
 
     def snapshot(self, names: Iterable[str]) -> str:
         """Keep these files as they are now, for `git checkout`, without a commit or a change to git's index."""
@@ -155,6 +168,10 @@ class Study:
         if subprocess.run(command, cwd=self.root, env=os.environ | {"PATH": path}, check=False).returncode:
             raise MirnetError("That failed, as shown above. Once it is fixed, the same command goes on from here.")
 
+    def _keeps_manual_masks(self) -> bool:
+        pointer = self.root / f"{MANUAL_MASKS}.dvc"
+        return pointer.is_file() and pointer.stat().st_size > 0  # a kill can leave it empty
+
     def _written_earlier(self) -> dict[str, str]:
         """The pipeline's files as MIRNet last wrote them. The first studies have them only in their first commit."""
         if written := read_json(self.root / MARKER).get("pipeline"):
@@ -167,7 +184,8 @@ class Study:
 
     def _copy_pipeline(self, obsolete: Iterable[str] = ()) -> None:
         contents = {name: path.read_bytes() for name, path in _pipeline_files().items()}
-        contents |= {name: (TEMPLATE / name).read_bytes() for name in STARTING_FILES if not (self.root / name).exists()}
+        starting = [*STARTING_FILES] if self._keeps_manual_masks() else [*STARTING_FILES, f"{MANUAL_MASKS}/README.md"]
+        contents |= {name: (TEMPLATE / name).read_bytes() for name in starting if not (self.root / name).exists()}
         for name in LINE_LISTS:  # the user's own lines stay
             path = self.root / name
             own = path.read_bytes().splitlines() if path.exists() else []
@@ -179,11 +197,13 @@ class Study:
             remove_folder(path.with_name("__pycache__"))
             remove_file(path, self.root)
 
-    def _write_marker(self) -> None:
+    def write_marker(self) -> None:
         self.note_in_marker(format=FORMAT, version=__version__, pipeline=_installed())
 
     def _commit(self, message: str) -> None:
         self.git("add", "--all")
+        if not self._keeps_manual_masks():  # stages depend on the folder, so a clone must have it
+            self.git("add", "--force", f"{MANUAL_MASKS}/README.md")
         configured = self.git("config", "--list").lower()
         stand_ins = [f"{key}=mirnet" for key in ("user.name", "user.email") if f"{key}=" not in configured]
         self.git(*(word for setting in stand_ins for word in ("-c", setting)), "commit", "--quiet", "-m", message)

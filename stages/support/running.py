@@ -11,9 +11,9 @@ from pathlib import Path
 from threading import Thread
 from typing import Any, TypeVar
 
-from mirnet_core.errors import MirnetError, explain
+from mirnet_core.errors import MirnetError, explain, first_few
+from mirnet_core.links import refuse_linked_folders
 from mirnet_core.process import STOPPED
-from mirnet_core.progress import warn
 from mirnet_core.settings import Settings
 from stages.support import definition, paths
 from stages.support.definition import PARAMS
@@ -47,8 +47,8 @@ def run(main: Callable[[], None]) -> None:
         Thread(target=_end_with_parent, args=[os.getppid()], daemon=True).start()
     outputs = definition.outputs()
     _print_log()
-    _warn_of_files_left_out()
     with explaining_failure():
+        _refuse_untracked_inputs()
         try:
             watch = Watch()
             for path in outputs:
@@ -91,18 +91,24 @@ def _print_log() -> None:
     log.setLevel(logging.INFO)
 
 
-def _warn_of_files_left_out() -> None:
-    """`dvc exp run --temp` and `--queue` work in a copy of the study, which holds only what git tracks."""
-    study = Path(os.environ.get("DVC_ROOT", "."))
-    for folder in (paths.MANUAL_MASKS, paths.IMPORTED):
-        if definition.name() == "settings" or folder in definition.deps():
+def _refuse_untracked_inputs() -> None:
+    """Stop where the stage would read what DVC does not track, or would miss what the study has.
+
+    `dvc exp run --temp` and `--queue` work in a copy of the study, which holds only what git or DVC tracks.
+    """
+    study, deps = Path(os.environ.get("DVC_ROOT", ".")), definition.deps()
+    for dep in deps:
+        refuse_linked_folders(dep)
+    remedies = {
+        paths.MANUAL_MASKS: "Run `mirnet update`, which has DVC keep them",
+        paths.IMPORTED: "Run `dvc add` on each bundle or model there, then `git add data/imported`",
+    }
+    for folder, remedy in remedies.items():
+        is_tracked = folder.with_suffix(".dvc").exists()
+        if not is_tracked and (definition.name() == "settings" or folder in deps):
             files = (path.relative_to(study) for path in (study / folder).rglob("[!.]*") if path.is_file())
             if missing := sorted(path.as_posix() for path in files if not path.exists()):
-                warn(
-                    f"this experiment lacks {len(missing)} of the files in {folder.as_posix()}, such as {missing[0]}, "
-                    f"since git does not track them. Run `git add {folder.as_posix()}`, after `dvc add` for any "
-                    "bundle, and the experiment again."
-                )
+                raise MirnetError(f"This experiment would lack {first_few(missing)}. {remedy}, and try again.")
 
 
 def _end_with_parent(parent: int) -> None:

@@ -1,5 +1,8 @@
 """`--labels`, and a study's memory of the columns that it does not predict."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 from typer.testing import CliRunner
 
@@ -10,7 +13,7 @@ from mirnet_core.datasets.source import read_source
 from mirnet_core.errors import MirnetError
 from mirnet_core.labels.schema import Schema
 from mirnet_core.study.study import MARKER
-from tests.cli.clinic import quicken
+from tests.cli.clinic import mirnet, quicken
 from tests.datasets.folders import CLINIC, CRACK, clinic, write_files, write_photos
 from tools.sync import default_params
 
@@ -72,6 +75,19 @@ def test_a_label_that_was_removed_by_hand_does_not_come_back(add, tmp_path):
         {"labels.crack", "labels.spots"},
         {"BMI", "diabetes"},
     )
+
+
+def test_nor_does_it_once_the_studys_copy_has_lost_its_column(started, tmp_path, monkeypatch):
+    quicken(monkeypatch)
+    monkeypatch.chdir(shutil.copytree(started / "study", tmp_path / "study"))
+    mirnet("add", "second", second := clinic(tmp_path / "second", crack=CRACK, spots=CRACK))
+    layout, schema = Path("layouts/second.yaml"), Path("schema.yaml")
+    layout.write_text(layout.read_text().replace("  labels.spots: spots\n", ""))
+    schema.write_text(schema.read_text().replace(", spots", ""))
+    mirnet("add", "second", second)
+    assert "spots" not in Path("data/raw/second/labels.csv").read_text()
+    mirnet("add", "third", clinic(tmp_path / "third", crack=CRACK, spots=CRACK))
+    assert Schema.load(schema).ids == ("labels.crack",)
 
 
 def test_folders_can_be_the_labels_beside_a_table_of_covariates(add, tmp_path):

@@ -1,7 +1,6 @@
 """What the user is told of her hardware, and commands on a system that is set up otherwise."""
 
 import subprocess
-import sys
 
 import pytest
 import torch
@@ -14,7 +13,6 @@ from mirnet_core.networks.devices import cuda_is_usable
 from mirnet_core.networks.gpus import Gpu, why_no_gpu
 from mirnet_core.networks.weights import downloading
 from mirnet_core.study.study import Study
-from stages.support import running
 
 OLD, NEW = Gpu("GTX 1080", 6.1, "580.65"), Gpu("RTX 4090", 8.9, "550.54.14")
 
@@ -79,14 +77,3 @@ def test_a_failed_init_tells_its_cause_even_if_its_folder_cannot_be_removed(tmp_
     monkeypatch.setattr(Study, "_copy_pipeline", fail)
     with pytest.raises(MirnetError, match="the cause"), Study.create(tmp_path / "study"):
         pass
-
-
-def test_an_experiment_in_a_copy_warns_of_the_manual_masks_that_it_lacks(tmp_path, monkeypatch, capsys):
-    for path in ("study/data/manual_masks/a.png", "study/data/manual_masks/b.png", "copy/data/manual_masks/a.png"):
-        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / path).touch()
-    monkeypatch.setenv("DVC_ROOT", str(tmp_path / "study"))
-    monkeypatch.setattr(sys, "argv", ["settings.py"])
-    monkeypatch.chdir(tmp_path / "copy")
-    running._warn_of_files_left_out()
-    assert "lacks 1 of the files in data/manual_masks, such as data/manual_masks/b.png" in capsys.readouterr().err

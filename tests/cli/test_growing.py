@@ -3,12 +3,14 @@
 import json
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
 
 from mirnet_core import MirnetError
-from mirnet_core.study import sources, study
+from mirnet_core.cli import study_commands
+from mirnet_core.study import study
 from tests.cli.clinic import mirnet, write_batch
 from tests.datasets.folders import snapshot, write_files, write_photos
 
@@ -26,7 +28,7 @@ def test_a_refresh_says_what_changes_and_the_way_back_works_without_a_commit(cli
     before = snapshot(COPY), snapshot(Path("layouts"))
     third = write_batch(tmp_path / "third", [1, 2, 3, 6], cracked=[2])
     write_photos(third, ["photos/3.jpg"], start=30)
-    said = mirnet("add", "first", third)
+    said = mirnet("add", "first", third, "--force")
     assert "from 5 to 4 photos: 1 added, 2 removed, 2 relabelled, 1 replaced" in said
     assert "Removed: 4.jpg, 5.jpg" in said
     assert "Tables: labels.csv\n" in said  # the appended one has gone
@@ -37,13 +39,16 @@ def test_a_refresh_says_what_changes_and_the_way_back_works_without_a_commit(cli
     assert (snapshot(COPY), snapshot(Path("layouts"))) == before
 
 
-def test_on_a_terminal_no_photo_is_removed_unasked(clinic, tmp_path, monkeypatch):
-    monkeypatch.setattr(sources, "_on_terminal", lambda: True)
+def test_no_photo_is_removed_unasked_in_a_script_or_on_a_terminal(clinic, tmp_path, monkeypatch):
     before, fewer = snapshot(Path("data")), write_batch(tmp_path / "fewer", [1, 2, 3])
+    with pytest.raises(MirnetError, match=r"take 1 of its photos out of first.*--append.*--force"):
+        mirnet("add", "first", fewer)
+    monkeypatch.setattr(study_commands, "_on_terminal", lambda: True)
     with pytest.raises(MirnetError, match="Nothing was changed"):
         mirnet("add", "first", fewer, typed="n\n")
     assert snapshot(Path("data")) == before
-    assert "Take 1 of its photos out of first?" in mirnet("add", "first", fewer, typed="y\n")
+    assert "Go on?" in mirnet("add", "first", fewer, typed="y\n")
+    assert found() == (3, 0, 0)
 
 
 @pytest.mark.parametrize(
@@ -61,6 +66,29 @@ def test_appending_stops_at_another_photo_of_the_same_name(clinic, tmp_path):
     write_photos(more := write_batch(tmp_path / "more", [4, 5]), ["photos/4.jpg"], start=40)
     with pytest.raises(MirnetError, match=r"by these names: photos/4\.jpg.*--force"):
         mirnet("add", "first", more, "--append")
+
+
+@pytest.mark.parametrize("arranged_alike", [True, False])
+def test_a_filled_in_sheet_of_suggestions_labels_the_sources_own_photos_and_brings_the_others(
+    clinic, tmp_path, arranged_alike
+):
+    folder, column = ("photos", "photo") if arranged_alike else ("scans", "file")
+    write_photos(own := tmp_path / "own", [f"{folder}/{number}.jpg" for number in (1, 2, 3)], start=20)
+    write_files(own, {"sheet.csv": [[column, "crack"], ["1.jpg", 1], ["2.jpg", 0], ["3.jpg", ""]]})
+    mirnet("add", "own", own)
+    write_photos(batch := tmp_path / "next", ["photos/1.jpg", "photos/9.jpg"], start=50)  # of an unlabelled source
+    shutil.copy(own / folder / "3.jpg", batch / "photos")
+    for last in (0, 1):  # the second time, with a correction
+        rows = [["photo", "crack"], ["photos/1.jpg", 0], ["photos/3.jpg", 1], ["photos/9.jpg", last]]
+        write_files(batch, {"labels.csv": rows, ".gitignore": "*"})
+        mirnet("add", "own", batch, "--append")
+        result = json.loads(mirnet("check", "data/raw/own", "--json"))
+        assert result["usable"]
+        assert (result["photos"], result["labels"]["labels.crack"], result["unknown"]["labels.crack"]) == (
+            5,
+            2 + last,
+            0,
+        )
 
 
 EDITS = {

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from tests.cli.test_sharing_safely import in_git
 from tests.studies import Study
 
 FROM_TRAIN = {"settings", "train", "specialists", "decide", "validate", "familiarity", "bundle", "evaluate"}
@@ -19,6 +20,7 @@ def test_a_clone_reruns_nothing_and_an_experiment_reruns_from_train(study, finis
     study.run("dvc", "remote", "add", "--default", "shared", tmp_path / "remote")
     study.commit()
     study.run("dvc", "push")
+    assert not re.search(r"synthetic_\d|S0\d{4}", in_git(study)), "git holds a photo's name or a subject's id"
     study.run("git", "clone", "--quiet", ".", tmp_path / "clone")
     study.root.rename(tmp_path / "gone")
 

@@ -31,8 +31,8 @@ def test_training_starts_from_the_bundles_weights_which_dvc_keeps(study, finishe
     output = "".join(
         study.run("python", "-m", f"stages.{name}") for name in ("imports", "holdout", "pretrain", "train")
     )
-    assert "That flatters the validation figures" in output
-    assert "test figures" not in output
+    assert "kept out of the validation scores" in output
+    assert "test scores" not in output
     own, other = (
         load_file(folder / RUN / "backbone.safetensors") | load_file(folder / RUN / "head.safetensors")
         for folder in (study.root / "models", finished.bundle)

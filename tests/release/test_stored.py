@@ -17,6 +17,7 @@ from mirnet_core.cli.main import app
 from mirnet_core.labels.table import UNKNOWN, LabelTable
 from mirnet_core.params.nesting import flattened
 from mirnet_core.settings import read_yaml
+from tests.cli.test_sharing_safely import positions_and_phones
 from tests.studies import Study
 
 ROOT = Path(__file__).parents[2]
@@ -119,6 +120,14 @@ def test_the_second_releases_study_keeps_its_split_and_its_bundles_scores_and_tr
     ]
     # Training repeats itself exactly only on the same processor.
     assert study.json("metrics/validation.json")["macro_pr_auc"] == pytest.approx(validation["macro_pr_auc"], abs=0.1)
+
+    study.run("dvc", "remote", "add", "--default", "shared", tmp_path / "remote")
+    study.commit()
+    study.run("dvc", "push")
+    assert positions_and_phones(study.root / "data/originals", "7700 900") == (64, 2)
+    assert positions_and_phones(tmp_path / "remote", "7700 900") == (0, 0)
+    assert len(study.files("data/manual_masks/mine")) == 3
+    assert "synthetic_0" not in study.run("git", "ls-files")
 
     shutil.rmtree(study.bundle)
     shutil.copytree(tmp_path / "models/graph", study.bundle)
