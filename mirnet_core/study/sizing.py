@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mirnet_core.datasets.annotations import Annotations
-from mirnet_core.datasets.cells import plain
+from mirnet_core.datasets.cells import subject_key
 from mirnet_core.datasets.settings import HoldoutSettings, SplitSettings, suited_to
 from mirnet_core.labels.table import UNKNOWN
 from mirnet_core.params.nesting import assign, flattened, nested
@@ -25,9 +25,9 @@ def suit_recipe(params: Any, notes: Annotations) -> dict[str, Any]:
 
 
 def suit_split(params: Any, notes: Annotations, recipe: Mapping[str, Any]) -> None:
-    """Edit `params` for the first source, and say how. What her data, `recipe` or own edits settle stays."""
+    """Edit `params` for the first source, and say how. The data's own split, and values that were chosen, stay."""
     labelled = np.flatnonzero((notes.truth != UNKNOWN).any(1)).tolist()
-    subjects = len({plain(notes.facts["subject"][row]) or row for row in labelled})
+    subjects = len({subject_key(notes.facts["subject"][row]) or row for row in labelled})
     if not subjects:
         return
     holdout, split = suited_to(subjects)

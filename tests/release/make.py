@@ -67,11 +67,11 @@ def make(scratch, name):
 
 
 def shrink(study):
-    """Keep what git tracks, the photos, the folds and the bundle. xz stores copies once, if git leaves them plain."""
-    kept = ("models/bundle", "data/raw", "data/folds.json", "data/fit/records.csv")
+    """Keep what git tracks, the photos and the folds. xz stores copies once, if git leaves them plain."""
+    kept = ("data/raw", "data/folds.json")
     study.run("git", "-c", "core.compression=0", "repack", "-adFq", "--window=0")
     study.run("git", "clean", "-dxfq", "--", *(f":!{name}" for name in (*kept, ".dvc/cache")))
-    contents = {*study.files("models").values(), *study.files("data").values()}
+    contents = set(study.files("data").values())
     for name, content in study.files(".dvc/cache/files").items():
         if content not in contents and not name.endswith(".dir"):
             (study.root / name).unlink()

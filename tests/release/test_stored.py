@@ -111,13 +111,11 @@ def test_the_first_releases_study_keeps_its_split_and_its_bundles_score(tmp_path
 def test_the_second_releases_study_keeps_its_split_and_its_bundles_scores_and_trains_again(tmp_path):
     study = updated(tmp_path, "dd52fc0")
     figures, folds = study.json("metrics/test.json"), study.json("data/folds.json")
-    validation, fitted = study.json("metrics/validation.json"), read_table(study.root / "data/fit/records.csv")
+    validation = study.json("metrics/validation.json")
     assert {"train", "evaluate", "report"} <= study.repro()
     assert json.loads(study.run("dvc", "status", "--json")) == {}
     assert study.json("data/folds.json") == folds
-    assert [row["digest"] for row in read_table(study.root / "data/fit/records.csv")] == [
-        row["digest"] for row in fitted
-    ]
+    assert study.json("metrics/validation.json")["fingerprint"] == validation["fingerprint"]
     # Training repeats itself exactly only on the same processor.
     assert study.json("metrics/validation.json")["macro_pr_auc"] == pytest.approx(validation["macro_pr_auc"], abs=0.1)
 
