@@ -2,11 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sized
-from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
-from threading import Lock
-from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar
 
 import cv2
 import numpy as np
@@ -18,9 +16,6 @@ from mirnet_core.networks.onnx import onnx_function
 from mirnet_core.progress import in_threads
 from mirnet_core.segmentation.settings import EXPORTED, SegmenterCard
 from mirnet_core.segmentation.windows import largest_region, scaled, window_around
-
-if TYPE_CHECKING:
-    from mirnet_core.segmentation.network import TongueNetwork
 
 S = TypeVar("S")
 T = TypeVar("T")
@@ -76,6 +71,7 @@ class SearchingSegmenter(Segmenter):
     """Coarse-to-fine inference: survey the whole photo at up to three scales, then look closely at the region found.
 
     A close look uses flip TTA. Its certainty is the soft IoU of the two predictions, times the detection score.
+    Each photo is looked at alone, so not even rounding depends on the others.
     """
 
     look: Look
@@ -83,13 +79,6 @@ class SearchingSegmenter(Segmenter):
     min_certainty: float
     thorough: bool = False  # also try each survey's second region, and a survey with the shadows lifted
     thread_safe: bool = True  # several threads may `look` at once
-
-    @classmethod
-    def of(cls, network: "TongueNetwork", size: int, min_certainty: float, thorough: bool = False) -> Self:
-        """On a CPU each photo is looked at alone, so not even rounding depends on the others."""
-        if next(network.parameters()).is_cpu:
-            return cls(network.look, size, min_certainty, thorough, network.thread_safe)
-        return cls(BatchedLook(network.look), size, min_certainty, thorough)
 
     def map(self, work: Callable[[S], T], items: Iterable[S]) -> Iterator[T]:
         alone = isinstance(items, Sized) and len(items) < 2  # then it is quicker with all cores on each look
@@ -143,37 +132,6 @@ class SearchingSegmenter(Segmenter):
             if _overlap(previous, window) >= SETTLED:
                 break
         return Segmentation(mask, certainty if mask.any() else 0.0)
-
-
-class BatchedLook:
-    """Joins the looks of several threads, since a GPU takes no longer over a few small pictures than over one.
-
-    A thread whose turn comes takes along all waiting pictures of the same size as its own.
-    """
-
-    def __init__(self, look: Look) -> None:
-        self._look, self._turn = look, Lock()
-        self._waiting: list[tuple[np.ndarray, Future[Any]]] = []
-
-    def __call__(self, pictures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        answer: Future[Any] = Future()
-        self._waiting.append((pictures, answer))
-        with self._turn:
-            if not answer.done():
-                self._answer_all(pictures.shape[1:])
-        return answer.result()
-
-    def _answer_all(self, shape: tuple[int, ...]) -> None:
-        numbers = [number for number, (some, _) in enumerate(self._waiting) if some.shape[1:] == shape]
-        pictures, answers = zip(*(self._waiting.pop(number) for number in reversed(numbers)), strict=True)
-        try:
-            ends = np.cumsum([len(some) for some in pictures])[:-1]
-            parts = (np.split(result, ends) for result in self._look(np.concatenate(pictures)))
-            for answer, *results in zip(answers, *parts, strict=True):
-                answer.set_result(tuple(results))
-        except Exception as error:
-            for answer in answers:
-                answer.set_exception(error)
 
 
 def _exposures(photo: Photo) -> Iterator[Photo]:
@@ -246,4 +204,5 @@ def load_segmenter(folder: Path) -> Segmenter:
         return SearchingSegmenter(onnx_function(folder / EXPORTED), size, min_certainty, card.thorough)
     from mirnet_core.segmentation.building import load_network  # imports torch
 
-    return SearchingSegmenter.of(load_network(folder), size, min_certainty, card.thorough)
+    network = load_network(folder)
+    return SearchingSegmenter(network.look, size, min_certainty, card.thorough, network.thread_safe)

@@ -67,7 +67,10 @@ def train_segmenter(
     later = settings.steps // 2 if second_round else 0
     curve = _train(network, views, rows, settings, settings.steps - later, checkpoints and checkpoints / "first.pt")
     if second_round and later:
-        pairs, added = second_round(SearchingSegmenter.of(network, settings.size, settings.min_certainty))
+        so_far = SearchingSegmenter(
+            network.look, settings.size, settings.min_certainty, thread_safe=network.thread_safe
+        )
+        pairs, added = second_round(so_far)
         views = {name: np.concatenate([views[name], new]) for name, new in training_views(pairs, added, side).items()}
         rows = np.concatenate([np.resize(rows, max(count, added)), count + np.arange(added)])
         more = _train(network, views, rows, settings, later, checkpoints and checkpoints / "second.pt")
