@@ -2,10 +2,12 @@
 
 from contextlib import nullcontext
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import pandas as pd
 
 from mirnet_core.autodetect.draft import OWN_LAYOUT, OWN_RESULTS, Draft, recognise
 from mirnet_core.autodetect.inspection import guesses_and_omissions
@@ -96,15 +98,22 @@ def evaluate_batch(
     with TemporaryDirectory() as scratch:
         pack = Path(scratch, "photos.zip") if predictor else None
         catalogue, card = _read(folder, draft, (manifest or IngestSettings()).max_side, pack)
-        truth, records = catalogue.labels.values, catalogue.records
-        other = read_predictions(predictions, records["name"].tolist(), schema, truth) if predictions else None
-        answers = _Answers(predictor, PhotoPack(pack), schema) if predictor and pack else None
+        records = catalogue.records.assign(cluster=cluster_numbers(catalogue.records, catalogue.signatures))
+        seen = _trained_on(catalogue, records["cluster"], manifest)
+        if seen.all():
+            raise MirnetError(f"{folder}: the model was trained on all of these photos, so none can score it.")
+        rows, names = np.flatnonzero(~seen), records["name"].tolist()
+        other = read_predictions(predictions, names, schema, catalogue.labels.values) if predictions else None
+        answers = _Answers(predictor, PhotoPack(pack), rows.tolist(), schema) if predictor and pack else None
 
-    records = records.assign(cluster=cluster_numbers(records, catalogue.signatures))
+    records = records.iloc[rows].reset_index(drop=True)
+    truth, ratings = catalogue.labels.values[rows], catalogue.ratings.of_photos(rows)
     subjects = records["cluster"].to_numpy()
     warnings = other.remarks if other else []
     card["note"] = f"{note_for(bool(manifest and manifest.synthetic))} {draft.layout.note}".strip()
     if other and predictions:
+        outcome = Outcome(**{name: values[rows] for name, values in vars(other.outcome).items()})
+        other = replace(other, outcome=replace(outcome, rows=np.arange(len(rows))))
         scored = Scored(np.where(other.covered, truth, UNKNOWN).astype(np.int8), records, other.outcome)
         theirs = {"file": predictions.name} | _predictions_card(
             scored, other, answers.outcome if answers else None, schema
@@ -114,12 +123,13 @@ def evaluate_batch(
     if answers and manifest:
         cohort = Cohort(truth, records, answers.colours, answers.outcome.answered)
         scored = cohort.score(answers.outcome)
-        card |= _model_card(cohort, answers, manifest) | {"trained_on": _trained_on(catalogue, manifest)}
+        card |= _model_card(cohort, answers, manifest)
+        card["trained_on"] = list(compress(names, seen)) if manifest.photo_hashes else None
         warnings = [*_doubts(card), *warnings]
         table = scored.table(schema, " + ".join(manifest.runs))
     card["subgroups"] = by_subgroup([scored], {}, subgroups(records), schema)
-    if raters := agreement(catalogue.ratings, schema, subjects):
-        answered = replace(catalogue.ratings, values=catalogue.ratings.values.copy())
+    if raters := agreement(ratings, schema, subjects):
+        answered = replace(ratings, values=ratings.values.copy())
         answered.values[:, (scored.truth == UNKNOWN).all(0)] = UNKNOWN
         card["raters"] = raters | {"model": beside_each_rater(answered, scored.outcome.decisions, schema, subjects)}
     system = "Model" if bundle or not predictions else predictions.name
@@ -177,11 +187,10 @@ def _predictions_card(scored: Scored, other: Predictions, model: Outcome | None,
     return card | {"labels": {key: label | {"pr_auc": np.nan} for key, label in card["labels"].items()}}
 
 
-def _trained_on(catalogue: Catalogue, manifest: Manifest) -> list[str] | None:
-    """The photos that the model was fitted on, even if resized, mirrored or turned. None if the bundle does not say."""
-    if not manifest.photo_hashes:
-        return None
-    return list(catalogue.records["name"][among(catalogue.signatures, stored_hashes(manifest.photo_hashes))])
+def _trained_on(catalogue: Catalogue, clusters: pd.Series, manifest: Manifest | None) -> np.ndarray:
+    """True for the photos that the model was fitted on, for their copies, and for their subjects' other photos."""
+    known = among(catalogue.signatures, stored_hashes(manifest.photo_hashes if manifest else ""))
+    return clusters.isin(clusters[known]).to_numpy()
 
 
 def _doubts(card: Figures) -> list[str]:
@@ -190,8 +199,8 @@ def _doubts(card: Figures) -> list[str]:
         doubts.append("This bundle does not record its training photos, so the batch was not checked for them.")
     elif seen:
         doubts.append(
-            f"The model was trained on {len(seen):,} of these {card['photos']:,} photos, or on copies of them, which "
-            f"flatters its scores: {listed(seen)}."
+            f"{len(seen):,} of these {len(seen) + card['photos']:,} photos are left out of the scores, since the model "
+            f"was trained on them or on their subjects: {listed(seen)}."
         )
     if card["differences"]:
         doubts.append(f"These photos differ from the training photos: {'; '.join(card['differences'])}.")
@@ -201,22 +210,24 @@ def _doubts(card: Figures) -> list[str]:
 class _Answers:
     """What is kept of each prediction, so that no picture stays in memory."""
 
-    def __init__(self, predictor: Predictor, pack: PhotoPack, schema: Schema) -> None:
-        count = len(pack)
+    def __init__(self, predictor: Predictor, pack: PhotoPack, rows: list[int], schema: Schema) -> None:
+        count = len(rows)
         answered, uncertain = np.zeros(count, bool), np.zeros((count, len(schema.groups)), bool)
         probabilities, decisions = np.zeros((count, len(schema.ids))), np.zeros((count, len(schema.ids)), bool)
         self.colours = np.zeros((count, FEATURE_COUNT), np.float32)
         self.traits: list[Traits] = []
         self.unfamiliar = 0
         self.masks: list[MaskScore] = []
-        for row, result in enumerate(progress(predictor.predict_many(pack), "evaluate", count)):
-            if result.mask is not None and (truth := pack.mask(row)) is not None and truth.any():
+        results = progress(predictor.predict_many(map(pack.photo, rows)), "evaluate", count)
+        for at, (row, result) in enumerate(zip(rows, results, strict=True)):
+            truth = pack.mask(row)
+            if result.mask is not None and truth is not None and truth.any():
                 self.masks.append(score_mask("batch", "", truth, result.mask))
             if result.mask is not None and result.crop is not None:
-                answered[row], uncertain[row] = True, [key in result.uncertain for key in schema.groups]
-                probabilities[row], decisions[row] = [*result.probabilities.values()], [*result.labels.values()]
+                answered[at], uncertain[at] = True, [key in result.uncertain for key in schema.groups]
+                probabilities[at], decisions[at] = [*result.probabilities.values()], [*result.labels.values()]
                 self.unfamiliar += WARNING in result.warnings
-                self.colours[row] = colour_statistics(result.crop[None])
+                self.colours[at] = colour_statistics(result.crop[None])
                 self.traits.append(traits_of(pack.photo(row), result.mask))
         self.outcome = Outcome(np.arange(count), answered, probabilities, decisions, decisions, decisions, uncertain)
 

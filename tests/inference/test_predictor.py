@@ -156,7 +156,7 @@ def test_evaluate_repeats_the_test_figures_on_the_test_photos(finished, tmp_path
     assert f"{card['figures']['macro_f1']:.3f}" in (tmp_path / "a.html").read_text(encoding="utf-8")
 
 
-def test_evaluate_knows_its_training_photos_and_finds_no_lead_over_its_own_predictions(finished, tmp_path):
+def test_evaluate_leaves_out_its_training_photos_and_finds_no_lead_over_its_own_predictions(finished, tmp_path):
     batch = shutil.copytree(finished.root / "data/raw/mine", tmp_path / "batch")
     fitted, tested = (
         [entry.name for entry in PhotoPack(finished.root / f"data/{side}/photos.zip").entries if entry.role == "train"]
@@ -172,8 +172,13 @@ def test_evaluate_knows_its_training_photos_and_finds_no_lead_over_its_own_predi
     )
     card = json.loads((tmp_path / "a.json").read_bytes())
     assert card["trained_on"] == fitted[:3]
-    assert "was trained on 3 of these 5 photos" in output
+    assert "3 of these 5 photos are left out of the scores" in output
+    assert card["photos"] == card["predictions"]["photos"] == 2
     assert card["predictions"]["difference"]["macro_f1"] == {"difference": 0, "low": 0, "high": 0}
+    for name in tested[:2]:
+        (batch / "photos" / name).unlink()
+    with pytest.raises(MirnetError, match="trained on all of these photos"):
+        mirnet("evaluate", finished.bundle, batch, "--out", tmp_path / "a.json")
 
 
 def test_evaluate_warns_of_photos_from_another_setting(finished, tmp_path):
