@@ -75,7 +75,7 @@ def test_a_specialists_share_blends_its_own_columns_and_a_stored_one_without_sha
 
 
 def test_with_one_fold_no_photo_is_scored_by_choices_that_saw_it(tmp_path):
-    """Each fifth of the subjects gets the answers that it gets as the scoring rows of a fold that the rest choose for."""
+    """Each fifth of the subjects is answered as the scoring rows of a fold are, for which the rest choose."""
     config, settings = toys.config(tmp_path), SpecialistSettings(count=1, epochs=1, colour=True)
     (base := train_classifier(config, DATA, RUN)[0]).save(tmp_path / "base")
     specialists = [each[:2] for each in train_specialists(tmp_path / "base", config, DATA, RUN, settings)]
