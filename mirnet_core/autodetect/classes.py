@@ -16,7 +16,7 @@ from mirnet_core.autodetect.survey import Survey, listed
 from mirnet_core.autodetect.tables import Found
 from mirnet_core.datasets.cells import items, plain
 from mirnet_core.datasets.mask_files import BLACK, MOST_CLASSES
-from mirnet_core.datasets.shapes import Record, Shape
+from mirnet_core.datasets.shapes import Markup, Shape
 from mirnet_core.errors import MirnetError
 from mirnet_core.files import decode_text
 from mirnet_core.imaging.io import UnreadablePhoto, open_image
@@ -38,7 +38,7 @@ class ShapeClasses:
     signs: dict[str, str] = field(default_factory=dict)  # with the name of the label that each gives
 
 
-def sort_shapes(records: Sequence[Record], survey: Survey) -> ShapeClasses:
+def sort_shapes(records: Sequence[Markup], survey: Survey) -> ShapeClasses:
     drawn = [record.shapes for record in records if record.shapes is not None]
     photos = Counter(label for shapes in drawn for label in {shape.label for shape in shapes})
     numbered = any(record.path.suffix.lower() == ".txt" and record.shapes for record in records)
@@ -124,8 +124,7 @@ def mask_values(masks: Sequence[Path], survey: Survey) -> list[str]:
 def class_names(counts: Counter[str], survey: Survey) -> dict[str, str]:
     """The names of a column's codes, if a list of classes has one line for each."""
     codes = {plain(item) for cell in counts for item in items(cell, " ")}
-    lists = (path for path in survey.files if _CODE_LISTS.fullmatch(path.name))
-    for path in lists if all(map(str.isdecimal, codes)) else ():
+    for path in (path for path in survey.files if _CODE_LISTS.fullmatch(path.name)):
         lines = list(_class_names(path).values())
         for start in (0, 1):
             if lines and codes == {str(start + line) for line in range(len(lines))}:
@@ -152,7 +151,7 @@ def name_numbered_columns(found: Found, survey: Survey) -> Found:
 
 
 def _have_void(pictures: list[list[str]]) -> bool:
-    """Class numbers on black, and a 255 that never stands alone."""
+    """Whether the masks have Pascal VOC's border: class numbers on black, and a 255 that never stands alone."""
     classes = [set(colours[1:]) for colours in pictures]
     numbers = (int(each) for own in classes for each in own - _VOID if each.isdecimal())
     on_black = all(colours[:1] in (["0"], ["#000000"]) for colours in pictures)
@@ -199,7 +198,7 @@ def _legend(called: re.Pattern[str], survey: Survey) -> dict[str, str]:
 
 
 def _class_names(path: Path) -> dict[str, str]:
-    """From YOLO's YAML, Roboflow's pixel values, CVAT's colours, or a name a line."""
+    """Class names by value, from YOLO's YAML, Roboflow's pixel values, CVAT's colours, or a name a line."""
     names: object = None
     if path.suffix.lower() in (".yaml", ".yml"):
         with suppress(MirnetError, LookupError, TypeError):

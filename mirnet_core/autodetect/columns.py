@@ -24,7 +24,7 @@ from mirnet_core.autodetect.published import Published, all_published
 from mirnet_core.autodetect.raters import MAJORITY, rater_column
 from mirnet_core.autodetect.splits import fold_columns
 from mirnet_core.autodetect.subjects import names_each_subject, note_spellings, subject_column, subject_in_name
-from mirnet_core.autodetect.survey import YES_CODES, Keys, Survey, listed
+from mirnet_core.autodetect.survey import YES_CODES, ColumnKeys, Survey, listed
 from mirnet_core.autodetect.tables import Cells, Found, fact_in, fact_of, split_words
 from mirnet_core.datasets.annotations import spellings
 from mirnet_core.datasets.cells import YES_NO, identifier, items, plain
@@ -47,7 +47,7 @@ def draft_columns(
     folds, repeats = fold_columns(columns, tables, survey)
     labelling.skipped |= dict.fromkeys(repeats, "one of several splits")
     columns = {name: counts for name, counts in columns.items() if name not in (*folds, *repeats)}
-    keys = Keys({}, fold_columns=folds)
+    keys = ColumnKeys({}, fold_columns=folds)
     for name in columns:
         if (fact := fact_of(name, columns, tables)) not in ("", "subject"):
             keys.columns.setdefault(fact, name)
@@ -136,7 +136,12 @@ def _add_shapes(counts: Cells, signs: dict[str, str], labelling: Labelling) -> N
 
 
 def _add_columns(
-    columns: dict[str, Cells], tables: list[Found], keys: Keys, only_yes_no: bool, labelling: Labelling, survey: Survey
+    columns: dict[str, Cells],
+    tables: list[Found],
+    keys: ColumnKeys,
+    only_yes_no: bool,
+    labelling: Labelling,
+    survey: Survey,
 ) -> None:
     """Give each column that describes no fact its label, or the reason why it has none."""
     facts, open_ = set(map(plain, keys.columns.values())), {}
@@ -174,7 +179,7 @@ def _add_columns(
 
 
 def _covariates(
-    columns: dict[str, Cells], tables: list[Found], keys: Keys, labelling: Labelling, survey: Survey
+    columns: dict[str, Cells], tables: list[Found], keys: ColumnKeys, labelling: Labelling, survey: Survey
 ) -> list[str]:
     kept = []
     for name, counts in columns.items():
@@ -191,7 +196,7 @@ def _covariates(
     return kept
 
 
-def _rows(name: str, tables: list[Found], keys: Keys) -> list[tuple[Hashable, str]]:
+def _rows(name: str, tables: list[Found], keys: ColumnKeys) -> list[tuple[Hashable, str]]:
     """A column's filled cells, each with its table, photo and rater."""
     rows: list[tuple[Hashable, str]] = []
     for found in tables:
@@ -205,7 +210,7 @@ def _rows(name: str, tables: list[Found], keys: Keys) -> list[tuple[Hashable, st
     return rows
 
 
-def _tasks_in_rows(tables: list[Found], keys: Keys, survey: Survey) -> dict[str, Cells]:
+def _tasks_in_rows(tables: list[Found], keys: ColumnKeys, survey: Survey) -> dict[str, Cells]:
     """The columns of a long table, whose rows give a photo, a task such as crack, and its answer."""
     tasks: dict[str, Cells] = defaultdict(Counter)
     for found in tables:

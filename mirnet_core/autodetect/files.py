@@ -20,7 +20,7 @@ from mirnet_core.datasets.duplicates import look_alike
 from mirnet_core.datasets.exports import PER_PHOTO, BadExport, read_export
 from mirnet_core.datasets.listing import Name, NameIndex
 from mirnet_core.datasets.mask_files import MOST_CLASSES
-from mirnet_core.datasets.shapes import Record
+from mirnet_core.datasets.shapes import Markup
 from mirnet_core.errors import MirnetError
 from mirnet_core.imaging.io import PHOTO_SUFFIXES, UnreadablePhoto, open_image, read_photo, upright_size
 
@@ -42,7 +42,7 @@ class SortedFiles:
     masks: list[Path]  # images
     mask_name: str  # of the masks that lie among the photos
     others: list[Path]  # cut-outs, thumbnails and figures
-    records: dict[Path, Record]  # of the annotation files that are named after a photo
+    records: dict[Path, Markup]  # of the annotation files that are named after a photo
     annotation_files: list[Path]  # those, and others of their kind that are unreadable
 
 
@@ -106,7 +106,7 @@ def _stems(files: Iterable[Path]) -> set[str]:
 
 
 def _are_twins(batch: list[Path], stems: set[str]) -> bool:
-    """Most files bear one of `stems`, with or without a word such as _mask."""
+    """Whether most files bear one of `stems`, with or without a word such as _mask."""
     own = {_MASK_BEFORE.sub("", _MASK_AFTER.sub("", stem)) for stem in _stems(batch)}
     return 2 * len(set(map(plain, own)) & stems) > len(own)
 
@@ -224,7 +224,7 @@ def _same(batch: list[Path], others: list[Path]) -> bool:
 
 
 def _derived(batch: list[Path], others: list[Path]) -> bool:
-    """Each photo is smaller than its namesake, or looks like it, without being the same file."""
+    """Whether each photo is smaller than its namesake, or looks like it, without being the same file."""
     pairs = _namesakes(batch, others)
     if len(pairs) < 3 or _same(batch, others):
         return False
@@ -247,10 +247,10 @@ def _masks_of_other_things(masks: set[Path], top: Path) -> list[Path]:
     ]
 
 
-def _annotation_files(files: list[Path], photos: list[Path], survey: Survey) -> tuple[dict[Path, Record], list[Path]]:
+def _annotation_files(files: list[Path], photos: list[Path], survey: Survey) -> tuple[dict[Path, Markup], list[Path]]:
     """The files of LabelMe, YOLO and Pascal VOC, which are named after their photos. So are captions."""
     stems, index = _stems(photos), NameIndex([path.name for path in photos])
-    records, usable = dict[Path, Record](), []
+    records, usable = dict[Path, Markup](), []
     for suffix, export in PER_PHOTO.items():
         alike = [path for path in files if path.suffix.lower() == suffix]
         matches = index.match([path.stem for path in alike])
@@ -279,13 +279,13 @@ def _is_export(path: Path, export: str) -> bool:
 
 
 def _may_be_masks(files: Sequence[Path]) -> bool:
-    """For files that are named like masks. Unreadable ones count, so that each is reported as a bad mask."""
+    """Whether files that are named like masks look flat. Unreadable ones count, to be reported as bad masks."""
     sample = [_thumbnail(path) for path in _spread(files)]
     return 2 * sum(image is None or _is_flat(image) for image in sample) >= len(sample)
 
 
 def _must_be_masks(files: Sequence[Path]) -> bool:
-    """For files whose names say nothing: colourless shapes, or a few flat colours, on black."""
+    """Whether files whose names say nothing are colourless shapes, or a few flat colours, on black."""
     return any(_is_silhouette(_thumbnail(path)) for path in _spread(files)[:2]) and _may_be_masks(files)
 
 
@@ -309,7 +309,7 @@ def _levels(image: Image.Image) -> np.ndarray:
 
 
 def _is_flat(image: Image.Image) -> bool:
-    """A few colours, or one on black with the noise of a lossy file."""
+    """Whether a picture has a few colours, or one on black with the noise of a lossy file."""
     levels = _levels(image)
     if image.mode in ("1", "P") and image.getcolors(32):
         return True

@@ -9,7 +9,7 @@ from typing import Literal
 
 from mirnet_core.autodetect import words
 from mirnet_core.autodetect.labels import Labelling
-from mirnet_core.autodetect.survey import SEVERAL, Keys, Survey, listed
+from mirnet_core.autodetect.survey import SEVERAL, ColumnKeys, Survey, listed
 from mirnet_core.autodetect.tables import Cells, split_words
 from mirnet_core.autodetect.words import split_in
 from mirnet_core.datasets.cells import YES_NO, identifier, items, plain
@@ -20,6 +20,7 @@ Kind = Literal["split", "fold", "subject", "class", "folder"]
 
 _MANY = 30  # more folders than this, with few photos each, are people
 _FEW_PHOTOS = 5
+_LONG_NUMBER = r"(?<!\d)(0\d\d|\d{4})\d*$"
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class _Level:
 
 
 def read_folders(
-    photos: dict[Path, str], columns: dict[str, Cells], keys: Keys, labelling: Labelling, survey: Survey
+    photos: dict[Path, str], columns: dict[str, Cells], keys: ColumnKeys, labelling: Labelling, survey: Survey
 ) -> None:
     """Name each level of folders as a column. Folders are classes only where no table gives labels."""
     levels, facts = _folder_levels(list(photos.values())), keys.columns
@@ -100,8 +101,8 @@ def _joins_more(folders: Cells, column: Cells | None) -> bool:
     return column is not None and folders.total() - len(folders) > column.total() - column[""] - len(set(column) - {""})
 
 
-def _join_folds(folds: _Level, splits: _Level, same: list[int], keys: Keys, survey: Survey) -> None:
-    """As in fold1/train and fold1/test, where each fold has its own copy of every photo."""
+def _join_folds(folds: _Level, splits: _Level, same: list[int], keys: ColumnKeys, survey: Survey) -> None:
+    """Merge the copies where each fold has its own of every photo, as in fold1/train and fold1/test."""
     if len(set(same)) > 0.6 * len(same):
         return
     keys.merge_identical = True
@@ -152,19 +153,15 @@ def _kind(sizes: Counter[str]) -> Kind:
     numbered = [name for name in names if re.search(r"\d", name)]
     if sum(words.CLASS_COLUMN.within(name) for name in names) > most:
         return "class"
-    if (
-        sum(
-            words.SUBJECT_FOLDER.within(name) or bool(re.search(r"(?<!\d)(0\d\d|\d{4})\d*$", name)) for name in numbered
-        )
-        > most
-    ):
+    ids = [name for name in numbered if words.SUBJECT_FOLDER.within(name) or re.search(_LONG_NUMBER, name)]
+    if len(ids) > most:
         return "subject"
     few_each = median(sizes.values()) <= _FEW_PHOTOS
     return "subject" if few_each and (len(names) > _MANY or len(numbered) > 10) else "class"
 
 
 def _is_batch(name: str) -> bool:
-    """A date, a range of numbers, a camera's own folder, or a word such as "batch"."""
+    """Whether a name is a date, a range of numbers, a camera's own folder, or a word such as "batch"."""
     dated = re.match(r"(19|20)\d\d([-_.年]?[01]?\d\D*([0-3]?\d\D*)?)?$|\d{3,}[-_]\d{3,}$|\d{3}[A-Z_]{5}$", name)
     bare = re.sub(r"[\W\d_]+[A-Za-z]?$", "", name)
     return bool(dated) or words.BATCH.are(bare) or words.PHOTO.are(bare) or words.STAGE.are(bare) or "批" in name

@@ -41,7 +41,7 @@ NOT_IN_SCHEMA = "the study has no such label"
 
 
 @dataclass(frozen=True)
-class Kind:
+class ColumnKind:
     """What kind of label a column holds, judged by its cells."""
 
     form: Literal["yes/no", "one of", "any of", "no label"]
@@ -87,9 +87,12 @@ class Labelling:
         combine: bool = False,
         names: Mapping[str, str] | None = None,
     ) -> None:
-        """With `combine`, a photo has a row or a folder for each of its labels. `names` are those of its codes."""
-        kind = Kind("one of", tuple(sorted(_known_values(counts)))) if is_folder else label_kind(name, counts)
-        kind = Kind("one of", tuple(names)) if names and kind.form == "yes/no" else kind
+        """Make a column a label or a group, or note why it is none.
+
+        With `combine`, a photo has a row or a folder for each of its labels. `names` says what its codes stand for.
+        """
+        kind = ColumnKind("one of", tuple(sorted(_known_values(counts)))) if is_folder else label_kind(name, counts)
+        kind = ColumnKind("one of", tuple(names)) if names and kind.form == "yes/no" else kind
         kind = kind if is_folder else replace(kind, values=_without_marked(kind.values))
         called = {value: (names or {}).get(value, value) for value in kind.values}
         kind = replace(kind, form="any of") if combine and kind.form == "one of" else kind
@@ -165,7 +168,7 @@ class Labelling:
             self._schema["rules"][kind] += [[ids[a], ids[b]] for a, b in pairs]
         return {ids[target]: spec for target, spec in labels.items()}
 
-    def _existing_group(self, name: str, counts: Cells, kind: Kind) -> str | None:
+    def _existing_group(self, name: str, counts: Cells, kind: ColumnKind) -> str | None:
         """The group that has the column's name, or the only one whose labels are its words."""
         values = {plain(value) for value in kind.values}
         by_words = []
@@ -205,7 +208,7 @@ class Labelling:
         return found.pop() if len(found) == 1 else None
 
     def _add_to_group(self, key: str, spec: LabelColumn, counts: Cells, is_folder: bool) -> None:
-        """A value seen once, or spelt nearly like a label, is left for the reader to refuse with its row."""
+        """Feed a known group. A value seen once, or spelt nearly like a label, is left for the reader to refuse."""
         group = self._existing.groups[key]
         known, values = spellings(group), dict[str, str | None]()
         if not group.exclusive or any(bracketed(cell) is not None for cell in counts):
@@ -240,45 +243,45 @@ class Labelling:
         return key
 
 
-def label_kind(name: str, counts: Cells) -> Kind:
+def label_kind(name: str, counts: Cells) -> ColumnKind:
     if words.checkbox_in(name):
-        return Kind("yes/no")
+        return ColumnKind("yes/no")
     if words.BOOKKEEPING.are(name):
-        return Kind("no label", reason="the annotation tool's own record")
+        return ColumnKind("no label", reason="the annotation tool's own record")
     if not (values := _known_values(counts)):
-        return Kind("no label", reason="empty in the rows that name a photo")
+        return ColumnKind("no label", reason="empty in the rows that name a photo")
     whole_names = words.ROW_NUMBER, words.BACKGROUND_ALONE, words.COORDINATE, words.RATER_COLUMN
     if words.BACKGROUND.within(name) or any(each.are(name) for each in whole_names):
-        return Kind("no label", reason="no label, by its name")
+        return ColumnKind("no label", reason="no label, by its name")
     if _is_yes_no(values) or _own_yes_no(name, counts):
-        return Kind("yes/no")
+        return ColumnKind("yes/no")
     if _is_personal(name, values) and not words.CLASS_COLUMN.within(name):
-        return Kind("no label", reason=PERSONAL)
+        return ColumnKind("no label", reason=PERSONAL)
     separator, lengths = _separator(name, values), {len(items(value)) for value in values}
     in_brackets = any(bracketed(value) is not None for value in values)
     is_list = separator is not None or (in_brackets and lengths != {1})
     cells, values = values, _known_values(_items(values, separator or "")) if is_list or in_brackets else values
     if any(Name.parse(value).suffix or _DATE.fullmatch(value) or len(value) > _LONGEST for value in values):
-        return Kind("no label", reason="files, dates or free text")
+        return ColumnKind("no label", reason="files, dates or free text")
     numeric = all(_NUMBER.fullmatch(plain(value)) for value in values)
     if numeric and not all(re.fullmatch(r"-?\d+", plain(value)) for value in values):
-        return Kind("no label", reason="measurements")
+        return ColumnKind("no label", reason="measurements")
     if is_list and set(values) <= {"0", "1"} and len({len(items(cell, separator or "")) for cell in cells}) == 1:
-        return Kind("no label", reason="a row of 0 and 1 without names. Give each label a column")
+        return ColumnKind("no label", reason="a row of 0 and 1 without names. Give each label a column")
     if len(cells) == 1 or not values:
-        return Kind("no label", reason="one value throughout")
+        return ColumnKind("no label", reason="one value throughout")
     if numeric and len(values) == values.total() > MOST_CODES:
-        return Kind("no label", reason="another number in every row")
+        return ColumnKind("no label", reason="another number in every row")
     if not words.CLASS_COLUMN.within(name):
         codes = numeric and all(abs(int(plain(value))) <= MOST_CODES for value in values)
         few = len(values) <= (MOST_CODES + 1 if codes else 3 if numeric else MOST_WORDS)
         if not few or len(values) > max(0.75 * values.total(), 2):
-            return Kind("no label", reason="too many different values")
-    return Kind("any of" if is_list else "one of", tuple(sorted(values, key=_order)), separator=separator or "")
+            return ColumnKind("no label", reason="too many different values")
+    return ColumnKind("any of" if is_list else "one of", tuple(sorted(values, key=_order)), separator=separator or "")
 
 
 def is_covariate(name: str, counts: Cells) -> bool:
-    """For a column that is no label: whether it holds measurements or categories, which could identify nobody."""
+    """Whether a column that is no label holds measurements or categories, which could identify nobody."""
     values = _known_values(counts)
     not_about_photo = words.BOOKKEEPING, words.ROW_NUMBER, words.COORDINATE, words.RATER_COLUMN
     if not values or any(each.are(name) for each in not_about_photo) or words.NOTES.within(name):
@@ -296,7 +299,7 @@ def is_covariate(name: str, counts: Cells) -> bool:
 
 
 def _is_personal(name: str, values: Cells) -> bool:
-    """By its name, or by cells that hold an e-mail address or a long number, as a telephone's or a postcode is."""
+    """Whether a column could identify a person, by its name or by cells with e-mail addresses or long numbers."""
     personal = sum(bool(_PERSONAL_CELL.search(value)) for value in values)
     return words.PERSONAL.within(name) or 2 * personal > len(values)
 
@@ -314,8 +317,8 @@ def unknown_codes(counts: Cells) -> list[str]:
 def misspellings(counts: Cells) -> dict[str, str]:
     """Each rare value that is spelt nearly like a common one, with that one. "grade 3" is no slip for "grade 2"."""
     values, found = _known_values(counts), {}
-    for value, count in values.items() if len(values) <= _SAMPLE else ():
-        if count <= 2 and not any(map(str.isdigit, value)):
+    for value, count in values.items():
+        if len(values) <= _SAMPLE and count <= 2 and not any(map(str.isdigit, value)):
             common = {plain(other): other for other in values if values[other] >= 3 * count}
             if near := get_close_matches(plain(value), common, n=1, cutoff=0.75):
                 found[value] = common[near[0]]
@@ -323,14 +326,14 @@ def misspellings(counts: Cells) -> dict[str, str]:
 
 
 def _without_marked(values: tuple[str, ...]) -> tuple[str, ...]:
-    """Beside "pale", a cell such as "pale?" or "(pale)" is no class. The reader refuses it, with its row."""
+    """The values without such as "pale?" or "(pale)" beside "pale". The reader refuses those, with their rows."""
     known = set(map(plain, values))
     bare = {value: plain(value.strip(_MARKS)) for value in values}
     return tuple(value for value in values if bare[value] == plain(value) or bare[value] not in known)
 
 
 def _group_and_label(name: str) -> tuple[str, str]:
-    """A header may give the group too, as in coating.thick, or in a checkbox of REDCap."""
+    """Split a header such as coating.thick, or a checkbox of REDCap. Any other is in the group `labels`."""
     dotted = re.fullmatch(r"([^\W\d][\w ]*)\.([^\W\d][\w ]*)", name)
     return words.checkbox_in(name) or ((dotted[1], dotted[2]) if dotted else (YES_NO_GROUP, name))
 
@@ -399,7 +402,7 @@ def _is_ordered(values: tuple[str, ...]) -> bool:
 
 
 def _is_yes_no(values: Cells) -> bool:
-    """A few strays leave a column yes/no, so that each is reported with its row and does not become a class."""
+    """Whether all but a few strays say yes or no. Each stray is then reported with its row, and is no class."""
     strays = {value: count for value, count in values.items() if plain(value) not in YES_NO}
     answers = {YES_NO[plain(value)] == YES for value in values if value not in strays}
     count, total = sum(strays.values()), values.total()
@@ -412,14 +415,14 @@ def _is_yes_no(values: Cells) -> bool:
 
 
 def _order(value: str) -> tuple[int, list[str]]:
-    """Mildest first, and 2 before 10."""
+    """A key that sorts the mildest first, and 2 before 10."""
     word = plain(value)
     rank = words.SEVERITIES.index(word) if word in words.SEVERITIES else len(words.SEVERITIES)
     return rank, [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", word)]
 
 
 def _key(name: str) -> str:
-    """Letters, digits and _ only, since ids become column and file names."""
+    """The name in letters, digits and _ only, since ids become column and file names."""
     word = re.sub(r"^-(?=\d)", "minus_", plain(name)).replace("+", "_plus")
     return re.sub(r"[\W_]+", "_", word).strip("_")[:60] or "other"
 

@@ -65,9 +65,9 @@ class Matches:
 
 
 def match_labels(own: Schema, other: Schema, map_file: Path | None = None) -> Matches:
-    """A name counts within groups that go together, and anywhere if it names a sign: coating.thin is not shape.thin.
+    """Pair the user's labels with a bundle's. A name that could mean two labels matches neither.
 
-    No label has two matches, and a name that could mean two labels matches neither.
+    A name counts within groups that go together, and anywhere if it names a sign: coating.thin is not shape.thin.
     """
     ours, theirs = _Names(own), _Names(other)
     mapped = _read_map(map_file, ours, theirs) if map_file else {}
@@ -195,7 +195,7 @@ def _renamed(schema: Schema, own: Schema, pairs: Mapping[str, str]) -> Schema:
 def _near_misses(
     ours: Mapping[str, set[str]], theirs: Mapping[str, set[str]], settled: Iterable[str], taken: Iterable[str]
 ) -> dict[str, str]:
-    """The likest pairs first, and each of theirs once."""
+    """Pairs of names that are spelt nearly alike. The closest come first, and no name is in two."""
     settled, taken = set(settled), set(taken)
     likeness = [
         (-SequenceMatcher(None, own, other).ratio(), a, b)
@@ -230,7 +230,7 @@ def _are_named(*labels: str) -> bool:
 
 
 def _is_telling(name: str) -> bool:
-    """A grade or a code means nothing without its group."""
+    """Whether a name means something without its group, as a grade or a code does not."""
     return not (name.isdigit() or name in YES_NO or name in words.SEVERITIES)
 
 

@@ -90,7 +90,7 @@ def _photo_place(folders: list[Parts]) -> str:
 
 
 def _mask_place(parts: Parts, named: set[str]) -> str:
-    """A * takes each level that also tells the photos apart."""
+    """The masks' folder, with a * for each level that also tells the photos apart."""
     last = max((at for at, part in enumerate(parts) if words.MASK.within(part)), default=len(parts))
     return _joined(
         [

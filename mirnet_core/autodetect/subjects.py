@@ -121,7 +121,7 @@ def _count_subjects(cells: Cells) -> int:
 
 
 def _id_columns(columns: Mapping[str, Cells], tables: list[Found]) -> list[str]:
-    """Those whose names or places say that they hold ids, the likeliest first."""
+    """The columns whose names or places say that they hold ids, the likeliest first."""
     named = [name for name in columns if fact_of(name, columns, tables) == "subject"]
     # REDCap's first column is the record's id, whatever it is called.
     redcap = [
@@ -154,7 +154,7 @@ def _are_shared(ids: Cells) -> bool:
 
 
 def _looks_like_ids(name: str, cells: Cells, ids: Cells) -> bool:
-    """For a column that is not named for the subject, such as proband_id, or one of cells like K017."""
+    """Whether a column that is not named for the subject holds ids all the same, as proband_id does."""
     rest = re.sub(r"(?i)id|编号|序号", " ", name)
     if words.BACKGROUND.within(rest) or words.PERSONAL.within(name) or words.BOOKKEEPING.are(name):
         return False

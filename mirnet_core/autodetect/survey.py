@@ -27,7 +27,7 @@ class Hints:
 
 
 @dataclass
-class Keys:
+class ColumnKeys:
     """The layout's keys that say what columns mean, as they are drafted."""
 
     columns: dict[str, str]

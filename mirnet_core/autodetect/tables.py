@@ -94,7 +94,8 @@ def find_tables(files: list[Path], finder: PhotoFinder, survey: Survey) -> list[
             survey.leave([path], "a text that is no table of the photos")
     survey.problems += [Problem("table", message, fatal=not tables) for message in failures]
     for each in tables:
-        _note_changed_names(each, finder, survey)
+        if each.file.match == "name":
+            _note_changed_names(each, finder, survey)
         if each.file.row_names:
             survey.guess(f"{each.title}: the header is one cell short, so the first column is taken to have no name.")
     return tables
@@ -131,12 +132,13 @@ def name_lone_columns(tables: list[Found]) -> list[Found]:
 
 
 def fact_of(column: str, columns: Mapping[str, Cells], tables: list[Found]) -> str:
-    """As `fact_in`, by the column's whole name or, in a header of two rows, by the name below its heading."""
+    """What a column holds, by its whole name or, in a header of two rows, by the name below its heading."""
     names = [column, *(found.lower[column] for found in tables if column in found.lower)]
     return next(filter(None, (fact_in(name, columns[column]) for name in names)), "")
 
 
 def fact_in(name: str, counts: Cells) -> str:
+    """Which of subject, split, fold, sex and age a column holds. Empty if none."""
     values = {cells.plain(cell) for cell in counts if cells.identifier(cell)}
     if not values or words.BOOKKEEPING.are(name):
         return ""
@@ -185,7 +187,7 @@ def first_reading(folder: Path, name: str, finder: PhotoFinder) -> list[Found]:
 
 
 def _has_row_names(sheet: Sheet, separator: str, finder: PhotoFinder) -> bool:
-    """Every row has a cell more than the header, whose first name does not fit the first column."""
+    """Whether every row has a cell more than the header, and it is the first column that lacks a name."""
     rows = [row for _, row in sheet.rows]
     rows = rows[1:] if rows and "".join(rows[0]).isdecimal() else rows
     if len(rows) < 3:
@@ -203,14 +205,14 @@ def _has_row_names(sheet: Sheet, separator: str, finder: PhotoFinder) -> bool:
 
 
 def _fits_by_chance(found: Found, finder: PhotoFinder) -> bool:
-    """A numbered list of classes, such as "0 red", names the first few of photos that are numbered too."""
+    """Whether this is a numbered list of classes, such as "0 red", which seems to name photos that are numbered."""
     numbered = all(cell.isdecimal() for _, cell in found.cells(found.file.photo))
     is_bare = len(found.file.header) > 1 and not words.split_in(found.file.file) and words.fold_in(found.title) is None
     return not found.photos or (numbered and is_bare and 2 * len(found.reached) <= len(finder.names))
 
 
 def _note_changed_names(found: Found, finder: PhotoFinder, survey: Survey) -> None:
-    for photo, cell in found.cells(found.file.photo) if found.file.match == "name" else []:
+    for photo, cell in found.cells(found.file.photo):
         if plain(Name.parse(cell).stem) != plain(Name.parse(finder.names[photo]).stem):
             survey.guess(f'{found.title}: a tool changed the names, so "{cell}" is taken as {finder.names[photo]}.')
             return
@@ -267,9 +269,8 @@ def _header(sheet: Sheet, column: int, is_data: list[bool]) -> tuple[int | None,
         is_name = column < len(cells) and (
             words.FILE_COLUMN.within(cells[column]) or words.ID_COLUMN.within(cells[column])
         )
-        return len(
-            {cell for cell in cells if cell and plain(cell) not in YES_NO and not cell[0].isdigit()}
-        ) + is_name, is_name
+        names = {cell for cell in cells if cell and plain(cell) not in YES_NO and not cell[0].isdigit()}
+        return len(names) + is_name, is_name
 
     best = max((at for at, cells in enumerate(above) if column < len(cells)), key=score, default=None)
     if best is None or not score(best)[0]:
@@ -279,7 +280,7 @@ def _header(sheet: Sheet, column: int, is_data: list[bool]) -> tuple[int | None,
 
 
 def _are_two_rows(sheet: Sheet, at: int, column: int) -> bool:
-    """Headings over names, where neither row alone names every column once. A title has one cell, on the left."""
+    """Whether row `at` holds headings over the next row's names. A title, with one cell on the left, does not."""
     upper, lower, joined = sheet.rows[at][1], sheet.rows[at + 1][1], header_at(sheet.rows, at, 2)
     if not any(upper[1:]) or any(plain(cell) in YES_NO or cell[:1].isdigit() for cell in lower):
         return False

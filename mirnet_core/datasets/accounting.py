@@ -39,7 +39,7 @@ class Reasons:
 
 
 def not_read(listing: Listing, reasons: Reasons, catalogue: Catalogue | None = None) -> list[NotRead]:
-    """With a `catalogue`, the photos and masks that could not be opened are listed too."""
+    """Every unused file, sheet and column. With a `catalogue`, also the photos and masks that could not be opened."""
     folder, ignored = listing.folder, Ignored(listing.folder, listing.layout.ignore)
     used = used_files(listing, catalogue) | reasons.consulted
     problems = (catalogue or listing).problems
@@ -74,7 +74,7 @@ def summarise_not_read(entries: Collection[NotRead]) -> list[str]:
 
 
 def used_files(listing: Listing, catalogue: Catalogue | None = None) -> set[Path]:
-    """With a `catalogue`, the photos and masks that could not be opened are left out."""
+    """The files that the layout reads. With a `catalogue`, not the photos and masks that could not be opened."""
     used = set()
     masks = dict(zip(catalogue.records["name"], catalogue.records["mask"], strict=True)) if catalogue else {}
     for file in listing.files:
@@ -119,7 +119,7 @@ def _parts_of_tables(listing: Listing, reasons: Mapping[str, str]) -> Iterator[N
 
 
 def _hidden(folder: Path) -> Iterator[NotRead]:
-    """A hidden folder, such as .git, is listed whole, and so is one that cannot be opened."""
+    """Hidden files. A hidden folder, such as .git, is one entry, and so is a folder that cannot be opened."""
     errors: list[OSError] = []
     for parent, folders, files in os.walk(folder, onerror=errors.append):
         for name in sorted(filter(is_junk, [*folders, *files])):

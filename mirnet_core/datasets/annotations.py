@@ -74,7 +74,7 @@ class Annotations:
         self.problems = list(dict.fromkeys(self.problems))
 
     def columns(self) -> list[str]:
-        """Those that the layout reads, beside the photos'."""
+        """The columns that the layout reads, other than the one that names the photo."""
         facts = [column for fact, column in self._layout.columns if fact != "photo"]
         labels = [reader.column for reader in self._readers]
         return list(dict.fromkeys(filter(None, [*facts, *labels, *self._covariates, *self._layout.fold_columns])))
@@ -282,7 +282,7 @@ class Annotations:
                 self._note("missing_column", message, fatal=column not in self._covariates)
         for reader in self._readers:
             having = [table for table in tables if table.position(reader.column) is not None]
-            for table in tables if having else []:
+            for table in tables:
                 # Tables that add columns to each other have none in common; parts of one table have most.
                 if table not in having and any(self._shares_labels(table, other) for other in having):
                     message = f'{table.origin}: no column is called "{reader.column}", so its rows leave it unknown.'
@@ -334,7 +334,7 @@ def spellings(group: Group) -> dict[str, int]:
 
 
 def completed(truth: Truth, schema: Schema) -> Truth:
-    """One yes in an exclusive group says no to the rest."""
+    """Fill in the unknown labels of each exclusive group that has a yes: they are no."""
     truth = truth.copy()
     for key, group in schema.groups.items():
         if group.exclusive:
@@ -389,7 +389,7 @@ class LabelReader:
         self._allowed = f"{', '.join(others)} or {last}" if others else last
 
     def read(self, cell: str) -> Values:
-        """Raises ValueError with advice if the cell has no meaning."""
+        """The labels that a cell gives. Raises ValueError, with advice, if it has no meaning."""
         if (values := self._meanings.get(self._word(cell))) is not None:
             return values
         words = [self._word(word) for word in cells.items(cell, self._spec.separator)]

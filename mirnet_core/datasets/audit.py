@@ -29,9 +29,10 @@ def label_problems(labels: LabelTable) -> Iterator[Problem]:
 
 
 def duplicate_problems(records: pd.DataFrame, labels: LabelTable, copies: Pairs) -> Iterator[tuple[int, Problem]]:
-    """One for each later copy of a photo, with its row."""
+    """A problem for each later copy of a photo, with its row."""
     digests, names = records["digest"].tolist(), _names(records)
-    for row, first in enumerate(_first_rows(connected(len(records), copies))):
+    pictures = connected(len(records), copies)
+    for row, first in enumerate(np.unique(pictures, return_index=True)[1][pictures]):
         if row != first:
             exact = digests[row] == digests[first]
             message = f"{names[row]}: {'an exact' if exact else 'a near'} duplicate of {names[first]}."
@@ -42,7 +43,7 @@ def duplicate_problems(records: pd.DataFrame, labels: LabelTable, copies: Pairs)
 
 
 def leak_problems(records: pd.DataFrame, copies: Pairs) -> Iterator[tuple[int, Problem]]:
-    """One for each cluster that the user's own split or folds put on two sides."""
+    """A problem for each cluster that the user's own split or folds put on two sides."""
     if not any(records["split"]) and not any(records["fold"]):
         return
     sides = records["split"].where((records["fold"] == "") | (records["split"] == "test"), "fold " + records["fold"])
@@ -52,10 +53,6 @@ def leak_problems(records: pd.DataFrame, copies: Pairs) -> Iterator[tuple[int, P
         listed = " and ".join(members["name"] + " (" + members["side"] + ")")
         message = f"Your split leaks: {listed} are duplicates or of one subject. Only one side will have them."
         yield int(members.index[0]), Problem("split_leak", message)
-
-
-def _first_rows(groups: np.ndarray) -> np.ndarray:
-    return np.unique(groups, return_index=True)[1][groups]
 
 
 def _names(records: pd.DataFrame) -> list[str]:

@@ -128,7 +128,7 @@ def photo_table(records: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:
 
 
 def as_csv(values: pd.DataFrame, float_format: str | None = "%.6g") -> str:
-    """For a spreadsheet, in which users' text stays text. Without a `float_format`, numbers keep every digit."""
+    """CSV in which a spreadsheet runs no cell as a formula. Without a `float_format`, numbers keep every digit."""
     safe = values.replace(_FORMULA, "'", regex=True).rename(columns=lambda name: re.sub(_FORMULA, "'", name))
     return "\ufeff" + safe.to_csv(index=False, float_format=float_format, lineterminator="\n")
 

@@ -11,7 +11,7 @@ from mirnet_core.files import checksum
 
 @dataclass(frozen=True)
 class Changes:
-    """The photos, by name. One that has moved, as to another class's folder, is known by its bytes."""
+    """The names of the photos that changed. One that moved, as to another class's folder, is known by its bytes."""
 
     counts: tuple[int, int]  # before and after
     added: list[str]

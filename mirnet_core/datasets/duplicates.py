@@ -120,7 +120,7 @@ def photo_hashes(signatures: Signatures) -> Hashes:
 
 
 def stored_hashes(text: str) -> Hashes:
-    """From the base64 of a bundle's manifest."""
+    """Decode the `photo_hashes` of a bundle's manifest."""
     return np.frombuffer(b64decode(text), np.uint8).reshape(-1, _HASH_BYTES)
 
 
@@ -138,7 +138,7 @@ def among(signatures: Signatures, known: UInt8[np.ndarray, "known byte"]) -> Boo
 
 
 def _turned(picture: np.ndarray, turn: int) -> np.ndarray:
-    """In one of the eight ways that mirroring and quarter turns give. 0 leaves it as it is."""
+    """The picture in one of its eight mirrored and quarter-turned views. View 0 is the picture itself."""
     return np.rot90(picture[:, ::-1] if turn >= 4 else picture, turn)
 
 
@@ -224,7 +224,7 @@ def _aligned(first: np.ndarray, second: np.ndarray, side: int) -> UInt8[np.ndarr
 
 
 def _scaling(factors: np.ndarray) -> Float[np.ndarray, "3 3"]:
-    """What resizing does to a pixel's centre."""
+    """The matrix that moves a pixel's centre as resizing by these factors does."""
     x, y = factors
     return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
 

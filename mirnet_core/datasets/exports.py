@@ -15,7 +15,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from mirnet_core.datasets.shapes import Record, Shape, Size
+from mirnet_core.datasets.shapes import Markup, Shape, Size
 from mirnet_core.errors import MirnetError
 from mirnet_core.files import decode_text
 from mirnet_core.imaging.arrays import Mask
@@ -40,12 +40,12 @@ class Export:
 
     title: str
     suffixes: tuple[str, ...]
-    read: Callable[[str], Iterator[Record]]
+    read: Callable[[str], Iterator[Markup]]
     marks: tuple[str, ...] = ()  # patterns that all such files hold
     per_photo: bool = False  # each photo has a file of its own, named after it
 
 
-def read_export(path: Path, name: str) -> list[Record]:
+def read_export(path: Path, name: str) -> list[Markup]:
     export = EXPORTS[name]
     with reading(path, export.title):
         return [replace(record, path=path) for record in export.read(_text(path))]
@@ -81,7 +81,7 @@ def reading(path: Path, title: str) -> Iterator[None]:
         raise BadExport(path, f"unreadable as {title}: {cause}.") from error
 
 
-def _labelme(text: str) -> Iterator[Record]:
+def _labelme(text: str) -> Iterator[Markup]:
     def patch(encoded: str) -> Mask:
         with open_image(BytesIO(b64decode(encoded))) as image:
             return np.asarray(image.convert("L")) > 0
@@ -94,10 +94,10 @@ def _labelme(text: str) -> Iterator[Record]:
         kind = "polygon" if kind == "linestrip" else kind
         shapes.append(Shape(shape["label"].strip(), kind, _points(shape["points"]), pixels))
         flags |= {name: flags.get(name) or value for name, value in (shape.get("flags") or {}).items()}
-    yield Record("", _cells(flags), shapes, _size(content["imageWidth"], content["imageHeight"]))
+    yield Markup("", _cells(flags), shapes, _size(content["imageWidth"], content["imageHeight"]))
 
 
-def _yolo(text: str) -> Iterator[Record]:
+def _yolo(text: str) -> Iterator[Markup]:
     shapes = []
     for name, *words in filter(None, map(str.split, text.splitlines())):
         if len(words) < 4:
@@ -106,10 +106,10 @@ def _yolo(text: str) -> Iterator[Record]:
         if not (np.abs(points - 0.5) < 0.6).all():
             raise ValueError("coordinates must be fractions of the width and height, from 0 to 1")
         shapes.append(_centred(name, *points.ravel()) if len(points) == 2 else Shape(name, "polygon", points))
-    yield Record(shapes=shapes, relative=True)
+    yield Markup(shapes=shapes, relative=True)
 
 
-def _voc(text: str) -> Iterator[Record]:
+def _voc(text: str) -> Iterator[Markup]:
     def field(element: ElementTree.Element, name: str) -> str:
         if (found := element.findtext(name)) is None:
             raise KeyError(name)
@@ -121,10 +121,10 @@ def _voc(text: str) -> Iterator[Record]:
         shapes.append(Shape(field(thing, "name"), "rectangle", corners))
         if outline := [each.text for each in thing.findall("polygon/*") if re.fullmatch(r"[xy]\d+", each.tag)]:
             shapes.append(Shape(field(thing, "name"), "polygon", _points(outline)))  # Roboflow's addition
-    yield Record(shapes=shapes, size=_size(field(root, "size/width"), field(root, "size/height")))
+    yield Markup(shapes=shapes, size=_size(field(root, "size/width"), field(root, "size/height")))
 
 
-def _coco(text: str) -> Iterator[Record]:
+def _coco(text: str) -> Iterator[Markup]:
     content = json.loads(text)
     names = {category["id"]: str(category["name"]).strip() for category in content["categories"]}
     shapes: dict[Any, list[Shape]] = {image["id"]: [] for image in content["images"]}
@@ -141,7 +141,7 @@ def _coco(text: str) -> Iterator[Record]:
         fields[thing["image_id"]] |= _cells(thing.get("attributes") or {})
     for image in content["images"]:
         size = _size(image["width"], image["height"]) if image.get("width") else None
-        yield Record(image["file_name"], fields[image["id"]], shapes[image["id"]], size)
+        yield Markup(image["file_name"], fields[image["id"]], shapes[image["id"]], size)
 
 
 def _coco_runs(encoded: dict[str, Any]) -> Mask:
@@ -158,7 +158,7 @@ def _coco_runs(encoded: dict[str, Any]) -> Mask:
     return np.ascontiguousarray(np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(width, height).T)
 
 
-def _label_studio(text: str) -> Iterator[Record]:
+def _label_studio(text: str) -> Iterator[Markup]:
     """JSON has a list of annotations for each task. JSON-MIN and CSV have a flat row for each annotation."""
     if text.lstrip().startswith(("[", "{")):
         content = json.loads(text)
@@ -172,7 +172,7 @@ def _label_studio(text: str) -> Iterator[Record]:
             photo = next((key for key, cell in row.items() if re.search(_PHOTO, _cell(cell)[:2000])), "image")
             drawn = [key for key, cell in row.items() if isinstance(cell, list) and cell and _is_region(cell[0])]
             regions = [region for key in drawn for region in row[key]]
-            yield Record(
+            yield Markup(
                 row[photo],
                 _cells({key: cell for key, cell in row.items() if key not in (photo, *drawn)}),
                 [shape for region in regions for shape in _region(region)] if row.get("annotator") or drawn else None,
@@ -247,14 +247,14 @@ def _brush(encoded: list[int], width: int, height: int) -> Mask:
     return values.reshape(height, width, 4)[..., 3] > 127
 
 
-def _create_ml(text: str) -> Iterator[Record]:
+def _create_ml(text: str) -> Iterator[Markup]:
     for image in json.loads(text):
         boxes = [(thing["label"], thing["coordinates"]) for thing in image["annotations"]]
         shapes = [_centred(label, box["x"], box["y"], box["width"], box["height"]) for label, box in boxes]
-        yield Record(image["image"], shapes=shapes)
+        yield Markup(image["image"], shapes=shapes)
 
 
-def _box_table(text: str) -> Iterator[Record]:
+def _box_table(text: str) -> Iterator[Markup]:
     """TensorFlow's CSV, with a row for each box."""
     shapes: dict[str, list[Shape]] = {}
     fields: dict[str, dict[str, str]] = {}
@@ -264,10 +264,10 @@ def _box_table(text: str) -> Iterator[Record]:
         fields[photo] = row
     for photo, row in fields.items():
         size = _size(row.pop("width"), row.pop("height")) if {"width", "height"} <= row.keys() else None
-        yield Record(photo, row, shapes[photo], size)
+        yield Markup(photo, row, shapes[photo], size)
 
 
-def _list(text: str) -> Iterator[Record]:
+def _list(text: str) -> Iterator[Markup]:
     """Lines of a file name, which may hold spaces, and then its class or classes."""
     lines = _lines(text)
     if all(re.fullmatch(r"[01](,[01])+", " ".join(words)) for _, words in lines):  # PaddleClas
@@ -276,14 +276,14 @@ def _list(text: str) -> Iterator[Record]:
     in_columns = width > 1 and all(len(words) == width for _, words in lines)
     for photo, words in lines:
         cells = {f"column_{at}": word for at, word in enumerate(words, 2)}
-        yield Record(photo, cells if in_columns else {"class": " ".join(words)})
+        yield Markup(photo, cells if in_columns else {"class": " ".join(words)})
 
 
-def _box_list(text: str) -> Iterator[Record]:
+def _box_list(text: str) -> Iterator[Markup]:
     """Lines of a file name, and then `left,top,right,bottom,class` for each box, as YOLO for Keras reads them."""
     for photo, words in _lines(text):
         boxes = [word.split(",") for word in words]
-        yield Record(photo, shapes=[Shape(box[4], "rectangle", _points(box[:4])) for box in boxes])
+        yield Markup(photo, shapes=[Shape(box[4], "rectangle", _points(box[:4])) for box in boxes])
 
 
 def _lines(text: str) -> list[tuple[str, list[str]]]:
@@ -295,21 +295,21 @@ def _lines(text: str) -> list[tuple[str, list[str]]]:
     return lines
 
 
-def _json(text: str) -> Iterator[Record]:
+def _json(text: str) -> Iterator[Markup]:
     """A list of rows, a row a line, rows by photo, or lists of photos by their class or split."""
     if re.match(r"\s*\{.*\}\s*\n\s*\{", text):
         content = [json.loads(line) for line in text.splitlines() if line.strip()]
     else:
         content = json.loads(text)
     if isinstance(content, list):
-        yield from (Record(fields=_cells(_json_row(row))) for row in content)
+        yield from (Markup(fields=_cells(_json_row(row))) for row in content)
         return
     for key, value in content.items():
         if isinstance(value, list) and not re.search(_PHOTO, key):
             rows = (_json_row(row) | {"class" if isinstance(row, str) else "list": key} for row in value)
-            yield from (Record(fields=_cells(row)) for row in rows)
+            yield from (Markup(fields=_cells(row)) for row in rows)
         else:
-            yield Record(key, _cells(value if isinstance(value, dict) else {"class": value}))
+            yield Markup(key, _cells(value if isinstance(value, dict) else {"class": value}))
 
 
 def _json_row(row: Any) -> dict[str, Any]:

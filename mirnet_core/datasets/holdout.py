@@ -1,7 +1,6 @@
 """Which photos are fitted on, and which are held out for testing."""
 
 import hashlib
-from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Int
+from jaxtyping import Bool
 
 from mirnet_core.datasets.audit import duplicate_problems, label_problems, leak_problems
 from mirnet_core.datasets.catalogue import COVARIATE, PACK, Catalogue, Problem, covariates, save_records, were_seen
@@ -26,7 +25,7 @@ from mirnet_core.datasets.duplicates import (
 )
 from mirnet_core.datasets.pack import Entry, PhotoPack, write_pack
 from mirnet_core.datasets.settings import HoldoutSettings
-from mirnet_core.datasets.splitting import draw, subject_names
+from mirnet_core.datasets.splitting import Numbers, draw, subject_names
 from mirnet_core.errors import MirnetError
 from mirnet_core.files import write_all
 from mirnet_core.labels.ratings import Ratings
@@ -80,9 +79,10 @@ def hold_out(
     labelled = trains & labelled
     eligible = labelled if labelled.any() else trains
     subjects, pictures = connected(len(records), subject_pairs(records)), connected(len(records), copies)
+    linked = clusters(records, copies)
     repeated = ~external & ~labelled & _sharing(pictures, labelled)
     picked = _sharing(pictures, _suggested_rows(records, suggested))
-    near_picked = _sharing(clusters(records, copies), picked)
+    near_picked = _sharing(linked, picked)
 
     set_aside = trains & (records["split"] == "test").to_numpy()
     test = set_aside & eligible & ~picked
@@ -102,7 +102,8 @@ def hold_out(
     test |= external
 
     fit = ~test & ~repeated
-    reasons = _linked_to_test(records, test | set_aside, copies, subjects)
+    relations = {"a duplicate of": pictures, "of the same subject as": subjects}
+    reasons = _linked_to_test(records, test | set_aside, relations | {"linked by duplicates and subjects to": linked})
     for row in np.flatnonzero(set_aside & ~test).tolist():
         reasons[row] = f"in your test split, but {'a model suggested it' if picked[row] else 'without any label'}"
     for row in sorted(row for row in reasons if not repeated[row]):
@@ -140,7 +141,7 @@ def _without_seen(sides: Sides, records: pd.DataFrame, eligible: Rows) -> Sides:
     return replace(sides, test=sides.test & ~seen, problems=problems)
 
 
-def _sharing(groups: Int[np.ndarray, " photo"], rows: Rows) -> Rows:
+def _sharing(groups: Numbers, rows: Rows) -> Rows:
     """The photos that are in one group with any of `rows`."""
     return np.isin(groups, groups[rows])
 
@@ -197,18 +198,18 @@ class Pool:
         return entry, photo, mask
 
     def training_hashes(self, sides: Sides) -> Hashes:
-        """By which a bundle knows the labelled photos that it, or a bundle before it, was fitted on."""
+        """Hashes of the labelled fit photos and of the imported bundles' photos, for the new bundle to store."""
         own = photo_hashes(self._signatures)[sides.fit & self.labelled]
         return np.unique(np.vstack([own, self._inherited]), axis=0)  # their order says nothing
 
     def test_summary(self, sides: Sides) -> dict[str, Any]:
-        """Of the held-out photos alone, so that an external source does not change it."""
+        """The size and fingerprint of the test set. External sources have no part in it."""
         held = sides.test & self._trains
         digests = self.records["digest"][held]
         return {"photos": len(digests), "fingerprint": fingerprint(digests), "synthetic": self._synthetic[held].any()}
 
     def problems(self, sides: Sides) -> list[tuple[str, Problem]]:
-        """Each with its source's name, which is empty for a problem of the whole study."""
+        """The audit's problems, each with its source's name, which is empty for one of the whole study."""
         found = [(source, problem) for source, each in self._catalogues.items() for problem in each.problems]
         counted = self.copies[~sides.repeated[self.copies].any(1)]
         by_row = [
@@ -241,28 +242,11 @@ def fingerprint(digests: pd.Series) -> str:
     return hashlib.sha256("".join(sorted(digests)).encode()).hexdigest()[:16]
 
 
-def _linked_to_test(
-    records: pd.DataFrame, test: Rows, copies: Pairs, subjects: Int[np.ndarray, " photo"]
-) -> dict[int, str]:
-    """The other rows that a chain of duplicates and shared subjects joins to a test photo, each with the reason.
-
-    The search is breadth first, so a reason names the next photo on a shortest chain.
-    """
-    duplicates, unvisited = defaultdict(list), records.groupby(subjects).indices
-    for first, second in copies.tolist():
-        duplicates[first].append(second)
-        duplicates[second].append(first)
-    names = list(records["name"] + " (" + records["source"] + ")")
-    origin = {row: row for row in np.flatnonzero(test).tolist()}  # the test photo at the end of each row's chain
-    queue, reasons = deque(origin), {}
-    while queue:
-        row = queue.popleft()
-        link = "" if test[row] else f"{names[row]}, which is linked to "
-        neighbours = {"a duplicate of": duplicates[row], "of the same subject as": unvisited.pop(subjects[row], ())}
-        for relation, others in neighbours.items():
-            for other in map(int, others):
-                if other not in origin:
-                    origin[other] = origin[row]
-                    reasons[other] = f"{relation} {link}the test photo {names[origin[row]]}"
-                    queue.append(other)
+def _linked_to_test(records: pd.DataFrame, test: Rows, groupings: dict[str, Numbers]) -> dict[int, str]:
+    """Why each other row is left out: the first relation in `groupings` that it has to a test photo."""
+    names, reasons = (records["name"] + " (" + records["source"] + ")").to_numpy(), dict[int, str]()
+    for relation, groups in groupings.items():
+        tested = dict(zip(groups[test][::-1], names[test][::-1], strict=True))
+        for row in np.flatnonzero(_sharing(groups, test) & ~test).tolist():
+            reasons.setdefault(row, f"{relation} the test photo {tested[groups[row]]}")
     return reasons

@@ -18,7 +18,7 @@ from mirnet_core.datasets.cells import plain
 from mirnet_core.datasets.exports import PER_PHOTO, BadExport, read_export
 from mirnet_core.datasets.layout import Layout
 from mirnet_core.datasets.mask_files import MASK_SUFFIXES
-from mirnet_core.datasets.shapes import Record
+from mirnet_core.datasets.shapes import Markup
 from mirnet_core.errors import MirnetError
 from mirnet_core.files import checksum
 from mirnet_core.imaging.io import PHOTO_SUFFIXES, find_files, is_junk
@@ -33,8 +33,8 @@ _UPLOAD_MARK = r"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}[-_]|^[0-9a-f]{8}(-|_
 class PhotoFile:
     name: str  # the path below the photo folder
     path: Path
-    mask: Path | Record | None
-    box: Record | None = None
+    mask: Path | Markup | None
+    box: Markup | None = None
     copies: tuple[tuple[str, Path], ...] = ()  # the name and path of each identical file that was merged into it
 
 
@@ -96,7 +96,7 @@ def subjects_in_names(stems: Sequence[str], pattern: str) -> list[str]:
     return [match[1] or "" if match else "" for match in matches]
 
 
-def path_of(source: Path | Record) -> Path:
+def path_of(source: Path | Markup) -> Path:
     return source if isinstance(source, Path) else source.path
 
 
@@ -206,7 +206,7 @@ class NameIndex:
         return [matches[text] for text in texts]
 
     def _without_tool_marks(self, text: str, taken: set[int]) -> list[int]:
-        """Only one side loses its marks, since 20240301-a.jpg and 20240302-a.jpg are two photos."""
+        """Match after removing what a tool added to one name. Not to both: 20240301-a and 20240302-a are two photos."""
         decoded = unquote(text.rpartition("?d=")[2].partition("?")[0] if "/" in text else text)
         name, (as_written, unmarked) = Name.parse(decoded), self._by_safe_stem
         bare = _unmarked(name.stem)
@@ -227,7 +227,7 @@ class NameIndex:
         return as_written, unmarked
 
     def _best(self, text: str, wanted: Name, candidates: list[int] | None, taken: Collection[int] = ()) -> list[int]:
-        """`candidates` is one of this index's own lists."""
+        """The candidates whose folders and extension fit best. `candidates` must be one of this index's own lists."""
         if candidates and len(candidates) > _FEW and wanted.folders:
             if id(candidates) not in self._namesakes:
                 self._namesakes[id(candidates)] = _Namesakes({each: self._names[each].folders for each in candidates})
@@ -255,7 +255,7 @@ class _Namesakes:
             self._in_rarest[self._rarest(own)].append(position)
 
     def near(self, folders: tuple[str, ...]) -> list[int]:
-        """A few files, among which are all that lie in each of these folders, and all that lie in no others."""
+        """A short list that has every file whose folders include these, or are among these."""
         lists = [self._in[self._rarest(folders)], *(self._in_rarest[folder] for folder in (*folders, ""))]
         return sorted({position for each in lists for position in each})
 
@@ -280,7 +280,7 @@ class PhotoFinder:
                 self._sharing["prefix"][plain(name.stem[: gap.start()])].append(position)
 
     def find(self, cells: Sequence[str], match: str = "name") -> list[list[int]]:
-        """By `name`, several photos are an ambiguity. By `folder` or `prefix`, they are one subject's."""
+        """Each cell's photos. By `name`, several are an ambiguity. By `folder` or `prefix`, they are one subject's."""
         if match == "name":
             return self._index.match(cells)
         return [self._sharing[match].get(plain(cell), []) for cell in cells]
@@ -322,7 +322,7 @@ def _unmarked(stem: str) -> str:
 
 
 def _safe(stem: str) -> str:
-    """Uploading drops a name's brackets, or turns them into hyphens."""
+    """The name without punctuation, which uploading drops or turns into hyphens."""
     return re.sub(r"[\W_]+", "_", stem).strip("_")
 
 
@@ -333,25 +333,25 @@ class _Pairing:
         self.problems: list[Problem] = []
         self._folder, self._layout, self._paths, self._names = folder, layout, list(photos), list(photos.values())
         self._index = NameIndex(self._names)
-        self._records: dict[Path, list[Record]] = {}
+        self._records: dict[Path, list[Markup]] = {}
 
-    def masks(self, files: dict[Path, str]) -> dict[int, Path | Record]:
+    def masks(self, files: dict[Path, str]) -> dict[int, Path | Markup]:
         choices, labels = defaultdict(list), self._layout.mask_label
         boxed = {row: record.path for row, record in self._all_boxes if len(record.boxes()) == len(record.shapes or [])}
         for row, mask in self._paired(files, self._layout.masks, "mask"):
             if isinstance(mask, Path) or (mask.outlines(labels) if labels else boxed.get(row) != mask.path):
                 choices[row].append(mask)
         for row, found in choices.items():
-            found.sort(key=lambda mask: isinstance(mask, Record))
+            found.sort(key=lambda mask: isinstance(mask, Markup))
             if len(found) > 1:
                 used = relative(path_of(found[0]), self._folder)
                 message = f"{self._names[row]}: has {len(found)} masks, of which {used} is used. Remove the others."
                 self.problems.append(Problem("ambiguous_mask", message))
         return {row: found[0] for row, found in choices.items()}
 
-    def boxes(self) -> dict[int, Record]:
-        """A folder may be listed for both masks and boxes, and a file of outlines is then a mask."""
-        boxes: dict[int, Record] = {}
+    def boxes(self) -> dict[int, Markup]:
+        """Each row's box. In a folder that is listed for both masks and boxes, a file of outlines is a mask."""
+        boxes: dict[int, Markup] = {}
         for row, record in self._all_boxes:
             has_box = any(box.label == (self._layout.box_label or box.label) for box in record.boxes())
             if has_box and boxes.setdefault(row, record) is not record:
@@ -361,15 +361,15 @@ class _Pairing:
         return boxes
 
     @cached_property
-    def _all_boxes(self) -> list[tuple[int, Record]]:
+    def _all_boxes(self) -> list[tuple[int, Markup]]:
         files = {
             path: str(PurePosixPath(name).with_suffix(""))
             for place in _folders(self._folder, self._layout.boxes)
             for path, name in files_in(self._folder, place, PER_PHOTO, self._layout.ignore).items()
         }
-        return [(row, each) for row, each in self._paired(files, self._layout.boxes, "box") if isinstance(each, Record)]
+        return [(row, each) for row, each in self._paired(files, self._layout.boxes, "box") if isinstance(each, Markup)]
 
-    def _paired(self, files: dict[Path, str], places: Sequence[str], noun: str) -> Iterator[tuple[int, Path | Record]]:
+    def _paired(self, files: dict[Path, str], places: Sequence[str], noun: str) -> Iterator[tuple[int, Path | Markup]]:
         """The files that are named after a photo, and the records of those `places` that are exports."""
         for path, found in zip(files, self._index.match(list(files.values())), strict=True):
             export = PER_PHOTO.get(path.suffix.lower())
@@ -389,7 +389,7 @@ class _Pairing:
                 if found and nearness.count(max(nearness)) == 1:  # the table's reader reports the others
                     yield found[nearness.index(max(nearness))], record
 
-    def _read(self, path: Path, export: str, noun: str) -> list[Record]:
+    def _read(self, path: Path, export: str, noun: str) -> list[Markup]:
         if path not in self._records:
             try:
                 self._records[path] = read_export(path, export)

@@ -1,4 +1,4 @@
-"""Masks in the forms that people draw them: images, and the outlines of annotation tools."""
+"""Where a user has marked the tongue: a mask image, an outline, or a box, which only prompts the draft of a mask."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -8,15 +8,16 @@ import numpy as np
 from PIL import ExifTags, Image, ImageColor, ImageOps
 
 from mirnet_core.datasets.exports import EXPORTS, PER_PHOTO, BadExport, read_export, reading
-from mirnet_core.datasets.shapes import Record, Shape, Size, fill, is_tongue
+from mirnet_core.datasets.shapes import Markup, Shape, Size, fill, is_tongue
 from mirnet_core.errors import MirnetError
-from mirnet_core.imaging.arrays import Mask
+from mirnet_core.imaging.arrays import Box, Edges, Mask
 from mirnet_core.imaging.io import PHOTO_SUFFIXES, UnreadablePhoto, open_image
 
 OUTLINE_SUFFIXES = frozenset({".json", ".txt"})
 MASK_SUFFIXES = PHOTO_SUFFIXES | OUTLINE_SUFFIXES
 MOST_CLASSES = 16  # a picture with more colours is no map of classes
-BLACK = 16  # levels below this
+BLACK = 16  # darker levels count as black
+_GRID = 1000  # a box is turned as a mask of this side
 
 
 class BadMask(MirnetError):
@@ -29,7 +30,7 @@ class BadMask(MirnetError):
 
 
 def read_mask(
-    source: Path | Record, size: Size, orientation: int = 1, stored: bool = False, classes: Collection[str] = ()
+    source: Path | Markup, size: Size, orientation: int = 1, stored: bool = False, classes: Collection[str] = ()
 ) -> Mask:
     """The mask of a photo whose upright width and height are `size`.
 
@@ -56,12 +57,12 @@ def read_mask(
     return mask
 
 
-def _decode(source: Path | Record, path: Path, size: Size, classes: Collection[str]) -> tuple[Mask, bool]:
+def _decode(source: Path | Markup, path: Path, size: Size, classes: Collection[str]) -> tuple[Mask, bool]:
     """The mask, and whether its own EXIF has turned it upright."""
     export = PER_PHOTO.get(path.suffix.lower())
     try:
-        if isinstance(source, Record) or export:
-            record = source if isinstance(source, Record) else read_export(path, export or "")[0]
+        if isinstance(source, Markup) or export:
+            record = source if isinstance(source, Markup) else read_export(path, export or "")[0]
             with reading(path, "outlines" if record.photo else EXPORTS[export or ""].title):
                 return fill(record, record.outlines(classes) if classes else _only_class(record), size), False
         with open_image(path) as stored:
@@ -74,7 +75,7 @@ def _decode(source: Path | Record, path: Path, size: Size, classes: Collection[s
         raise BadMask(path, "unreadable_mask", error.reason) from error
 
 
-def _only_class(record: Record) -> list[Shape]:
+def _only_class(record: Markup) -> list[Shape]:
     shapes = record.shapes or []
     if len(names := {shape.label for shape in shapes}) > 1:
         shapes = [shape for shape in shapes if is_tongue(shape.label)]
@@ -166,3 +167,37 @@ def _is_inverted(mask: Mask) -> bool:
     corners = mask[[0, 0, -1, -1], [0, -1, 0, -1]]
     frame = np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]])
     return bool(corners.sum() >= 3 and frame.mean() >= mask.mean())
+
+
+def read_box(file: Markup, label: str, size: Size, orientation: int = 1, stored: bool = False) -> Edges:
+    """The largest box of class `label` in a photo of upright `size`.
+
+    With no `label`, the class is the one called tongue, or the record's only one. `orientation` and `stored` are as
+    in `read_mask`.
+    """
+    path, names = file.path, {shape.label for shape in file.boxes()}
+    wanted = {name for name in names if (name == label if label else len(names) == 1 or is_tongue(name))}
+    if not wanted:
+        found = f"it has boxes of {', '.join(sorted(names))}" if names else "it has no box"
+        raise BadMask(path, "no_box", f'{found}, and none of "{label or "tongue"}". Check box_label in the layout.')
+    points = max((box.points for box in file.boxes() if box.label in wanted), key=lambda each: np.ptp(each, 0).prod())
+    points = points if file.relative else points / (file.size or (size[::-1] if stored and orientation >= 5 else size))
+    if not (np.abs(points - 0.5) < 0.6).all():
+        raise BadMask(path, "unreadable_box", "a box lies outside the photo. Draw it again.")
+    (x0, y0), (x1, y1) = points.min(0).tolist(), points.max(0).tolist()
+    if file.size and not _same_shape(file.size, size):
+        if not (stored := orientation >= 5 and _same_shape(file.size, size[::-1])):
+            reason = f"it was drawn on {file.size[0]} × {file.size[1]} pixels, but its photo is {size[0]} × {size[1]}."
+            raise BadMask(path, "box_size", f"{reason} Draw it on the uncropped photo.")
+    elif file.size and orientation >= 5 and size[0] != size[1]:
+        stored = False
+    canvas = np.zeros((_GRID, _GRID), bool)
+    canvas[Box.from_fractions((y0, x0, y1, x1), canvas.shape).slices] = True
+    if not canvas.any():
+        raise BadMask(path, "no_box", "its box has no area. Draw it again.")
+    top, left, bottom, right = (edge / _GRID for edge in Box.around(turned(canvas, orientation if stored else 1)))
+    return top, left, bottom, right
+
+
+def _same_shape(a: Size, b: Size) -> bool:
+    return abs(a[0] * b[1] / (a[1] * b[0]) - 1) <= 0.01

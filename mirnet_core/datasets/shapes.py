@@ -35,7 +35,7 @@ class Shape:
 
 
 @dataclass(frozen=True, eq=False)
-class Record:
+class Markup:
     """One annotation of one photo."""
 
     photo: str = ""  # empty in a file that is named after its photo
@@ -56,7 +56,7 @@ def is_tongue(name: str) -> bool:
     return name.strip().casefold() in TONGUE_NAMES
 
 
-def fill(record: Record, shapes: list[Shape], size: Size) -> Mask:
+def fill(record: Markup, shapes: list[Shape], size: Size) -> Mask:
     """The area that a record's `shapes` cover, at the size that they were drawn on, or else at `size`."""
     size = record.size or size
     if size[0] * size[1] > MAX_PIXELS:

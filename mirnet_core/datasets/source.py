@@ -1,6 +1,7 @@
 """Reading a source through its layout. Nothing here guesses, and nothing is written into the source."""
 
 import hashlib
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,14 +11,13 @@ import numpy as np
 import pandas as pd
 
 from mirnet_core.datasets.annotations import Annotations
-from mirnet_core.datasets.box_files import read_box
 from mirnet_core.datasets.catalogue import COVARIATE, Catalogue, Problem
 from mirnet_core.datasets.duplicates import SIGNATURE, signature
 from mirnet_core.datasets.layout import Layout
 from mirnet_core.datasets.listing import Name, PhotoFile, list_photos, path_of, relative
-from mirnet_core.datasets.mask_files import BadMask, read_mask
+from mirnet_core.datasets.mask_files import BadMask, read_box, read_mask
 from mirnet_core.datasets.pack import Entry, Role, write_pack
-from mirnet_core.datasets.shapes import Record
+from mirnet_core.datasets.shapes import Markup
 from mirnet_core.imaging.arrays import Edges
 from mirnet_core.imaging.io import UnreadablePhoto, encode_mask, further_frames, orientation, read_photo_and_size
 from mirnet_core.imaging.metadata import without_metadata
@@ -74,8 +74,7 @@ def read_listed(listing: Listing, source: str = "", max_side: int = 1024, pack: 
     if pack:
         write_pack(pack, items())
     else:
-        for _ in items():
-            pass
+        deque(items(), maxlen=0)
     if layout.masks and (bare := [file.name for file in files if not file.mask]):
         message = f"{len(bare):,} of {len(files):,} photos have no mask, such as {', '.join(bare[:5])}."
         problems.append(Problem("photo_without_mask", message))
@@ -122,14 +121,20 @@ def _working_copy(
         encoded = cv2.imencode(".png", cv2.cvtColor(photo, cv2.COLOR_RGB2BGR))[1].tobytes()
     digest = hashlib.sha256(f"{photo.shape}".encode() + photo.tobytes()).hexdigest()[:32]
 
-    encoded_mask, share, (box, problems) = None, np.nan, _box(file, folder, layout, size)
+    encoded_mask, share, box, problems = None, np.nan, None, []
+    turn = orientation(file.path) if file.mask or file.box else 1
+    drawn_as_stored = layout.mask_orientation == "stored"
+    try:
+        box = read_box(file.box, layout.box_label, size, turn, drawn_as_stored) if file.box else None
+    except BadMask as error:
+        problems.append(Problem(error.kind, f"{_place(file.box or file.path, folder)}: {error.reason}"))
     if frames := further_frames(file.path):
         problems.append(Problem("further_frames", f"{file.name}: {frames}"))
     if file.mask:
-        where, turn = _place(file.mask, folder), orientation(file.path)
+        where = _place(file.mask, folder)
         classes = layout.mask_values if isinstance(file.mask, Path) else layout.mask_label
         try:
-            mask = read_mask(file.mask, size, turn, layout.mask_orientation == "stored", classes)
+            mask = read_mask(file.mask, size, turn, drawn_as_stored, classes)
             share = float(mask.mean())
             if max(size) > max_side:
                 mask = cv2.resize(mask.astype(np.uint8) * 255, photo.shape[1::-1], interpolation=cv2.INTER_AREA) > 127
@@ -145,20 +150,9 @@ def _working_copy(
     return _WorkingCopy(encoded, encoded_mask, share, digest, signature(photo), box), problems
 
 
-def _box(file: PhotoFile, folder: Path, layout: Layout, size: tuple[int, int]) -> tuple[Edges | None, list[Problem]]:
-    if not file.box:
-        return None, []
-    try:
-        return read_box(
-            file.box, layout.box_label, size, orientation(file.path), layout.mask_orientation == "stored"
-        ), []
-    except BadMask as error:
-        return None, [Problem(error.kind, f"{_place(file.box, folder)}: {error.reason}")]
-
-
-def _place(source: Path | Record, folder: Path) -> str:
+def _place(source: Path | Markup, folder: Path) -> str:
     where = relative(path_of(source), folder)
-    return f"{where}, {source.photo}" if isinstance(source, Record) and source.photo else where
+    return f"{where}, {source.photo}" if isinstance(source, Markup) and source.photo else where
 
 
 def _key(name: str, layout: Layout) -> str:

@@ -17,7 +17,7 @@ from mirnet_core.datasets.cells import plain
 from mirnet_core.datasets.exports import EXPORTS, BadExport, read_export
 from mirnet_core.datasets.layout import TableFile
 from mirnet_core.datasets.listing import files_in, relative
-from mirnet_core.datasets.shapes import Record
+from mirnet_core.datasets.shapes import Markup
 from mirnet_core.errors import MirnetError, suggest
 from mirnet_core.files import decode_text
 
@@ -116,7 +116,7 @@ def header_at(rows: list[Row], at: int, header_rows: int) -> list[str]:
 
 
 def _named(header: list[str]) -> list[str]:
-    """pandas and R leave an index without a name, and it may hold the file names."""
+    """Give each unnamed column a name. pandas and R leave the index so, and it may hold the file names."""
     return [name or f"{UNNAMED} {number}" for number, name in enumerate(header, 1)]
 
 
@@ -143,8 +143,8 @@ def read_sheets(folder: Path, file: TableFile, ignore: Collection[str] = ()) -> 
 
 
 def _read_export(folder: Path, file: TableFile, ignore: Collection[str]) -> Sheet:
-    """A row for each record. Its `shapes` cell lists the classes that were drawn."""
-    export, records, unread = EXPORTS[file.export], list[Record](), {}
+    """An export as a sheet, with a row for each markup. Its `shapes` cell lists the classes that were drawn."""
+    export, records, unread = EXPORTS[file.export], list[Markup](), {}
     if export.per_photo:
         for path, name in files_in(folder, file.file, export.suffixes, ignore).items():
             try:
@@ -259,8 +259,9 @@ def _rows(sheet: Any, formulas: Any, origin: str) -> Iterator[list[object]]:
             rows.setdefault(row, {})[column] = value
     for merged in sheet.merged_cells.ranges:  # a cell merged downwards belongs to each of its rows
         value = rows.get(merged.min_row, {}).get(merged.min_col)
-        for row in rows.keys() & range(merged.min_row, merged.max_row + 1) if value is not None else ():
-            rows[row][merged.min_col] = value
+        if value is not None:
+            for row in rows.keys() & range(merged.min_row, merged.max_row + 1):
+                rows[row][merged.min_col] = value
     width = max(map(max, rows.values()), default=0)
     if width > MAX_COLUMNS:
         cell = sheet.cell(next(row for row in rows if width in rows[row]), width).coordinate

@@ -143,7 +143,7 @@ class Schema(Versioned):
         return _SENTENCES[rule.kind].format(*ids)
 
     def without_names(self) -> Self:
-        """All that fitting depends on, so that renaming a label retrains nothing."""
+        """The schema without display names, so that renaming a label retrains nothing."""
         groups = {
             key: group.model_copy(update={"name": "", "zh": "", "labels": dict.fromkeys(group.labels, Label())})
             for key, group in self.groups.items()

@@ -140,9 +140,7 @@ def test_a_chain_of_duplicates_and_subjects_is_left_out_whole_with_its_reasons()
     assert [problem.message.removesuffix(", so it is left out of fitting.") for _, problem in sides.problems] == [
         "1: of the same subject as the test photo 0 (a)",
         "2: a duplicate of the test photo 0 (a)",
-        "3: of the same subject as 2 (a), which is linked to the test photo 0 (a)",
-        "4: a duplicate of 3 (a), which is linked to the test photo 0 (a)",
-        "5: of the same subject as 4 (a), which is linked to the test photo 0 (a)",
+        *(f"{row}: linked by duplicates and subjects to the test photo 0 (a)" for row in (3, 4, 5)),
     ]
 
 
@@ -170,7 +168,7 @@ def test_exactly_the_photos_that_brute_force_links_to_a_test_photo_are_left_out(
     assert [row for row, _ in reasons] == np.flatnonzero(~sides.fit & ~sides.test & ~sides.repeated).tolist()
     for row, message in reasons:
         named = [int(name) for name in re.findall(r"(\d+) \(", message)]
-        assert (duplicate if "a duplicate of" in message else same_subject)[row, named[0]]
+        assert "same subject" not in message or same_subject[row, named[0]]
         assert sides.test[named[-1]]
         assert linked[row, named[-1]]
 
