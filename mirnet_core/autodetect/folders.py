@@ -36,11 +36,13 @@ def read_folders(
 ) -> None:
     """Name each level of folders as a column. Folders are classes only where no table gives labels."""
     levels, facts = _folder_levels(list(photos.values())), keys.columns
-    classes = [level for level in levels if level.kind == "class"]
     asked = "class" in (plain(word) for text in survey.hints.labels for word in items(text)) and "class" not in columns
-    if classes and not asked and any(spec.column != SHAPES for spec in labelling.labels.values()):
+    has_labels = any(spec.column != SHAPES for spec in labelling.labels.values())
+    if not asked and "classes" not in survey.hints.read_as:
+        levels = [replace(level, kind="subject") if _holds_people(level, has_labels) else level for level in levels]
+    classes = [level for level in levels if level.kind == "class"]
+    if classes and not asked and has_labels:
         survey.guess(f"The folders {listed(sorted(set(classes[0].cells.values())))} give no label, since a table does.")
-        levels = [replace(level, kind="subject") if _holds_people(level) else level for level in levels]
         classes = []
     same = first_identical(list(photos)) if classes else []
     tasks = _tasks_in_folders(classes[0], classes[1], same) if len(classes) > 1 else {}
@@ -69,8 +71,8 @@ def read_folders(
         elif level.kind == "subject" and ("subject" not in facts or _joins_more(counts, columns.get(facts["subject"]))):
             facts["subject"] = name
             survey.guess(
-                f"Each of the folders {listed(sorted(counts))} is taken as one person's. If they are not, remove "
-                "`subject` from the layout's `columns`."
+                f"Each of the folders {listed(sorted(counts))} is taken as one person's. If they are classes, give "
+                "--read-as classes. Otherwise, remove `subject` from the layout's `columns`."
             )
         else:
             result.append(f"folder_{depth}")
@@ -91,10 +93,15 @@ def read_folders(
         survey.guess(f"The folders {listed(tasks)} are tasks, each with its own classes. Identical photos count once.")
 
 
-def _holds_people(level: _Level) -> bool:
-    """Where a table gives the labels, many folders with a few photos each are people's."""
-    folders, photos = len(set(level.cells.values())), len(level.cells)
-    return level.kind == "class" and folders >= _FEW_PHOTOS and photos < folders * min(folders, 2 * _FEW_PHOTOS)
+def _holds_people(level: _Level, has_labels: bool) -> bool:
+    """Whether these are many folders with a few photos each. Taken for classes, people's names would reach git."""
+    names = set(level.cells.values())
+    traits = words.SIGN, words.TONGUE, words.SHADE, words.CLASS_COLUMN
+    described = [name for name in names if plain(name) in YES_NO or any(each.within(name) for each in traits)]
+    if level.kind != "class" or 2 * len(described) > len(names):
+        return False
+    most_photos = 2 * _FEW_PHOTOS if has_labels else _FEW_PHOTOS
+    return len(names) >= _FEW_PHOTOS and len(level.cells) < len(names) * min(len(names), most_photos)
 
 
 def _joins_more(folders: Cells, column: Cells | None) -> bool:

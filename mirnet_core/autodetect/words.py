@@ -159,6 +159,9 @@ NOT_ASSESSED = Words(
     "cannot_?(?:tell|assess)",
     "不确定 不清楚 不明 未查 未评 未评估 未记录 无法判断 无法评估",
 )
+SHADE = Words(
+    "pale pink red purple blue dark white yellow gr[ae]y black thin thick normal", "淡 红 紫 绛 青 薄 厚 正常"
+)
 COLOUR = Words("colou?rs?", "色")
 SEVERITIES = [
     *("none", "no", "absent", "normal", "无", "正常"),

@@ -7,7 +7,7 @@ import pytest
 from mirnet_core.autodetect.draft import recognise
 from mirnet_core.datasets.duplicates import connected, subject_pairs
 from mirnet_core.datasets.source import Listing
-from tests.datasets.folders import assert_reads_back, write_files, write_photos
+from tests.datasets.folders import assert_reads_back, checked, write_files, write_photos
 
 PEOPLE = ["ann_lee", "bo_chan", "cy_diaz", "di_eng", "张三", "李四"]
 IN_PAIRS = [n // 2 for n in range(12)]
@@ -73,6 +73,14 @@ def test_a_subject_that_names_or_folders_show_is_read_and_printed(tmp_path, form
     found, guesses = people(tmp_path)
     assert found == IN_PAIRS
     assert "are of 6 people" in guesses or "is taken as one person's" in guesses
+
+
+@pytest.mark.parametrize(("form", "labels"), [("{1}/{2}", ()), ("{0}/{1}/{2}", ("class.pale", "class.red"))])
+def test_folders_that_are_named_after_people_give_no_labels(tmp_path, form, labels):
+    write_photos(tmp_path, [form.format(("pale", "red")[n // 6], PEOPLE[n // 2], n) + ".png" for n in range(12)])
+    assert people(tmp_path)[0] == IN_PAIRS
+    assert recognise(tmp_path, None).schema.ids == labels
+    assert any("ann_lee" in label for label in checked(tmp_path, read_as=("classes",)).counts)
 
 
 def test_namesakes_in_the_folders_of_visits_are_one_person(tmp_path):
