@@ -10,6 +10,7 @@ from typing import Any
 
 from mirnet_core.errors import MirnetError
 from mirnet_core.evaluation.ablation import BASE, VariantScores
+from mirnet_core.experiments.plan import with_every_bundle
 from mirnet_core.experiments.results import EXPERIMENT_FILES, Answers, read_facts
 from mirnet_core.experiments.runner import Job, Runner
 from mirnet_core.experiments.snapshot import Snapshot
@@ -33,7 +34,7 @@ class Ablation:
 def run_ablation(study: Study, plan: str, settings: Mapping[str, dict[str, Any]], wanted: Collection[str]) -> Ablation:
     """Run the base and the `wanted` variants, unless they have finished before. `settings` has the base first."""
     ablation = Ablation()
-    with Snapshot.take(study, f"ablate-{plan}", settings[BASE]) as snapshot:
+    with Snapshot.take(study, f"ablate-{plan}", with_every_bundle(settings)) as snapshot:
         experiments, runner = Experiments(snapshot), Runner(snapshot)
         for name, values in settings.items():
             job = Job(values)

@@ -1,6 +1,6 @@
 """A plan: a base, and the variants that are compared with it."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -52,6 +52,7 @@ class Plan(Strict):
         messages = [f"{origin}, variant {name}: left out, since {reason}" for name, reason in equal.items()]
         if len(result) == 1:
             raise MirnetError("\n".join([*messages, "That leaves no variant. Change one."]))
+        with_every_bundle(result)  # so that a dry run refuses what a run would
         for message in messages:
             warn(message)
         return result
@@ -118,6 +119,25 @@ class Plan(Strict):
         if unknown := [str(metric) for metric in metrics if str(metric) not in METRICS]:
             raise ValueError(f'there is no metric "{unknown[0]}". {suggest(unknown[0], METRICS)}')
         return list(dict.fromkeys(metrics))
+
+
+def with_every_bundle(settings: Mapping[str, Changes]) -> Changes:
+    """The settings by which the photos are divided for all variants: the first that name every imported classifier.
+
+    The photos that a teacher or a starting bundle was fitted on are thus scored in no variant.
+    """
+    bundles = {
+        name: {values["strategies"]["teacher"], values["pretrain"]["from_bundle"]} - {None}
+        for name, values in settings.items()
+    }
+    every = set().union(*bundles.values())
+    for name, values in settings.items():
+        if bundles[name] == every:
+            return values
+    raise MirnetError(
+        f"The variants start from or learn from different bundles ({', '.join(sorted(every))}), and each may have "
+        "seen photos that are scored. Give each bundle a plan of its own."
+    )
 
 
 def list_plans() -> str:

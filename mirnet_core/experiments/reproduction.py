@@ -51,7 +51,8 @@ class Reproduction:
         """Train the `wanted` rows that have not finished, and write the page of all rows that have."""
         if self.params.distributed.total > 1:
             warn("params.yaml, distributed: a paper's rows train in one process.")
-        with Snapshot.take(self.study, f"reproduce-{self.folder.name}", self._settings(self.base)) as snapshot:
+        data = self.current | {"split": self.base.split.model_dump()}
+        with Snapshot.take(self.study, f"reproduce-{self.folder.name}", data) as snapshot:
             runner = Runner(snapshot)
             self.shrink(*count_photos(snapshot.root))
             try:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import shutil
 import time
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,9 +14,7 @@ from mirnet_core.datasets.catalogue import load_records
 from mirnet_core.datasets.folds import Fold, load_folds, save_folds
 from mirnet_core.datasets.subsets import commonest_labels, some_rows
 from mirnet_core.errors import MirnetError
-from mirnet_core.evaluation.cohort import pooled
-from mirnet_core.evaluation.metrics import Outcome
-from mirnet_core.experiments.results import FOLDS, LABELS, OUTCOMES, RECORDS, SCHEMA, keep_results
+from mirnet_core.experiments.results import FOLDS, LABELS, RECORDS, SCHEMA, keep_results
 from mirnet_core.experiments.snapshot import Snapshot
 from mirnet_core.files import remove_folder, write_all, write_json
 from mirnet_core.labels.schema import Schema
@@ -74,8 +72,6 @@ class Runner:
         partial = folder.with_name(f".{folder.name}-{self.snapshot.root.name}")
         remove_folder(partial)
         keep_results(self.snapshot.root, partial, job.last_stage == "evaluate", time.monotonic() - start)
-        if job.last_stage == "validate" and len(self._folds) == 1:
-            self._score_by_halves(partial / OUTCOMES)
         if not folder.exists():  # another command may have finished the same job meanwhile
             partial.rename(folder)
 
@@ -116,21 +112,3 @@ class Runner:
         self.snapshot.repro("bundle")
         shutil.copytree(root / "models/bundle", root / TEACHER, copy_function=shutil.copyfile)
         return dict(merged(job.settings, {"strategies": {"teacher": TEACHER}}))
-
-    def _score_by_halves(self, folder: Path) -> None:
-        """Score each half of the validation subjects by the specialists, votes and thresholds that the other chose.
-
-        With one fold the same photos choose and score, so whatever adds a choice would seem to help.
-        """
-        root = self.snapshot.root
-        (fold,) = load_folds(root / FOLDS)
-        side = np.unique(self._clusters[fold.score], return_inverse=True)[1] % 2
-        halves: dict[str, list[Outcome]] = {}
-        for scored in (0, 1):
-            half = replace(fold, choose=fold.score[side != scored], score=fold.score[side == scored])
-            save_folds([half], root / FOLDS)
-            self.snapshot.repro("--single-item", "decide")
-            for path in (root / OUTCOMES).glob("fold*.npz"):
-                halves.setdefault(path.name, []).append(Outcome.load(path))
-        for name, outcomes in halves.items():
-            pooled(outcomes).save(folder / name)

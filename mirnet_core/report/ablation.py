@@ -18,9 +18,8 @@ OVER_FOLDS = (
     "Out-of-fold photos; mean ± sd over folds. Intervals and p are corrected for overlapping folds (Nadeau and Bengio)."
 )
 OVER_SUBJECTS = (
-    "Validation photos, each half scored by the specialists, votes and thresholds that the other half chose. "
-    "Intervals and p are of a paired bootstrap of subjects and seeds, so with one seed they leave out the luck of "
-    "training."
+    "Validation photos of one fold. Intervals and p are of a paired bootstrap of subjects and seeds, so with one seed "
+    "they leave out the luck of training."
 )
 METHOD = "Holm's adjustment is over the variants. Baselines pool the folds. Time counts the stages that had to run."
 # What each file has said since the first release, by which it is told from a user's file of that name.

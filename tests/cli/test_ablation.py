@@ -2,7 +2,7 @@ import pytest
 
 from mirnet_core.errors import MirnetError
 from mirnet_core.experiments.parts import fit_to_study
-from mirnet_core.experiments.plan import PLANS, Plan
+from mirnet_core.experiments.plan import PLANS, Plan, with_every_bundle
 from mirnet_core.params.nesting import flattened, merged, nested
 from mirnet_core.settings import read_yaml
 from tools.sync import ROOT
@@ -113,6 +113,13 @@ def test_idle_settings_that_the_plan_sets_are_warned_of_once(capsys):
 def test_an_idle_variant_beside_a_meaningful_one_is_left_out_with_a_warning(capsys):
     assert list(settings({}, x={"strategies.temperature": 2}, y={"loss": "bce"})) == ["base", "y"]
     assert "variant x: left out" in capsys.readouterr().err
+
+
+def test_the_photos_are_divided_with_the_bundle_that_any_variant_learns_from():
+    taught = settings({}, x={"loss": "bce"}, y={"strategies.teacher": "a"})
+    assert with_every_bundle(taught) == taught["y"]
+    with pytest.raises(MirnetError, match=r"different bundles \(a, b\)"):
+        settings({}, x={"strategies.teacher": "a"}, y={"strategies.teacher": "b"})
 
 
 def parts(changes):

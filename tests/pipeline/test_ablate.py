@@ -6,8 +6,7 @@ import re
 import pandas as pd
 import pytest
 
-# Nothing is fitted after training, so it cannot matter which half of the validation photos chooses.
-RAW = {"specialists": {"count": 0, "colour": False}, "decide": {"calibrate": False, "thresholds": "half"}}
+ALONE = {"specialists": {"count": 0, "colour": False}}
 
 
 def stages_run(output):
@@ -25,23 +24,23 @@ def validation_of(study, experiment):
 
 @pytest.mark.long
 def test_an_ablation_starts_from_the_studys_own_run_and_repeats_only_what_changed(study):
-    (study.root / "plan.yaml").write_text(json.dumps({"variants": {"raw": RAW}, "metrics": ["macro_f1"]}))
+    (study.root / "plan.yaml").write_text(json.dumps({"variants": {"alone": ALONE}, "metrics": ["macro_f1"]}))
     status, files = study.run("git", "status", "--porcelain"), study.files("models") | study.files("data")
 
     assert stages_run(study.run("mirnet", "ablate", "plan.yaml")) == {"settings", "specialists", "decide", "validate"}
     assert study.files("models") | study.files("data") == files
     assert study.run("git", "status", "--porcelain").splitlines() == ["?? metrics/ablations/", *status.splitlines()]
-    base, raw = table(study).loc["base"], table(study).loc["raw"]
-    own, raws = study.json("metrics/validation.json"), validation_of(study, raw["experiment"])
+    base, alone = table(study).loc["base"], table(study).loc["alone"]
+    own, theirs = study.json("metrics/validation.json"), validation_of(study, alone["experiment"])
     assert validation_of(study, base["experiment"]) == own
-    assert raw["mean"] == pytest.approx(raws["macro_f1"], abs=1e-5)
-    assert raw["difference"] == pytest.approx(raw["mean"] - base["mean"], abs=1e-5)
-    assert f"mine (70 photos). Scored on {own['photos']} validation photos in 1 fold" in raw["note"]
-    assert re.search(f"{raw['experiment']}.*{str(raws['macro_f1'])[:8]}", study.run("dvc", "exp", "show", "--csv"))
+    assert (base["mean"], alone["mean"]) == pytest.approx((own["macro_f1"], theirs["macro_f1"]), abs=1e-5)
+    assert alone["difference"] == pytest.approx(alone["mean"] - base["mean"], abs=1e-5)
+    assert f"mine (70 photos). Scored on {own['photos']} validation photos in 1 fold" in alone["note"]
+    assert re.search(f"{alone['experiment']}.*{str(theirs['macro_f1'])[:8]}", study.run("dvc", "exp", "show", "--csv"))
     assert "Running" not in study.run("mirnet", "ablate", "plan.yaml")
 
-    card = json.loads(study.run("mirnet", "compare", "HEAD", "raw", "--json"))
-    assert card["figures"]["macro_pr_auc"]["difference"] == pytest.approx(raws["macro_pr_auc"] - own["macro_pr_auc"])
+    card = json.loads(study.run("mirnet", "compare", "HEAD", "alone", "--json"))
+    assert card["figures"]["macro_pr_auc"]["difference"] == pytest.approx(theirs["macro_pr_auc"] - own["macro_pr_auc"])
 
     labels = pd.read_csv(path := study.root / "data/raw/mine/labels.csv", dtype=str)
     labels.loc[:9, "shape.spots"] = labels.loc[:9, "shape.spots"].map({"0": "1", "1": "0"})
@@ -50,8 +49,8 @@ def test_an_ablation_starts_from_the_studys_own_run_and_repeats_only_what_change
     assert "train" in ran
     assert not ran & {"segmenter", "masks", "correct", "crop", "pretrain", "evaluate"}
 
-    study.run("mirnet", "ablate", "--adopt", "raw")
+    study.run("mirnet", "ablate", "--adopt", "alone")
     output = study.run("mirnet", "compare", "HEAD")
-    assert "from before the change to decide, specialists.colour, specialists.count," in output
+    assert "from before the change to specialists.colour, specialists.count," in output
     assert "from before the change to data/raw/mine," in output
     assert "HEAD~1 holds no validation results" in study.run("mirnet", "compare", "HEAD~1", fails=True)
