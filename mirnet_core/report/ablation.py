@@ -1,5 +1,6 @@
 """An ablation's table as Markdown, CSV and LaTeX, and its plot. And the difference between two revisions."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -22,19 +23,19 @@ OVER_SUBJECTS = (
     "they leave out the luck of training."
 )
 METHOD = "Holm's adjustment is over the variants. Baselines pool the folds. Time counts the stages that had to run."
-# What each file has said since the first release, by which it is told from a user's file of that name.
+# A pattern that each file has held in every release, by which it is told from a user's file of that name.
 MARKS = {
     "table.md": b"adjustment is over the variants",
     "table.tex": b"adjustment is over the variants",
     "table.csv": b"metric,variant,mean,sd,",
-    "plot.svg": b"95% intervals over",
+    "plot.svg": b"Corrected 95% intervals|Paired 95% intervals over subjects",
 }
 
 
 def foreign_files(folder: Path) -> list[Path]:
     """The files in `folder` that `write_ablation` would replace, and did not write."""
     paths = [folder / name for name in MARKS if (folder / name).exists()]
-    return [path for path in paths if MARKS[path.name] not in path.read_bytes()]
+    return [path for path in paths if not re.search(MARKS[path.name], path.read_bytes())]
 
 
 def write_ablation(results: pd.DataFrame, caveats: Sequence[str], folder: Path) -> str:
