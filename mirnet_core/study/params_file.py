@@ -63,6 +63,9 @@ class ParamsFile:
         defaults = round_trip_yaml().load(TEMPLATE / "params.yaml")
         list(assign(defaults, AS_BEFORE))
         with self.editing() as document:
+            pretrain = document.get("pretrain") or {}
+            if "size" not in pretrain and pretrain.get("enabled") is False:  # version 0.1.0 then ignored the weights
+                pretrain["weights"] = "random"
             _add_missing(document, defaults)
             for section, keys in defaults.items():
                 if section != "sources" and isinstance(keys, Mapping) and isinstance(document[section], Mapping):

@@ -94,6 +94,7 @@ def updated(folder, release):
 def test_the_first_releases_study_keeps_its_split_and_its_bundles_score(tmp_path):
     study = updated(tmp_path, "9bcbf7b")
     figures, lock = study.json("metrics/test.json"), read_yaml(study.root / "dvc.lock")["stages"]
+    predictor = Predictor.load(study.bundle)
     study.repro("split")
     assert study.json("data/test/summary.json")["fingerprint"] == figures["fingerprint"]
     assert read_yaml(study.root / "dvc.lock")["stages"]["split"]["outs"] == lock["split"]["outs"]
@@ -101,7 +102,7 @@ def test_the_first_releases_study_keeps_its_split_and_its_bundles_score(tmp_path
     photos = [
         study.root / "data/raw/mine/photos" / row["name"] for row in read_table(study.root / "data/test/records.csv")
     ]
-    truth, results = LabelTable.load(study.root / "data/test/labels.npz"), Predictor.load(study.bundle).predict(photos)
+    truth, results = LabelTable.load(study.root / "data/test/labels.npz"), predictor.predict(photos)
     said = np.array([[result.labels.get(label, False) for label in truth.ids] for result in results])
     known = truth.values != UNKNOWN
     assert f1_score(truth.values[known], said[known]) == pytest.approx(figures["micro_f1"])
@@ -117,7 +118,7 @@ def test_the_second_releases_study_keeps_its_split_and_its_bundles_scores_and_tr
     assert study.json("data/folds.json") == folds
     assert study.json("metrics/validation.json")["fingerprint"] == validation["fingerprint"]
     # Training repeats itself exactly only on the same processor.
-    assert study.json("metrics/validation.json")["macro_pr_auc"] == pytest.approx(validation["macro_pr_auc"], abs=0.1)
+    assert study.json("metrics/test.json")["macro_pr_auc"] == pytest.approx(figures["macro_pr_auc"], abs=0.1)
 
     study.run("dvc", "remote", "add", "--default", "shared", tmp_path / "remote")
     study.commit()
