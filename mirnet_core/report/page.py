@@ -38,8 +38,10 @@ def write_report(study: Preparation, folder: Path) -> None:
     first = "report.html" if isinstance(study, Study) else "unlabelled.html"
     for template, page in ((first, folder / "report.html"), ("photos_page.html", folder / "photos/index.html")):
         document = Document()
-        html = _render(template, document, **context)
-        write_files(page.parent, document.files | {page.name: html})
+        document.files[page.name] = _render(template, document, **context)
+        for name, content in document.files.items():
+            with replacing(page.parent / name) as partial:
+                partial.write_bytes(content)
 
 
 def methods_context(study: Study) -> dict[str, Any]:
@@ -61,12 +63,6 @@ def batch_report(batch: Batch, folder: str) -> tuple[bytes, dict[str, bytes]]:
         predictions=document.attach("predictions.csv", as_csv(batch.predictions, None)),
     )
     return html, document.files
-
-
-def write_files(folder: Path, files: dict[str, bytes]) -> None:
-    for name, content in files.items():
-        with replacing(folder / name) as partial:
-            partial.write_bytes(content)
 
 
 def environment() -> Environment:

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,7 @@ FIGURES = [
 ]
 
 
+@patch("mirnet_core.evaluation.bootstrap.DRAWS", 100)  # the full number takes most of the time
 def write(folder, test, bundle=None, fit=None):
     """Two folds and two seeds. Returns each file's content by its name, and the validation runs."""
     fit, bundle = fit or cohort(120), bundle or outcome(test)

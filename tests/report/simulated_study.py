@@ -31,6 +31,7 @@ from tests.evaluation.simulated import SCHEMA, cohort, outcome, rated
 from tools.sync import default_params
 
 
+@patch("mirnet_core.evaluation.bootstrap.DRAWS", 100)  # the full number takes most of the time
 def write_study(
     folder,
     schema=SCHEMA,

@@ -13,6 +13,7 @@ from mirnet_core.errors import MirnetError
 from mirnet_core.files import write_json
 from mirnet_core.report.outdated import refuse_outdated
 from mirnet_core.settings import read_yaml
+from stages import validate
 
 PIPELINE = """
 stages:
@@ -76,6 +77,12 @@ def test_a_studys_report_and_bundle_are_its_own_until_its_settings_change(study)
     params.write_text(params.read_text(encoding="utf-8").replace("loss: asl", "loss: bce"), encoding="utf-8")
     with pytest.raises(MirnetError, match="made with loss: asl"):
         Predictor.load(study.bundle)
+
+
+def test_a_run_that_stops_at_validate_keeps_no_earlier_test_figures(study, monkeypatch):
+    monkeypatch.chdir(study.root)
+    validate.main()
+    assert {"test.json", "validation.json"} & {path.name for path in Path("metrics").iterdir()} == {"validation.json"}
 
 
 def test_every_other_stage_runs_before_the_report():

@@ -337,6 +337,7 @@ def test_the_second_page_says_that_it_holds_photos_and_names(photos):
     assert re.search(r"<header>.*This page holds patients' photos, with faces, and file names", photos.source, re.S)
     assert {"worst_masks.jpg", "reconstructions.jpg"} <= {path.name for path in photos.files}
     assert re.search(r"patient-\d+\.jpg", photos.text)
+    assert not re.findall(r"\w+\.[A-Z]\w*", photos.text)
 
 
 @pytest.mark.usefixtures("undrawn")
@@ -415,7 +416,7 @@ def test_the_printed_report_has_every_cell_and_folded_list_and_breaks_no_short_t
 
     pdf = subprocess.run(["pdftotext", "-raw", "-", "-"], input=tab.pdf(format="A4"), capture_output=True, check=True)
     printed = letters(pdf.stdout.decode())
-    rows, folded = tab.locator("tr").all_text_contents(), tab.locator("details:not([open]) li").all_text_contents()
+    rows, folded = tab.locator("tr").all_text_contents(), tab.locator("details li").all_text_contents()
     assert len(rows) > 150
     assert folded
     sheets = list(map(letters, pdf.stdout.decode().split("\f")))
@@ -450,7 +451,7 @@ def test_an_enlarged_picture_keeps_its_caption_and_closes_where_the_page_was(tab
     picture.scroll_into_view_if_needed()
     place = picture.bounding_box()
     picture.click()
-    assert enlarged.locator("img").bounding_box()["width"] > 2 * place["width"]
+    assert enlarged.locator("> img").bounding_box()["width"] > 2 * place["width"]
     assert "ROC curves" in enlarged.inner_text()
     {"click": lambda: tab.mouse.click(180, 370), "Escape": lambda: tab.keyboard.press("Escape"), "Back": tab.go_back}[
         way
