@@ -1,4 +1,4 @@
-"""Measure the tongue in every photo of the study. It fits nothing, and no other stage reads what it writes."""
+"""Measure the tongue in every photo of the study. It fits nothing, and only the report reads what it writes."""
 
 from functools import partial
 from pathlib import Path

@@ -64,7 +64,7 @@ class Manifest(Versioned):
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        """Read a bundle's manifest, and check that every file is as it was written, and that its study has not moved on."""
+        """Read a bundle's manifest. Every file must be as it was written, and a study's own bundle up to date."""
         manifest = cls.read(folder)
         refuse_outdated(folder)
         for name, expected in manifest.checksums.items():

@@ -89,9 +89,9 @@ def test_only_evaluate_and_report_depend_on_the_test_pack():
     assert readers == {"evaluate", "report"}
 
 
-def test_no_stage_reads_the_measurements_since_they_include_the_test_photos():
+def test_only_the_report_reads_the_measurements_since_they_include_the_test_photos():
     (table,) = map(Path, STAGES["measure"]["outs"])
-    assert [name for name, stage in STAGES.items() if any(map(table.is_relative_to, stage["deps"]))] == []
+    assert [name for name, stage in STAGES.items() if any(map(table.is_relative_to, stage["deps"]))] == ["report"]
 
 
 def test_every_setting_is_listed_by_a_stage_but_those_that_change_no_result():
