@@ -215,6 +215,7 @@ stages:
       - pretrain.from_bundle
       - pretrain.photos
       - pretrain.weights
+      - pretrain.blocks
       - pretrain.size
       - pretrain.patch
       - pretrain.width
@@ -282,6 +283,7 @@ stages:
       - train.accumulate
       - train.optimiser
       - train.learning_rate
+      - train.backbone_rate
       - train.layer_decay
       - train.warmup
       - train.restarts
@@ -322,6 +324,7 @@ stages:
       - train.accumulate
       - train.optimiser
       - train.learning_rate
+      - train.backbone_rate
       - train.layer_decay
       - train.warmup
       - train.restarts
@@ -367,6 +370,7 @@ stages:
       - train.accumulate
       - train.optimiser
       - train.learning_rate
+      - train.backbone_rate
       - train.layer_decay
       - train.warmup
       - train.restarts
@@ -535,6 +539,7 @@ stages:
       - pretrain.enabled
       - pretrain.photos
       - pretrain.weights
+      - pretrain.blocks
       - pretrain.size
       - pretrain.patch
       - pretrain.width
@@ -567,6 +572,7 @@ stages:
       - train.accumulate
       - train.optimiser
       - train.learning_rate
+      - train.backbone_rate
       - train.layer_decay
       - train.warmup
       - train.restarts

@@ -74,7 +74,7 @@ correct:
   dehaze: true  # remove haze from the photos that have it
   illuminant: true  # remove colour casts
   shading: true  # even out light that falls from one side
-  chart: true  # correct a photo that shows a 24-patch colour chart by that alone
+  chart: true  # correct by a 24-patch colour chart, if nearly all training photos show one
 
 # The square picture of the tongue, on black, that the networks see.
 crop:
@@ -94,6 +94,7 @@ pretrain:
   from_bundle: null  # instead, fine-tune from this bundle in data/imported/; `mirnet use --from` sets it
   photos: all  # all but the test photos, or the unlabelled sources alone
   weights: random  # random, facebook/vit-mae-base, or any timm ViT, which brings its own shape
+  blocks: null  # keep only the first so many blocks of a timm ViT
   size: null  # the encoder sees the crops shrunk to this side
   patch: 8  # patch side in pixels; it must divide the crops' side
   width: 96  # encoder width
@@ -183,7 +184,8 @@ train:
   batch_size: 32  # crops per step
   accumulate: 1  # pass a batch through in this many parts, to save memory
   optimiser: adamw  # adamw, or sgd with a momentum of 0.9
-  learning_rate: 0.002  # the peak rate, for the head and the top layer
+  learning_rate: 0.002  # the peak rate, for the head
+  backbone_rate: 1.0  # the backbone's top layer learns at this share of it
   layer_decay: 0.75  # each lower layer's rate is this share of the next
   warmup: 0.1  # share of the steps in which the rate rises
   restarts: 0  # times that the cosine decay starts again

@@ -66,6 +66,7 @@ class BackboneSpec(Strict):
     size: int  # of the crops that it takes
     shrink_to: int | None = None  # the network sees them at this side
     trim: int = 0  # and without this many pixels of their rim
+    blocks: int | None = None  # of a timm ViT, only the first so many are kept
     vit: VitShape | None = None
     branches: str | None = None
     colour_fusion: bool = False

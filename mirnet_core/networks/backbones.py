@@ -53,6 +53,8 @@ class Backbone(nn.Module):
                 self.network.load_pretrained()
         else:
             self.network = timm_network(spec.name, side, "backbone.name", "name" in pretrained, drop_path, NETWORKS)
+            if spec.blocks:
+                self.network.blocks = self.network.blocks[: spec.blocks]
         branches = [
             timm_network(spec.branches, BRANCH_SIZE, "backbone.branches", "branches" in pretrained)
             for _ in ZONES
@@ -209,7 +211,7 @@ def starting_backbone(
         name=(own and own.timm_name) or settings.name,
         size=size,
         vit=own.shape if own and not own.timm_name else None,
-        **({"shrink_to": own.size} if own else view),
+        **({"shrink_to": own.size, "blocks": own.blocks} if own else view),
         branches=settings.branches,
         colour_fusion=settings.colour_fusion,
         max_grid=CACHED_GRID if settings.frozen else None,

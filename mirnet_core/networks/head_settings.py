@@ -82,3 +82,4 @@ class HeadSpec(Strict):
     features: int  # the width of the backbone's tokens
     colour_statistics: int
     softmax_groups: tuple[tuple[int, ...], ...] = ()  # each one's columns
+    batch_norm: bool = False  # query nodes standardise what they pool. Those of bundles before format 3 do not

@@ -186,6 +186,7 @@ def new_head(
     graph: LabelGraph,
     exclusive: Sequence[Sequence[int]] = (),
     colours: Float[np.ndarray, "photo statistic"] | None = None,
+    batch_norm: bool = True,
 ) -> Head:
     """An untrained head for the training rows that `graph` and `colours` describe, and their `exclusive` groups."""
     colours = np.zeros((1, 0)) if colours is None else colours
@@ -195,6 +196,7 @@ def new_head(
         features=features,
         colour_statistics=colours.shape[1],
         softmax_groups=exclusive if settings.softmax else (),
+        batch_norm=batch_norm,
     )
     head: Head = HEADS[settings.kind](spec)
     # Half way to the prevalence's logit: the losses weight rare labels up, so they settle above it.

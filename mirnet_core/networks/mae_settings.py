@@ -21,6 +21,7 @@ class EncoderSpec(VitShape):
     """The content of the pretrain stage's encoder.json."""
 
     timm_name: str | None = None  # a timm ViT has its own shape, which takes the place of the one above
+    blocks: int | None = None  # of that ViT, only the first so many are kept
     size: int | None = None  # crops are shrunk to this side
     normalisation: Normalisation = Normalisation()
 
@@ -45,6 +46,7 @@ class PretrainSettings(Settings):
     weights: str = Field(
         "random", min_length=1, description="random, facebook/vit-mae-base, or any timm ViT, which brings its own shape"
     )
+    blocks: int | None = Field(None, ge=1, description="keep only the first so many blocks of a timm ViT")
     size: int | None = Field(None, ge=16, description="the encoder sees the crops shrunk to this side")
     patch: int = Field(8, ge=2, description="patch side in pixels; it must divide the crops' side")
     width: int = Field(96, ge=4, multiple_of=4, description="encoder width")
@@ -85,7 +87,9 @@ class PretrainSettings(Settings):
     @property
     def encoder(self) -> EncoderSpec:
         shape = self.model_dump(include={*VitShape.model_fields})
-        return EncoderSpec(**shape, timm_name=self.timm_name, size=self.size)
+        return EncoderSpec(
+            **shape, timm_name=self.timm_name, blocks=self.blocks if self.timm_name else None, size=self.size
+        )
 
     @property
     def decoder(self) -> VitShape:

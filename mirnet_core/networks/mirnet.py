@@ -134,7 +134,7 @@ class GraphHead(Head):
         super().__init__(spec)
         settings, labels = spec.settings, spec.labels
         state = settings.heads * settings.width
-        self.nodes = NODES[settings.nodes](spec.features, self.colours, labels)
+        self.nodes = NODES[settings.nodes](spec, self.colours)
         self.first = BatchedGATv2(self.nodes.width, settings.heads, settings.width, settings.dropout)
         self.second = BatchedGATv2(state, settings.heads, settings.width, settings.dropout)
         self.mlp = scoring_mlp(state + VISUAL_WIDTH)
@@ -184,9 +184,9 @@ class SharedNodes(nn.Module):
     The vector is given once. The layers that read it add each label's code themselves.
     """
 
-    def __init__(self, features: int, colours: int, labels: int) -> None:
+    def __init__(self, spec: HeadSpec, colours: int) -> None:
         super().__init__()
-        self.width = features + colours + labels
+        self.width = spec.features + colours + spec.labels
         self.visual = nn.Linear(self.width, VISUAL_WIDTH)
 
     def forward(
@@ -200,24 +200,40 @@ class SharedNodes(nn.Module):
 
 
 class QueryNodes(nn.Module):
-    """Our nodes: each label pools the tokens with a learned query, and projects the result in its own way."""
+    """Our nodes: each label pools the tokens with a learned query, and projects the result in its own way.
+
+    All tongues look alike to a pretrained ViT, so the pooled features differ little between photos. Batch
+    normalisation brings those differences out, as in the masked autoencoder's linear probe (He et al., 2022).
+    """
 
     width = VISUAL_WIDTH
 
-    def __init__(self, features: int, colours: int, labels: int) -> None:
+    def __init__(self, spec: HeadSpec, colours: int) -> None:
         super().__init__()
+        features, labels = spec.features, spec.labels
         self.norm = nn.LayerNorm(features)
+        self.batch_norm = nn.BatchNorm1d(labels * features, affine=False) if spec.batch_norm else None
         self.queries = nn.Parameter(torch.zeros(labels, features))  # zero: start from the plain mean
         bound = (features + colours) ** -0.5
         self.projections = nn.Parameter(torch.empty(labels, features + colours, VISUAL_WIDTH).uniform_(-bound, bound))
         self.codes = nn.Parameter(0.02 * torch.randn(labels, VISUAL_WIDTH))
+
+    def _standardised(self, pooled: Float[Tensor, "batch label width"]) -> Float[Tensor, "batch label width"]:
+        if not (norm := self.batch_norm):
+            return pooled
+        # One photo has no spread, and a head whose shared weights are frozen keeps its statistics too.
+        by_batch = norm.training and len(pooled) > 1 and self.norm.weight.requires_grad
+        flat = pooled.flatten(1).to(self.queries.dtype)
+        return nn.functional.batch_norm(flat, norm.running_mean, norm.running_var, training=by_batch).view_as(pooled)
 
     def forward(
         self, tokens: Float[Tensor, "batch token width"], colours: Float[Tensor, "batch colour"]
     ) -> Float[Tensor, "batch label visual"]:
         tokens = self.norm(tokens)
         attention = (self.queries @ tokens.mT).softmax(-1)
-        pooled = torch.cat([attention @ tokens, colours[:, None].expand(-1, len(self.queries), -1)], 2)
+        pooled = torch.cat(
+            [self._standardised(attention @ tokens), colours[:, None].expand(-1, len(self.queries), -1)], 2
+        )
         return torch.einsum("blf,lfv->blv", pooled, self.projections) + self.codes
 
     def project(self, nodes: Float[Tensor, "batch label visual"]) -> Float[Tensor, "batch label visual"]:

@@ -100,17 +100,19 @@ def _unread(params: Params) -> Iterator[tuple[Settings, Iterable[str], str]]:
         drawn = [key for key in ("photos", "unlabelled") if getattr(params.demo, key)]
         yield params.demo, [*drawn, "size", "seed"], "no source reads the demo set"
     if not params.pretrain.enabled:
-        shape = (*VitShape.model_fields, "weights", "size") if params.backbone.name == MAE else ()
+        shape = (*VitShape.model_fields, "weights", "size", "blocks") if params.backbone.name == MAE else ()
         if params.backbone.name == MAE and "/" in params.pretrain.weights:  # its decoder must fit as it is loaded
             shape += ("decoder_width", "decoder_depth", "decoder_heads")
         yield params.pretrain, _all_but(params.pretrain, "enabled", "from_bundle", *shape), "pretrain.enabled is false"
     if params.pretrain.timm_name:
         yield params.pretrain, VitShape.model_fields, "pretrain.weights names a timm model, which has its own shape"
+    else:
+        yield params.pretrain, ("blocks",), "pretrain.weights names no timm model"
     if params.pretrain.from_bundle:
-        yield params.pretrain, ("weights", "size"), "pretrain.from_bundle is set"
+        yield params.pretrain, ("weights", "size", "blocks"), "pretrain.from_bundle is set"
         yield params.backbone, ("weights",), "pretrain.from_bundle is set"
     if params.backbone.frozen:
-        yield params.train, ("layer_decay", "drop_path", "frozen_stages"), "backbone.frozen is true"
+        yield params.train, ("backbone_rate", "layer_decay", "drop_path", "frozen_stages"), "backbone.frozen is true"
         yield augment, ("blur",), "backbone.frozen is true"
     chosen: list[tuple[VariantSettings, str]] = [(objective, params.loss), (params.head, params.head.kind)]
     for section, variant in [*chosen, (params.backbone, params.backbone.readout)]:

@@ -29,7 +29,7 @@ from mirnet_core.training.distributed import shared, shared_rows
 from mirnet_core.training.loop import compiled, fit
 from mirnet_core.training.losses import MIRNetLoss
 from mirnet_core.training.settings import TrainSettings
-from mirnet_core.training.transfer import start_head
+from mirnet_core.training.transfer import start_head, wants_batch_norm
 
 LORA_LAYERS = ("qkv", "fc1", "fc2")
 
@@ -59,7 +59,7 @@ def new_classifier(config: TrainConfig, data: TrainingData, run: Run) -> MIRNet:
     schema, graph = data.schema, data.graphs[run.fold.number]
     exclusive = [columns for key, columns in schema.columns.items() if schema.groups[key].exclusive]
     colours = data.colours[run.fold.train, :PERCENTILE_COUNT]
-    head = new_head(config.head, width, graph, exclusive, colours)
+    head = new_head(config.head, width, graph, exclusive, colours, wants_batch_norm(config.encoder))
     start_head(head, config.encoder, schema.ids)
     return MIRNet.of(backbone, head)
 
@@ -160,7 +160,8 @@ def parameter_groups(head: nn.Module, backbone: Backbone | None, settings: Train
     )
     for network in (backbone.network, *backbone.branches) if backbone else ():
         exempt: set[str] = getattr(network, "no_weight_decay", set)()
-        groups += param_groups_layer_decay(network, settings.weight_decay, exempt, layer_decay=settings.layer_decay)
+        layers = param_groups_layer_decay(network, settings.weight_decay, exempt, layer_decay=settings.layer_decay)
+        groups += [layer | {"lr_scale": layer["lr_scale"] * settings.backbone_rate} for layer in layers]
     return list(groups)
 
 

@@ -99,6 +99,7 @@ def starting_autoencoder(settings: PretrainSettings, size: int, download: bool =
     if settings.timm_name:
         encoder = timm_network(settings.timm_name, side, "pretrain.weights", download)
         _check_vit(encoder, settings.timm_name, side)
+        encoder.blocks = encoder.blocks[: settings.blocks]
         normalisation = timm_normalisation(encoder)
     else:
         encoder = build_vit(settings.encoder, side)

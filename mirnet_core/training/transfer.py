@@ -13,9 +13,18 @@ from mirnet_core.progress import warn
 START = "start.json"  # beside the other model's files: its `bundle`, and by our labels' ids its `columns`
 
 
+def wants_batch_norm(folder: Path) -> bool:
+    """A head that starts from another must read its features as that one does."""
+    return not _starts_from_bundle(folder) or bool(read_json(folder / "head.json").get("batch_norm"))
+
+
+def _starts_from_bundle(folder: Path) -> bool:
+    return folder != Path() and (folder / START).exists()
+
+
 def start_head(head: Head, folder: Path, labels: Sequence[str]) -> None:
     """If `folder` holds a model to start from, take its head's weights for the labels that match."""
-    if folder != Path() and (folder / START).exists():
+    if _starts_from_bundle(folder):
         columns = read_json(folder / START)["columns"]
         pairs = {own: columns[label] for own, label in enumerate(labels) if label in columns}
         if not take_weights(head, load_head(folder), pairs):

@@ -15,7 +15,7 @@ class QueryHead(Head):
     def __init__(self, spec: HeadSpec) -> None:
         super().__init__(spec)
         state = spec.settings.heads * spec.settings.width
-        self.nodes = QueryNodes(spec.features, self.colours, spec.labels)
+        self.nodes = QueryNodes(spec, self.colours)
         self.first, self.second = nn.Linear(VISUAL_WIDTH, state), nn.Linear(state, state)
         self.mlp = scoring_mlp(state + VISUAL_WIDTH)
 
