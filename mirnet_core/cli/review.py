@@ -20,6 +20,8 @@ def review(port: Port = 7861) -> None:
         print(notice)
         wait_for_ctrl_c(port)
     with session.saving:
+        if session.saved:
+            study.keep_manual_masks()
         advice = " Run `dvc repro` to use them." if session.saved else ""
         print(f"\nMasks saved in data/manual_masks/: {len(session.saved)}.{advice}", flush=True)
         # Python's own exit would wait for a download, and abort if torch is at work in another thread.

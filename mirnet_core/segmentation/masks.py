@@ -1,7 +1,7 @@
 """Which mask each fit photo gets, and the export of the least certain for correction in ITK-SNAP or LabelMe."""
 
 import csv
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -37,9 +37,8 @@ def choose_mask(pack: PhotoPack, row: int, manual: ManualMasks, segmenter: Segme
     result, given = segmenter.segment_one(photo), pack.mask(row)
     if result.found:
         agreement = None if given is None else dice(given, result.mask)
-        return result.mask, Choice(
-            row, "segmenter" if segmenter.outlines(photo) else "whole_photo", result.certainty, agreement
-        )
+        choice = Choice(row, "segmenter", result.certainty, agreement)
+        return result.mask, choice if segmenter.outlines(photo) else replace(choice, origin="whole_photo")
     if given is not None:
         return given, Choice(row, "given", result.certainty)
     return result.mask, Choice(row, "none", result.certainty)

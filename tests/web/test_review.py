@@ -22,11 +22,12 @@ from mirnet_core.datasets.pack import Entry, MaskPack, PhotoPack, write_masks, w
 from mirnet_core.errors import MirnetError
 from mirnet_core.files import write_json
 from mirnet_core.imaging.io import encode_mask
+from mirnet_core.params.recipe import TEMPLATE
 from mirnet_core.segmentation.drafts import write_drafts
 from mirnet_core.segmentation.manual import ManualMasks
 from mirnet_core.segmentation.masks import Choice, choose_mask, write_review
 from mirnet_core.segmentation.segmenter import CutOutSegmenter
-from mirnet_core.study.study import FORMAT
+from mirnet_core.study.study import FORMAT, Study
 from mirnet_core.web import review as web
 from stages.support import paths
 from tests.inference.privacy import watched
@@ -387,11 +388,19 @@ def test_the_command_says_why_it_cannot_start(root, monkeypatch):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="sends SIGINT")
-def test_the_command_finds_an_imported_sam_and_stops_at_ctrl_c(root, free_port):
+def test_the_command_finds_an_imported_sam_stays_private_and_at_ctrl_c_leaves_the_masks_with_dvc(root, free_port):
     (root / paths.IMPORTED / "my-sam").mkdir(parents=True)
+    Study(root).git("init", "--quiet")
+    (root / ".dvc").mkdir()
+    for name in (".gitignore", ".dvc/config", ".dvc/.gitignore"):
+        shutil.copyfile(TEMPLATE / name, root / name)
     with watched("review", "--port", free_port, cwd=root / "data") as process:
         assert "my-sam. Nothing is downloaded" in process.stdout.readline()
         server = SimpleNamespace(server_port=free_port, address=process.stdout.readline().split()[1])
         assert post(server, "/save", {"name": "clinic/sure.png", "mask": None}) == 200
         process.send_signal(signal.SIGINT)
     assert "1. Run `dvc repro`" in process.output
+    Study(root).git("add", "--all")
+    in_git = Study(root).git("ls-files").split()
+    assert {"data/manual_masks.dvc", "manual_masks.lock"} <= set(in_git)
+    assert not any("sure" in name or b"sure" in (root / name).read_bytes() for name in in_git)
