@@ -105,8 +105,8 @@ def test_a_damaged_or_newer_bundle_is_refused(finished, tmp_path):
     weights.write_bytes(weights.read_bytes()[:-1] + b"\x55")
     with pytest.raises(MirnetError, match=r"weights\.safetensors: missing or damaged"):
         Predictor.load(bundle)
-    (bundle / "bundle.json").write_text('{"format": 3, "new": true}')
-    with pytest.raises(MirnetError, match="format 3 is newer"):
+    (bundle / "bundle.json").write_text('{"format": 99, "new": true}')
+    with pytest.raises(MirnetError, match="format 99 is newer"):
         Predictor.load(bundle)
 
 
