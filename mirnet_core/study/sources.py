@@ -103,7 +103,7 @@ def add_source(study: Study, asked: Addition, recipe: Mapping[str, Any] | None =
             study.start_keeping_manual_masks()
             print(
                 f"{copy.path} holds only what is read: no EXIF, and no other file or column. If you name more in the "
-                "layout, run this command again. `dvc push` shares these photos, with their names and any faces."
+                f"layout, run `mirnet add {name} FOLDER`. `dvc push` shares the photos, with their names and any faces."
             )
 
     with study.params.editing() as document:

@@ -104,7 +104,13 @@ def survives(action, root, tmp_path_factory, inputs=()):
 
 @pytest.mark.parametrize(
     "command",
-    ["init ../new --data ../more", "add more ../more", "add first ../more", "add first ../more --append", "use cpu"],
+    [
+        "init ../new --data ../more",
+        "add more ../more",
+        "add first ../more --force",
+        "add first ../more --append",
+        "use cpu",
+    ],
 )
 def test_a_study_command(clinic, tmp_path, tmp_path_factory, command):
     more = write_batch(tmp_path / "more", [5, 6], cracked=[5])
