@@ -74,6 +74,8 @@ class Experiments:
         self._git("read-tree", self._head)
         self._git("add", "--update")
         self._git("update-index", "--add", "--", *untracked.split("\0")[:-1])
+        # These are the figures of the study's own model, and would pass for each variant's.
+        self._git("update-index", "--force-remove", "metrics/test.json", "metrics/segmentation.json")
 
     def add(self, title: str, results: Path) -> str:
         """Returns the experiment's name."""

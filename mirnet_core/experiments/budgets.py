@@ -77,6 +77,7 @@ class Laptop(Budget):
             "crop.size": multiple * math.ceil(params.crop.size * self.side / multiple),
             "train.batch_size": batch,
             "train.epochs": epochs,
+            "train.checkpoint_every": math.ceil(epochs / 30),  # in a small study an epoch is only a few steps
         }
         # The other phases keep their length relative to fine-tuning.
         phases = {

@@ -27,7 +27,7 @@ COLOURS, USABLE = "data/crops/colour_statistics.npy", "data/crops/usable.npy"
 TEST_OUTCOME, TEST_LABELS, TEST_RECORDS = "data/outcomes/test.npz", "data/test/labels.npz", "data/test/records.csv"
 FACTS = "facts.json"
 VALIDATION_FILES = (OUTCOMES, AUDIT, SCHEMA, LABELS, RECORDS, COLOURS, USABLE)
-EXPERIMENT_FILES = ("params.yaml", "dvc.lock", "metrics/validation.json")
+EXPERIMENT_FILES = ("params.yaml", "dvc.lock", "metrics/validation.json", "metrics/settings.css")
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from mirnet_core.settings import read_yaml
 from mirnet_core.study.study import Study
 
 WORKSPACE = "workspace"
+SEEN_PHOTOS = "data/imports/holdout.json"
 STALE = "{}: its results are from before the change to {}, which has not been run."
 
 
@@ -86,6 +87,7 @@ def _check_lock(root: Path, name: str) -> None:
     waiting, edited = [_last_stage(root, name)], set()
     stages, params = read_yaml(root / "dvc.lock")["stages"], read_yaml(root / "params.yaml")
     outputs = {out["path"]: (key, out.get("md5")) for key, stage in stages.items() for out in stage.get("outs", [])}
+    outputs.pop(SEEN_PHOTOS, None)  # an ablation divides the photos once, with the bundles of all its variants
     for key in waiting:
         for dep in (dep for dep in stages[key].get("deps", []) if dep["path"] in outputs):
             earlier, md5 = outputs[dep["path"]]

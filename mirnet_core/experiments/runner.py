@@ -92,6 +92,7 @@ class Runner:
             return some_rows(rows, self._clusters, max(2, count))
 
         if subset != Subset():
+            self.snapshot.forget_fixed_stages()
             folds = [
                 Fold(fold.number, thinned(fold.train, subset.photos), thinned(fold.choose), thinned(fold.score))
                 for fold in self._folds

@@ -8,7 +8,7 @@ copy's dvc.yaml. From then on, nothing that happens to the study or to its sourc
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -21,6 +21,7 @@ from mirnet_core.experiments.pipeline import Pipeline
 from mirnet_core.files import checksum, remove_folder, write_json
 from mirnet_core.libraries import library_digest, note_libraries
 from mirnet_core.params.nesting import assign
+from mirnet_core.settings import read_yaml
 from mirnet_core.study.study import Study
 
 FIXED_STAGES = ("code", "demo", "ingest", "holdout", "split")
@@ -82,6 +83,12 @@ class Snapshot:
                 if source["path"].startswith(".."):
                     source["path"] = str((self.study.root / source["path"]).resolve())
 
+    def forget_fixed_stages(self) -> None:
+        """Take them out of dvc.lock too, where other folds or labels would make the bundle look out of date."""
+        lock = read_yaml(self.root / "dvc.lock")
+        stages = {name: stage for name, stage in lock["stages"].items() if name in self.pipeline.stages}
+        write_json(self.root / "dvc.lock", lock | {"stages": stages})
+
     def repro(self, *arguments: str) -> None:
         self._dvc("repro", *arguments)
 
@@ -100,7 +107,7 @@ class Snapshot:
         cache_folder = self.study.root / self.study.dvc("cache", "dir").strip()
         (self.root / ".dvc/config").write_text(CONFIG.format(cache=cache_folder), encoding="utf-8")
 
-    def _copy(self, name: str, copy: Any) -> None:
+    def _copy(self, name: str, copy: Callable[..., object]) -> None:
         """What lies outside the study is read where it is."""
         original, place = self.study.root / name, self.root / name
         if Path(name).is_absolute() or name.startswith("..") or place.exists():

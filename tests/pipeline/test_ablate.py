@@ -36,8 +36,10 @@ def test_an_ablation_starts_from_the_studys_own_run_and_repeats_only_what_change
     assert (base["mean"], alone["mean"]) == pytest.approx((own["macro_f1"], theirs["macro_f1"]), abs=1e-5)
     assert alone["difference"] == pytest.approx(alone["mean"] - base["mean"], abs=1e-5)
     assert f"mine (70 photos). Scored on {own['photos']} validation photos in 1 fold" in alone["note"]
-    assert re.search(f"{alone['experiment']}.*{str(theirs['macro_f1'])[:8]}", study.run("dvc", "exp", "show", "--csv"))
-    assert "Running" not in study.run("mirnet", "ablate", "plan.yaml")
+    (shown,) = (line for line in study.run("dvc", "exp", "show", "--csv").splitlines() if alone["experiment"] in line)
+    assert str(theirs["macro_pr_auc"])[:8] in shown
+    assert str(study.json("metrics/test.json")["macro_pr_auc"])[:8] not in shown
+    assert stages_run(study.run("mirnet", "ablate", "plan.yaml")) <= {"settings"}
 
     card = json.loads(study.run("mirnet", "compare", "HEAD", "alone", "--json"))
     assert card["figures"]["macro_pr_auc"]["difference"] == pytest.approx(theirs["macro_pr_auc"] - own["macro_pr_auc"])

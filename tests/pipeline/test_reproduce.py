@@ -79,8 +79,8 @@ def test_the_studys_own_row_gets_its_test_figures_and_outlives_a_failed_row(stud
         assert row[metric] == pytest.approx(expected[metric], abs=1e-5)
     assert row["start"] == "random, then the autoencoder"
 
-    monkeypatch.setattr(libraries, "LIBRARIES", (*libraries.LIBRARIES, "pytest"))  # as if one had been upgraded
     (job,) = paper.jobs(paper.rows["base"])
+    monkeypatch.setattr(libraries, "LIBRARIES", (*libraries.LIBRARIES, "pytest"))  # as if one had been upgraded
     with Snapshot.take(paper.study, "upgraded", job.settings) as snapshot:
         assert not Runner(snapshot).folder(job).exists()
         snapshot.repro("--dry", "automask")
