@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from mirnet_core.evaluation.metrics import Outcome, Scores
 from mirnet_core.evaluation.postprocess import PostProcessor
-from mirnet_core.files import read_json, write_json
+from mirnet_core.files import read_json
 from mirnet_core.labels.schema import Schema
 from mirnet_core.networks.devices import Batch, PackedData, map_rows, on_device
 from mirnet_core.networks.mirnet import MIRNet
@@ -58,18 +58,21 @@ class EnsembleSpec(Strict):
     def combine(
         self, base: Float[Tensor, "batch label"], others: Sequence[Tensor], colours: Float[Tensor, "batch statistic"]
     ) -> Float[Tensor, "batch label"]:
-        """The ensemble's logits, from the base model's and each specialist's."""
+        """The ensemble's logits, from the base model's and each specialist's, with the colour votes."""
+        return sum((vote.log_odds(colours, base.shape[1]) for vote in self.votes), self.blend(base, others))
+
+    def blend(self, base: Float[Tensor, "batch label"], others: Sequence[Tensor]) -> Float[Tensor, "batch label"]:
+        """The networks' joint logits."""
         if self.averaged:
             members = torch.stack([base, *others])
             log_yes, log_no = (nn.functional.logsigmoid(sign * members).logsumexp(0) for sign in (1, -1))
-            base = log_yes - log_no  # the logit of the mean probability
-        else:
-            shares = self.shares or [[1.0] * len(columns) for columns in self.specialists]
-            for columns, own_shares, logits in zip(self.specialists, shares, others, strict=True):
-                by_column = dict(zip(columns, own_shares, strict=True))
-                share = base.new_tensor([by_column.get(column, 0.0) for column in range(base.shape[1])])
-                base = share * logits + (1 - share) * base
-        return sum((vote.log_odds(colours, base.shape[1]) for vote in self.votes), base)
+            return log_yes - log_no  # the logit of the mean probability
+        shares = self.shares or [[1.0] * len(columns) for columns in self.specialists]
+        for columns, own_shares, logits in zip(self.specialists, shares, others, strict=True):
+            by_column = dict(zip(columns, own_shares, strict=True))
+            share = base.new_tensor([by_column.get(column, 0.0) for column in range(base.shape[1])])
+            base = share * logits + (1 - share) * base
+        return base
 
 
 class Ensemble(nn.Module):
@@ -126,37 +129,33 @@ class RunSpec(Strict):
     decider: PostProcessor
     base_decider: PostProcessor  # for the base model alone
 
+    def probabilities(self, alone: Scores, helped: Scores) -> Float[np.ndarray, "2 photo label"]:
+        """From the logits without the specialists and with them."""
+        return np.stack([self.base_decider.probabilities(alone), self.decider.probabilities(helped)])
+
 
 @dataclass(frozen=True)
 class RunModel:
     """One run's ensemble, with its calibration and thresholds and those of its base model alone."""
 
     ensemble: Ensemble
-    postprocessor: PostProcessor
-    base_postprocessor: PostProcessor
+    spec: RunSpec
+
+    @property
+    def postprocessor(self) -> PostProcessor:
+        return self.spec.decider
 
     def predict(self, data: PackedData, rows: np.ndarray) -> tuple[Float[np.ndarray, "2 photo label"], np.ndarray]:
         """The probabilities without the specialists and with them, and each photo's summary token."""
         (alone, helped), summaries = self.ensemble.predict(data, rows)
-        return self.probabilities(alone, helped), summaries
-
-    def probabilities(self, alone: Scores, helped: Scores) -> Float[np.ndarray, "2 photo label"]:
-        """From the logits without the specialists and with them."""
-        return np.stack([self.base_postprocessor.probabilities(alone), self.postprocessor.probabilities(helped)])
-
-    def save(self, folder: Path) -> None:
-        """Write all but the base classifier, which the train stage keeps."""
-        record = RunSpec(lineup=self.ensemble.spec, decider=self.postprocessor, base_decider=self.base_postprocessor)
-        write_json(folder / "run.json", record.model_dump(mode="json"))
-        for number, specialist in enumerate(self.ensemble.specialists):
-            specialist.save(folder / f"specialist{number}")
+        return self.spec.probabilities(alone, helped), summaries
 
     @classmethod
     def load(cls, base_folder: Path, folder: Path) -> Self:
-        record = RunSpec.parse(read_json(folder / "run.json"), folder / "run.json")
-        folders = base_folder, *(folder / f"specialist{number}" for number in range(len(record.lineup.specialists)))
+        spec = RunSpec.parse(read_json(folder / "run.json"), folder / "run.json")
+        folders = base_folder, *(folder / f"specialist{number}" for number in range(len(spec.lineup.specialists)))
         base, *specialists = (on_device(MIRNet.load(each)) for each in folders)
-        return cls(Ensemble(base, specialists, record.lineup), record.decider, record.base_decider)
+        return cls(Ensemble(base, specialists, spec.lineup), spec)
 
 
 def predict_outcome(
@@ -167,11 +166,12 @@ def predict_outcome(
     Also returns the first model's summary token of each answered row.
     """
     probabilities, summaries = zip(*(model.predict(data, rows[answered]) for model in models), strict=True)
-    return decide_outcome(models, schema, np.mean(probabilities, 0), rows, answered), summaries[0]
+    specs = [model.spec for model in models]
+    return decide_outcome(specs, schema, np.mean(probabilities, 0), rows, answered), summaries[0]
 
 
 def decide_outcome(
-    models: Sequence[RunModel],
+    runs: Sequence[RunSpec],
     schema: Schema,
     probabilities: Float[np.ndarray, "2 answered label"],
     rows: np.ndarray,
@@ -179,8 +179,8 @@ def decide_outcome(
 ) -> Outcome:
     alone, helped = np.zeros((2, len(rows), len(schema.ids)))
     alone[answered], helped[answered] = probabilities
-    whole = PostProcessor.merged([model.postprocessor for model in models])
-    base = PostProcessor.merged([model.base_postprocessor for model in models])
+    whole = PostProcessor.merged([run.decider for run in runs])
+    base = PostProcessor.merged([run.base_decider for run in runs])
     return Outcome(
         rows=rows,
         answered=answered,

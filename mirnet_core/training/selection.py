@@ -1,5 +1,6 @@
-"""Ensemble selection: how much say each specialist and colour vote gets, as judged on a run's choosing rows."""
+"""Ensemble selection: how much say each specialist and colour vote gets, as judged on held-out photos."""
 
+import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,17 +16,17 @@ from mirnet_core.datasets.folds import Run
 from mirnet_core.evaluation.baselines import colour_regression, questions
 from mirnet_core.evaluation.metrics import Outcome, label_f1, macro
 from mirnet_core.evaluation.postprocess import DecideSettings, PostProcessor, calibrated, fit_platt
-from mirnet_core.files import read_json
+from mirnet_core.files import read_json, write_json
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import UNKNOWN, YES, Truth
 from mirnet_core.networks.devices import on_device
-from mirnet_core.networks.ensemble import ColourVote, Ensemble, EnsembleSpec, RunModel, decide_outcome, predict_outcome
+from mirnet_core.networks.ensemble import ColourVote, Ensemble, EnsembleSpec, RunSpec, decide_outcome
 from mirnet_core.networks.mirnet import MIRNet
 from mirnet_core.training.config import TrainingData
 from mirnet_core.training.specialist_settings import ASSIGNMENTS, Assignment, SpecialistSettings
 
 COLOUR_STATISTICS = "colour statistics"
-# The first of each is used, unless the choosing rows show another to be better.
+# The first of each is used, unless the photos show another to be better.
 SHARES = (0.5, 0.0, 1.0)  # of a specialist in a group's logits
 VOTE_WEIGHTS = (1, 0, 0.5, 2)  # against the networks' 1
 CROSS_FITS = 5
@@ -33,18 +34,27 @@ CROSS_FITS = 5
 
 @dataclass(frozen=True)
 class Answers:
-    """What the networks say of some photos, beside these photos' colour statistics and labels."""
+    """What the members of an ensemble say of photos that they did not train on, and these photos' labels."""
 
     base: Float[Tensor, "photo label"]
-    specialists: Float[Tensor, "specialist photo label"]
-    colours: Float[Tensor, "photo statistic"]
+    specialists: Float[Tensor, "photo specialist label"]
+    votes: Float[Tensor, "photo label"]  # the colour regressions' log odds
     truth: Truth
 
     def __getitem__(self, rows: np.ndarray) -> Self:
-        return type(self)(self.base[rows], self.specialists[:, rows], self.colours[rows], self.truth[rows])
+        return type(self)(self.base[rows], self.specialists[rows], self.votes[rows], self.truth[rows])
 
-    def logits(self, spec: EnsembleSpec, members: Sequence[int]) -> Float[np.ndarray, "photo label"]:
-        return spec.combine(self.base, [self.specialists[number] for number in members], self.colours).numpy()
+    def __add__(self, other: Self) -> Self:
+        pairs = (self.base, other.base), (self.specialists, other.specialists), (self.votes, other.votes)
+        base, specialists, votes = map(torch.cat, pairs)
+        return type(self)(base, specialists, votes, np.concatenate([self.truth, other.truth]))
+
+    def logits(self, lineup: "Lineup") -> Float[np.ndarray, "photo label"]:
+        strengths = torch.zeros(self.base.shape[1])
+        for vote in lineup.spec.votes:
+            strengths[list(vote.columns)] = torch.tensor(vote.strengths, dtype=strengths.dtype)
+        networks = lineup.spec.blend(self.base, [self.specialists[:, number] for number in lineup.members])
+        return (networks + strengths * self.votes).numpy()
 
 
 @dataclass(frozen=True)
@@ -99,9 +109,16 @@ class Selection:
             scaled = vote.model_copy(update={"strengths": tuple(1 / slopes[list(vote.columns)])})
             self._settle(COLOUR_STATISTICS, vote.columns, [self.best.with_vote(scaled, each) for each in VOTE_WEIGHTS])
 
-    def model(self, base: MIRNet, specialists: Sequence[MIRNet]) -> RunModel:
-        ensemble = Ensemble(base, [specialists[number] for number in self.best.members], self.best.spec)
-        return RunModel(ensemble, self._postprocessor(self.best), self._postprocessor(self._alone))
+    @cached_property
+    def spec(self) -> RunSpec:
+        """The chosen ensemble with its post-processing, once every candidate has been tried."""
+        whole, alone = self._postprocessor(self.best), self._postprocessor(self._alone)
+        return RunSpec(lineup=self.best.spec, decider=whole, base_decider=alone)
+
+    def outcome(self, answers: Answers, rows: np.ndarray, answered: np.ndarray) -> Outcome:
+        """The chosen ensemble's decisions for other photos. `answers` are for those of `rows` that are `answered`."""
+        probabilities = self.spec.probabilities(answers.base.numpy(), answers.logits(self.best))
+        return decide_outcome([self.spec], self._schema, probabilities, rows, answered)
 
     def choices(self) -> Iterator[dict[str, Any]]:
         """Each candidate, with its labels' F1 before and with it, for the report."""
@@ -145,11 +162,11 @@ class Selection:
         return PostProcessor.fit(self._logits(lineup), self._answers.truth, self._schema, self._decide)
 
     def _logits(self, lineup: Lineup) -> Float[np.ndarray, "photo label"]:
-        return self._answers.logits(lineup.spec, lineup.members)
+        return self._answers.logits(lineup)
 
 
 class Candidates:
-    """A run's base model, specialists and colour votes. Each network predicts the choosing rows once."""
+    """A run's base model, specialists and colour votes, by what they say of its choosing and scoring rows."""
 
     def __init__(
         self,
@@ -158,66 +175,89 @@ class Candidates:
         data: TrainingData,
         run: Run,
         settings: SpecialistSettings,
-        decide: DecideSettings,
         views: int = 1,
     ) -> None:
-        self._base, self._data, self._fold, self._force, self._decide = base, data, run.fold, settings.force, decide
-        trained, schema = list(specialists), data.schema
-        self._assignments, self._specialists = [each[0] for each in trained], [each[1] for each in trained]
+        self.run, self._data, self._force = run, data, settings.force
+        schema, fold, trained = data.schema, run.fold, list(specialists)
         colours = [column for key, group in schema.groups.items() if group.colour for column in schema.columns[key]]
         self._alone = EnsembleSpec(averaged=settings.by == "average", views=views, colour_columns=colours)
-        train, choose = run.fold.train, run.fold.choose
-        self._votes = list(colour_votes(data.truth[train], data.colours[train], schema)) if settings.colour else []
-        logits = torch.stack([self._logits(model) for model in (base, *self._specialists)])
-        self._answers = Answers(logits[0], logits[1:], torch.tensor(data.colours[choose]), data.truth[choose])
+        self._assignments = [assignment for assignment, _ in trained]
+        learned_from = data.truth[fold.train], data.colours[fold.train]
+        self._votes = list(colour_votes(*learned_from, schema)) if settings.colour else []
 
-    @cached_property
-    def selection(self) -> Selection:
-        return self._select(self._answers)
+        self._rows = np.union1d(fold.choose, fold.score[data.usable[fold.score]])
+        # A specialist without a backbone of its own reads the base model's.
+        models = [base, *(each if each.backbone else MIRNet.of(base.backbone, each.head) for _, each in trained)]
+        logits = [Ensemble(model, [], self._alone).predict(data.packed(), self._rows)[0][0] for model in models]
+        networks, statistics = torch.tensor(np.stack(logits, 1)), torch.tensor(data.colours[self._rows])
+        votes = sum((vote.log_odds(statistics, len(schema.ids)) for vote in self._votes), 0 * networks[:, 0])
+        self._answers = Answers(networks[:, 0], networks[:, 1:], votes, data.truth[self._rows])
 
-    @cached_property
-    def model(self) -> RunModel:
-        return self.selection.model(self._base, self._specialists)
+    def select(self, runs: Sequence[Self], decide: DecideSettings) -> Selection:
+        """Choose on this run's choosing rows, and on what the other folds of its seed say of their scoring rows.
 
-    def outcome(self, subjects: np.ndarray) -> Outcome:
+        A small study's choosing rows alone are too few to calibrate on.
+        """
+        answers = self._of(self.run.fold.choose)
+        for other in runs:
+            if other is not self and other.run.seed == self.run.seed:
+                answers += other._standing_in(
+                    self._assignments, np.setdiff1d(other.run.fold.score, self.run.fold.choose)
+                )
+        return self._select(answers, decide)
+
+    def outcome(self, selection: Selection, subjects: np.ndarray, decide: DecideSettings) -> Outcome:
         """The answers for the fold's scoring rows. `subjects` has a number for each row of the fit pack.
 
-        With one fold, those are the choosing rows. They are then cross-fitted: each part of their subjects is
-        answered by the weights, calibration and thresholds that the other parts chose.
+        With one fold, those are the rows that made the `selection`. They are then cross-fitted: each part of their
+        subjects is answered by the weights, calibration and thresholds that the other parts choose.
         """
-        schema, rows = self._data.schema, self._fold.score
-        answered = self._data.usable[rows]
-        if not np.array_equal(rows[answered], self._fold.choose):
-            return predict_outcome([self.model], schema, self._data.packed(), rows, answered)[0]
+        rows, usable = self.run.fold.score, self._data.usable
+        if not np.isin(rows, self.run.fold.choose).any():
+            return selection.outcome(self._of(rows), rows, usable[rows])
         parts = np.unique(subjects[rows], return_inverse=True)[1] % CROSS_FITS
         outcomes = []
         for part in np.unique(parts):
-            inside = parts == part
-            selection, own = self._select(self._answers[~inside[answered]]), self._answers[inside[answered]]
-            model = selection.model(self._base, self._specialists)
-            logits = own.logits(selection.best.spec, selection.best.members)
-            probabilities = model.probabilities(own.base.numpy(), logits)
-            outcomes.append(decide_outcome([model], schema, probabilities, rows[inside], answered[inside]))
+            own, others = rows[parts == part], rows[parts != part]
+            outcomes.append(self._select(self._of(others), decide).outcome(self._of(own), own, usable[own]))
         arrays = (np.concatenate([vars(each)[name] for each in outcomes]) for name in vars(outcomes[0]))
         original_order = np.argsort(np.argsort(parts, kind="stable"))
         return Outcome(*(array[original_order] for array in arrays))
 
-    def _select(self, answers: Answers) -> Selection:
-        selection = Selection(answers, self._alone, self._data.schema, self._decide)
+    def _of(self, rows: np.ndarray) -> Answers:
+        """Photos without a tongue are left out."""
+        return self._answers[np.searchsorted(self._rows, rows[self._data.usable[rows]])]
+
+    def _standing_in(self, assignments: Sequence[Assignment], rows: np.ndarray) -> Answers:
+        """This run's answers, with specialists in the places of another run's, which may be for other groups."""
+        answers = self._of(rows)
+        if assignments == self._assignments:
+            return answers
+        best = answers.base.clone()
+        for number, assignment in enumerate(self._assignments):
+            best[:, assignment.answers] = answers.specialists[:, number, assignment.answers]
+        return replace(answers, specialists=best[:, None].expand(-1, len(assignments), -1))
+
+    def _select(self, answers: Answers, decide: DecideSettings) -> Selection:
+        selection = Selection(answers, self._alone, self._data.schema, decide)
         for number, assignment in enumerate(self._assignments):
             selection.try_specialist(number, assignment, self._force)
         selection.try_votes(self._votes)
         return selection
-
-    def _logits(self, model: MIRNet) -> Tensor:
-        member = model if model.backbone else MIRNet.of(self._base.backbone, model.head)
-        return torch.from_numpy(Ensemble(member, [], self._alone).predict(self._data.packed(), self._fold.choose)[0][0])
 
 
 def load_specialists(folder: Path) -> Iterator[tuple[Assignment, MIRNet]]:
     """What the specialists stage trained for one run."""
     for number, values in enumerate(read_json(folder / ASSIGNMENTS)):
         yield Assignment.parse(values, folder / ASSIGNMENTS), on_device(MIRNet.load(folder / str(number)))
+
+
+def save_selection(selection: Selection, trained: Path, folder: Path) -> None:
+    """Write what `RunModel.load` reads beside the base model, with the chosen specialists from the `trained` folder."""
+    write_json(folder / "run.json", selection.spec.model_dump(mode="json"))
+    write_json(folder / "choice.json", {"specialists": list(selection.choices())})
+    for place, number in enumerate(selection.best.members):
+        shutil.copytree(trained / str(number), folder / f"specialist{place}", copy_function=shutil.copyfile)
 
 
 def colour_votes(truth: Truth, colours: Float[np.ndarray, "photo statistic"], schema: Schema) -> Iterator[ColourVote]:

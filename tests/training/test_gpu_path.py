@@ -6,18 +6,13 @@ import torch
 
 from mirnet_core import Predictor
 from mirnet_core.datasets.demo.drawing import draw_photo
-from mirnet_core.evaluation.postprocess import DecideSettings
-from mirnet_core.networks.devices import on_device
 from mirnet_core.networks.ensemble import predict_outcome
 from mirnet_core.networks.mae_settings import PretrainSettings
-from mirnet_core.networks.mirnet import MIRNet
 from mirnet_core.segmentation.settings import SegmenterSettings
 from mirnet_core.segmentation.training import train_segmenter
 from mirnet_core.training.finetuning import train_classifier
 from mirnet_core.training.pretraining import pretrain
-from mirnet_core.training.selection import Candidates
 from mirnet_core.training.specialist_settings import SpecialistSettings
-from mirnet_core.training.specialists import train_specialists
 from tests.pretend_gpu import PretendGpu
 from tests.training import toys
 from tests.training.toys import RUN, SCHEMA
@@ -81,11 +76,7 @@ def test_a_classifier_trains_and_resumes(sections, gpu, tmp_path):
 def test_streamed_specialists_votes_and_views_give_an_outcome(gpu, tmp_path, monkeypatch):
     monkeypatch.setattr("mirnet_core.networks.devices.RESIDENT_SHARE", 0)
     config, settings = toys.config(tmp_path), SpecialistSettings(count=1, epochs=1, force=True, colour=True)
-    train_classifier(config, DATA, RUN)[0].save(tmp_path / "base")
-    candidates = [each[:2] for each in train_specialists(tmp_path / "base", config, DATA, RUN, settings)]
-    model = Candidates(
-        on_device(MIRNet.load(tmp_path / "base")), candidates, DATA, RUN, settings, DecideSettings(), 5
-    ).model
+    model = toys.decided(train_classifier(config, DATA, RUN)[0], config, DATA, settings, tmp_path, views=5)
     outcome, _ = predict_outcome([model], SCHEMA, DATA.packed(), RUN.fold.score, DATA.usable[RUN.fold.score])
     assert (outcome.decisions[:, :3] == DATA.truth[RUN.fold.score, :3]).mean() > 0.9
 

@@ -10,19 +10,20 @@ from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
 from mirnet_core.datasets.folds import Fold, Run
-from mirnet_core.evaluation.postprocess import DecideSettings
+from mirnet_core.evaluation.postprocess import DecideSettings, PostProcessor
+from mirnet_core.files import read_json
 from mirnet_core.networks.backbone_settings import BackboneSpec
 from mirnet_core.networks.backbones import Backbone
-from mirnet_core.networks.devices import on_device
-from mirnet_core.networks.ensemble import EnsembleSpec, RunModel
+from mirnet_core.networks.devices import map_rows, on_device
+from mirnet_core.networks.ensemble import EnsembleSpec, RunModel, predict_outcome
 from mirnet_core.training.finetuning import new_classifier, train_classifier
-from mirnet_core.training.selection import Candidates, colour_votes
-from mirnet_core.training.specialist_settings import SpecialistSettings
+from mirnet_core.training.selection import Candidates, colour_votes, load_specialists, save_selection
+from mirnet_core.training.specialist_settings import Assignment, SpecialistSettings
 from mirnet_core.training.specialists import by_group, by_groups, by_label, train_specialists
 from tests.training import toys
 from tests.training.toys import RUN, SCHEMA
 
-DATA = toys.data()
+DATA, SUBJECTS, DECIDE = toys.data(), np.arange(80) // 2, DecideSettings()
 
 
 def test_the_weakest_groups_and_labels_are_chosen():
@@ -38,11 +39,9 @@ def test_the_weakest_groups_and_labels_are_chosen():
 def specialise(tmp_path):
     def run(base_epochs, **settings):
         config = toys.config(tmp_path, train={"epochs": base_epochs, "layer_decay": 1})
-        (base := train_classifier(config, DATA, RUN)[0]).save(tmp_path / "base")
         settings = SpecialistSettings(**{"count": 1, "learning_rate": 0.01} | settings)
-        candidates = [each[:2] for each in train_specialists(tmp_path / "base", config, DATA, RUN, settings)]
-        candidates = Candidates(base, candidates, DATA, RUN, settings, DecideSettings())
-        return candidates.model, list(candidates.selection.choices())
+        model = toys.decided(train_classifier(config, DATA, RUN)[0], config, DATA, settings, tmp_path)
+        return model, read_json(tmp_path / "run/choice.json")["specialists"]
 
     return run
 
@@ -53,10 +52,7 @@ def test_a_specialist_that_helps_changes_its_group_alone(specialise, retrain, tm
     (choice,) = choices
     assert choice["used"]
     assert choice["specialist_f1"] > choice["base_f1"]
-    model.save(tmp_path / "run")
-    alone, helped = RunModel.load(tmp_path / "base", tmp_path / "run").ensemble.predict(DATA.packed(), RUN.fold.score)[
-        0
-    ]
+    alone, helped = model.ensemble.predict(DATA.packed(), RUN.fold.score)[0]
     assert np.flatnonzero((alone != helped).any(0)).tolist() == SCHEMA.columns[choice["name"]]
 
 
@@ -74,29 +70,55 @@ def test_a_specialists_share_blends_its_own_columns_and_a_stored_one_without_sha
     assert EnsembleSpec(specialists=[[1]]).combine(base, [other], colours).tolist() == [[0, 6, 0]]
 
 
+def answered(base, specialists, run, data=DATA, subjects=SUBJECTS):
+    candidates = Candidates(base, specialists, data, run, SpecialistSettings(colour=True), views=2)
+    return candidates.outcome(candidates.select([], DECIDE), subjects, DECIDE)
+
+
 def test_with_one_fold_no_photo_is_scored_by_choices_that_saw_it(tmp_path):
-    """Each fifth of the subjects is answered as the scoring rows of a fold are, for which the rest choose."""
+    """Each fifth of the subjects is answered as by the saved model of a run for which the rest choose."""
     config, settings = toys.config(tmp_path), SpecialistSettings(count=1, epochs=1, colour=True)
-    (base := train_classifier(config, DATA, RUN)[0]).save(tmp_path / "base")
-    specialists = [each[:2] for each in train_specialists(tmp_path / "base", config, DATA, RUN, settings)]
-    subjects, rows = np.arange(80) // 2, RUN.fold.score
+    base, rows = train_classifier(config, DATA, RUN)[0], RUN.fold.score
+    inside = (SUBJECTS[rows] - SUBJECTS[rows[0]]) % 5 == 3
+    toys.decided(base, config, DATA, settings, tmp_path)
+    specialists = list(load_specialists(tmp_path / "trained"))
+    apart = Run(Fold(0, RUN.fold.train, rows[~inside], rows[inside]), 0)
+    selection = Candidates(base, specialists, DATA, apart, settings, views=2).select([], DECIDE)
+    save_selection(selection, tmp_path / "trained", tmp_path / "apart")
+    model = RunModel.load(tmp_path / "base", tmp_path / "apart")
+    expected, _ = predict_outcome([model], SCHEMA, DATA.packed(), rows[inside], DATA.usable[rows[inside]])
 
-    def outcome(run):
-        return Candidates(base, specialists, DATA, run, settings, DecideSettings(), views=2).outcome(subjects)
-
-    whole = outcome(RUN)
+    whole = answered(base, specialists, RUN)
     assert whole.rows.tolist() == rows.tolist()
-    for part in (0, 3):
-        inside = (subjects[rows] - subjects[rows[0]]) % 5 == part
-        apart = outcome(Run(Fold(0, RUN.fold.train, rows[~inside], rows[inside]), 0))
-        for name in ("probabilities", "decisions", "uncertain", "without_specialists"):
-            np.testing.assert_allclose(getattr(whole, name)[inside], getattr(apart, name), atol=1e-3)
+    for name in ("probabilities", "decisions", "uncertain", "without_specialists"):
+        np.testing.assert_allclose(getattr(whole, name)[inside], getattr(expected, name), atol=1e-3)
 
 
 def test_one_validation_subject_is_scored_with_nothing_chosen(tmp_path):
     base = on_device(new_classifier(toys.config(tmp_path), DATA, RUN))
-    candidates = Candidates(base, [], DATA, RUN, SpecialistSettings(count=0, colour=True), DecideSettings())
-    assert (candidates.outcome(np.zeros(80, int)).decisions[:, :3] == DATA.truth[RUN.fold.score, :3]).all()
+    decisions = answered(base, [], RUN, subjects=np.zeros(80, int)).decisions
+    assert (decisions[:, :3] == DATA.truth[RUN.fold.score, :3]).all()
+
+
+def test_a_fold_is_calibrated_on_the_other_folds_scoring_rows_and_never_on_its_own(tmp_path):
+    base, rows = on_device(new_classifier(toys.config(tmp_path), DATA, RUN)), np.arange(48, 72)
+    weak = [[(Assignment(name="", learns=columns, answers=columns), base)] for columns in ((0, 1, 2), (3, 4))]
+    folds = [Fold(0, RUN.fold.train, rows[:4], rows[4:14]), Fold(1, RUN.fold.train, rows[4:8], rows[14:])]
+
+    def intercepts(unknown):
+        data = replace(DATA, truth=np.where(np.isin(np.arange(80), unknown)[:, None], -1, DATA.truth).astype(np.int8))
+        runs = [
+            Candidates(base, own, data, Run(fold, 0), SpecialistSettings())
+            for fold, own in zip(folds, weak, strict=True)
+        ]
+        return runs[0].select(runs, DECIDE).spec.decider.intercepts
+
+    both = np.r_[rows[:4], rows[14:]]
+    logits = map_rows(base.logits_of, DATA.packed(), both, "")
+    assert intercepts([]) == pytest.approx(
+        PostProcessor.fit(logits, DATA.truth[both], SCHEMA, DECIDE).intercepts, abs=1e-3
+    )
+    assert intercepts(rows[4:14]) == intercepts([]) != intercepts(rows[14:])
 
 
 def test_a_specialist_with_its_own_backbone_sees_its_own_size_and_rim(tmp_path, monkeypatch):
@@ -146,10 +168,9 @@ def test_a_statistic_that_hardly_varied_cannot_overturn_a_vote():
 def test_colour_answers_where_an_untrained_network_cannot(tmp_path):
     data, config = toys.data(), toys.config(tmp_path)
     data = replace(data, crops=0 * data.crops)
-    (base := on_device(new_classifier(config, data, RUN))).save(tmp_path / "base")
     settings = SpecialistSettings(count=0, colour=True)
-    Candidates(base, [], data, RUN, settings, DecideSettings()).model.save(tmp_path / "run")
-    alone, helped = RunModel.load(tmp_path / "base", tmp_path / "run").predict(data.packed(), np.arange(72))[0]
+    model = toys.decided(on_device(new_classifier(config, data, RUN)), config, data, settings, tmp_path)
+    alone, helped = model.predict(data.packed(), np.arange(72))[0]
     hues = data.truth[:72, :3].argmax(1)
     assert (helped[:, :3].argmax(1) == hues).all()
     assert (alone[:, :3].argmax(1) == hues).mean() < 0.6

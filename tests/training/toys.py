@@ -3,13 +3,18 @@
 import numpy as np
 
 from mirnet_core.datasets.folds import Fold, Run
+from mirnet_core.evaluation.postprocess import DecideSettings
 from mirnet_core.files import write_json
 from mirnet_core.labels.graph import GraphSettings, build_graph
 from mirnet_core.labels.schema import Schema
 from mirnet_core.networks.backbone_settings import BackboneSettings
+from mirnet_core.networks.devices import on_device
+from mirnet_core.networks.ensemble import RunModel
 from mirnet_core.networks.head_settings import HeadSettings
 from mirnet_core.training.config import TrainConfig, TrainingData
+from mirnet_core.training.selection import Candidates, load_specialists, save_selection
 from mirnet_core.training.settings import AugmentSettings, ObjectiveSettings, StrategySettings, TrainSettings
+from mirnet_core.training.specialists import save_specialists
 
 SCHEMA = Schema(
     groups={"hue": {"exclusive": True, "colour": True, "labels": ["r", "g", "b"]}, "mark": ["top", "bottom"]}
@@ -38,6 +43,15 @@ def config(folder, loss="asl", checkpoints=None, **sections):
     models = BackboneSettings, HeadSettings, ObjectiveSettings, AugmentSettings, TrainSettings, StrategySettings
     settings = {model.section: model(**sections.get(model.section, {})) for model in models}
     return TrainConfig(loss, **settings, encoder=folder, checkpoints=checkpoints)
+
+
+def decided(base, config, data, settings, folder, views=1):
+    """The run's whole model, as the specialists and decide stages make it."""
+    base.save(folder / "base")
+    save_specialists(folder / "base", config, data, RUN, settings, folder / "trained")
+    candidates = Candidates(on_device(base), load_specialists(folder / "trained"), data, RUN, settings, views)
+    save_selection(candidates.select([], DecideSettings()), folder / "trained", folder / "run")
+    return RunModel.load(folder / "base", folder / "run")
 
 
 def weights(network):
