@@ -1,6 +1,6 @@
-# MIRNet by its paper's own protocol: random crops, timm's RandAugment, the printed prior, and raw sigmoids cut at 0.5.
+# MIRNet by its paper's own protocol: a random start, random crops, timm's RandAugment, the printed prior, and raw sigmoids cut at 0.5.
 extends: mirnet
-pretrain: {least_area: 0.2}
+pretrain: {weights: random, encoder_rate: 1.0, least_area: 0.2}
 augment: {least_area: 0.08, chance: 0.5}
 objective: {prior_form: printed}
 specialists: {raw_f1: true, force: true}

@@ -3,6 +3,8 @@
 segmenter: {encoder: resnet50.a1_in1k, pretrained: true, channels: 256, size: 256, photos: 4000, steps: 10000, batch_size: 32, learning_rate: 0.001}
 crop: {size: 224}
 pretrain:
+  weights: facebook/vit-mae-base
+  encoder_rate: 0.1  # or 500 epochs would wear those weights away
   patch: 16
   width: 768
   depth: 12
