@@ -7,7 +7,7 @@ from mirnet_core.labels.graph import LabelGraph
 from mirnet_core.networks import gatv2
 from mirnet_core.networks.gatv2 import BatchedGATv2
 from mirnet_core.networks.head_settings import HeadSettings, HeadSpec
-from mirnet_core.networks.mirnet import GraphHead, MIRNet
+from mirnet_core.networks.mirnet import GraphHead, MIRNet, QueryNodes
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
 
@@ -103,3 +103,14 @@ def test_a_layer_takes_an_empty_batch_and_a_graph_without_edges(images, joined):
     states.sum().backward()
     assert states.shape == (images, 3, 6)
     assert joined or torch.equal(states, layer.conv.bias.expand_as(states))
+
+
+def test_query_nodes_bring_out_small_differences_between_photos_and_stored_ones_stay_as_they_were():
+    """A large common offset hides the photos' differences from nodes without batch normalisation."""
+    torch.manual_seed(0)
+    tokens, colours = torch.randn(32) + 0.01 * torch.randn(16, 3, 32), torch.zeros(16, 0)
+    stored = HeadSpec(settings=HeadSettings(), labels=2, features=32, colour_statistics=0)
+    plain, standardised = (QueryNodes(spec, 0) for spec in (stored, stored.model_copy(update={"batch_norm": True})))
+    assert not any("batch_norm" in name for name in plain.state_dict())
+    assert plain(tokens, colours).std(0).mean() < 0.01 < 0.3 < standardised(tokens, colours).std(0).mean()
+    assert standardised(tokens[:1], colours[:1]).isfinite().all()

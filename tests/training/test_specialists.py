@@ -12,10 +12,13 @@ from sklearn.linear_model import LogisticRegression
 from mirnet_core.datasets.folds import Fold, Run
 from mirnet_core.evaluation.postprocess import DecideSettings, PostProcessor
 from mirnet_core.files import read_json
+from mirnet_core.inference.export import to_onnx
 from mirnet_core.networks.backbone_settings import BackboneSpec
 from mirnet_core.networks.backbones import Backbone
 from mirnet_core.networks.devices import map_rows, on_device
 from mirnet_core.networks.ensemble import EnsembleSpec, RunModel, predict_outcome
+from mirnet_core.networks.onnx import onnx_function
+from mirnet_core.networks.transforms import to_unit
 from mirnet_core.training.finetuning import new_classifier, train_classifier
 from mirnet_core.training.selection import Candidates, colour_votes, load_specialists, save_selection
 from mirnet_core.training.specialist_settings import Assignment, SpecialistSettings
@@ -174,3 +177,11 @@ def test_colour_answers_where_an_untrained_network_cannot(tmp_path):
     hues = data.truth[:72, :3].argmax(1)
     assert (helped[:, :3].argmax(1) == hues).all()
     assert (alone[:, :3].argmax(1) == hues).mean() < 0.6
+
+
+def test_a_backbone_that_trims_and_shrinks_its_crops_exports_with_the_same_answers(tmp_path):
+    backbone = Backbone(BackboneSpec(name="test_resnet", size=48, shrink_to=32, trim=2)).eval()
+    images = to_unit(torch.tensor(toys.data(48).crops[:5])).contiguous()
+    to_onnx(backbone, {"images": images[:2].numpy()}, ["tokens"], free_axes=1).save(tmp_path / "backbone.onnx")
+    (tokens,) = onnx_function(tmp_path / "backbone.onnx")(images.numpy())
+    np.testing.assert_allclose(tokens, backbone(images).detach(), atol=1e-4)
