@@ -9,7 +9,8 @@ from mirnet_core.settings import read_yaml
 
 LITERATURE = Path(__file__).parent / "templates/literature.yaml"
 # These settings do nothing at 1, as others do nothing at 0.
-OFF_AT_ONE = ("least_area", "layer_decay", "accumulate", "below_f1", "chance", "encoder_rate", "processes", "machines")
+OFF_AT_ONE = {"least_area", "layer_decay", "accumulate", "below_f1", "chance", "processes", "machines"}
+OFF_AT_ONE |= {"encoder_rate", "backbone_rate"}
 
 
 class Methods:
@@ -17,7 +18,8 @@ class Methods:
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self._settings, self._literature = settings, read_yaml(LITERATURE)
-        self._on = {key for key, value in settings.items() if value and not (value == 1 and key.endswith(OFF_AT_ONE))}
+        off = {key for key, value in settings.items() if value == 1 and key.rpartition(".")[2] in OFF_AT_ONE}
+        self._on = {key for key, value in settings.items() if value} - off
         self.undescribed = {key: settings[key] for key in sorted(self._on)}
         self.references: list[str] = []
 

@@ -87,6 +87,19 @@ def test_a_continued_autoencoder_and_specialists_with_their_own_network_are_desc
     assert re.search(r"Each was ResNet-18 \[\d+\], from ImageNet-1k weights, on crops of 192 .* a rim of 2%", text)
 
 
+def test_a_shortened_dinov2_is_named_and_its_queries_are_normalised(study):
+    text, _ = written(study, load_recipe("few-labels"))
+    assert re.search(r"was DINOv2 ViT-Small/14 \[\d+\], cut after block \d+, from its published self-supervised", text)
+    assert "pooled features were batch-normalised" in text
+    assert "batch-normalised" not in written(study, {"head": {"nodes": "shared"}})[0]
+
+
+def test_the_methods_say_which_photos_calibrate_a_fold(study):
+    one, several = (written(study, {"split": {"folds": folds}})[0] for folds in (1, 5))
+    assert ("cross-fitted" in one, "other folds' held-out answers" in one) == (True, False)
+    assert ("cross-fitted" in several, "other folds' held-out answers" in several) == (False, True)
+
+
 def test_no_part_is_claimed_that_did_not_run(study):
     changes = {"pretrain": {"enabled": False}, "head": {"kind": "mlp"}, "decide": {"calibrate": False, "rules": False}}
     text, _ = written(study, changes, corrects_colour=False, drafts=[], specialists={})
