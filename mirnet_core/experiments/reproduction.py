@@ -69,14 +69,18 @@ class Reproduction:
         self.rows = {name: row.shrunk(self.budget, labelled, crops) for name, row in self.rows.items()}
 
     def jobs(self, row: Row) -> list[Job]:
-        """A job for each of the row's seeds or folds."""
+        """A job for each seed, with all its folds, which calibrate one another as in a study or an ablation.
+
+        A fold is a job of its own where only some are wanted, or where each needs its own teacher.
+        """
+        together = self.folds > 1 and self.runs % self.folds == 0 and not row.teacher
         jobs = []
-        for number in range(self.runs):
+        for number in range(0, self.runs, self.folds if together else 1):
             position, fold = divmod(number, self.folds)
             seed = {"train": {"seeds": [row.params.train.seeds[position]]}}
             job = Job(
                 settings=merged(self._settings(row.params), seed),
-                subset=Subset(fold, self.budget.photos, row.shares.photos, row.shares.labels),
+                subset=Subset(None if together else fold, self.budget.photos, row.shares.photos, row.shares.labels),
                 teacher=row.teacher and merged(self._settings(row.teacher), seed),
                 last_stage="evaluate" if self.folds == 1 else "validate",
             )
@@ -94,11 +98,12 @@ class Reproduction:
         return [self.jobs(each) for each in ([row, row.by_our_protocol()] if self.paper.both_protocols else [row])]
 
     def _train(self, runner: Runner, name: str) -> None:
+        protocols = self._protocols(name)
         try:
-            for number, jobs in enumerate(zip(*self._protocols(name), strict=True), 1):
+            for number, jobs in enumerate(zip(*protocols, strict=True), 1):
                 missing = [job for job in jobs if not runner.folder(job).exists()]
                 if missing:
-                    print(f"Run {number} of {self.runs}: {name}")
+                    print(f"Run {number} of {len(protocols[0])}: {name}")
                 for job in missing:
                     runner.run(job)
         except MirnetError:

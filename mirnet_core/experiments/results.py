@@ -4,6 +4,7 @@ import math
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,7 +13,7 @@ import pandas as pd
 from safetensors import safe_open
 
 from mirnet_core.datasets.catalogue import load_records
-from mirnet_core.datasets.folds import load_folds
+from mirnet_core.datasets.folds import Fold, load_folds
 from mirnet_core.evaluation.cohort import Cohort, Scored
 from mirnet_core.evaluation.comparison import Result, RunFacts, is_still_improving
 from mirnet_core.evaluation.metrics import Outcome
@@ -69,7 +70,7 @@ def count_photos(root: Path) -> tuple[int, int]:
 
 
 def keep_results(root: Path, folder: Path, tested: bool, seconds: float) -> None:
-    """Copy a study's answers into `folder`, with the labels that score them and the facts of its first run."""
+    """Copy a study's answers into `folder`, with the labels that score them and the facts of each run."""
     names = [*VALIDATION_FILES, *EXPERIMENT_FILES]
     if tested:
         names += [TEST_OUTCOME, TEST_LABELS, TEST_RECORDS]
@@ -79,39 +80,41 @@ def keep_results(root: Path, folder: Path, tested: bool, seconds: float) -> None
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, copy)
 
-    run = read_json(root / "models/classifiers/runs.json")["runs"][0]
-    networks = [root / "models" / part for part in ("backbone", f"classifiers/{run}", f"specialists/{run}")]
-    facts = RunFacts(
-        parameters=sum(_count_weights(file) for network in networks for file in network.rglob("*.safetensors")),
-        photos=len(load_folds(root / FOLDS)[0].train),
-        specialists=len(list((root / "models/specialists" / run).glob("specialist*/"))),
-        seconds=round(seconds, 1),
-        still_improving=any(map(is_still_improving, _validation_curves(root))),
-    )
-    write_json(folder / FACTS, facts.model_dump())
+    runs, folds = read_json(root / "models/classifiers/runs.json")["runs"], load_folds(root / FOLDS)
+    facts = [_facts(root, run, fold, seconds / len(runs)) for run, fold in zip(runs, cycle(folds))]
+    write_json(folder / FACTS, [each.model_dump() for each in facts])
 
 
-def read_facts(folder: Path) -> RunFacts:
-    return RunFacts.parse(read_json(folder / FACTS), folder / FACTS)
+def read_facts(folder: Path) -> list[RunFacts]:
+    return [RunFacts.parse(values, folder / FACTS) for values in read_json(folder / FACTS)]
 
 
 def read_result(folders: Sequence[Path]) -> Result:
-    """A model's runs, from jobs of one run each. A job that went on to the test photos is scored on those."""
-    runs = [_scored(folder) for folder in folders]
-    return Result(Schema.load(folders[0] / SCHEMA), runs, [read_facts(folder) for folder in folders])
+    """A model's runs, from jobs of one seed each. A job that went on to the test photos is scored on those."""
+    runs = [run for folder in folders for run in _scored(folder)]
+    facts = [each for folder in folders for each in read_facts(folder)]
+    return Result(Schema.load(folders[0] / SCHEMA), runs, facts)
 
 
-def _scored(folder: Path) -> Scored:
+def _scored(folder: Path) -> list[Scored]:
     if not (folder / TEST_OUTCOME).exists():
-        return Answers.read(folder).validation.seeds[0]
+        validation = Answers.read(folder).validation
+        return [validation.fit.score(outcome) for outcome in validation.runs.values()]
     truth, records = LabelTable.load(folder / TEST_LABELS).values, load_records(folder / TEST_RECORDS)
-    return Scored.align(truth, records, Outcome.load(folder / TEST_OUTCOME)).internal()
+    return [Scored.align(truth, records, Outcome.load(folder / TEST_OUTCOME)).internal()]
 
 
-def _validation_curves(root: Path) -> list[list[float]]:
-    """For each classifier and specialist that a study trained, its validation score after each epoch."""
+def _facts(root: Path, run: str, fold: Fold, seconds: float) -> RunFacts:
+    networks = [root / "models" / part for part in ("backbone", f"classifiers/{run}", f"specialists/{run}")]
     epochs = pd.concat(pd.read_csv(root / f"metrics/curves/{stage}.csv") for stage in ("train", "specialists"))
-    return [scores.tolist() for _, scores in epochs.dropna(subset="validation").groupby("model")["validation"]]
+    curves = epochs.dropna(subset="validation").groupby("model")["validation"]
+    return RunFacts(
+        parameters=sum(_count_weights(file) for network in networks for file in network.rglob("*.safetensors")),
+        photos=len(fold.train),
+        specialists=len(list((root / "models/specialists" / run).glob("specialist*/"))),
+        seconds=round(seconds, 1),
+        still_improving=any(is_still_improving(scores.tolist()) for model, scores in curves if run in str(model)),
+    )
 
 
 def _count_weights(file: Path) -> int:
