@@ -1,5 +1,7 @@
 """Score every run on its validation photos. An experiment that stops here never looks at a test photo."""
 
+from pathlib import Path
+
 import numpy as np
 
 from mirnet_core.datasets.catalogue import load_records
@@ -22,9 +24,9 @@ def main() -> None:
     synthetic = any(entry.synthetic for entry in PhotoPack(paths.FIT_PHOTOS).entries if entry.role == "train")
     summary = Validation(Schema.load(paths.FIT_SCHEMA), fit, runs).summary()
     write_json(paths.METRICS / "validation.json", summary | {"synthetic": synthetic})
-    # These are of the model before, and an experiment that stops here would show them as its own.
-    for name in ("test.json", "segmentation.json"):
-        (paths.METRICS / name).unlink(missing_ok=True)
+    # These are of the model before. They are emptied, since `dvc exp apply` brings back what an experiment has removed.
+    for path in filter(Path.exists, (paths.METRICS / "test.json", paths.METRICS / "segmentation.json")):
+        write_json(path, {})
 
 
 if __name__ == "__main__":

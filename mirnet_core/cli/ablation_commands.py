@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from mirnet_core.cli.flags import Force
-from mirnet_core.errors import MirnetError, refuse_to_replace
+from mirnet_core.errors import MirnetError
 
 Only = Annotated[
     list[str] | None,
@@ -53,12 +53,12 @@ def _adopt(plan: str | None, variant: str) -> None:
 
 def _run(name: str, out: Path | None, only: list[str] | None, dry_run: bool, force: bool) -> None:
     from mirnet_core.evaluation.ablation import BASE, compare
-    from mirnet_core.experiments.ablation import run_ablation
+    from mirnet_core.experiments.ablation import run_ablation, tables_output
     from mirnet_core.experiments.adoption import ABLATIONS, AblationRecord
     from mirnet_core.experiments.parts import fit_to_study
     from mirnet_core.experiments.plan import PLANS, Plan, select
     from mirnet_core.experiments.runner import Job
-    from mirnet_core.report.ablation import foreign_files, write_ablation
+    from mirnet_core.report.ablation import ablation_files
     from mirnet_core.study.study import Study
 
     plan, path = Plan.find(name)
@@ -71,9 +71,7 @@ def _run(name: str, out: Path | None, only: list[str] | None, dry_run: bool, for
     settings = plan.settings(current, path, study.root)
     wanted = select(settings, only)
     folder = out or study.root / ABLATIONS / path.stem
-    if folder.is_file():
-        raise MirnetError(f"--out {folder}: this is a file. Give a folder.")
-    refuse_to_replace([] if force else foreign_files(folder), "Give another --out")
+    output = tables_output(study, folder, force)
     if dry_run:
         from mirnet_core.experiments.estimate import print_estimate  # imports torch
 
@@ -84,7 +82,10 @@ def _run(name: str, out: Path | None, only: list[str] | None, dry_run: bool, for
     for missing in (each for each in settings if each not in ablation.variants):
         remarks.append(f"{missing}: {'failed' if missing in ablation.failed else 'not run yet'}.")
     if len(ablation.variants) > 1:
-        print(write_ablation(compare(ablation.variants, plan.metrics), [*remarks, *ablation.caveats], folder))
+        files = ablation_files(compare(ablation.variants, plan.metrics), [*remarks, *ablation.caveats])
+        print(files["table.md"])
+        for file, text in files.items():
+            output.write(folder / file, text.encode())
         experiments = {each: scores.experiment for each, scores in ablation.variants.items()}
         AblationRecord(plan=plan, experiments=experiments, data=ablation.data).save(study, path.stem)
         print(f"The table and its plot are in {folder}.")
@@ -115,7 +116,5 @@ def compare(
         print(to_json(card, indent=2, inf_nan_mode="null").decode())
         return
     print(f"A is {first}. {a.describe()}", f"B is {second}. {b.describe()}", "", difference_text(card), sep="\n")
-    if any(len(each.validation.folds_by_seed[0]) == 1 for each in (a, b)):
-        print("With one fold, the validation photos also chose the epoch and the thresholds, which flatters a score.")
     if b.synthetic:
         print(SYNTHETIC)

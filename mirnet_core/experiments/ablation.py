@@ -14,7 +14,10 @@ from mirnet_core.experiments.plan import with_every_bundle
 from mirnet_core.experiments.results import EXPERIMENT_FILES, Answers, read_facts
 from mirnet_core.experiments.runner import Job, Runner
 from mirnet_core.experiments.snapshot import Snapshot
+from mirnet_core.files import write_json
+from mirnet_core.inference.overwriting import Output
 from mirnet_core.progress import warn
+from mirnet_core.report.ablation import FILES
 from mirnet_core.study.study import Study
 
 SYNTHETIC = "The data is synthetic, so this is no evidence of accuracy."
@@ -52,14 +55,26 @@ def run_ablation(study: Study, plan: str, settings: Mapping[str, dict[str, Any]]
                     ablation.failed.append(name)
             if folder.exists():
                 experiment = experiments.add(f"{plan} {name}", folder)
-                validation = Answers.read(folder).validation
-                ablation.variants[name] = VariantScores.of(validation, experiment, read_facts(folder).seconds)
+                validation, seconds = Answers.read(folder).validation, sum(run.seconds for run in read_facts(folder))
+                ablation.variants[name] = VariantScores.of(validation, experiment, seconds)
         base = Answers.read(runner.folder(Job(settings[BASE])))
     ablation.variants[BASE].add_baselines(base.validation)
     notes = [source["note"] for source in base.sources.values() if source["note"]]
     ablation.data = base.describe()
     ablation.caveats = [ablation.data, *[SYNTHETIC] * base.synthetic, *notes]
     return ablation
+
+
+def tables_output(study: Study, folder: Path, force: bool) -> Output:
+    """Stop if the user's own or edited file is in a table's place. One that git has as it is cannot be lost."""
+    if folder.is_file():
+        raise MirnetError(f"--out {folder}: this is a file. Give a folder.")
+    output, tables = Output("--out", folder, force), [folder / name for name in FILES]
+    committed = {line.split()[2] for line in study.git("ls-tree", "-r", "HEAD").splitlines()}
+    present = [table for table in tables if table.is_file()]
+    output.adopt(table for table in present if study.git("hash-object", str(table.resolve())).strip() in committed)
+    output.protect(tables)
+    return output
 
 
 class Experiments:
@@ -74,19 +89,23 @@ class Experiments:
         self._git("read-tree", self._head)
         self._git("add", "--update")
         self._git("update-index", "--add", "--", *untracked.split("\0")[:-1])
-        # These are the figures of the study's own model, and would pass for each variant's.
-        self._git("update-index", "--force-remove", "metrics/test.json", "metrics/segmentation.json")
+        # The study's own figures would pass for each variant's, and `dvc exp apply` would bring removed files back.
+        write_json(empty := snapshot.root / "empty.json", {})
+        for name in ("metrics/test.json", "metrics/segmentation.json"):
+            self._stage(name, empty)
 
     def add(self, title: str, results: Path) -> str:
         """Returns the experiment's name."""
         words = re.sub("[^A-Za-z0-9]+", "-", title).strip("-")[:60]
         name = f"{words}-{results.name}".lstrip("-")
         for file in EXPERIMENT_FILES:
-            blob = self._git("hash-object", "-w", str(results / file))
-            self._git("update-index", "--add", "--cacheinfo", "100644", blob, file)
+            self._stage(file, results / file)
         commit = self._git("commit-tree", "--no-gpg-sign", "-p", self._head, "-m", name, self._git("write-tree"))
         self._git("update-ref", f"refs/exps/{self._head[:2]}/{self._head[2:]}/{name}", commit)
         return name
+
+    def _stage(self, name: str, content: Path) -> None:
+        self._git("update-index", "--add", "--cacheinfo", "100644", self._git("hash-object", "-w", str(content)), name)
 
     def _git(self, *arguments: str) -> str:
         environment = os.environ | IDENTITY | {"GIT_INDEX_FILE": str(self._index)}

@@ -54,6 +54,10 @@ class Output:
             return False
         return file.is_file() and (not file.stat().st_size or _entry(file.name, file) in self._written)
 
+    def adopt(self, files: Iterable[Path]) -> None:
+        """Treat these files, as they are now, like an earlier run's."""
+        self._written |= {_entry(file.name, file) for file in files}
+
     def protect(self, files: Iterable[Path]) -> None:
         """Stop if one of these files is the user's."""
         existing = [file for file in files if file.exists()]

@@ -1,9 +1,7 @@
 """An ablation's table as Markdown, CSV and LaTeX, and its plot. And the difference between two revisions."""
 
-import re
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +11,7 @@ from matplotlib.figure import Figure
 from mirnet_core.datasets.catalogue import as_csv
 from mirnet_core.evaluation.ablation import BASE
 from mirnet_core.report.style import GREY, METRICS, PALETTE, render
-from mirnet_core.report.tables import as_latex, as_markdown, plain_markdown, show, show_p, write_texts
+from mirnet_core.report.tables import as_latex, as_markdown, plain_markdown, show, show_p
 
 OVER_FOLDS = (
     "Out-of-fold photos; mean ± sd over folds. Intervals and p are corrected for overlapping folds (Nadeau and Bengio)."
@@ -23,36 +21,21 @@ OVER_SUBJECTS = (
     "they leave out the luck of training."
 )
 METHOD = "Holm's adjustment is over the variants. Baselines pool the folds. Time counts the stages that had to run."
-# A pattern that each file has held in every release, by which it is told from a user's file of that name.
-MARKS = {
-    "table.md": b"adjustment is over the variants",
-    "table.tex": b"adjustment is over the variants",
-    "table.csv": b"metric,variant,mean,sd,",
-    "plot.svg": b"Corrected 95% intervals|Paired 95% intervals over subjects",
-}
+FILES = "table.md", "table.csv", "table.tex", "plot.svg"
 
 
-def foreign_files(folder: Path) -> list[Path]:
-    """The files in `folder` that `write_ablation` would replace, and did not write."""
-    paths = [folder / name for name in MARKS if (folder / name).exists()]
-    return [path for path in paths if not re.search(MARKS[path.name], path.read_bytes())]
-
-
-def write_ablation(results: pd.DataFrame, caveats: Sequence[str], folder: Path) -> str:
-    """Write the table and the plot of what `evaluation.ablation.compare` gives. Returns the table as Markdown."""
+def ablation_files(results: pd.DataFrame, caveats: Sequence[str]) -> dict[str, str]:
+    """The text of each of `FILES`: the table and the plot of what `evaluation.ablation.compare` gives."""
     has_folds = bool(results["sd"].notna().any())
     tables = [_cells(str(metric), rows, has_folds) for metric, rows in results.groupby("metric", sort=False)]
     note = " ".join([OVER_FOLDS if has_folds else OVER_SUBJECTS, METHOD, *caveats])
-    markdown = "\n".join([*map(as_markdown, tables), plain_markdown(note), ""])
     intervals = "Corrected 95% intervals over folds." if has_folds else "Paired 95% intervals over subjects."
-    files = {
-        "table.md": markdown,
+    return {
+        "table.md": "\n".join([*map(as_markdown, tables), plain_markdown(note), ""]),
         "table.csv": as_csv(results.assign(note=" ".join(caveats))),
         "table.tex": "\n".join(as_latex(table, note) for table in tables),
         "plot.svg": render(partial(_plot, results), [intervals, *caveats]),
     }
-    write_texts(folder, files)
-    return markdown
 
 
 def difference_text(card: dict[str, Any]) -> str:

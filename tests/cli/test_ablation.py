@@ -4,6 +4,7 @@ from mirnet_core.errors import MirnetError
 from mirnet_core.experiments.parts import fit_to_study
 from mirnet_core.experiments.plan import PLANS, Plan, with_every_bundle
 from mirnet_core.params.nesting import flattened, merged, nested
+from mirnet_core.params.recipe import load_recipe
 from mirnet_core.settings import read_yaml
 from tools.sync import ROOT
 
@@ -147,6 +148,19 @@ def test_each_part_is_taken_away_alone(capsys):
     assert resnet.items() >= (plain | {"specialists.colour": False, "decide.calibrate": False}).items()
     assert not [key for key in resnet if key.startswith(("segmenter", "split", "train.epochs"))]
     assert (remarks, capsys.readouterr().err) == ([], "")
+
+
+@pytest.mark.parametrize("recipe", ["cpu", "few-labels"])
+def test_the_plain_resnet_takes_nothing_but_the_epochs_from_a_laptops_recipe(recipe, capsys):
+    study = merged(DEFAULTS | ALL_EXCLUSIVE, load_recipe(recipe))
+    plan, path = Plan.find("parts")
+    own, usual = (
+        fit_to_study(plan, current, ROOT)[0].settings(current, path)["plain ResNet-18"]
+        for current in (study, DEFAULTS | ALL_EXCLUSIVE)
+    )
+    changes = {"train": {"epochs": max(6, study["train"]["epochs"])}, "segmenter": study["segmenter"]}
+    assert own == merged(usual, changes)
+    assert not capsys.readouterr().err
 
 
 def test_a_part_that_is_off_is_said_to_be_off_and_shared_nodes_meet_an_mlp():

@@ -1,12 +1,16 @@
 """Keeping a variant of an ablation."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from mirnet_core.errors import MirnetError
+from mirnet_core.experiments.ablation import Experiments, tables_output
 from mirnet_core.experiments.adoption import AblationRecord, adopt_variant, experiment_of, find_variant
 from mirnet_core.experiments.plan import Plan
+from mirnet_core.experiments.results import EXPERIMENT_FILES
+from mirnet_core.files import read_json, write_json
 from mirnet_core.params.nesting import flattened
-from mirnet_core.report.ablation import foreign_files
 from mirnet_core.study.study import Study
 from tools.sync import ROOT, default_params
 
@@ -65,6 +69,34 @@ def test_a_variant_of_several_plans_names_no_experiment():
         experiment_of(records, "base")
 
 
-def test_a_users_table_is_not_taken_for_an_ablations(tmp_path):
-    (tmp_path / "table.csv").write_text("photo,cracks\n")
-    assert foreign_files(tmp_path) == [tmp_path / "table.csv"]
+def commit(study):
+    for command in ("init -q", "add --all", "-c user.name=a -c user.email=a@b commit -qm results"):
+        study.git(*command.split())
+
+
+def test_an_edited_table_is_replaced_only_once_git_has_it(study):
+    commit(study)
+    folder = study.root / "tables"
+    for text in (b"first", b"second"):
+        tables_output(study, folder, force=False).write(folder / "table.md", text)
+    (folder / "table.md").write_text("second, with her remark")
+    with pytest.raises(MirnetError, match=r"table\.md.*--force"):
+        tables_output(study, folder, force=False)
+    commit(study)
+    tables_output(study, folder, force=False).write(folder / "table.md", b"third")
+    assert (folder / "table.md").read_text() == "third"
+
+
+def test_an_applied_variant_has_none_of_the_studys_test_figures(study, tmp_path_factory):
+    from dvc.repo import Repo
+
+    results = tmp_path_factory.mktemp("results")
+    for name in EXPERIMENT_FILES:
+        write_json(results / name, {"schema": "2.0", "stages": {}} if name == "dvc.lock" else {"variant": 1})
+    write_json(study.root / "metrics/test.json", {"macro_f1": 0.9})
+    study.git("init", "-q")
+    with Repo.init(str(study.root)) as repo:
+        commit(study)
+        repo.experiments.apply(Experiments(SimpleNamespace(study=study, root=results, inputs=[])).add("a", results))
+    assert read_json(study.root / "metrics/settings.css") == {"variant": 1}
+    assert read_json(study.root / "metrics/test.json") == {}

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from mirnet_core.evaluation.ablation import VariantScores, compare, holm, paired_difference
-from mirnet_core.report.ablation import foreign_files, write_ablation
+from mirnet_core.report.ablation import FILES, ablation_files
 
 BASE = np.array([0.60, 0.62, 0.58, 0.61, 0.59])
 BETTER = BASE + np.array([0.01, 0.02, 0.03, 0.04, 0.05])
@@ -31,12 +31,13 @@ def variant(*seeds):
     return VariantScores("x", 90, runs, baselines={"colour": {"macro_f1": 0.5}})
 
 
-def test_the_table_averages_seeds_and_keeps_names_as_text(tmp_path):
+def test_the_table_averages_seeds_and_keeps_names_as_text():
     results = compare({"base": variant(BASE), "=a_b | 5%": variant(BETTER - 0.1, BETTER + 0.1)}, ["macro_f1"])
-    markdown = write_ablation(results, ["A caveat."], tmp_path)
+    files = ablation_files(results, ["A caveat."])
+    markdown = files["table.md"]
     assert "| =a\\_b \\| 5% | 0.630 ± 0.019 | +0.030 [+0.001, +0.059] | 0.013 | 0.047 | 0.047 | 0 | 1.5 |" in markdown
     assert "| colour (baseline) | 0.500 |" in markdown
-    assert "macro_f1,'=a_b | 5%,0.63," in (tmp_path / "table.csv").read_text(encoding="utf-8")
-    assert r"{=a\_b $|$ 5\%} & {0.630 $\pm$ 0.019}" in (tmp_path / "table.tex").read_text(encoding="utf-8")
-    assert "A caveat." in (tmp_path / "plot.svg").read_text(encoding="utf-8")
-    assert foreign_files(tmp_path) == []
+    assert "macro_f1,'=a_b | 5%,0.63," in files["table.csv"]
+    assert r"{=a\_b $|$ 5\%} & {0.630 $\pm$ 0.019}" in files["table.tex"]
+    assert "A caveat." in files["plot.svg"]
+    assert tuple(files) == FILES

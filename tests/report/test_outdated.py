@@ -82,7 +82,7 @@ def test_a_studys_report_and_bundle_are_its_own_until_its_settings_change(study)
 def test_a_run_that_stops_at_validate_keeps_no_earlier_test_figures(study, monkeypatch):
     monkeypatch.chdir(study.root)
     validate.main()
-    assert {"test.json", "validation.json"} & {path.name for path in Path("metrics").iterdir()} == {"validation.json"}
+    assert study.json("metrics/test.json") == study.json("metrics/segmentation.json") == {}
 
 
 def test_every_other_stage_runs_before_the_report():
