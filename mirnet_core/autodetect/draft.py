@@ -224,9 +224,8 @@ def layout_yaml(layout: Layout) -> str:
         keys["tables"] = [_short(table, "file") for table in keys["tables"]]
     if layout.labels:
         keys["labels"] = labels_yaml(layout.labels)
-    return _dump(
-        "Where this source keeps its photos, masks and labels. Edit it, then run `mirnet check` on the source.", keys
-    )
+    comment = "# Where this source keeps its photos, masks and labels. Edit it, then run `mirnet check` on the source."
+    return f"{comment}\n{yaml_text(keys)}"
 
 
 def labels_yaml(labels: dict[str, LabelColumn]) -> dict[str, Any]:
@@ -242,7 +241,7 @@ def schema_yaml(schema: Schema) -> str:
         )
     for kind, pairs in keys.get("rules", {}).items():
         keys["rules"][kind] = list(map(_one_line, pairs))
-    return _dump("The study's labels and the rules between them. A label's id is group.label.", keys)
+    return f"# The study's labels and the rules between them. A label's id is group.label.\n{yaml_text(keys)}"
 
 
 def _text(path: Path) -> str:
@@ -297,9 +296,10 @@ def _one_line(items: dict[str, Any] | list[Any]) -> Any:
     return node
 
 
-def _dump(comment: str, keys: dict[str, Any]) -> str:
+def yaml_text(document: Any) -> str:
+    """A layout or schema as YAML, with any comments that it was loaded with."""
     yaml, text = YAML(), StringIO()
     yaml.width = 4096
     yaml.indent(mapping=2, sequence=4, offset=2)
-    yaml.dump(keys, text)
-    return f"# {comment}\n{text.getvalue()}"
+    yaml.dump(document, text)
+    return text.getvalue()

@@ -9,7 +9,7 @@ from mirnet_core.datasets import layout as layouts
 from mirnet_core.datasets.cells import plain
 from mirnet_core.datasets.layout import LabelColumn, Layout
 from mirnet_core.labels import schema as schemas
-from mirnet_core.labels.schema import Rules, Schema
+from mirnet_core.labels.schema import Schema
 
 # Title, layout and schema. The first that fits wins, so TonguExpert's full table comes before its manual one.
 _PUBLISHED = (
@@ -104,12 +104,8 @@ def as_grades(labels: Labels) -> Labels:
 
 
 def without_grades(schema: Schema) -> Schema:
-    groups = {key: group for key, group in schema.groups.items() if key not in _grades()}
-    rules = {
-        kind: [pair for pair in pairs if all(label.partition(".")[0] in groups for label in pair)]
-        for kind, pairs in schema.rules
-    }
-    return Schema(groups=groups, rules=Rules.model_validate(rules))
+    others = {label for label in schema.ids if label.partition(".")[0] not in _grades()}
+    return schema.only(others).model_copy(update={"name": ""})
 
 
 @cache

@@ -22,11 +22,4 @@ def commonest_labels(schema: Schema, truth: Truth, share: float) -> Schema:
     units.sort(key=lambda columns: -positives[columns].min())
     totals = np.cumsum([len(columns) for columns in units])
     count = np.abs(totals - share * len(schema.ids)).argmin() + 1
-    kept = {schema.ids[column] for columns in units[:count] for column in columns}
-
-    groups = {}
-    for key, group in schema.groups.items():
-        if labels := {label: names for label, names in group.labels.items() if f"{key}.{label}" in kept}:
-            groups[key] = group.model_copy(update={"labels": labels})
-    rules = {kind: [pair for pair in pairs if set(pair) <= kept] for kind, pairs in schema.rules}
-    return schema.model_copy(update={"groups": groups, "rules": rules})
+    return schema.only({schema.ids[column] for columns in units[:count] for column in columns})

@@ -1,6 +1,6 @@
 """A schema: the label groups, their display names, and the rules between labels."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -141,6 +141,15 @@ class Schema(Versioned):
         if rule.kind == "one_of":
             return f"{ids[0].partition('.')[0]} has exactly one true label"
         return _SENTENCES[rule.kind].format(*ids)
+
+    def only(self, ids: Collection[str]) -> Self:
+        """The schema of just these labels, with the rules among them."""
+        groups = {}
+        for key, group in self.groups.items():
+            if labels := {label: names for label, names in group.labels.items() if f"{key}.{label}" in ids}:
+                groups[key] = group.model_copy(update={"labels": labels})
+        rules = {kind: [(a, b) for a, b in pairs if a in ids and b in ids] for kind, pairs in self.rules}
+        return self.model_copy(update={"groups": groups, "rules": rules})
 
     def without_names(self) -> Self:
         """The schema without display names, so that renaming a label retrains nothing."""

@@ -13,15 +13,17 @@ def round_trip_yaml() -> YAML:
     return yaml
 
 
-def assign(document: Any, values: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
-    """Write nested `values` into a document, yielding a line per change."""
+def assign(document: Any, values: Mapping[str, Any], prefix: str = "") -> list[str]:
+    """Write nested `values` into a document. Returns a line for each that changed."""
+    changes = []
     for key, value in values.items():
         old = document.get(key)
         if isinstance(value, Mapping) and isinstance(old, Mapping):
-            yield from assign(old, value, f"{prefix}{key}.")
+            changes += assign(old, value, f"{prefix}{key}.")
         elif key not in document or old != value:
             document[key] = _one_line(value) if isinstance(value, list) else value
-            yield f"{prefix}{key}: {old} → {value}"
+            changes.append(f"{prefix}{key}: {old} → {value}")
+    return changes
 
 
 def known_part(values: Any, other: Any) -> Any:

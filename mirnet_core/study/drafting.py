@@ -2,11 +2,10 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from io import StringIO
 from pathlib import Path
 from typing import Any
 
-from mirnet_core.autodetect.draft import Draft, describe, labels_yaml, recognise, written_down
+from mirnet_core.autodetect.draft import Draft, describe, labels_yaml, recognise, written_down, yaml_text
 from mirnet_core.autodetect.published import as_signs
 from mirnet_core.autodetect.survey import Hints
 from mirnet_core.datasets.layout import Layout
@@ -68,12 +67,9 @@ def _schema_text(study: Study, draft: Draft, force: bool) -> str:
 
 def _edited(text: str | bytes, values: dict[str, Any]) -> str:
     """YAML with these values set, and its comments intact."""
-    yaml, result = round_trip_yaml(), StringIO()
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    document = yaml.load(text)
-    list(assign(document, values))
-    yaml.dump(document, result)
-    return result.getvalue()
+    document = round_trip_yaml().load(text)
+    assign(document, values)
+    return yaml_text(document)
 
 
 def layouts_with_signs(study: Study, sources: Any) -> dict[str, str]:
@@ -83,11 +79,9 @@ def layouts_with_signs(study: Study, sources: Any) -> dict[str, str]:
         file = study.root / source["layout"]
         labels = Layout.load(file).labels
         if as_signs(labels) != labels:
-            yaml, text = round_trip_yaml(), StringIO()
-            document = yaml.load(file)
+            document = round_trip_yaml().load(file)
             document["labels"] = labels_yaml(as_signs(labels))
-            yaml.dump(document, text)
             source["layout"] = f"layouts/{name}.yaml"  # a built-in layout stays as it is
-            texts[source["layout"]] = text.getvalue()
+            texts[source["layout"]] = yaml_text(document)
             print(f"{source['layout']} now maps its grades to yes/no signs: {', '.join(as_signs(labels))}.")
     return texts

@@ -4,11 +4,10 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from io import StringIO
 from pathlib import Path
 
 from mirnet_core.autodetect import words
-from mirnet_core.autodetect.draft import Draft, describe, schema_yaml
+from mirnet_core.autodetect.draft import Draft, describe, schema_yaml, yaml_text
 from mirnet_core.autodetect.labels import label_kind
 from mirnet_core.autodetect.survey import GUESS, listed
 from mirnet_core.datasets.catalogue import Problem
@@ -17,7 +16,7 @@ from mirnet_core.datasets.layout import Layout
 from mirnet_core.datasets.tables import SHAPES, read_table
 from mirnet_core.errors import MirnetError
 from mirnet_core.labels.schema import Schema
-from mirnet_core.params.nesting import round_trip_yaml
+from mirnet_core.params.nesting import assign, round_trip_yaml
 from mirnet_core.params.recipe import PACKAGE
 from mirnet_core.study.raw_copy import RawCopy
 from mirnet_core.study.study import Study
@@ -32,11 +31,11 @@ def choose_labels(study: Study, layout_file: str, draft: Draft, wanted: Sequence
         for name, source in study.params.own_sources().items()
         if source.role == "train" and source.layout != layout_file and (study.root / source.layout).is_file()
     }
-    fed = {label for layout in others.values() for target in layout.labels for label in _ids(target, draft.schema)}
+    fed = _ids([target for layout in others.values() for target in layout.labels], draft.schema)
     if wanted:
         return _without(draft, draft.layout.labels.keys() - _named(draft, wanted), fed, chosen=True)
 
-    new = {key: spec.column for key, spec in draft.layout.labels.items() if not fed & _ids(key, draft.schema)}
+    new = {key: spec.column for key, spec in draft.layout.labels.items() if not fed & _ids([key], draft.schema)}
     closed = any(layout.labels_chosen for layout in others.values())
     declined = set[str]()
     for name, layout in others.items() if new else ():
@@ -101,46 +100,34 @@ def _without(draft: Draft, targets: Collection[str], fed: set[str], chosen: bool
         column for column in dict.fromkeys([*draft.layout.covariates, *freed]) if column not in {*kept, SHAPES}
     ]
 
-    yaml, text = round_trip_yaml(), StringIO()
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    document = yaml.load(draft.layout_yaml)
+    document = round_trip_yaml().load(draft.layout_yaml)
     for key in [key for key in document["labels"] if str(key) in targets]:
         del document["labels"][key]
     if covariates:
-        document["covariates"] = yaml.seq(covariates)
-        document["covariates"].fa.set_flow_style()
+        assign(document, {"covariates": covariates})
     if chosen:
         document["labels_chosen"] = True
-    yaml.dump(document, text)
     layout = Layout.parse(document, "The drafted layout")
 
-    needed = fed | {label for target in layout.labels for label in _ids(target, draft.schema)}
-    schema = _pruned(draft.schema, {label for target in targets for label in _ids(target, draft.schema)} - needed)
+    needed = fed | _ids(layout.labels, draft.schema)
+    unwanted = _ids(targets, draft.schema) - needed
+    schema = draft.schema.only(set(draft.schema.ids) - unwanted)
     heading = draft.summary.removesuffix("\n".join(describe(draft.layout, draft.schema)))
     gone = [f'Column "{column}"' for column in freed if column not in kept]
     return replace(
         draft,
         layout=layout,
         schema=schema,
-        layout_yaml=text.getvalue(),
+        layout_yaml=yaml_text(document),
         schema_yaml=draft.schema_yaml if schema == draft.schema else schema_yaml(schema),
         summary=heading + "\n".join(describe(layout, schema)),
         problems=tuple(each for each in draft.problems if not each.message.startswith(tuple(gone))),
     )
 
 
-def _pruned(schema: Schema, ids: set[str]) -> Schema:
-    values = schema.model_dump(mode="json")
-    for key, group in values["groups"].items():
-        group["labels"] = {label: body for label, body in group["labels"].items() if f"{key}.{label}" not in ids}
-    groups = {key: group for key, group in values["groups"].items() if group["labels"]}
-    rules = {kind: [pair for pair in pairs if ids.isdisjoint(pair)] for kind, pairs in values["rules"].items()}
-    return Schema.parse(values | {"groups": groups, "rules": rules}, "The drafted schema")
-
-
-def _ids(target: str, schema: Schema) -> set[str]:
-    """The labels that a layout's key feeds: a group's, or one."""
-    return {schema.ids[column] for column in schema.columns[target]} if target in schema.groups else {target}
+def _ids(targets: Collection[str], schema: Schema) -> set[str]:
+    """The labels that these keys of a layout feed. A key is a group, or one label."""
+    return {label for label in schema.ids if label in targets or label.partition(".")[0] in targets}
 
 
 def _quoted(columns: Iterable[str]) -> str:

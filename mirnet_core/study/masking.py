@@ -29,7 +29,7 @@ def choose_masks(params: Any, files: Sequence[PhotoFile], first: bool) -> str:
     if _are_cut_out([file for file in files if not file.mask]):
         if masks or not first:
             return ""
-        list(assign(segmenter, SegmenterSettings(model="none").model_dump()))
+        assign(segmenter, SegmenterSettings(model="none").model_dump())
         return "These photos are already cut out, so segmenter.model is now none."
     if automask["enabled"] or pretrained_weights(params):
         automask.update(enabled=True, waiting=False)
@@ -39,7 +39,7 @@ def choose_masks(params: Any, files: Sequence[PhotoFile], first: bool) -> str:
     advice = "This recipe downloads nothing; after `mirnet use cpu`, foundation models draft the missing masks."
     if masks or not first:
         return advice
-    list(assign(segmenter, SegmenterSettings(model="none").model_dump()))
+    assign(segmenter, SegmenterSettings(model="none").model_dump())
     return f"With no masks to train a segmenter on, segmenter.model is now none: the model sees whole photos. {advice}"
 
 

@@ -56,12 +56,12 @@ class ParamsFile:
     def use(self, recipe: Mapping[str, Any]) -> list[str]:
         """Set what the data leaves open to the recipe's values. Returns a line for each value that changed."""
         with self.editing() as document:
-            return list(assign(document, recipe_values(recipe, document)))
+            return assign(document, recipe_values(recipe, document))
 
     def migrate(self) -> None:
         """Add the settings that an earlier version lacked, with values that keep its results, and drop retired ones."""
         defaults = round_trip_yaml().load(TEMPLATE / "params.yaml")
-        list(assign(defaults, AS_BEFORE))
+        assign(defaults, AS_BEFORE)
         with self.editing() as document:
             pretrain = document.get("pretrain") or {}
             if "size" not in pretrain and pretrain.get("enabled") is False:  # version 0.1.0 then ignored the weights

@@ -19,7 +19,7 @@ def suit_recipe(params: Any, notes: Annotations) -> dict[str, Any]:
     labelled = int((notes.truth != UNKNOWN).any(1).sum())
     name = recipe_for(labelled)
     recipe = load_recipe(name)
-    list(assign(params, recipe_values(recipe, params)))
+    assign(params, recipe_values(recipe, params))
     print(f"The recipe is {name}, the best measured for {labelled:,} labelled photos. `mirnet use` lists the others.")
     return recipe
 
@@ -40,7 +40,7 @@ def suit_split(params: Any, notes: Annotations, recipe: Mapping[str, Any]) -> No
             changes["bundle"] = {"runs": "all"}
     if not (chosen := dict(flattened(changes))):
         return
-    lines = list(assign(params, nested(chosen)))
+    lines = assign(params, nested(chosen))
     print(f"With {subjects:,} labelled subjects, the usual split would score too few photos, so params.yaml changes:")
     print(*(f"  {line}" for line in lines), sep="\n")
     if "holdout.test_share" in chosen:
