@@ -12,6 +12,7 @@ from mirnet_core.files import checksum, replacing
 from mirnet_core.inference.bundle import MANIFEST, Manifest
 from mirnet_core.inference.transfer import architecture, is_frozen, label_map_of, starting_manifest
 from mirnet_core.labels.schema import Schema
+from mirnet_core.networks.backbone_settings import MAE
 from mirnet_core.params.nesting import merged
 from mirnet_core.params.recipe import defaults, load_recipe, recipe_values
 from mirnet_core.params.recipes import RECIPES
@@ -37,10 +38,15 @@ class Start:
         bundle = bundle.expanduser()
         starting_manifest(bundle)
         built, name = architecture(bundle), _name(bundle)
-        if recipe is None:
-            recipe = _nearest_recipe(built, is_frozen(bundle))
-            print(f"Training follows the recipe {recipe}, with the bundle's own network.")
-        training = {key: value for key, value in load_recipe(recipe).items() if key not in ("segmenter", "pretrain")}
+        followed = recipe or _nearest_recipe(built, is_frozen(bundle))
+        settings = load_recipe(followed)
+        if not recipe:
+            print(f"Training follows the recipe {followed}, with the bundle's own network.")
+            if _network(merged(defaults(), settings)) != _network(built):  # the recipe's rate suits only its own
+                settings = merged(settings, {"train": {"backbone_rate": 1.0}})
+        training = {key: value for key, value in settings.items() if key not in ("segmenter", "pretrain")}
+        if (specialists := training.get("specialists", {})).get("backbone"):  # which would have to be downloaded
+            training["specialists"] = {"count": 0, "colour": specialists.get("colour", False)}
         taken = {
             "segmenter": {"from_bundle": name},
             "pretrain": {"enabled": False, "from_bundle": name},
@@ -96,13 +102,20 @@ class Start:
 def _nearest_recipe(built: Mapping[str, Any], frozen: bool) -> str:
     """The first recipe with the bundle's backbone, frozen or not as that is, and of the nearest encoder width."""
     distances = {}
-    for name in ("cpu", "small", "frozen", *sorted(path.stem for path in RECIPES.glob("*.yaml"))):
+    for name in ("cpu", "few-labels", "small", "frozen", *sorted(path.stem for path in RECIPES.glob("*.yaml"))):
         settings = merged(defaults(), load_recipe(name))
-        if (settings["backbone"]["name"], settings["backbone"]["frozen"]) == (built["backbone"]["name"], frozen):
+        if _network(settings) == _network(built) and settings["backbone"]["frozen"] == frozen:
             width = built["pretrain"].get("width")
             distances[name] = abs(settings["pretrain"]["width"] - width) if width else 0
     fallback = "frozen" if frozen else "cpu"  # their settings suit any backbone
     return min(distances, key=distances.__getitem__, default=fallback)
+
+
+def _network(settings: Mapping[str, Any]) -> str:
+    """The backbone's name, as a bundle has it, without the tag of its weights."""
+    name, weights = settings["backbone"]["name"], settings["pretrain"].get("weights", "random")
+    is_timm_vit = name == MAE and weights != "random" and "/" not in weights
+    return str(weights if is_timm_vit else name).partition(".")[0]
 
 
 def _name(bundle: Path) -> str:
