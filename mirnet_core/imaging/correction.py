@@ -82,15 +82,33 @@ class Corrector(Versioned):
         return cls.parse(read_json(folder / CORRECTOR_FILE), folder / CORRECTOR_FILE)
 
     def estimate(self, photo: Photo, mask: Mask) -> Correction:
-        if self.by_chart and (chart := find_chart(photo)):
+        chart = find_chart(photo) if self.by_chart or self._may_have_learned_with_charts else None
+        if chart and (self.by_chart or self._suits_reference(chart, photo, mask)):
             return Correction(chart=chart)
         return self.judge(survey(photo, mask) if self.reference else None)
 
     def warnings(self, photo: Photo, correction: Correction) -> list[str]:
         """The code of a warning, if this photo's correction may be unlike that of the training photos."""
-        if self.by_chart and not correction.chart:
+        if correction.chart:
+            return []
+        if self.by_chart:
             return ["no_chart"]
-        return ["chart_ignored"] if self.format == 2 and self.settings.chart and find_chart(photo) else []
+        return ["chart_ignored"] if self._may_have_learned_with_charts and find_chart(photo) else []
+
+    @property
+    def _may_have_learned_with_charts(self) -> bool:
+        return self.format == 2 and self.settings.chart
+
+    def _suits_reference(self, chart: ChartFit, photo: Photo, mask: Mask) -> bool:
+        """False if the chart would take the photo away from the light that the classifier learned in.
+
+        The reference was fitted on the training photos as their charts, if any, had corrected them.
+        """
+        as_taken, charted = survey(photo, mask), survey(chart.apply(photo), mask)
+        if not (self.reference and as_taken and charted):
+            return True
+        cast_before, cast_after = (self.reference.read(around).sizes[1] for around in (as_taken, charted))
+        return bool(cast_after <= max(cast_before, self.reference.tolerances[1]))
 
     def judge(self, around: Surroundings | None) -> Correction:
         """The correction that brings these surroundings to the reference's light."""

@@ -31,7 +31,7 @@ WARNINGS = {
     "cut_off": "The frame cuts the tongue off. 舌体未拍全。",
     "grey": "The photo has no colour, so do not trust the findings. 照片没有颜色，结果不可信。",
     "no_chart": "The training photos show a colour chart, and this photo shows none. 训练照片含色卡，此照片没有。",
-    "chart_ignored": "This older model ignores the colour chart. Train it again. 旧模型不使用色卡，请重新训练。",
+    "chart_ignored": "The chart is not used: this model learned in other light. 训练照片光线不同，未使用色卡。",
     "too_small": "The tongue is too small in the photo. 舌体过小。",
 }
 

@@ -6,6 +6,8 @@ import pytest
 from mirnet_core.datasets.demo.drawing import draw_photo
 from mirnet_core.imaging.arrays import Box
 from mirnet_core.imaging.chart import find_chart
+from mirnet_core.imaging.colour_fitting import fit_corrector
+from mirnet_core.imaging.colour_reference import survey
 from mirnet_core.imaging.correction import Correction, Corrector, CorrectSettings, load_corrections, save_corrections
 from tests.imaging.charts import LIGHTS, PATCHES, as_jpeg, draw_chart, tongue_error, with_chart
 
@@ -55,13 +57,32 @@ def test_the_recorded_table_gives_the_same_corrections(tmp_path):
     assert load_corrections(tmp_path) == corrections
 
 
-@pytest.mark.parametrize(("form", "warnings"), [(1, []), (2, ["chart_ignored"]), (3, [])])
-def test_a_chart_is_ignored_unless_the_model_is_known_to_have_learned_with_charts(form, warnings):
+@pytest.mark.parametrize(("form", "used"), [(1, False), (2, True), (3, False)])
+def test_with_nothing_to_judge_by_a_stored_corrector_treats_a_chart_as_its_release_did(form, used):
     corrector = Corrector.parse({"format": form, "settings": {"dehaze": True}, "reference": None}, "corrector.json")
     photo, mask = scene(0)
-    assert corrector.estimate(photo, mask) == Correction()
-    assert corrector.warnings(photo, Correction()) == warnings
-    assert corrector.warnings(DRAWN.photo, Correction()) == []
+    correction = corrector.estimate(photo, mask)
+    assert correction == (CORRECTOR.estimate(photo, mask) if used else Correction())
+    assert corrector.warnings(photo, correction) == corrector.warnings(DRAWN.photo, Correction()) == []
+
+
+@pytest.mark.parametrize("learned_with_charts", [True, False])
+def test_a_corrector_of_format_2_uses_charts_only_if_they_lead_to_the_light_that_it_learned(learned_with_charts):
+    def in_clinic(index):
+        drawn, random = draw_photo(2, index, 192), np.random.default_rng(index)
+        photo, mask = with_chart(drawn.photo, drawn.mask, random)
+        return LIGHTS["tungsten"](photo, random), mask
+
+    light = Correction(chart=find_chart(LIGHTS["tungsten"](scene(0)[0], np.random.default_rng(0))))
+    learned = light if learned_with_charts else Correction()
+    surveys = [survey(Corrector.apply(photo, learned), mask) for photo, mask in map(in_clinic, range(40))]
+    corrector = fit_corrector(surveys, CorrectSettings()).model_copy(update={"format": 2})
+    charted = [(photo, mask) for photo, mask in map(in_clinic, range(40, 52)) if find_chart(photo)]
+    assert len(charted) >= 10
+    for photo, mask in charted:
+        correction = corrector.estimate(photo, mask)
+        assert bool(correction.chart) == learned_with_charts
+        assert corrector.warnings(photo, correction) == ([] if learned_with_charts else ["chart_ignored"])
 
 
 def test_correcting_a_part_gives_that_part_of_the_corrected_photo():
