@@ -7,6 +7,7 @@ from mirnet_core.cli.model_commands import Port
 
 def review(port: Port = 7861) -> None:
     """Correct a study's masks in the browser, the least certain first."""
+    from mirnet_core.segmentation.manual import tie_manual_masks
     from mirnet_core.segmentation.settings import AutomaskSettings
     from mirnet_core.study.study import Study
     from mirnet_core.web.local import wait_for_ctrl_c
@@ -15,6 +16,7 @@ def review(port: Port = 7861) -> None:
     study = Study.find()
     settings = AutomaskSettings.parse(study.params.read()["automask"], "params.yaml", "automask")
     sam, notice = find_sam(study.root, settings.sam)
+    tie_manual_masks(study.root)
     session = open_review(study.root, sam)
     with serving(session, port):
         print(notice)

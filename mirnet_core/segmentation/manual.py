@@ -1,28 +1,36 @@
 """Masks that the user has corrected. Each is named after its photo, and tied to that photo's pixels."""
 
+import binascii
 import os
+import re
 from base64 import b64decode, b64encode
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from hashlib import sha256
+from io import BytesIO
 from pathlib import Path, PurePosixPath
 from unicodedata import normalize
 
 import cv2
 import numpy as np
+from PIL import ExifTags
 
 from mirnet_core.datasets.mask_files import MASK_SUFFIXES, BadMask, read_mask
 from mirnet_core.datasets.pack import Entry, PhotoPack
 from mirnet_core.errors import MirnetError, first_few
-from mirnet_core.files import read_json, write_json
+from mirnet_core.files import read_json, write_all, write_json
 from mirnet_core.imaging.arrays import Mask, Photo
-from mirnet_core.imaging.io import MAX_PIXELS, find_files, upright_size
+from mirnet_core.imaging.io import MAX_PIXELS, PHOTO_SUFFIXES, UnreadablePhoto, find_files, open_image, upright_size
+from mirnet_core.imaging.metadata import without_metadata
 from mirnet_core.progress import warn
 
 FIT_PHOTOS, MANUAL_MASKS = "data/fit/photos.zip", "data/manual_masks"  # in a study
 NIFTI_SUFFIXES = (".nii", ".nii.gz")
 OTHER_ITK_SUFFIXES = frozenset({".mha", ".mhd", ".nrrd", ".gipl", ".vtk", ".hdr"})
 ASPECT_TOLERANCE = 0.01
+CAMERA_TAGS = {ExifTags.Base.GPSInfo, ExifTags.Base.Make, ExifTags.Base.Model}
+EMBEDDED_PHOTO = re.compile(rb'"imageData"\s*:\s*"([^"]+)"')
 TIES = "manual_masks.lock"
 LEVEL_TOLERANCE = 4  # saving a photo again moves its mean colours by less, and moving its frame by 1% by more
 
@@ -106,14 +114,23 @@ class Ties:
 
 
 def tie_manual_masks(root: Path) -> None:
-    """Tie a study's new masks to the photos that its pipeline has now. Call it before those photos can change."""
+    """Tie a study's new masks to the photos that its pipeline has now. Call it before those photos can change.
+
+    First they lose any camera's metadata, which `dvc push` would share.
+    """
+    write_all(_without_camera_metadata(root / MANUAL_MASKS))
     if (root / FIT_PHOTOS).is_file():
         pack = PhotoPack(root / FIT_PHOTOS)
         Ties(root).outdated(pack, ManualMasks(root / MANUAL_MASKS, pack.entries))
 
 
 def checked_manual_masks(pack: PhotoPack) -> ManualMasks:
-    """The manual masks for a stage. Stops if one was drawn on an earlier photo of the same name."""
+    """The manual masks for a stage. Stops if one holds a camera's metadata, or was drawn on an earlier photo."""
+    if tagged := list(_without_camera_metadata(Path(MANUAL_MASKS))):
+        raise MirnetError(
+            f"{first_few(tagged)}: this holds a camera's metadata, such as a GPS position, which `dvc push` would "
+            "share. Run `mirnet update`, which removes only that, and then `dvc repro`."
+        )
     manual = ManualMasks(Path(MANUAL_MASKS), pack.entries)
     root = Path(os.environ.get("DVC_ROOT", "."))  # the study itself, also for an experiment in a temporary copy
     if rows := Ties(root).outdated(pack, manual):
@@ -122,6 +139,22 @@ def checked_manual_masks(pack: PhotoPack) -> ManualMasks:
             "Delete the mask or draw it again, or run `mirnet review`, which shows it first."
         )
     return manual
+
+
+def _without_camera_metadata(folder: Path) -> dict[Path, bytes]:
+    """The clean content of each file that has any: a mask painted over a photo, or the photo that LabelMe embeds."""
+    cleaned = {}
+    for path in find_files(folder, {*PHOTO_SUFFIXES, ".json"}):
+        content = path.read_bytes()
+        embedded = EMBEDDED_PHOTO.search(content) if path.suffix.lower() == ".json" else None
+        with suppress(UnreadablePhoto, binascii.Error):  # it holds no picture
+            picture = b64decode(embedded[1]) if embedded else content
+            with open_image(BytesIO(picture)) as image:
+                is_tagged = CAMERA_TAGS & image.getexif().keys() or b"exif:GPS" in picture  # the latter in XMP
+            if is_tagged:
+                clean = without_metadata(picture)
+                cleaned[path] = content.replace(embedded[1], b64encode(clean)) if embedded else clean
+    return cleaned
 
 
 def _tie_key(name: str, content: bytes) -> str:

@@ -1,11 +1,13 @@
 """A manual mask belongs to the photo that it was drawn on, and to no later one of the same name."""
 
+import json
+from base64 import b64decode, b64encode
 from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 
 from mirnet_core.datasets.pack import Entry, MaskPack, write_pack
 from mirnet_core.errors import MirnetError
@@ -74,6 +76,31 @@ def test_a_mask_that_no_stage_has_seen_is_tied_before_the_photos_change():
     take(picture(1))
     with pytest.raises(MirnetError, match="photo has changed"):
         masks.main()
+
+
+@pytest.mark.parametrize("suffix", [".json", ".png"])
+def test_a_mask_that_holds_a_gps_position_stops_the_stage_until_it_has_lost_it(suffix):
+    (exif := Image.Exif())[ExifTags.IFD.GPSInfo] = {ExifTags.GPS.GPSAreaInformation: b"Ward 7"}
+    file = paths.MANUAL_MASKS / f"Wang Fang{suffix}"
+    if suffix == ".json":
+        picture(0).save(photo := BytesIO(), "JPEG", exif=exif)
+        save_labelme(file, block_mask())
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"imageData": b64encode(photo.getvalue()).decode()}))
+    else:
+        Image.fromarray(block_mask()).save(file, exif=exif)
+
+    def held():
+        return b64decode(json.loads(file.read_text())["imageData"]) if suffix == ".json" else file.read_bytes()
+
+    before = held()
+    with pytest.raises(MirnetError, match=r"Wang Fang.*GPS.*mirnet update"):
+        masks.main()
+    assert b"Ward 7" in held()
+    manual.tie_manual_masks(Path())
+    assert b"Ward 7" not in held()
+    assert np.array_equal(*(Image.open(BytesIO(each)) for each in (before, held())))
+    masks.main()
+    assert np.array_equal(MaskPack(paths.MASKS)[0], block_mask())
 
 
 def test_a_photo_that_is_used_whole_is_listed_as_such():
