@@ -13,10 +13,12 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 from mirnet_core.datasets.cells import plain
 from mirnet_core.datasets.exports import EXPORTS
 from mirnet_core.datasets.layout import Layout, TableFile
+from mirnet_core.datasets.shapes import Shape
 from mirnet_core.datasets.tables import UNNAMED, Table, read_table
 from mirnet_core.files import decode_text
 
 _NO_PROPERTIES = b'<coreProperties xmlns="http://schemas.openxmlformats.org/package/2006/metadata/core-properties"/>'
+_COCO_IMAGE = {"id", "file_name", "width", "height", "license"}
 _MALFORMED = ValueError, LookupError, TypeError, AttributeError  # what a reader raises when a part is missing
 
 
@@ -51,7 +53,7 @@ def pruned_export(data: bytes, export: str, columns: Collection[str]) -> bytes:
             (
                 record.photo,
                 record.size,
-                record.shapes and [(shape.label, shape.points.tolist()) for shape in record.shapes],
+                record.shapes and list(map(_content, record.shapes)),
                 {name: cell for name, cell in record.fields.items() if is_read(name)},
             )
             for record in EXPORTS[export].read(text)
@@ -60,6 +62,8 @@ def pruned_export(data: bytes, export: str, columns: Collection[str]) -> bytes:
     text = original = decode_text(data) or ""
     records = list(EXPORTS[export].read(text))
     unread = sorted({name for record in records for name in record.fields if not is_read(name)})
+    if export == "coco":  # people add columns to its list of images, such as a patient's name
+        unread += sorted({key for image in json.loads(text)["images"] for key in image} - _COCO_IMAGE)
     if not unread:
         return data
     if export == "list":
@@ -77,6 +81,11 @@ def pruned_export(data: bytes, export: str, columns: Collection[str]) -> bytes:
 def without_embedded_photo(data: bytes) -> bytes:
     """LabelMe keeps the whole photo in its file, with any metadata."""
     return re.sub(rb'("imageData"\s*:\s*)"[^"]*"', rb"\1null", data)
+
+
+def _content(shape: Shape) -> tuple[object, ...]:
+    """All that a shape says. A mask's pixels are compared as they are encoded."""
+    return shape.label, shape.kind, shape.points.tolist(), getattr(shape.pixels, "args", None)
 
 
 def _rows(file: TableFile, table: Table, columns: Collection[str]) -> list[list[str]]:

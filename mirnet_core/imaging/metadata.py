@@ -10,7 +10,7 @@ from contextlib import suppress
 from io import BytesIO
 from itertools import accumulate
 
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageOps
 from pillow_heif import open_heif
 
 from mirnet_core.imaging.io import UnreadablePhoto, open_image
@@ -23,26 +23,39 @@ _JPEG_KEPT = {0xE0: b"JFIF\0", 0xE2: b"ICC_PROFILE\0", 0xEE: b"Adobe"}  # of the
 _PNG_KEPT = b"IHDR PLTE IDAT IEND tRNS iCCP sRGB gAMA cHRM cICP sBIT pHYs".split()
 _WEBP_KEPT = b"VP8X", b"VP8 ", b"VP8L", b"ALPH", b"ICCP", b"ANIM", b"ANMF"
 # The tags that say how to decode the pixels, and the colour profile.
-_TIFF_KEPT = (*range(256, 260), 262, 266, 277, 278, 284, 317, 320, 322, 323, 338, 339, 347, *range(529, 533), 34675)
+_TIFF_KEPT = {256, 257, 258, 259, 262, 266, 277, 278, 284, 292, 293, 317, 320, 322, 323, 338, 339, 347}
+_TIFF_KEPT |= {529, 530, 531, 532, 34675}
 
 
 def without_metadata(data: bytes) -> bytes:
     """The same pixels, orientation and colour space, and nothing else. Of an unreadable file, only its start."""
-    with suppress(UnreadablePhoto), open_image(BytesIO(data)) as image:
-        match image.format:
-            case "JPEG" | "MPO":
-                return _jpeg(data, _needed_exif(image))
-            case "PNG":
-                has_exif = any(word in data for word in (b"eXIf", b"exif", b"XML:com.adobe.xmp"))
-                return _png(data, _needed_exif(image) if has_exif else Image.Exif())  # it costs a PNG's decoding
-            case "WEBP":
-                return _webp(data, _needed_exif(image))
-            case "TIFF":
-                return _tiff(data, image)
-            case "HEIF":
-                return _heif(data, image)
-        return data  # a BMP has no metadata
+    for remove in (_cut_out, _saved_anew):
+        with suppress(UnreadablePhoto), open_image(BytesIO(data)) as image:  # which any failure within becomes
+            return remove(data, image)
     return data[:UNREADABLE_START]
+
+
+def _cut_out(data: bytes, image: Image.Image) -> bytes:
+    match image.format:
+        case "JPEG" | "MPO":
+            return _jpeg(data, _needed_exif(image))
+        case "PNG":
+            has_exif = any(word in data for word in (b"eXIf", b"exif", b"XML:com.adobe.xmp"))
+            return _png(data, _needed_exif(image) if has_exif else Image.Exif())  # it costs a PNG's decoding
+        case "WEBP":
+            return _webp(data, _needed_exif(image))
+        case "TIFF":
+            return _tiff(data, image)
+        case "HEIF":
+            return _heif(data, image)
+    return data  # a BMP has no metadata
+
+
+def _saved_anew(_: bytes, image: Image.Image) -> bytes:
+    """A lossless file of the upright pixels, for a photo that can be read although its parts are in disorder."""
+    file = BytesIO()
+    ImageOps.exif_transpose(image).save(file, "TIFF", compression="tiff_adobe_deflate")
+    return _tiff(file.getvalue(), Image.open(file))
 
 
 def _needed_exif(image: Image.Image) -> Image.Exif:
@@ -116,7 +129,7 @@ def _tiff(data: bytes, image: Image.Image) -> bytes:
     """A new file of the first page's strips or tiles, as they are."""
     tags, own = _needed_exif(image), image.getexif()
     tags.endian = "<" if data.startswith(b"II") else ">"
-    tags.update({tag: own[tag] for tag in _TIFF_KEPT if tag in own})
+    tags.update({tag: own[tag] for tag in sorted(_TIFF_KEPT) if tag in own})
     is_tiled = ExifTags.Base.TileOffsets in own
     offsets, counts = (324, 325) if is_tiled else (273, 279)
     starts, lengths = (image.tag_v2[tag] for tag in (offsets, counts))  # type: ignore[attr-defined]
@@ -124,7 +137,10 @@ def _tiff(data: bytes, image: Image.Image) -> bytes:
     first = len(tags.tobytes().removeprefix(EXIF)) if is_tiled else 0  # Pillow adds that to a strip's offset itself
     tags[offsets] = tuple(accumulate(lengths[:-1], initial=first))
     blocks = (data[start : start + length] for start, length in zip(starts, lengths, strict=True))
-    return tags.tobytes().removeprefix(EXIF) + b"".join(blocks)
+    shorter = tags.tobytes().removeprefix(EXIF) + b"".join(blocks)
+    if Image.open(BytesIO(shorter)).tobytes() != image.tobytes():
+        raise ValueError("its pixels depend on a further tag")
+    return shorter
 
 
 def _heif(data: bytes, image: Image.Image) -> bytes:

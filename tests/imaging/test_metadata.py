@@ -85,3 +85,15 @@ def test_a_truncated_photo_stays_unreadable_and_loses_its_position(kind):
         assert SECRET.encode() not in clean
         with pytest.raises(UnreadablePhoto):
             decode_photo(clean)
+
+
+def test_a_readable_photo_whose_parts_are_in_disorder_keeps_its_pixels():
+    whole, byte_counts = saved("TIFF", description=SECRET), (279).to_bytes(2, "little") + b"\4\0"
+    assert whole.count(byte_counts) == 1
+    cleaned(whole.replace(byte_counts, (280).to_bytes(2, "little") + b"\4\0"))
+
+
+def test_a_mask_in_a_fax_format_keeps_its_pixels():
+    file = BytesIO()
+    picture(0).convert("1").save(file, "TIFF", compression="group3", tiffinfo={292: 1, 270: SECRET})
+    cleaned(file.getvalue())
