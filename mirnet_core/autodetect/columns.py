@@ -23,7 +23,13 @@ from mirnet_core.autodetect.places import copy_marks
 from mirnet_core.autodetect.published import Published, all_published
 from mirnet_core.autodetect.raters import MAJORITY, rater_column
 from mirnet_core.autodetect.splits import fold_columns
-from mirnet_core.autodetect.subjects import names_each_subject, note_spellings, subject_column, subject_in_name
+from mirnet_core.autodetect.subjects import (
+    first_visits,
+    names_each_subject,
+    note_spellings,
+    subject_column,
+    subject_in_name,
+)
 from mirnet_core.autodetect.survey import YES_CODES, ColumnKeys, Survey, listed
 from mirnet_core.autodetect.tables import Cells, Found, fact_in, fact_of, split_words
 from mirnet_core.datasets.annotations import spellings
@@ -73,6 +79,7 @@ def draft_columns(
     marks, subjects = copy_marks(names, survey), columns.get(subject)
     note_spellings(subjects or (), survey)
     in_name = subject_in_name(names, marks, subjects, survey) if subjects or not subject else ""
+    in_name = in_name or ("" if subject else first_visits(names, marks, survey))
     _note_doubts({} if published else columns, labelling, survey)
 
     photo = Counter(found.file.photo for found in tables).most_common(1)[0][0] if tables else ""

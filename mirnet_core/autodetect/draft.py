@@ -12,7 +12,7 @@ from mirnet_core.autodetect.classes import mask_values, name_numbered_columns, s
 from mirnet_core.autodetect.columns import draft_columns, gather, with_slots, without_rivals
 from mirnet_core.autodetect.files import SortedFiles, sort_files
 from mirnet_core.autodetect.labels import Labelling
-from mirnet_core.autodetect.places import Places, name_patterns
+from mirnet_core.autodetect.places import Places, name_patterns, with_starred_tables
 from mirnet_core.autodetect.published import holds_features, identify
 from mirnet_core.autodetect.raters import with_raters
 from mirnet_core.autodetect.splits import with_splits
@@ -90,7 +90,7 @@ def recognise(folder: Path, existing: Schema | None, extend: bool = True, hints:
     if published:
         keys["note"] = published.layout.note
         keys["synthetic"] = published.layout.synthetic and all(name.startswith("synthetic_") for name in finder.names)
-    layout, schema = Layout.parse(keys, "The drafted layout"), labelling.schema()
+    layout, schema = with_starred_tables(Layout.parse(keys, "The drafted layout"), folder), labelling.schema()
 
     _refuse_idle_hints(layout, survey)
     survey.reasons.columns = labelling.skipped

@@ -39,7 +39,8 @@ def read_folders(
     asked = "class" in (plain(word) for text in survey.hints.labels for word in items(text)) and "class" not in columns
     has_labels = any(spec.column != SHAPES for spec in labelling.labels.values())
     if not asked and "classes" not in survey.hints.read_as:
-        levels = [replace(level, kind="subject") if _holds_people(level, has_labels) else level for level in levels]
+        answers = {plain(cell) for spec in labelling.labels.values() for cell in columns.get(spec.column, ())}
+        levels = [replace(level, kind="subject") if _holds_people(level, answers) else level for level in levels]
     classes = [level for level in levels if level.kind == "class"]
     if classes and not asked and has_labels:
         survey.guess(f"The folders {listed(sorted(set(classes[0].cells.values())))} give no label, since a table does.")
@@ -93,14 +94,20 @@ def read_folders(
         survey.guess(f"The folders {listed(tasks)} are tasks, each with its own classes. Identical photos count once.")
 
 
-def _holds_people(level: _Level, has_labels: bool) -> bool:
-    """Whether these are many folders with a few photos each. Taken for classes, people's names would reach git."""
+def _holds_people(level: _Level, answers: set[str]) -> bool:
+    """Whether folders are people's, by their names or sizes. Taken for classes, people's names would reach git.
+
+    `answers` are the cells of the tables' labels. Where a table gives the labels, larger folders are people's too.
+    """
     names = set(level.cells.values())
     traits = words.SIGN, words.TONGUE, words.SHADE, words.CLASS_COLUMN
     described = [name for name in names if plain(name) in YES_NO or any(each.within(name) for each in traits)]
+    if level.kind in ("class", "folder") and words.are_people(names):
+        return not any(map(_is_batch, names))
     if level.kind != "class" or 2 * len(described) > len(names):
         return False
-    most_photos = 2 * _FEW_PHOTOS if has_labels else _FEW_PHOTOS
+    are_answers = 2 * sum(plain(name) in answers for name in names) > len(names)
+    most_photos = 2 * _FEW_PHOTOS if are_answers else _MANY if answers else _FEW_PHOTOS
     return len(names) >= _FEW_PHOTOS and len(level.cells) < len(names) * min(len(names), most_photos)
 
 

@@ -31,7 +31,7 @@ MOST_CODES = 10
 _SAMPLE = 500  # different cells that tell lists from classes
 _LONGEST = 40  # characters of a label; more are free text
 _NUMBER = re.compile(r"-?[\d.,]+(e[+_]?\d+)?%?")
-_DATE = re.compile(r"\d+[-/:年]\d+[-/:月]\d+.*")
+_DATE = re.compile(r"\d+[-/:年]\d+[-/:月]\d+.*|\d+\.\d\d?\.\d+.*")
 _PERSONAL_CELL = re.compile(r"\w@\w|^wxid_|(?<![\d.,])\d{5}|\d{3}[ )_-]+\d{3,4}[ _-]\d{4}")
 _MARKS = " ?？*＊~()（）[]\"'“”‘’`"
 
@@ -299,9 +299,10 @@ def is_covariate(name: str, counts: Cells) -> bool:
 
 
 def _is_personal(name: str, values: Cells) -> bool:
-    """Whether a column could identify a person, by its name or by cells with e-mail addresses or long numbers."""
+    """Whether a column could identify a person, by its name or by cells with names, e-mail or long numbers."""
     personal = sum(bool(_PERSONAL_CELL.search(value)) for value in values)
-    return words.PERSONAL.within(name) or 2 * personal > len(values)
+    are_names = not words.BACKGROUND.within(name) and words.are_people(values)  # a hospital may be in Zhangzhou
+    return words.PERSONAL.within(name) or 2 * personal > len(values) or are_names
 
 
 def unknown_codes(counts: Cells) -> list[str]:

@@ -1,8 +1,9 @@
 """The layout's words for where a folder's files lie, and for how their names relate."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
+from fnmatch import fnmatch
 from itertools import product
 from pathlib import Path, PurePosixPath
 
@@ -10,7 +11,8 @@ from mirnet_core.autodetect import words
 from mirnet_core.autodetect.files import PREVIEW, SortedFiles
 from mirnet_core.autodetect.survey import Survey
 from mirnet_core.datasets.cells import plain
-from mirnet_core.datasets.listing import ROBOFLOW_MARK, Name, files_in, original_names, starred
+from mirnet_core.datasets.layout import Layout
+from mirnet_core.datasets.listing import ROBOFLOW_MARK, Ignored, Name, expanded, files_in, original_names, starred
 from mirnet_core.imaging.io import PHOTO_SUFFIXES
 
 _MOST_COPIES = 30  # of one photo
@@ -41,14 +43,58 @@ class Places:
         return list(dict.fromkeys(places))
 
     def ignored(self) -> list[str]:
-        """Each other picture, or the highest folder above it that holds no photo or mask. Previews share a pattern."""
+        """The other pictures, or the highest folders that hold nothing else. A * spares git the names of patients."""
         if not (found := self._found).others:
             return []
-        parents = {path.parent for path in found.photos + found.masks + found.annotation_files}
-        used = {each for parent in parents for each in (parent, *parent.parents)}
-        highest = ([each for each in (path, *path.parents) if each not in used][-1] for path in found.others)
-        names = (each.relative_to(self._folder).as_posix() for each in dict.fromkeys(highest))
-        return list(dict.fromkeys(f"*{ending[0]}" if (ending := PREVIEW.search(name)) else name for name in names))
+        read = found.photos + found.masks + found.annotation_files
+        used = {each for parent in {path.parent for path in read} for each in (parent, *parent.parents)}
+        searched = ["*" if place == "." else f"{place}/*" for place in (self.photos, *self.of(read))]
+        alike = defaultdict[object, dict[str, None]](dict)
+        for path in found.others:
+            highest = [each for each in (path, *path.parents) if each not in used][-1]
+            name = highest.relative_to(self._folder).as_posix()
+            if preview := PREVIEW.search(name):
+                alike[preview[0]][f"*{preview[0]}"] = None
+            elif highest != path or any(fnmatch(name, place.replace("[", "[[]")) for place in searched):
+                alike[name.count("/"), re.split(r"[/_ -]", name)[-1]][name] = None
+        places = []
+        for names in map(list, alike.values()):
+            pattern = _pattern(names)
+            is_safe = pattern and not any(map(Ignored(self._folder, [pattern]).__contains__, read))
+            places += [pattern] if is_safe else names
+        return places
+
+
+def with_starred_tables(layout: Layout, folder: Path) -> Layout:
+    """The layout with one entry for tables that are read alike, since each may lie in a patient's own folder."""
+    alike = defaultdict(list)
+    for table in layout.tables:
+        path = PurePosixPath(table.file)
+        alike[table.model_dump_json(exclude={"file"}), len(path.parts), path.suffix].append(table)
+    for tables in alike.values():
+        names = [table.file for table in tables]
+        pattern = _pattern(names)
+        one = tables[0].model_copy(update={"file": pattern})
+        trial = Layout.model_construct(tables=(one,), ignore=layout.ignore)
+        if pattern and set(names) == {each.file for each in expanded(trial, folder).tables}:
+            keys: dict[str, object] = {"tables": (*(each for each in layout.tables if each not in tables), one)}
+            for key in ("masks", "boxes"):
+                keys[key] = tuple(dict.fromkeys(pattern if each in names else each for each in getattr(layout, key)))
+            layout = layout.model_copy(update=keys)
+    return layout
+
+
+def _pattern(names: list[str]) -> str:
+    """Paths of one depth, with a * for each part in which they differ. Empty if they are too few to be patients'."""
+    if len(names) < (3 if len({PurePosixPath(name).parent for name in names}) > 1 else 5):
+        return ""
+    levels = []
+    for parts in map(set, zip(*(name.split("/") for name in names), strict=True)):
+        endings = {"".join(re.findall(r"(?:[_ -][^_. -]+)?\.\w+$|[_ -][^_. -]+$", part)) for part in parts}
+        suffixes = {PurePosixPath(part).suffix for part in parts}
+        shared = next((each.pop() for each in (endings, suffixes) if len(each) == 1), "")
+        levels.append(parts.pop() if len(parts) == 1 else f"*{shared}")
+    return "/".join(levels)
 
 
 def copy_marks(names: list[str], survey: Survey) -> list[str]:

@@ -16,6 +16,11 @@ _FEW_PHOTOS = 10  # the same, where no word in the names says that a number is a
 _PERSON_IN_NAME = rf"(?<![a-z])({words.PERSON.pattern})[ _#-]?\d"
 _LETTER_IN_NAME = r"(?<![a-z\d])(p|pt|pid|s|id)[ _#-]?\d{1,6}(?!\d)"
 _FIRST_NUMBER = r"^([^\W\d_]*)[ _-]?\d+"
+_WEAK_MARKS = {"case", "cases", "s", "id"}  # which may also number a visit, a site or a photo
+# As in 张三_2, 20240301_张三 and ann_lee_20240301_front.
+_PERSON_NAME = r"^[\d _.-]*+(\D{2,}?)(?:[\d _.()-]*$|[ _.(-]*\d+[ _.(-])"
+_VIEW_LAST = r"^(.+)[ _-][^\W\d_]+\d?$"  # as in 张三_舌下 and ann_lee_side
+_UNDO = "If that is wrong, remove `subject_in_name` from the layout."
 _DATE = r"\D*((19|20)\d\d[01]\d[0-3]\d|\d{10,})"
 
 
@@ -45,7 +50,7 @@ def subject_column(columns: Mapping[str, Cells], tables: list[Found], survey: Su
 
 def names_each_subject(cells: Cells, subjects: Cells) -> bool:
     """Whether a column has a text of its own for each subject, and so is one more name for her."""
-    is_text = any(map(str.isalpha, "".join(filter(identifier, cells))))
+    is_text = any(map(str.isalpha, "".join(plain(cell) for cell in cells if identifier(cell))))
     return is_text and len(subjects) >= 5 and sorted(cells.values()) == sorted(subjects.values())
 
 
@@ -64,46 +69,79 @@ def subject_in_name(names: list[str], copy_marks: list[str], known: Cells | None
     # Namesakes in the folders of visits are one person. Any other folders may each number their photos anew.
     in_visits = all(any(map(words.VISIT.within, Name.parse(name).folders)) for name in names)
     photos = stems if in_visits else sorted(set(stems))
-    for pattern, most_photos in _patterns(photos, in_visits or len(set(originals)) < 1.1 * len(photos)):
-        found = subjects_in_names(photos, pattern)
-        sizes = Counter(map(subject_key, filter(None, found)))
-        if len(photos) > 2 * sizes.total() or not 1 < len(sizes) < sizes.total() <= most_photos * len(sizes):
-            continue
-        are_classes = len(sizes) ** 2 <= sizes.total()  # as in pale_1 to red_9
-        if most_photos == _FEW_PHOTOS and (are_classes or (known and _count_subjects(known) < known.total())):
-            continue
-        if known and _count_subjects(known) <= len(sizes) + found.count(""):
-            return ""
-        commonest = sizes.most_common(1)[0][0]
-        example = [stem for stem, subject in zip(photos, found, strict=True) if subject_key(subject) == commonest]
-        survey.guess(
-            f"By their names, the photos are of {len(sizes):,} people: {' and '.join(example[:2])} are of one. "
-            "If that is wrong, remove `subject_in_name` from the layout."
-        )
-        return pattern
+    are_distinct = in_visits or len(set(originals)) < 1.1 * len(photos)
+    marked = [each for each in _marked_ids(photos) if each.joins_photos]
+    unmarked = [each for each in _unmarked_ids(photos) if each.joins_photos and not each.are_classes]
+    if not are_distinct or (known and _count_subjects(known) < known.total()):
+        unmarked = []
+    best = min(marked, key=lambda each: (each.are_classes, len(each.sizes)), default=None) or next(iter(unmarked), None)
+    if not best or (known and _count_subjects(known) <= len(best.sizes) + best.ids.count("")):
+        return ""
+    commonest = best.sizes.most_common(1)[0][0]
+    example = [stem for stem, subject in zip(photos, best.ids, strict=True) if subject_key(subject) == commonest]
+    survey.guess(
+        f"By their names, the photos are of {len(best.sizes):,} people: {' and '.join(example[:2])} are of one. {_UNDO}"
+    )
+    return best.pattern
+
+
+def first_visits(names: list[str], copy_marks: list[str], survey: Survey) -> str:
+    """The layout's `subject_in_name` for names such as P001_visit1, of which nobody has a second yet."""
+    stems = [name.rpartition("/")[2] for name in original_names(names, copy_marks)]
+    for each in _marked_ids(stems):
+        rests = [re.sub(each.pattern, "", stem, count=1) for stem in stems]
+        are_visits = all(re.search(r"\d", rest) or words.VISIT.within(rest) for rest in rests)
+        if are_visits and len(each.sizes) == len(set(stems)):
+            survey.guess(f"{stems[0]} is taken as a photo of the person {each.ids[0]}, who may come again. {_UNDO}")
+            return each.pattern
     return ""
 
 
-def _patterns(stems: list[str], are_distinct: bool) -> Iterator[tuple[str, int]]:
-    """Where names may show the subject, the surest first, each with the most photos that one then has on average."""
+class _IdsInNames:
+    """What a pattern finds in the photos' names. A subject has `most_photos` at most, on average."""
 
-    def found(pattern: str) -> list[str]:
-        return sorted({match[1] for stem in stems if (match := re.search(pattern, stem))})
+    def __init__(self, stems: list[str], pattern: str, most_photos: int) -> None:
+        self.pattern, self.ids = pattern, subjects_in_names(stems, pattern)
+        self.sizes = Counter(map(subject_key, filter(None, self.ids)))
+        people, photos = len(self.sizes), self.sizes.total()
+        self.joins_photos = len(stems) <= 2 * photos and 1 < people < photos <= most_photos * people
+        self.are_classes = people**2 <= photos  # as in pale_1 to red_9
 
-    if people := found(_PERSON_IN_NAME):
-        yield rf"(?<![a-z])((?:{'|'.join(people)})[ _#-]?\d+)", MAX_PHOTOS
-    if letters := found(_LETTER_IN_NAME):
-        yield rf"(?<![a-z\d])((?:{'|'.join(letters)})[ _#-]?\d{{1,6}})(?!\d)", _MOST_PHOTOS
-    if not are_distinct:
-        return
-    prefixes = [prefix for prefix in found(_FIRST_NUMBER) if not _names_no_person(prefix)]
+
+def _marked_ids(stems: list[str]) -> Iterator[_IdsInNames]:
+    """Numbers that a word or a letter marks as a person's: patient7, or P007."""
+    if people := _marks(stems, _PERSON_IN_NAME):
+        yield _IdsInNames(stems, rf"(?<![a-z])((?:{people})[ _#-]?\d+)", MAX_PHOTOS)
+    if letters := _marks(stems, _LETTER_IN_NAME):
+        pattern = rf"(?<![a-z\d])((?:{letters})[ _#-]?\d{{1,6}})(?!\d)"
+        are_many = len(set(subjects_in_names(stems, pattern))) >= _FEW_PHOTOS  # a few may be sites
+        yield _IdsInNames(stems, pattern, MAX_PHOTOS if are_many else _MOST_PHOTOS)
+
+
+def _marks(stems: list[str], pattern: str) -> str:
+    """The words that the pattern finds, as alternatives. In case12_patient3 and s1_p007, only the second counts."""
+    found = set[str]()
+    for own in (set(re.findall(pattern, stem)) for stem in stems):
+        found |= own - _WEAK_MARKS or own
+    return "|".join(sorted(found))
+
+
+def _unmarked_ids(stems: list[str]) -> Iterator[_IdsInNames]:
+    """Names of people, numbers, and what precedes a view. No pattern may spell a name, since git keeps the layout."""
+    starts = Counter(filter(None, subjects_in_names(stems, _PERSON_NAME)))
+    of_cameras = sum(count for start, count in starts.items() if _is_camera_name(start))
+    if len(starts) >= 5 and 10 * of_cameras <= starts.total():
+        yield _IdsInNames(stems, _PERSON_NAME, _FEW_PHOTOS)
+    prefixes = set(subjects_in_names(stems, _FIRST_NUMBER))
     dated = sum(bool(re.match(_DATE, stem) or re.match(r"\D*20\d\d[-_.][01]\d[-_.]", stem)) for stem in stems)
-    if prefixes and len(prefixes) <= _MOST_PHOTOS and 2 * dated < len(stems):
-        start = rf"(?:{'|'.join(prefixes)})[ _-]?" if any(prefixes) else ""
-        yield rf"^({start}\d+)(?:[ _.(-]|\D+\d?$|$)", _FEW_PHOTOS
-    persons = r"^(\D{2,}?)[\d _.()-]*$"  # as in 张三_2 and ann_lee_visit1
-    if len(given := found(persons)) >= 5 and not any(map(_is_camera_name, given)):
-        yield persons, _FEW_PHOTOS
+    if 2 * dated >= len(stems):
+        return
+    if len(prefixes) <= _MOST_PHOTOS:
+        others = "|".join(sorted(filter(_names_no_person, prefixes)))
+        start = rf"^(?!(?:{others})[ _-]?\d)" if others else "^"
+        yield _IdsInNames(stems, rf"{start}([^\W\d_]*[ _-]?\d+)(?:[ _.(-]|\D+\d?$|$)", _FEW_PHOTOS)
+    if len(set(subjects_in_names(stems, r"[ _-]([^\W\d_]+)\d?$"))) ** 2 <= len(stems):
+        yield _IdsInNames(stems, _VIEW_LAST, _FEW_PHOTOS)
 
 
 def _names_no_person(prefix: str) -> bool:

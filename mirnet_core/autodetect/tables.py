@@ -297,6 +297,8 @@ def _found(sheet: Sheet, file: TableFile, column: int, header_row: int | None, f
         file, rows = file.model_copy(update={"header": tuple(names)}), [(0, names), *rows]
     table = table_below(rows, header_row or 0, file.file, file.header_rows)
     matches = finder.find([cells[column] for _, cells in table.rows], file.match)
+    if file.match == "name":
+        matches = [_beside(file, found, finder) if len(found) > 1 else found for found in matches]
     about_photos = [row for row, found in zip(table.rows, matches, strict=True) if found]
     return Found(
         file.model_copy(update={"photo": table.header[column]}),
@@ -304,6 +306,14 @@ def _found(sheet: Sheet, file: TableFile, column: int, header_row: int | None, f
         [found for found in matches if found],
         dict(zip(table.header, rows[(header_row or 0) + 1][1], strict=False)) if file.header_rows == 2 else {},
     )
+
+
+def _beside(file: TableFile, namesakes: list[int], finder: PhotoFinder) -> list[int]:
+    """The namesakes that share most folders with the table, as where each patient's folder has a 1.jpg and a table."""
+    own = set(Name.parse(file.file).folders)
+    shared = {photo: len(own.intersection(Name.parse(finder.names[photo]).folders)) for photo in namesakes}
+    most = max(shared.values())
+    return [photo for photo in namesakes if shared[photo] == most]
 
 
 def _is_flag(name: str) -> bool:

@@ -1,6 +1,7 @@
 """What people call their folders and columns."""
 
 import re
+from collections.abc import Collection
 
 from mirnet_core.datasets.cells import SPLITS, plain
 
@@ -71,7 +72,10 @@ BATCH = Words(
     "data new old extra more misc other_photos",
     "批 医院 新建文件夹",
 )
-VISIT = Words(r"visits? sessions? ses days? weeks? months? baseline follow_?up [vt]\d", "第.+[次周天] 初诊 复诊")
+VISIT = Words(
+    r"visits? sessions? ses days? weeks? months? baseline follow_?up [vt]\d before after pre post",
+    "第.+[次周天] 初诊 复诊 治疗[前后]",
+)
 CAMERA = Words(
     "img dsc[fn]? pxl dji gopr mvimg mmexport wx_?camera whatsapp screenshot capture frame scan untitled synthetic",
     "微信图片 截图 未命名",
@@ -79,6 +83,11 @@ CAMERA = Words(
 _PERSON = "subjects? subj sub patients? participants? persons? cases? volunteers? individuals? animal donor"
 PERSON = Words(_PERSON, "患者 病人 受试者 病例")
 SUBJECT_FOLDER = Words(f"{_PERSON} p s pt id", "患者 病人 受试者 病例")
+# The commonest Chinese ones that name no sign.
+SURNAME = Words(
+    "(?:zhang|wang|zhao|chen|zhou|liu|guo)[a-z]* (?:li|sun|zhu|lin|luo|gao|hu)_[a-z]{2,}",
+    r"(?<![^\W\d_])[王李张刘陈杨赵周吴徐孙朱胡郭何林罗郑梁谢宋唐许韩冯邓曹彭曾董袁潘蒋蔡][^\W\d_a-z]{1,2}(?![^\W\d_])",
+)
 
 FILE_COLUMN = Words(
     "files? filenames? fname filepath paths? images? imagename imagepath imageid imgs? photos? pictures? pics?",
@@ -131,6 +140,7 @@ NOTES = Words("notes? comments? remarks? description url path filename", "备注
 # These could identify a person, however often their values repeat.
 PERSONAL = Words(
     "(?:first|last|full|given|family|middle|maiden|nick|user|real|patient|subject|participant)_?name surname initials "
+    "name_of_(?:the_)?(?:patient|subject|participant) "
     "contact guardian kin spouse employer we_?chat weixin wx qq whatsapp telegram skype facebook instagram twitter "
     "e_?mail tel telephone fax address addr street village post_?code postal zip(?:_?code)? plz gps latitude longitude "
     "lat lon lng ip imei dob birth(?:day|date)? ssn passport nhs insurance licen[cs]e id_?card national_?id account",
@@ -193,6 +203,11 @@ def fold_in(name: str) -> int | None:
 
 def names_subject(column: str) -> bool:
     return SUBJECT_COLUMN.are(column) or RECORD_COLUMN.are(column)
+
+
+def are_people(names: Collection[str]) -> bool:
+    """Whether a third of these folders or cells bear a common surname, as those of Chinese patients do."""
+    return sum(map(SURNAME.within, names)) >= max(2, len(names) / 3)
 
 
 def checkbox_in(column: str) -> tuple[str, str] | None:

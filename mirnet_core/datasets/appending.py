@@ -9,12 +9,11 @@ from pathlib import Path, PurePosixPath
 
 from mirnet_core.datasets.cells import plain
 from mirnet_core.datasets.layout import Layout, TableFile
-from mirnet_core.datasets.listing import photos_and_masks
+from mirnet_core.datasets.listing import APPENDED, expanded, photos_and_masks
 from mirnet_core.datasets.tables import TABLE_SUFFIXES, read_table
 from mirnet_core.errors import MirnetError, first_few
 from mirnet_core.imaging.io import find_files
 
-_APPENDED = r"\.appended-\d+(?=\.\w+$)"
 _OWN_SOURCE = "Arrange it like the source, or add it as a source with another name."
 
 
@@ -26,8 +25,8 @@ def joined(source: Path, batch: Path, layout: Layout, force: bool) -> dict[str, 
         raise MirnetError(f"--append: the source's layout does not fit this folder. {_OWN_SOURCE}\n{error}") from error
     files, new = (by_name(folder) for folder in (source, batch))
     entries = defaultdict(list)  # a workbook is listed for each sheet, and a table for each rater
-    for table in layout.tables:
-        if table.file in files and not re.search(_APPENDED, table.file):
+    for table in expanded(layout, source).tables:
+        if table.file in files and not re.search(APPENDED, table.file):
             entries[table.file].append(table)
     for first, tables in entries.items():
         if name := first if first in new else len(entries) == 1 and _namesake(batch, new, tables, layout):
@@ -50,7 +49,7 @@ def joined(source: Path, batch: Path, layout: Layout, force: bool) -> dict[str, 
 
 def with_appended_tables(layout: Layout, folder: Path) -> Layout:
     """The layout with just those appended tables that the folder holds, each read like the one beside which it lies."""
-    tables = [each for each in layout.tables if not re.search(_APPENDED, each.file) or (folder / each.file).exists()]
+    tables = [each for each in layout.tables if not re.search(APPENDED, each.file) or (folder / each.file).exists()]
     listed = {table.file for table in tables}
     tables += [_as(table, name) for table in tables for name in _appended(folder, table.file) if name not in listed]
     return layout.model_copy(update={"tables": tuple(tables)})
@@ -65,7 +64,7 @@ def by_name(folder: Path) -> dict[str, Path]:
 def _appended(folder: Path, first: str) -> list[str]:
     if not (path := folder / first).is_file():
         return []
-    found = [file for file in path.parent.iterdir() if re.fullmatch(rf"{re.escape(path.stem)}{_APPENDED}.*", file.name)]
+    found = [file for file in path.parent.iterdir() if re.fullmatch(rf"{re.escape(path.stem)}{APPENDED}.*", file.name)]
     return sorted(file.relative_to(folder).as_posix() for file in found)
 
 

@@ -78,7 +78,7 @@ class _Part(Strict):
 class TableFile(_Part):
     """One table of a source, and how to read it."""
 
-    file: Place  # or the folder of an export that has a file for each photo
+    file: Place  # * stands for part of a name. Of an export that has a file for each photo, this is the folder
     export: Annotated[str, AfterValidator(_export)] = ""  # the tool's format, if the file is no plain table
     sheet: Word = ""  # of a workbook; else the first that has the photo column
     encoding: str = ""  # of a text file; else detected

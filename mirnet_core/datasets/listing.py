@@ -24,6 +24,7 @@ from mirnet_core.files import checksum
 from mirnet_core.imaging.io import PHOTO_SUFFIXES, find_files, is_junk
 
 MAX_PHOTOS = 200_000
+APPENDED = r"\.appended-\d+(?=\.\w+$)"  # in the name of a table that `add --append` has put beside an earlier one
 _FEW = 8  # files of one name, which are compared one by one
 ROBOFLOW_MARK = r"(_[a-z]{3,4})?\.rf\.[0-9a-z]+$"
 _UPLOAD_MARK = r"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}[-_]|^[0-9a-f]{8}(-|__)"  # as Label Studio prefixes names
@@ -60,12 +61,34 @@ def photos_and_masks(folder: Path, layout: Layout) -> tuple[dict[Path, str], dic
     if not folder.is_dir():
         raise MirnetError(f"{folder}: no such folder. Check the source's path.")
     photos = files_in(folder, layout.photos, PHOTO_SUFFIXES, layout.ignore)
-    masks = _mask_files(folder, layout, photos)
+    masks = _mask_files(folder, expanded(layout, folder), photos)
     photos = {path: name for path, name in photos.items() if path not in masks}
     if not photos:
         raise MirnetError(f"{folder / layout.photos}: holds no JPEG, PNG, BMP, TIFF, WebP or HEIC photo.")
     check_count(folder, len(photos))
     return photos, masks
+
+
+def expanded(layout: Layout, folder: Path) -> Layout:
+    """The layout with a table for each file that a table's * fits, and for those that were appended to such a file."""
+    patterns = [each.file for each in layout.tables if "*" in each.file and each.export not in PER_PHOTO.values()]
+    fitting = {pattern: _tables_fitting(folder, pattern, layout.ignore) for pattern in patterns}
+
+    def files(place: str) -> list[str]:
+        return fitting.get(place) or [place]
+
+    tables = tuple(each.model_copy(update={"file": name}) for each in layout.tables for name in files(each.file))
+    masks, boxes = (tuple(name for place in places for name in files(place)) for places in (layout.masks, layout.boxes))
+    return layout.model_copy(update={"tables": tables, "masks": masks, "boxes": boxes})
+
+
+def _tables_fitting(folder: Path, pattern: str, ignore: Collection[str]) -> list[str]:
+    ignored, escaped = Ignored(folder, ignore), PurePosixPath(pattern.replace("[", "[[]"))
+    first = {path for path in folder.glob(str(escaped)) if not re.search(APPENDED, path.name)}
+    stems, later = {path.with_suffix("") for path in first}, folder.glob(f"{escaped.with_suffix('')}.appended-*")
+    paths = first | {path for path in later if path.with_suffix("").with_suffix("") in stems}
+    names = (path.relative_to(folder) for path in paths if path not in ignored)
+    return sorted(name.as_posix() for name in names if not any(map(is_junk, name.parts)))
 
 
 def first_identical(paths: Sequence[Path]) -> list[int]:

@@ -14,7 +14,7 @@ from mirnet_core.datasets.annotations import Annotations
 from mirnet_core.datasets.catalogue import COVARIATE, Catalogue, Problem
 from mirnet_core.datasets.duplicates import SIGNATURE, signature
 from mirnet_core.datasets.layout import Layout
-from mirnet_core.datasets.listing import Name, PhotoFile, list_photos, path_of, relative
+from mirnet_core.datasets.listing import Name, PhotoFile, expanded, list_photos, path_of, relative
 from mirnet_core.datasets.mask_files import BadMask, read_box, read_mask
 from mirnet_core.datasets.pack import Entry, Role, write_pack
 from mirnet_core.datasets.shapes import Markup
@@ -32,6 +32,7 @@ class Listing:
 
     def __init__(self, folder: Path, layout: Layout, schema: Schema, role: Role = "train") -> None:
         self.folder, self.schema, self.role = folder, schema, role
+        layout = expanded(layout, folder)
         self.layout = layout.model_copy(update={"labels": {}}) if role == "unlabelled" else layout
         self.files, problems = list_photos(folder, self.layout)
         copies = [[name for name, _ in file.copies] for file in self.files]

@@ -13,6 +13,7 @@ from mirnet_core.autodetect.survey import GUESS, listed
 from mirnet_core.datasets.catalogue import Problem
 from mirnet_core.datasets.cells import items, plain
 from mirnet_core.datasets.layout import Layout
+from mirnet_core.datasets.listing import expanded
 from mirnet_core.datasets.tables import SHAPES, read_table
 from mirnet_core.errors import MirnetError
 from mirnet_core.labels.schema import Schema
@@ -77,7 +78,7 @@ def _named(draft: Draft, wanted: Sequence[str]) -> set[str]:
 def declined_columns(folder: Path, layout: Layout) -> set[str]:
     """The plain names of the columns that could be labels of this source, and are not: the user has left them out."""
     declined, used = set(), _label_columns(layout)
-    for file in layout.tables:
+    for file in expanded(layout, folder).tables:
         with suppress(MirnetError):  # its data may not have been pulled
             table = read_table(folder, file, file.photo or layout.columns.photo, layout.ignore)
             for at, name in enumerate(table.header):

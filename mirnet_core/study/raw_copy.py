@@ -5,18 +5,22 @@ import shlex
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache, cached_property
 from hashlib import file_digest, md5, sha256
+from itertools import count
 from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
 
 from mirnet_core.datasets.appending import by_name
-from mirnet_core.errors import refuse_to_replace
+from mirnet_core.errors import MirnetError, refuse_to_replace
 from mirnet_core.files import read_json, remove_file, write_all, write_json
 from mirnet_core.links import refuse_linked_folders
 from mirnet_core.progress import progress
 from mirnet_core.settings import Versioned
+from mirnet_core.study.clean_copy import link_files
 from mirnet_core.study.study import Study
+
+ORIGINALS = "data/originals"  # which neither git nor DVC tracks
 
 # Where the new content comes from: the user's folder, the copy with a new batch, or the copy alone.
 Origin = Literal["folder", "appended", "itself"]
@@ -46,12 +50,27 @@ class RawCopy:
             return CopyRecord.parse(read_json(path), path)
         return CopyRecord(format=1)  # so any file that would be replaced counts as edited
 
-    def differs_from(self, staged: Path) -> bool:
-        return self._digests(by_name(staged)) != self._present
+    def set_aside(self, staged: Path) -> None:
+        """Keep the whole copy, if becoming `staged` would lose any of it. It may be the user's only one."""
+        lost = set(self._present.values()) - set(self._digests(by_name(staged)).values())
+        for number in count(1) if lost else ():
+            name = f"{ORIGINALS}/{self.folder.name}" + (f".{number}" if number > 1 else "")
+            if not (kept := self._study.root / name).exists():
+                kept.parent.mkdir(exist_ok=True)
+                link_files(by_name(self.folder), staged.with_name("whole")).rename(kept)
+            if lost <= set(self._digests(by_name(kept)).values()):
+                print(f"{self.path} keeps only what the pipeline reads. All of it is in {name}, which is never shared.")
+                return
 
     def protect(self, staged: Path, advice: str) -> None:
         """Stop if becoming `staged` would undo an edit: a file that the user has changed, added, moved or deleted."""
         record, old, new = self.record, self._present, self._digests(by_name(staged))
+        is_elsewhere = not self.folder.exists() and Path(f"{self.folder}.dvc").exists()
+        if is_elsewhere and not record.copied <= set(new.values()):
+            raise MirnetError(
+                f"{self.path} is not on this computer, and has files that the new folder lacks or has changed. "
+                f"Run `dvc pull {self.path}.dvc` to compare the two, or add --force to replace it."
+            )
         ours = record.copied | record.arriving
         edits = [f"{self.path}/{name}" for name in old if old[name] not in ours and old[name] != new.get(name)]
         if old and not record.arriving:

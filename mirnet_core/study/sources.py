@@ -34,7 +34,7 @@ from mirnet_core.study.masking import choose_masks
 from mirnet_core.study.raw_copy import Origin, RawCopy
 from mirnet_core.study.sizing import suit_recipe, suit_split
 from mirnet_core.study.study import Study
-from mirnet_core.study.subjects import prefix_of, refuse_shared_ids
+from mirnet_core.study.subjects import prefix_of, refuse_shared_ids, with_returning_subjects
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,10 @@ def add_source(study: Study, asked: Addition, recipe: Mapping[str, Any] | None =
             files, layout = _appended(copy, folder, layout, scratch, asked.force)
             folder = link_files(files, scratch / "joined")
             untouched = {name for name, file in files.items() if file == copy.folder / name}
-        layout = _settle_subjects(study, asked, folder, with_appended_tables(layout, folder), role)
+        layout = with_appended_tables(layout, folder)
+        if known:
+            layout = with_returning_subjects(layout, study.root / known.path, folder)
+        layout = _settle_subjects(study, asked, folder, layout, role)
         if layout != draft.layout:
             draft = with_layout(draft, layout)
             if not layout_file.startswith("layouts/"):  # a built-in one stays as it is
@@ -88,17 +91,19 @@ def add_source(study: Study, asked: Addition, recipe: Mapping[str, Any] | None =
         _show(listing, draft, list(texts))
 
         staged = listing if asked.in_place else write_clean_copy(listing, scratch / "clean", untouched)
-        if not (asked.in_place or asked.force):
+        origin: Origin = "appended" if asked.append else "itself" if folder == copy.folder else "folder"
+        if not (asked.in_place or asked.force or origin == "itself"):
             advice = "Leave these out of the new folder" if asked.append else f"Make the same changes in {folder}"
             copy.protect(staged.folder, advice)
         if known:
-            _confirm(study, asked, known, staged if known.path == copy.path else listing)
+            _confirm(study, asked, known, staged if known.path == copy.path and origin != "itself" else listing)
             tie_manual_masks(study.root)
         if known and known.path != path:
             flag = " --in-place" * (known.path != copy.path)
             print(f"To go back, run `mirnet add {name} {shlex.quote(known.path)}{flag}`.")
         if not asked.in_place:
-            origin: Origin = "appended" if asked.append else "itself" if folder == copy.folder else "folder"
+            if origin == "itself":
+                copy.set_aside(staged.folder)
             copy.replace(staged.folder, origin, declined_columns(folder, layout), also=list(texts))
             study.start_keeping_manual_masks()
             print(
@@ -165,14 +170,15 @@ def _confirm(study: Study, asked: Addition, known: Source, listing: Listing) -> 
         return
     try:
         layout = with_appended_tables(Layout.load(file) if file.is_file() else listing.layout, earlier)
-        changes = Changes.between(Listing(earlier, layout, listing.schema, known.role), listing)
+        before = Listing(earlier, layout, listing.schema, known.role)
+        changes = Changes.between(before, listing)
     except MirnetError as error:
         warn(f"What {asked.name} held before cannot be read, so nothing is compared with it. {error}")
         return
     if asked.in_place and not Path(known.path).is_absolute():  # the copy's photos differ by their metadata
         changes = replace(changes, replaced=[])
     print(changes.as_text(asked.name))
-    loses_table = not asked.append and any(table not in listing.layout.tables for table in layout.tables)
+    loses_table = not asked.append and any(table not in listing.layout.tables for table in before.layout.tables)
     if lost := len(changes.removed) + len(changes.replaced):
         loss = f"take {lost:,} of its photos out of {asked.name}"
     elif loses_table and changes.relabelled:

@@ -1,12 +1,16 @@
 """Subject ids that two sources share: one clinic's returning patients, or two clinics that both count from 1."""
 
+from collections import Counter
 from pathlib import Path
 
+from mirnet_core.autodetect.subjects import subject_in_name
+from mirnet_core.autodetect.survey import Hints, Survey
 from mirnet_core.datasets.cells import subject_key
 from mirnet_core.datasets.layout import Layout
 from mirnet_core.datasets.source import Listing
 from mirnet_core.errors import MirnetError, first_few, suggest
 from mirnet_core.labels.schema import Schema
+from mirnet_core.progress import warn
 from mirnet_core.study.study import Study
 
 
@@ -16,6 +20,27 @@ def prefix_of(study: Study, name: str) -> str:
     if name not in sources:
         raise MirnetError(f'--same-people-as: this study fits on no source "{name}". {suggest(name, sources)}')
     return Layout.load(study.root / sources[name].layout).subject_prefix
+
+
+def with_returning_subjects(layout: Layout, earlier: Path, folder: Path) -> Layout:
+    """The layout with `subject_in_name`, if `folder` is the first version of a source whose names join photos."""
+    if layout.subject_in_name or not earlier.is_dir():
+        return layout
+    survey = Survey(folder, Hints())
+    pattern = _pattern_in(folder, layout, survey)
+    if not pattern or _pattern_in(earlier, layout, survey):  # then the user has done without it
+        return layout
+    warn(f"{survey.problems[0].message} The test set and the folds now go by these people, and so may change.")
+    return layout.model_copy(update={"subject_in_name": pattern})
+
+
+def _pattern_in(folder: Path, layout: Layout, survey: Survey) -> str:
+    try:
+        listing = Listing(folder, layout, Schema(), "unlabelled")
+    except MirnetError:  # `add` reports that itself
+        return ""
+    known = Counter(listing.annotations.facts["subject"]) if layout.columns.subject else None
+    return subject_in_name([file.name for file in listing.files], list(layout.copy_marks), known, survey)
 
 
 def refuse_shared_ids(study: Study, name: str, folder: Path, layout: Layout) -> None:

@@ -1,6 +1,5 @@
 """Bringing a study to this version of MIRNet. If it is stopped at any point, the same call finishes the job."""
 
-from mirnet_core.datasets.appending import by_name
 from mirnet_core.datasets.layout import Layout
 from mirnet_core.datasets.settings import Source
 from mirnet_core.datasets.source import Listing
@@ -9,12 +8,10 @@ from mirnet_core.files import scratch_folder
 from mirnet_core.labels.schema import Schema
 from mirnet_core.progress import warn
 from mirnet_core.segmentation.manual import tie_manual_masks
-from mirnet_core.study.clean_copy import link_files, write_clean_copy
+from mirnet_core.study.clean_copy import write_clean_copy
 from mirnet_core.study.label_columns import declined_columns
 from mirnet_core.study.raw_copy import RawCopy
 from mirnet_core.study.study import MANUAL_MASKS, Study
-
-ORIGINALS = "data/originals"  # which neither git nor DVC tracks
 
 
 def update_study(study: Study, force: bool) -> None:
@@ -36,18 +33,11 @@ def update_study(study: Study, force: bool) -> None:
 
 
 def _clean(study: Study, name: str, source: Source, copy: RawCopy) -> None:
-    """Version 0.1.0 copied the user's whole folder. It may be her only copy by now, so it is set aside."""
+    """Version 0.1.0 copied the user's whole folder."""
     if not copy.folder.is_dir():
         raise MirnetError(f"{copy.path} is missing. Run `dvc pull {copy.path}.dvc`.")
     layout, schema = Layout.load(study.root / source.layout), Schema.load(study.root / study.params.read()["schema"])
     with scratch_folder(copy.folder.parent) as scratch:
         staged = write_clean_copy(Listing(copy.folder, layout, schema, source.role), scratch / "clean").folder
-        originals = study.root / ORIGINALS / name
-        if copy.differs_from(staged) and not originals.exists():
-            originals.parent.mkdir(exist_ok=True)
-            link_files(by_name(copy.folder), scratch / "whole").rename(originals)
-            print(
-                f"{copy.path} now holds only what the pipeline reads: no EXIF, and no other file or column. "
-                f"The earlier copy is in {ORIGINALS}/{name}, which is never shared."
-            )
+        copy.set_aside(staged)
         copy.replace(staged, "itself", declined_columns(copy.folder, layout))

@@ -10,6 +10,7 @@ import pytest
 
 from mirnet_core.autodetect.draft import recognise
 from mirnet_core.datasets.layout import Layout
+from mirnet_core.datasets.pruning import pruned_export
 from mirnet_core.datasets.source import Listing, read_listed
 from mirnet_core.labels.schema import Schema
 from mirnet_core.study.clean_copy import write_clean_copy
@@ -100,6 +101,7 @@ def with_patient(files, export):
         elif export is exports.coco:
             for number, thing in enumerate(content["annotations"]):
                 thing["attributes"] = {"name of patient": f"{SECRET}{number}"}
+            content["images"][0]["patient"] = SECRET
         elif isinstance(content, str):
             header, *lines = content.splitlines()
             files[name] = "\n".join([f"{header},notes", *(f"{line},{SECRET}{n}" for n, line in enumerate(lines))])
@@ -117,3 +119,20 @@ def test_an_annotation_tools_files_keep_their_outlines_and_lose_the_rest(tmp_pat
     write_files(folder, with_patient(export(boxes=False), export))
     draft = recognise(folder, None)
     assert cleaned(folder, draft.layout, draft.schema).records["mask"].tolist() == ["yes", "yes", ""]
+
+
+def test_an_unread_field_that_is_named_like_a_part_of_a_mask_leaves_the_mask_whole():
+    mask = {"size": [2, 2], "counts": [1, 3]}
+    thing = {"image_id": 1, "category_id": 1, "segmentation": mask, "attributes": {"size": "large"}}
+    coco = {"images": [{"id": 1, "file_name": "a.jpg"}], "categories": [{"id": 1, "name": "t"}], "annotations": [thing]}
+    pruned = json.loads(pruned_export(json.dumps(coco).encode(), "coco", {"photo"}))
+    assert pruned["annotations"][0]["segmentation"] == mask
+
+
+def test_an_export_in_each_patients_folder_is_one_line_of_the_layout(tmp_path):
+    for number, person in enumerate(("Eve", "Bob", "Cyd")):
+        write_photos((own := tmp_path / "own" / person) / "images", PHOTOS, start=3 * number)
+        write_files(own, with_patient(exports.coco(boxes=False), exports.coco))
+    draft = recognise(own.parent, None)
+    assert "Eve" not in draft.layout_yaml
+    assert cleaned(own.parent, draft.layout, draft.schema).records["mask"].tolist() == ["yes", "yes", ""] * 3

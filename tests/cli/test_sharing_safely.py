@@ -10,13 +10,16 @@ import pytest
 from PIL import ExifTags, Image
 
 from mirnet_core import MirnetError
+from mirnet_core.datasets.layout import Layout
+from mirnet_core.datasets.source import Listing
 from mirnet_core.files import write_json
 from mirnet_core.imaging.io import read_photo
 from mirnet_core.imaging.metadata import without_metadata
+from mirnet_core.labels.schema import Schema
 from stages.support import running
 from tests.cli.clinic import mirnet, write_batch
 from tests.cli.test_clean_copy import contents
-from tests.datasets.folders import picture, snapshot, write_files, write_masks
+from tests.datasets.folders import picture, snapshot, write_files, write_masks, write_photos
 from tests.imaging.test_metadata import SECRET, phone_exif
 from tests.studies import Study
 
@@ -149,3 +152,39 @@ def test_add_never_writes_through_a_link_in_the_copy(clinic, tmp_path):
     with pytest.raises(MirnetError, match="is a link to a folder"):
         mirnet("add", "first", tmp_path / "first", "--force")
     assert snapshot(more) == before
+
+
+def test_a_folder_that_the_user_has_moved_into_data_raw_is_cleaned_and_nothing_of_it_is_lost(clinic):
+    own = write_patients(Path("data/raw/own"))
+    for kept in ("own", "own.2"):
+        whole = sorted(contents(own))
+        mirnet("add", "own", own)
+        assert positions_and_phones(own) == (0, 0)
+        assert sorted(contents(Path("data/originals", kept))) == whole
+        picture(7).save(own / "Qianjiu.jpg", exif=phone_exif())
+
+
+def test_a_copy_that_was_not_pulled_loses_no_photo_unasked(clinic, tmp_path):
+    shutil.rmtree("data/raw/first")
+    with pytest.raises(MirnetError, match=r"dvc pull data/raw/first\.dvc"):
+        mirnet("add", "first", write_batch(tmp_path / "fewer", [1, 2]))
+    mirnet("add", "first", tmp_path / "first")
+    assert len(list(Path("data/raw/first/photos").iterdir())) == 4
+
+
+def test_patients_folders_with_a_table_each_leave_no_name_in_git_as_they_grow(clinic, tmp_path):
+    def write(folder, people, visit):
+        for number, person in enumerate(people):
+            write_photos(folder, [f"{person}/{visit}.jpg"], start=100 * visit + len(person) + 10 * number)
+            write_files(folder, {f"{person}/labels.csv": [["photo", "crack"], [f"{visit}.jpg", number % 2]]})
+        return folder
+
+    people = ["Zhang San", "Li Si", "Wang Wu", "Zhao Liu"]
+    mirnet("add", "own", write(tmp_path / "own", people[:3], 1))
+    mirnet("add", "own", write(tmp_path / "more", people[2:], 2), "--append")
+    assert not any(
+        person in Path(file).read_text() for person in people for file in ("layouts/own.yaml", "schema.yaml")
+    )
+    listing = Listing(Path("data/raw/own"), Layout.load(Path("layouts/own.yaml")), Schema.load(Path("schema.yaml")))
+    assert listing.annotations.facts["subject"] == ["Li Si", "Wang Wu", "Wang Wu", "Zhang San", "Zhao Liu"]
+    assert listing.annotations.truth.tolist() == [[1], [0], [0], [0], [1]]

@@ -46,3 +46,15 @@ def test_a_refresh_that_brings_the_first_shared_id_stops_too_and_an_external_sou
     mirnet("add", "south", "../copied")
     with pytest.raises(MirnetError, match="--same-people-as north"):
         add("south", ["P1", "P4"])
+
+
+@pytest.mark.parametrize("form", ["P{:03}_visit{}.jpg", "{}_{}.jpg"])
+def test_a_second_visit_that_is_appended_joins_the_first(clinic, tmp_path, form):
+    for visit, flags in ((1, ()), (2, ("--append",))):
+        write_photos(tmp_path / str(visit), [form.format(person, visit) for person in range(1, 7)], start=10 * visit)
+        mirnet("add", "own", tmp_path / str(visit), *flags)
+    subjects = Listing(Path("data/raw/own"), Layout.load(Path("layouts/own.yaml")), Schema()).annotations.facts[
+        "subject"
+    ]
+    assert subjects[::2] == subjects[1::2]
+    assert len(set(subjects)) == 6

@@ -45,13 +45,14 @@ def test_nothing_that_could_identify_a_person_becomes_a_covariate_or_a_label(tmp
         "lastName": "Lee{}",
         "date_of_birth": "19{}",
         "seen": "2024-03-{}",
+        "born": "{}.03.1960",
         "latitude": "31.2{}4",
         "handle": "peony{}",
     }
     people = [10 + n // photos_each for n in range(18)]
     write_photos(tmp_path, [f"{n}.png" for n in range(18)])
     rows = [
-        [f"{n}.png", who, n % 2, "AB"[who % 2], who + 0.5, *(cell.format(who) for cell in personal.values())]
+        [f"{n}.png", who, n % 2, "AB"[who % 2], f"{who + 0.5:.2E}", *(cell.format(who) for cell in personal.values())]
         for n, who in enumerate(people)
     ]
     write_files(tmp_path, {"t.tsv": as_text([["photo", "patient", "crack", "site", "BMI", *personal], *rows], "\t")})

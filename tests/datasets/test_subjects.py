@@ -1,11 +1,16 @@
 """Whatever shows that two photos are of one person keeps them on one side of a split."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from mirnet_core.autodetect.draft import recognise
+from mirnet_core.autodetect.subjects import subject_in_name
+from mirnet_core.autodetect.survey import Hints, Survey
 from mirnet_core.datasets.duplicates import connected, subject_pairs
+from mirnet_core.datasets.listing import subjects_in_names
 from mirnet_core.datasets.source import Listing
 from tests.datasets.folders import assert_reads_back, checked, write_files, write_photos
 
@@ -62,6 +67,12 @@ def test_two_studies_or_two_namesakes_are_not_one_person(tmp_path):
         "患者{0}_{1}",
         "{3}_visit{1}",
         "{3} ({1})",
+        "{3}_2024030{1}_{2}",
+        "{3}_{1}_{2}",
+        "{3}_{2}",
+        "202403{0:02}{1}_{3}",
+        "case{0}{1}_patient{0}",
+        "S1_P{0:03}_{1}",
         "P{0:03}/IMG_{0}{1}",
         "{3}/IMG_{0}{1}",
     ],
@@ -73,6 +84,7 @@ def test_a_subject_that_names_or_folders_show_is_read_and_printed(tmp_path, form
     found, guesses = people(tmp_path)
     assert found == IN_PAIRS
     assert "are of 6 people" in guesses or "is taken as one person's" in guesses
+    assert not any(person in recognise(tmp_path, None).layout_yaml for person in PEOPLE)
 
 
 @pytest.mark.parametrize(("form", "labels"), [("{1}/{2}", ()), ("{0}/{1}/{2}", ("class.pale", "class.red"))])
@@ -124,3 +136,35 @@ def test_a_prefix_sets_a_sources_subjects_apart(tmp_path):
     draft = recognise(tmp_path, None)
     listing = Listing(tmp_path, draft.layout.model_copy(update={"subject_prefix": "north"}), draft.schema)
     assert listing.annotations.facts["subject"] == ["north/1", "north/2", ""]
+
+
+def test_a_burst_of_many_photos_is_of_one_person():
+    names = [f"P{person:03}_{frame}.jpg" for person in range(10) for frame in range(30)]
+    pattern = subject_in_name(names, [], None, Survey(Path(), Hints()))
+    assert len(set(subjects_in_names(names, pattern))) == 10
+
+
+def test_first_visits_name_their_subjects_so_that_another_source_can_share_them(tmp_path):
+    write_photos(tmp_path, [f"P{n:03}_visit1.png" for n in range(3)])
+    assert checked(tmp_path).subjects == 3
+
+
+@pytest.mark.parametrize("names", [("Zhang San", "LiSi", "Sunqi"), ("张三", "李四", "欧阳修")])
+def test_a_few_large_folders_with_surnames_are_people(tmp_path, names):
+    write_photos(tmp_path, [f"{name}/{at}{n}.png" for at, name in enumerate(sorted(names)) for n in range(6)])
+    assert people(tmp_path)[0] == [n // 6 for n in range(18)]
+    assert recognise(tmp_path, None).schema.ids == ()
+
+
+@pytest.mark.parametrize("other", ["{}/thumbs_json/label_viz.png", "{}/cropped/{}.png"])
+def test_what_is_ignored_in_each_patients_folder_is_not_listed_by_her_name(tmp_path, other):
+    write_photos(tmp_path, [f"{person}/original/{n}.png" for n, person in enumerate(PEOPLE)])
+    write_photos(tmp_path, [other.format(person, n) for n, person in enumerate(PEOPLE)], start=10)
+    assert checked(tmp_path).photos == 6
+    assert not any(person in recognise(tmp_path, None).layout_yaml for person in PEOPLE)
+
+
+def test_a_column_of_patients_names_is_no_label_whatever_it_is_called(tmp_path):
+    table(tmp_path, [f"{n}.png" for n in range(9)], who=["张三", "李四", "欧阳修"] * 3)
+    draft = recognise(tmp_path, None)
+    assert (draft.schema.ids, draft.layout.covariates) == (("labels.crack",), ())
