@@ -84,8 +84,7 @@ def _run(name: str, out: Path | None, only: list[str] | None, dry_run: bool, for
     if len(ablation.variants) > 1:
         files = ablation_files(compare(ablation.variants, plan.metrics), [*remarks, *ablation.caveats])
         print(files["table.md"])
-        for file, text in files.items():
-            output.write(folder / file, text.encode())
+        output.write_texts(files)
         experiments = {each: scores.experiment for each, scores in ablation.variants.items()}
         AblationRecord(plan=plan, experiments=experiments, data=ablation.data).save(study, path.stem)
         print(f"The table and its plot are in {folder}.")

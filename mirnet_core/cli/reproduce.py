@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from mirnet_core.cli.ablation_commands import DryRun, Only
+from mirnet_core.cli.flags import Force
 from mirnet_core.errors import MirnetError
 
 
@@ -20,6 +21,7 @@ def reproduce(
     runs: Annotated[int | None, typer.Option(min=1, help="Seeds or folds for each row. Default: the budget's.")] = None,
     finished: Annotated[bool, typer.Option("--finished", help="Train nothing, and show the finished rows.")] = False,
     dry_run: DryRun = False,
+    force: Force = False,
 ) -> None:
     """Train the rows of a paper's tables on this study's data, and write them to metrics/papers/PAPER."""
     from mirnet_core.experiments.plan import select
@@ -39,4 +41,4 @@ def reproduce(
         print(reproduction.budget.rule)
         print_estimate(study, {name: reproduction.jobs(reproduction.rows[name]) for name in wanted})
     else:
-        reproduction.run([] if finished else wanted)
+        reproduction.run([] if finished else wanted, force)

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from mirnet_core.errors import MirnetError, suggest
 from mirnet_core.evaluation.ablation import BASE
 from mirnet_core.evaluation.postprocess import DecideSettings
 from mirnet_core.experiments.budgets import Budget, Laptop, Toy
@@ -70,10 +69,7 @@ class Paper(Strict):
 
     @classmethod
     def find(cls, name: str) -> Self:
-        built_in = {path.stem: path for path in sorted(PAPERS.glob("*.yaml"))}
-        if name not in built_in:
-            raise MirnetError(f'There is no paper "{name}". {suggest(name, built_in)}')
-        return cls.parse(read_yaml(built_in[name]), built_in[name])
+        return cls.parse(read_yaml(PAPERS / f"{name}.yaml"), name)
 
     def budget(self, name: str) -> Budget:
         return {"full": Budget(), "laptop": Laptop(steps=self.laptop_steps), "toy": Toy()}[name]

@@ -10,11 +10,12 @@ from mirnet_core.experiments.plan import PREPARATION, Changes
 from mirnet_core.experiments.results import count_photos, read_result, training_sources
 from mirnet_core.experiments.runner import Job, Runner, Subset
 from mirnet_core.experiments.snapshot import Snapshot
+from mirnet_core.inference.overwriting import Output
 from mirnet_core.labels.schema import Schema
 from mirnet_core.params.nesting import merged
 from mirnet_core.params.sections import Params
 from mirnet_core.progress import warn
-from mirnet_core.report.paper import About, write_paper
+from mirnet_core.report.paper import About, file_names, paper_files
 from mirnet_core.report.paper_tables import Findings
 from mirnet_core.study.study import Study
 
@@ -47,8 +48,10 @@ class Reproduction:
         for row, reason in self.left_out.items():
             warn(f"{row}: left out, since {reason}")
 
-    def run(self, wanted: Collection[str]) -> None:
+    def run(self, wanted: Collection[str], force: bool = False) -> None:
         """Train the `wanted` rows that have not finished, and write the page of all rows that have."""
+        output, names = Output("", self.folder, force), file_names(self.paper.tables)
+        output.protect(self.folder / name for name in names)
         if self.params.distributed.total > 1:
             warn("params.yaml, distributed: a paper's rows train in one process.")
         data = self.current | {"split": self.base.split.model_dump()}
@@ -59,7 +62,7 @@ class Reproduction:
                 for name in wanted:
                     self._train(runner, name)
             finally:
-                self._write(runner)
+                output.write_texts(self._files(runner), earlier=names)
         print(f"Open {self.folder / 'index.html'}. Its tables lie beside it.")
         if self.failed:
             raise MirnetError(f"These rows failed, and the tables lack them: {', '.join(self.failed)}.")
@@ -110,7 +113,7 @@ class Reproduction:
             warn(f"{name} failed, as shown above. The other rows go on.")
             self.failed.append(name)
 
-    def _write(self, runner: Runner) -> None:
+    def _files(self, runner: Runner) -> dict[str, str]:
         results: dict[str, Result] = {}
         ours: dict[str, Result] = {}
         remarks = {name: f"left out, since {reason}" for name, reason in self.left_out.items()}
@@ -125,24 +128,22 @@ class Reproduction:
                 remarks[name] = (
                     f"in {without_specialists} of {self.runs} runs nothing was weak enough for a further model."
                 )
-        self._write_page(results, ours, remarks, list(training_sources(runner.snapshot.root).values()))
-
-    def _write_page(
-        self,
-        results: dict[str, Result],
-        ours: dict[str, Result],
-        remarks: dict[str, str],
-        sources: list[dict[str, Any]],
-    ) -> None:
+        sources = list(training_sources(runner.snapshot.root).values())
         synthetic = any(source["synthetic"] for source in sources)
+        published = self.paper.published if self.paper.is_about(self.schema) and not synthetic else {}
+        starts = {name: row.start for name, row in self.rows.items()}
+        findings = Findings(self.schema, results, ours, self.folds, published, starts)
+        return paper_files(self.paper.tables, findings, self._about(results, remarks, sources))
+
+    def _about(self, results: dict[str, Result], remarks: dict[str, str], sources: list[dict[str, Any]]) -> About:
         segmenter = self.params.segmenter
         masks = f"that of the bundle {segmenter.from_bundle}" if segmenter.from_bundle else segmenter.model
-        about = About(
+        return About(
             title=self.paper.title,
             source=self.paper.source,
             command=self.command,
             caveats=[
-                *["Synthetic data: no evidence of accuracy."] * synthetic,
+                *["Synthetic data: no evidence of accuracy."] * any(source["synthetic"] for source in sources),
                 *map(self._scored_on, list(results.values())[:1]),
                 self.budget.rule,
                 self.paper.caveat,
@@ -153,10 +154,6 @@ class Reproduction:
             remarks=remarks,
             failed=self.failed,
         )
-        published = self.paper.published if self.paper.is_about(self.schema) and not synthetic else {}
-        starts = {name: row.start for name, row in self.rows.items()}
-        findings = Findings(self.schema, results, ours, self.folds, published, starts)
-        write_paper(self.paper.tables, findings, about, self.folder)
 
     def _scored_on(self, result: Result) -> str:
         photos, unit = f"{len(result.runs[0]):,} test photos", "seeds"

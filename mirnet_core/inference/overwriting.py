@@ -1,7 +1,7 @@
 """A command replaces only what it wrote itself. A hidden record of checksums beside each output says what that is."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
@@ -13,7 +13,7 @@ from mirnet_core.files import checksum, replacing
 
 
 class Output:
-    """A file, or a folder of files, that a command has been told to write."""
+    """A file, or a folder of files, that a command writes. `option` is the flag that names it, if there is one."""
 
     def __init__(self, option: str, path: Path, force: bool = False) -> None:
         self.option, self.path, self._force = option, path, force
@@ -64,7 +64,8 @@ class Output:
         if folder := next(filter(Path.is_dir, existing), None):
             raise MirnetError(f"{self.option}: {folder} is a folder, and a file of this name has to be written.")
         if not self._force:
-            refuse_to_replace([file for file in existing if not self.is_own(file)], f"Give another {self.option}")
+            advice = f"Give another {self.option}" if self.option else "Move it elsewhere"
+            refuse_to_replace([file for file in existing if not self.is_own(file)], advice)
 
     @contextmanager
     def writing(self, file: Path) -> Iterator[Path]:
@@ -81,6 +82,15 @@ class Output:
     def write(self, file: Path, content: bytes) -> None:
         with self.writing(file) as partial:
             partial.write_bytes(content)
+
+    def write_texts(self, texts: Mapping[str, str], earlier: Iterable[str] = ()) -> None:
+        """Write these files, by name, into the folder. They take the place of all that are named in `earlier`."""
+        stale = [self.path / name for name in earlier if name not in texts]
+        self.protect(stale)
+        for file in stale:
+            file.unlink(missing_ok=True)
+        for name, text in texts.items():
+            self.write(self.path / name, text.encode())
 
     def remove(self, files: Iterable[Path]) -> None:
         """Remove those of the files that an earlier run wrote."""

@@ -1,17 +1,14 @@
 """A paper's page, and the Markdown, CSV, LaTeX and SVG files of its tables."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 from mirnet_core.datasets.catalogue import as_csv
 from mirnet_core.report.page import environment
 from mirnet_core.report.paper_tables import TABLES, Findings, TableSpec
 from mirnet_core.report.style import render
-from mirnet_core.report.tables import as_latex, as_markdown, plain_markdown, write_texts
-
-SUFFIXES = ("csv", "md", "tex", "svg")
+from mirnet_core.report.tables import as_latex, as_markdown, plain_markdown
 
 
 @dataclass(frozen=True)
@@ -28,8 +25,13 @@ class About:
     failed: Sequence[str]
 
 
-def write_paper(specs: Mapping[str, TableSpec], findings: Findings, about: About, folder: Path) -> None:
-    """A table with no finished row has no files, so that none is left over from other settings."""
+def file_names(tables: Iterable[str]) -> list[str]:
+    """Every file that a paper with these tables can have."""
+    return ["index.html", *(f"{name}.{suffix}" for name in tables for suffix in ("csv", "md", "tex", "svg"))]
+
+
+def paper_files(specs: Mapping[str, TableSpec], findings: Findings, about: About) -> dict[str, str]:
+    """Each file's text, by its name. A table with no finished row has no files."""
     files, sections = {}, []
     for name, spec in specs.items():
         table = TABLES[spec.kind](spec, findings)
@@ -50,7 +52,4 @@ def write_paper(specs: Mapping[str, TableSpec], findings: Findings, about: About
                 files[f"{name}.svg"] = render(partial(table.figure, values), about.caveats)
                 section["figure"] = files[f"{name}.svg"].encode()
         sections.append(section)
-    for stale in {f"{name}.{suffix}" for name in specs for suffix in SUFFIXES} - set(files):
-        (folder / stale).unlink(missing_ok=True)
-    page = environment().get_template("paper.html").render(about=about, sections=sections)
-    write_texts(folder, files | {"index.html": page})
+    return files | {"index.html": environment().get_template("paper.html").render(about=about, sections=sections)}

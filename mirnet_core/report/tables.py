@@ -1,12 +1,8 @@
 """Tables as Markdown and LaTeX, in which users' text stays text. A table of cells has its header first."""
 
 import re
-from collections.abc import Mapping
-from pathlib import Path
 
 import numpy as np
-
-from mirnet_core.files import replacing
 
 LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$", "−": "$-$"}
 LATEX |= {sign: f"\\{sign}" for sign in "&%$#_{}"} | {sign: f"${sign}$" for sign in "<>|"}
@@ -38,9 +34,3 @@ def as_latex(cells: list[list[str]], caption: str) -> str:
     lines = [r"\begin{table}", r"\centering\small", rf"\begin{{tabular}}{{l{'r' * (len(cells[0]) - 1)}}}", r"\hline"]
     lines += [header, r"\hline", *rows, r"\hline", r"\end{tabular}", rf"\caption{{{caption.translate(escapes)}}}"]
     return "\n".join([*lines, r"\end{table}", ""])
-
-
-def write_texts(folder: Path, texts: Mapping[str, str]) -> None:
-    for name, text in texts.items():
-        with replacing(folder / name) as path:
-            path.write_text(text, encoding="utf-8", newline="\n")

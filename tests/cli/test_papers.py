@@ -6,11 +6,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mirnet_core.datasets.subsets import commonest_labels, some_rows
+from mirnet_core.errors import MirnetError
 from mirnet_core.experiments.paper import PAPERS, Paper
 from mirnet_core.experiments.plan import Plan
+from mirnet_core.experiments.reproduction import Reproduction
 from mirnet_core.labels.schema import BUILT_IN, Schema
 from mirnet_core.settings import read_yaml
-from tools.sync import ROOT
+from mirnet_core.study.study import Study
+from tools.sync import ROOT, default_params
 
 NAMES = [path.stem for path in sorted(PAPERS.glob("*.yaml"))]
 EXCLUSIVE = read_yaml(ROOT / "params.yaml") | {"schema": "mirnet_core/labels/schemas/tonguexpert.yaml"}
@@ -99,3 +102,22 @@ def test_fewer_labels_are_the_commonest_with_whole_exclusive_groups_and_their_ru
     three = commonest_labels(schema, truth, 0.75)
     assert (three.ids, three.rules.excludes) == (("hue.r", "hue.g", "mark.common"), (("hue.g", "mark.common"),))
     assert commonest_labels(schema, truth, 1).model_dump() == schema.model_dump()
+
+
+def test_an_edited_table_stops_a_reproduction_before_it_trains(tmp_path):
+    text = default_params().replace("schema: ", f"schema: {ROOT.as_posix()}/")
+    (tmp_path / "params.yaml").write_text(text, encoding="utf-8")
+    reproduction = Reproduction(Study(tmp_path), "mirnet", "toy")
+    reproduction.folder.mkdir(parents=True)
+    (reproduction.folder / "comparison.tex").write_text("her own caption")
+    with pytest.raises(MirnetError, match=r"comparison\.tex.*--force"):
+        reproduction.run(["MIRNet"])
+
+
+@pytest.mark.parametrize(("runs", "folds"), [(5, [None]), (2, [0, 1])])
+def test_all_folds_of_a_row_train_together_as_in_an_ablation_unless_each_needs_a_teacher(tmp_path, runs, folds):
+    text = default_params().replace("schema: ", f"schema: {ROOT.as_posix()}/")
+    (tmp_path / "params.yaml").write_text(text, encoding="utf-8")
+    paper = Reproduction(Study(tmp_path), "ablation-study", "full", runs)
+    assert [job.subset.fold for job in paper.jobs(paper.rows["ConvNeXt-T"])] == folds
+    assert [job.subset.fold for job in paper.jobs(paper.rows["distillation"])] == list(range(runs))

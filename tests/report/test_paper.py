@@ -9,8 +9,9 @@ from sklearn.metrics import f1_score
 from mirnet_core.evaluation.cohort import Scored
 from mirnet_core.evaluation.comparison import Result, RunFacts, is_still_improving, paired_lead, trapezoid_pr_auc
 from mirnet_core.evaluation.metrics import Outcome
+from mirnet_core.inference.overwriting import Output
 from mirnet_core.labels.schema import Schema
-from mirnet_core.report.paper import About, write_paper
+from mirnet_core.report.paper import About, file_names, paper_files
 from mirnet_core.report.paper_tables import Findings, TableSpec
 
 HOSTILE = "=<b>50% | a_b</b>"
@@ -39,7 +40,8 @@ def scores(model, average):
 def write(folder, results, published=None, **specs):
     about = About("Title", "source", "mirnet reproduce x", ["On test photos."], [], "Theirs.", {"lost": "failed."}, [])
     specs = {name: TableSpec(title=name, **spec) for name, spec in specs.items()}
-    write_paper(specs, Findings(SCHEMA, results, results, 5, published or {}), about, folder)
+    files = paper_files(specs, Findings(SCHEMA, results, results, 5, published or {}), about)
+    Output("", folder).write_texts(files, earlier=file_names(specs))
     return {path.stem: pd.read_csv(path) for path in folder.glob("*.csv")}
 
 
