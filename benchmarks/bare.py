@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any, Self
 
 
-class Record:
+class UncheckedModel:
     model_extra = None
 
     def __init__(self, **values: Any) -> None:
@@ -42,7 +42,7 @@ def _no_check(*_: Any, **__: Any) -> Callable[[Any], Any]:
 
 
 def stand_in_for_missing() -> None:
-    pydantic = {"BaseModel": Record, "ConfigDict": dict, "Field": _field}
+    pydantic = {"BaseModel": UncheckedModel, "ConfigDict": dict, "Field": _field}
     modules: dict[str, tuple[dict[str, Any], Any]] = {
         "pydantic": (pydantic | dict.fromkeys(("field_validator", "model_validator"), _no_check), Exception),
         "ruamel.yaml": ({}, Exception),

@@ -3,12 +3,12 @@
 python -m benchmarks.colour TONGUEXPERT [--photos 300]
 """
 
-import argparse
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import typer
 
 from benchmarks.lighting import FAULTS
 from mirnet_core.datasets import layout as layouts
@@ -43,12 +43,8 @@ class Part:
     truth: Truth
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--photos", type=int, default=300, help="how many to score")
-    arguments = parser.parse_args()
-    fit, scored = read_parts(arguments.folder, arguments.photos)
+def main(folder: Path, photos: int = 300) -> None:
+    fit, scored = read_parts(folder, photos)
     off = Corrector(settings=CorrectSettings())
     on = fit_corrector((survey(*pair) for pair in fit.pairs), CorrectSettings())
     original = crops(scored.pairs, off)
@@ -97,4 +93,4 @@ def colour_f1(fit_truth: Truth, fit_colours: np.ndarray, scored: Crops, truth: T
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

@@ -3,11 +3,12 @@
 python -m benchmarks.measurements TONGUEXPERT [TABLE.csv]. With no table, the photos are measured in their given masks.
 """
 
-import argparse
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
+import typer
 from PIL import Image
 from scipy.stats import spearmanr
 from sklearn.metrics import roc_auc_score
@@ -53,16 +54,13 @@ def in_given_masks(folder: Path) -> pd.DataFrame:
     return pd.DataFrame(map_threaded(measure, len(photos), "measure"))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("table", type=Path, nargs="?", help="from `mirnet measure`, or a study's measurements.csv")
-    arguments = parser.parse_args()
-    ours = pd.read_csv(arguments.table) if arguments.table else in_given_masks(arguments.folder)
+def main(folder: Path, table: Annotated[Path | None, typer.Argument()] = None) -> None:
+    """`table` is from `mirnet measure`, or a study's measurements.csv."""
+    ours = pd.read_csv(table) if table else in_given_masks(folder)
     if "split" in ours:  # the segmenter learned from the others' masks
         ours = ours[ours["split"] == "held_out"]
     ours = ours.set_index(ours["photo"].map(lambda name: Path(name).stem))[list(MEASURES)].apply(pd.to_numeric)
-    paths = (arguments.folder / f"Phenotypes/{name}.txt" for name in TABLES)
+    paths = (folder / f"Phenotypes/{name}.txt" for name in TABLES)
     tables = [pd.read_csv(path, sep="\t", index_col="SID", keep_default_na=False) for path in paths]
     both = pd.concat([ours[~ours.index.map(for_design)], *tables], axis=1, join="inner")
     print(f"{len(both):,} photos, of which {both['area_px'].isna().sum()} were refused.")
@@ -78,4 +76,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

@@ -8,7 +8,6 @@ have the same recipe, network and segmenter, so that only the classifier's start
 make few steps, `--longer` also trains afresh for more epochs. A second call goes on where the first stopped.
 """
 
-import argparse
 import shutil
 import sys
 from functools import reduce
@@ -16,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import typer
 from PIL import Image
 
 from mirnet_core.datasets.catalogue import load_records
@@ -64,23 +64,18 @@ def train(study: Study, bundle: str | None, epochs: int) -> None:
     study.watch(sys.executable, "-m", "dvc", "repro", "evaluate")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("source", type=Path)
-    parser.add_argument("out", type=Path)
-    parser.add_argument("--longer", type=int, metavar="EPOCHS")
-    given = parser.parse_args()
-    out, bundle = given.out.resolve(), given.source.resolve() / "models/bundle"
+def main(source: Path, out: Path, longer: int | None = None) -> None:
+    out, bundle = out.resolve(), source.resolve() / "models/bundle"
     study = Study(out / "study")
     if not study.root.exists():
-        write_clinic(given.source, out / "clinic")
+        write_clinic(source, out / "clinic")
         write_json(out / "recipe.yaml", RECIPE)
         flags = "--data", "clinic", "--recipe", "recipe.yaml", "--from", str(bundle)
         Study(out).watch(sys.executable, "-m", "mirnet_core.cli.main", "init", "study", *flags)
 
-    longer = {f"afresh for {given.longer} epochs": given.longer} if given.longer else {}
+    further = {f"afresh for {longer} epochs": longer} if longer else {}
     outcomes = {}
-    for side, epochs in (EPOCHS | longer).items():
+    for side, epochs in (EPOCHS | further).items():
         if not (kept := out / f"{side}.npz").exists():
             train(study, study.params.read()["segmenter"]["from_bundle"] if side == TUNED else None, epochs)
             shutil.copyfile(study.root / "data/outcomes/test.npz", kept)
@@ -100,4 +95,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

@@ -2,7 +2,6 @@
 
 import json
 from contextlib import suppress
-from functools import reduce
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,11 +12,12 @@ from mirnet_core.errors import MirnetError, first_few
 from mirnet_core.experiments.adoption import AblationRecord, experiment_of
 from mirnet_core.experiments.results import OUTCOMES, VALIDATION_FILES, Answers
 from mirnet_core.progress import warn
+from mirnet_core.report.outdated import changes_since
 from mirnet_core.settings import read_yaml
 from mirnet_core.study.study import Study
 
 WORKSPACE = "workspace"
-SEEN_PHOTOS = "data/imports/holdout.json"
+SEEN_PHOTOS = "data/imports/holdout.json"  # an ablation divides the photos once, with all its variants' bundles
 STALE = "{}: its results are from before the change to {}, which has not been run."
 
 
@@ -84,19 +84,10 @@ def _check_files(study: Study) -> None:
 
 def _check_lock(root: Path, name: str) -> None:
     """A run that stopped half way leaves answers for other photos. Settings that were edited since have none yet."""
-    waiting, edited = [_last_stage(root, name)], set()
+    last = _last_stage(root, name)
     stages, params = read_yaml(root / "dvc.lock")["stages"], read_yaml(root / "params.yaml")
-    outputs = {out["path"]: (key, out.get("md5")) for key, stage in stages.items() for out in stage.get("outs", [])}
-    outputs.pop(SEEN_PHOTOS, None)  # an ablation divides the photos once, with the bundles of all its variants
-    for key in waiting:
-        for dep in (dep for dep in stages[key].get("deps", []) if dep["path"] in outputs):
-            earlier, md5 = outputs[dep["path"]]
-            if md5 != dep.get("md5"):
-                raise MirnetError(f"{name}: its {key} stage has not run since {earlier} did. Finish `dvc repro`.")
-            if earlier not in waiting:
-                waiting.append(earlier)
-        for setting, value in stages[key].get("params", {}).get("params.yaml", {}).items():
-            if reduce(lambda values, part: (values or {}).get(part), setting.split("."), params) != value:
-                edited.add(setting)
-    if edited:
-        warn(STALE.format(name, ", ".join(sorted(edited))))
+    reruns, edits = changes_since(last, stages, params, ignored=SEEN_PHOTOS)
+    if reruns:
+        raise MirnetError(f"{name}: its later stages have not run since {reruns[0]} did. Finish `dvc repro`.")
+    if edits:
+        warn(STALE.format(name, ", ".join(sorted(edits))))

@@ -1,6 +1,7 @@
 """Contact sheets and mask overlays, for checking a stage's work by eye."""
 
 from collections.abc import Sequence
+from io import BytesIO
 from math import ceil
 from pathlib import Path
 
@@ -59,6 +60,12 @@ def save_picture(path: Path, photo: Photo) -> None:
     """Write in the format that the suffix names."""
     with replacing(path) as partial:
         Image.fromarray(photo).save(partial, quality=90, subsampling=0)
+
+
+def as_jpeg(photo: Photo) -> bytes:
+    encoded = BytesIO()
+    Image.fromarray(photo).save(encoded, "JPEG", quality=90, subsampling=0)
+    return encoded.getvalue()
 
 
 def thumbnail(photo: Photo) -> Photo:

@@ -19,8 +19,9 @@ from mirnet_core.imaging.io import UnreadablePhoto, bounded, further_frames, rea
 from mirnet_core.inference.bundle import FAMILIARITY, Manifest
 from mirnet_core.inference.exported import ExportedClassifiers
 from mirnet_core.inference.occlusion import occlusion_maps
-from mirnet_core.inference.preparation import BATCH, Prepared, Preparer
+from mirnet_core.inference.preparation import Prepared, Preparer
 
+BATCH = 16  # photos
 DISCLAIMER = "For research only. This is not a diagnosis."
 
 PhotoLike: TypeAlias = str | PathLike[str] | Image.Image | np.ndarray

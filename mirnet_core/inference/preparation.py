@@ -1,6 +1,6 @@
 """From photos to the crops that classifiers see, with a bundle's own segmenter and colour correction."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -18,8 +18,6 @@ from mirnet_core.imaging.quality import measure_quality
 from mirnet_core.inference.bundle import COLOUR, SEGMENTER
 from mirnet_core.progress import progress
 from mirnet_core.segmentation.segmenter import CONVINCING, Segmenter, load_segmenter
-
-BATCH = 16  # photos
 
 S = TypeVar("S")
 T = TypeVar("T")
@@ -47,9 +45,6 @@ class Preparer:
         self._segmenter = load_segmenter(bundle / SEGMENTER)
         self._corrector = Corrector.load(bundle / COLOUR)
         self._crop = crop
-
-    def __call__(self, photos: Sequence[Photo]) -> list[Prepared]:
-        return list(self.map(self.one, photos))
 
     def map(self, work: Callable[[S], T], items: Iterable[S]) -> Iterator[T]:
         """Apply `work`, which reads a photo and calls `one`, to each item: in threads if the segmenter allows it."""

@@ -35,35 +35,43 @@ def refuse_outdated(bundle: Path) -> None:
     # Newer code leaves a model as good as it was, and the user has frozen a stage on purpose.
     ignored = {"code", *(name for name, stage in pipeline["stages"].items() if stage.get("frozen"))}
     stages = {name: stage for name, stage in lock["stages"].items() if name not in ignored}
-    if change := next(_changes(stages, params), None):
+    reruns, edits = changes_since("bundle", stages, params)
+    if changes := [*edits.values(), *(f"the {name} stage has run again without it" for name in reruns)]:
         raise MirnetError(
-            f"{bundle} is not the study's present model, since {change}. Run `dvc repro` to make that one, or copy "
-            "this folder elsewhere to use the earlier model."
+            f"{bundle} is not the study's present model, since {changes[0]}. Run `dvc repro` to make that one, or "
+            "copy this folder elsewhere to use the earlier model."
         )
 
 
-def _changes(stages: Mapping[str, Any], params: Mapping[str, Any]) -> Iterator[str]:
-    """What has changed since the bundle stage ran, or any stage before it. `stages` are dvc.lock's records."""
+def changes_since(
+    last: str, stages: Mapping[str, Any], params: Mapping[str, Any], ignored: str = ""
+) -> tuple[list[str], dict[str, str]]:
+    """What the result of the stage `last` lacks: earlier stages' reruns, and by key each edit of their settings.
+
+    `stages` are dvc.lock's records, and `ignored` is an output whose changes do not count.
+    """
     made = {out["path"]: (name, out.get("md5")) for name, stage in stages.items() for out in stage.get("outs", [])}
-    upstream = ["bundle"] if "bundle" in stages else []
+    made.pop(ignored, None)
+    reruns, edits, upstream = [], dict[str, str](), [last] if last in stages else []
     for name in upstream:  # the list grows
-        for key, value in stages[name].get("params", {}).get("params.yaml", {}).items():
-            yield from _differences(key, value, params)
+        edits.update(_edits(stages[name].get("params", {}).get("params.yaml", {}), params))
         for dep in stages[name].get("deps", []):
             maker, md5 = made.get(dep["path"], (name, dep.get("md5")))
             if md5 != dep.get("md5"):
-                yield f"the {maker} stage has run again without it"
+                reruns.append(maker)
             if maker not in upstream:
                 upstream.append(maker)
+    return reruns, edits
 
 
-def _differences(key: str, used: Any, params: Any) -> Iterator[str]:
-    """A setting that has only been added or removed, as by an update, is no difference."""
-    if isinstance(used, Mapping):
-        for part, value in used.items():
-            yield from _differences(f"{key}.{part}", value, params)
-        return
-    for part in key.split("."):
-        params = params.get(part, used) if isinstance(params, Mapping) else params
-    if params != used:
-        yield f"it was made with {key}: {used}, and params.yaml has {params}"
+def _edits(used: Mapping[str, Any], params: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """A setting that has only been added or removed, as by an update, is no edit."""
+    for name, value in used.items():
+        key, now = f"{prefix}{name}", params
+        if isinstance(value, Mapping):
+            yield from _edits(value, params, f"{key}.")
+            continue
+        for part in key.split("."):
+            now = now.get(part, value) if isinstance(now, Mapping) else now
+        if now != value:
+            yield key, f"it was made with {key}: {value}, and params.yaml has {now}"

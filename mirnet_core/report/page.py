@@ -3,17 +3,15 @@
 import re
 from base64 import b64encode
 from hashlib import sha256
-from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from PIL import Image
 
 from mirnet_core.datasets.catalogue import as_csv
 from mirnet_core.evaluation.bootstrap import DRAWS
-from mirnet_core.files import replacing
-from mirnet_core.imaging.arrays import Photo
+from mirnet_core.files import write_all
+from mirnet_core.imaging.sheets import as_jpeg
 from mirnet_core.report import style
 from mirnet_core.report.advice import next_steps
 from mirnet_core.report.document import FILTERS, Cell, Document, Table
@@ -39,9 +37,7 @@ def write_report(study: Preparation, folder: Path) -> None:
     for template, page in ((first, folder / "report.html"), ("photos_page.html", folder / "photos/index.html")):
         document = Document()
         document.files[page.name] = _render(template, document, **context)
-        for name, content in document.files.items():
-            with replacing(page.parent / name) as partial:
-                partial.write_bytes(content)
+        write_all({page.parent / name: content for name, content in document.files.items()})
 
 
 def methods_context(study: Study) -> dict[str, Any]:
@@ -74,8 +70,8 @@ def environment() -> Environment:
         lstrip_blocks=True,
         extensions=["jinja2.ext.do"],
     )
-    templates.filters |= FILTERS | {"embedded": _embedded, "jpeg": _jpeg, "paragraphs": _paragraphs, "sha256": _sha256}
-    templates.filters |= {"run_name": style.run_name, "trait_name": style.trait_name, "listed": listed}
+    templates.filters |= FILTERS | {"embedded": _embedded, "jpeg": as_jpeg, "sha256": _sha256, "listed": listed}
+    templates.filters |= {"paragraphs": _paragraphs, "run_name": style.run_name, "trait_name": style.trait_name}
     templates.globals |= LIMITS | {"Cell": Cell, "Table": Table, "terms": style, "draws": DRAWS}
     return templates
 
@@ -107,9 +103,3 @@ def _embedded(content: bytes, kind: str) -> str:
 def _sha256(script: str) -> str:
     """The digest by which a page's security policy allows its own script, and no other."""
     return b64encode(sha256(script.encode()).digest()).decode()
-
-
-def _jpeg(photo: Photo) -> bytes:
-    encoded = BytesIO()
-    Image.fromarray(photo).save(encoded, "JPEG", quality=90, subsampling=0)
-    return encoded.getvalue()

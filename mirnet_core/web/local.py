@@ -3,9 +3,7 @@
 import time
 from base64 import b64encode
 from contextlib import suppress
-from io import BytesIO
 
-from PIL import Image
 from starlette.middleware import Middleware
 from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
 from starlette.middleware.trustedhost import TrustedHostMiddleware
@@ -13,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from mirnet_core.imaging.arrays import Photo
+from mirnet_core.imaging.sheets import as_jpeg
 
 HOST = "127.0.0.1"
 
@@ -39,6 +38,4 @@ def wait_for_ctrl_c(port: int) -> None:
 
 
 def data_uri(picture: Photo) -> str:
-    encoded = BytesIO()
-    Image.fromarray(picture).save(encoded, "JPEG", quality=92, subsampling=0)
-    return f"data:image/jpeg;base64,{b64encode(encoded.getvalue()).decode()}"
+    return f"data:image/jpeg;base64,{b64encode(as_jpeg(picture)).decode()}"

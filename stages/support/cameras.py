@@ -10,12 +10,11 @@ from mirnet_core.datasets.pack import PhotoPack
 from mirnet_core.evaluation.cohort import Scored
 from mirnet_core.evaluation.robustness import RobustnessSettings, robustness
 from mirnet_core.files import mapped_array
-from mirnet_core.imaging.arrays import Photo
 from mirnet_core.imaging.camera import CAMERA_CHANGES
 from mirnet_core.inference.models import Models
-from mirnet_core.inference.preparation import BATCH, Preparer
+from mirnet_core.inference.preparation import Prepared, Preparer
 from mirnet_core.labels.schema import Schema
-from mirnet_core.progress import in_threads, progress
+from mirnet_core.progress import progress
 from stages.support.running import read_params
 
 
@@ -32,15 +31,13 @@ def prepare_changed(pack: PhotoPack, prepare: Preparer, size: int, models: Model
     if not count:
         return
 
-    def changed(number: int) -> Photo:
+    def changed(number: int) -> Prepared:
         change, position = divmod(number, len(rows))
-        return changes[change].apply(pack.photo(rows[position]), (-1) ** position)
+        return prepare.one(changes[change].apply(pack.photo(rows[position]), (-1) ** position))
 
     crops, found = mapped_array(folder / "changed_crops.npy", (count, size, size, 3)), np.zeros(count, bool)
-    for start in progress(range(0, count, BATCH), "camera changes", unit="batch"):
-        photos = list(in_threads(changed, range(count)[start : start + BATCH]))
-        for number, prepared in enumerate(prepare(photos), start):
-            crops[number], found[number] = prepared.crop, prepared.found
+    for number, prepared in enumerate(progress(prepare.map(changed, range(count)), "camera changes", count)):
+        crops[number], found[number] = prepared.crop, prepared.found
     save_inputs(folder / "changed.npz", models, crops, found)
 
 
