@@ -130,7 +130,8 @@ def _unmarked_ids(stems: list[str]) -> Iterator[_IdsInNames]:
     """Names of people, numbers, and what precedes a view. No pattern may spell a name, since git keeps the layout."""
     starts = Counter(filter(None, subjects_in_names(stems, _PERSON_NAME)))
     of_cameras = sum(count for start, count in starts.items() if _is_camera_name(start))
-    if len(starts) >= 5 and 10 * of_cameras <= starts.total():
+    described = [start for start in starts if words.SIGN.within(start) or words.SHADE.within(start)]
+    if len(starts) >= max(5, 2 * len(described)) and 10 * of_cameras <= starts.total():
         yield _IdsInNames(stems, _PERSON_NAME, _FEW_PHOTOS)
     prefixes = set(subjects_in_names(stems, _FIRST_NUMBER))
     dated = sum(bool(re.match(_DATE, stem) or re.match(r"\D*20\d\d[-_.][01]\d[-_.]", stem)) for stem in stems)

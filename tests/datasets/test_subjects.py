@@ -168,3 +168,9 @@ def test_a_column_of_patients_names_is_no_label_whatever_it_is_called(tmp_path):
     table(tmp_path, [f"{n}.png" for n in range(9)], who=["张三", "李四", "欧阳修"] * 3)
     draft = recognise(tmp_path, None)
     assert (draft.schema.ids, draft.layout.covariates) == (("labels.crack",), ())
+
+
+def test_findings_in_the_names_are_no_people():
+    findings = ["pale", "red", "pale_thick", "red_cracked", "淡红舌", "黄苔"]
+    names = [f"{n:04}_{findings[n // 2]}.jpg" for n in range(12)]
+    assert subject_in_name(names, [], None, Survey(Path(), Hints())) == ""
