@@ -97,7 +97,7 @@ def add_source(study: Study, asked: Addition, recipe: Mapping[str, Any] | None =
             copy.protect(staged.folder, advice)
         if known:
             _confirm(study, asked, known, staged if known.path == copy.path and origin != "itself" else listing)
-            tie_manual_masks(study.root)
+        tie_manual_masks(study.root)  # before photos are replaced, and before DVC takes the masks in
         if known and known.path != path:
             flag = " --in-place" * (known.path != copy.path)
             print(f"To go back, run `mirnet add {name} {shlex.quote(known.path)}{flag}`.")
