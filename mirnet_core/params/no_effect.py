@@ -114,6 +114,7 @@ def _unread(params: Params) -> Iterator[tuple[Settings, Iterable[str], str]]:
     if params.backbone.frozen:
         yield params.train, ("backbone_rate", "layer_decay", "drop_path", "frozen_stages"), "backbone.frozen is true"
         yield augment, ("blur",), "backbone.frozen is true"
+        yield params.specialists, ("backbone", "size", "rim"), "backbone.frozen is true"
     chosen: list[tuple[VariantSettings, str]] = [(objective, params.loss), (params.head, params.head.kind)]
     for section, variant in [*chosen, (params.backbone, params.backbone.readout)]:
         yield section, section.keys_of_others(variant), f"the {section.variants.noun} is {variant}"

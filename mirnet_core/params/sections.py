@@ -123,7 +123,6 @@ class Params(Strict):
             raise ValueError(f"backbone.frozen caches features, which cannot be augmented. Switch off {keys}.")
         needs_pixels = {
             "tta.views": self.tta.views > 1,
-            "specialists.backbone": self.specialists.count and self.specialists.backbone,
             "train.lora_rank": self.train.lora_rank,
             "strategies.supcon_epochs": self.strategies.supcon_epochs,
         }

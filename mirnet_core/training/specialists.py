@@ -46,7 +46,7 @@ def train_specialists(
             data = replace(data, features=extract_features(base.backbone, data.crops))
     strong = {"randaugment": 2, "erasing": 0.25} if settings.strong_augment else {}
     config = replace(config, augment=config.augment.model_copy(update=strong), section=settings.section)
-    if settings.backbone:
+    if settings.backbone and data.features is None:
         config = with_own_backbone(config, settings, data.crops.shape[1], data.rim)
 
     for number, assignment in enumerate(assignments, 1):

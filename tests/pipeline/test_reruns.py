@@ -64,7 +64,7 @@ def test_post_processing_the_port_and_checkpoints_retrain_nothing(study):
 def test_a_teacher_and_min_certainty_keep_the_trained_segmenter(study):
     shutil.copytree(study.bundle, study.root / "data/imported/teacher")
     study.set(strategies={"teacher": "teacher"}, segmenter={"min_certainty": 0.01})
-    assert study.repro("masks", "teacher") == {"imports", "masks", "teacher"}
+    assert study.repro("masks", "teacher") == {"imports", "holdout", "masks", "teacher"}
     assert study.json("models/segmenter/segmenter.json")["settings"]["min_certainty"] == 0.01
 
 
