@@ -55,7 +55,7 @@ def names_each_subject(cells: Cells, subjects: Cells) -> bool:
 
 
 def note_spellings(cells: Collection[str], survey: Survey) -> None:
-    spellings = defaultdict(dict)
+    spellings: dict[str, dict[str, str]] = defaultdict(dict)
     for cell in filter(identifier, cells):
         spellings[subject_key(cell)][plain(cell)] = cell
     if several := [" = ".join(own.values()) for own in spellings.values() if len(own) > 1]:

@@ -76,11 +76,11 @@ def hold_out(
     trains, external = (records["role"].eq(role).to_numpy() for role in ("train", "external"))
     if not trains.any():
         raise MirnetError("params.yaml, sources: none has the role train. Add one with `mirnet add NAME PATH`.")
-    labelled = trains & labelled
-    eligible = labelled if labelled.any() else trains
+    teaching = trains & labelled
+    eligible = teaching if teaching.any() else trains
     subjects, pictures = connected(len(records), subject_pairs(records)), connected(len(records), copies)
     linked = clusters(records, copies)
-    repeated = ~external & ~labelled & _sharing(pictures, labelled)
+    repeated = ~external & ~teaching & _sharing(pictures, teaching)
     picked = _sharing(pictures, _suggested_rows(records, suggested))
     near_picked = _sharing(linked, picked)
 
@@ -183,7 +183,7 @@ class Pool:
             self._masked[self.records["digest"].iloc[row]] = self._places[row]
 
     def write(self, chosen: Rows, photos: Path, labels: Path, records: Path, ratings: Path) -> None:
-        write_pack(photos, map(self._packed, np.flatnonzero(chosen)))
+        write_pack(photos, map(self._packed, np.flatnonzero(chosen).tolist()))
         LabelTable(self.labels.ids, self.labels.values[chosen]).save(labels)
         self._ratings.of_photos(np.flatnonzero(chosen)).save(ratings)
         table = self.records[chosen]

@@ -84,7 +84,7 @@ class Reproduction:
             job = Job(
                 settings=merged(self._settings(row.params), seed),
                 subset=Subset(None if together else fold, self.budget.photos, row.shares.photos, row.shares.labels),
-                teacher=row.teacher and merged(self._settings(row.teacher), seed),
+                teacher=merged(self._settings(row.teacher), seed) if row.teacher else None,
                 last_stage="evaluate" if self.folds == 1 else "validate",
             )
             jobs.append(job)

@@ -75,7 +75,8 @@ def _needed_exif(image: Image.Image) -> Image.Exif:
 
 def _jpeg(data: bytes, exif: Image.Exif) -> bytes:
     """What follows the image goes too: phones put previews and videos there, with positions of their own."""
-    parts, start = [], 2
+    parts: list[bytes] = []
+    start = 2
     while marker := _JPEG_MARKER.search(data, start):
         kind = marker[0][1]
         if parts and parts[-1][1] == 0xDA:  # the compressed pixels of a scan

@@ -80,7 +80,8 @@ def _behind_colour(study: Study) -> Step | None:
     behind = [key for key in ours if (colour[key]["macro_f1"] or 0) - (ours[key]["macro_f1"] or 0) > NOTABLE_GAP]
     if not behind:
         return None
-    text = f"On validation, colour alone beats the model in: {'; '.join(map(study.english.group_names.get, behind))}."
+    groups = "; ".join(study.english.group_names[key] for key in behind)
+    text = f"On validation, colour alone beats the model in: {groups}."
     if study.settings["specialists.colour"]:
         return Step(f"{text} See which parts of the model help on your photos.", "mirnet ablate parts")
     return Step(f"{text} Let the colour statistics vote.", "dvc exp run -S specialists.colour=true")

@@ -5,6 +5,7 @@ import shutil
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import Any
 
 from mirnet_core.datasets.accounting import read_columns, used_files
 from mirnet_core.datasets.appending import by_name
@@ -82,7 +83,7 @@ def _check_same(original: Listing, copy: Listing) -> None:
 
 def _said_of_each_photo(listing: Listing) -> dict[str, object]:
     notes = listing.annotations
-    columns = [*notes.facts.values(), *notes.covariates.values(), notes.truth.tolist()]
+    columns: list[Any] = [*notes.facts.values(), *notes.covariates.values(), notes.truth.tolist()]
     return {
         file.name: (bool(file.mask), bool(file.box), [column[row] for column in columns])
         for row, file in enumerate(listing.files)
