@@ -53,7 +53,7 @@ def pruned_export(data: bytes, export: str, columns: Collection[str]) -> bytes:
             (
                 record.photo,
                 record.size,
-                record.shapes and [_content(shape) for shape in record.shapes],
+                None if record.shapes is None else list(map(_content, record.shapes)),
                 {name: cell for name, cell in record.fields.items() if is_read(name)},
             )
             for record in EXPORTS[export].read(text)
