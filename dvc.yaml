@@ -343,6 +343,9 @@ stages:
       - specialists.backbone
       - specialists.size
       - specialists.rim
+      - specialists.blocks
+      - specialists.frozen_stages
+      - specialists.backbone_rate
       - specialists.epochs
       - specialists.learning_rate
       - specialists.strong_augment
@@ -388,6 +391,9 @@ stages:
       - specialists.backbone
       - specialists.size
       - specialists.rim
+      - specialists.blocks
+      - specialists.frozen_stages
+      - specialists.backbone_rate
       - specialists.epochs
       - specialists.learning_rate
       - specialists.strong_augment
@@ -591,6 +597,9 @@ stages:
       - specialists.backbone
       - specialists.size
       - specialists.rim
+      - specialists.blocks
+      - specialists.frozen_stages
+      - specialists.backbone_rate
       - specialists.epochs
       - specialists.learning_rate
       - specialists.strong_augment

@@ -225,6 +225,9 @@ specialists:
   backbone: null  # fresh: a timm model, from its pretrained weights, as their own
   size: null  # their own backbone sees the crops shrunk to this side
   rim: null  # and with only this much of crop.rim
+  blocks: null  # if it is a ViT, it keeps only its first so many blocks
+  frozen_stages: 0  # its stem and this many stages (or blocks) stay as they are
+  backbone_rate: 1.0  # the rest of it learns at this share of the rate
   epochs: 8  # passes over the training crops
   learning_rate: 0.001  # AdamW's peak rate
   strong_augment: false  # add RandAugment (2 operations) and random erasing (0.25)

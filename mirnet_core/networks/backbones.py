@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from jaxtyping import Float
 from timm.models import group_parameters
+from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 
 from mirnet_core.errors import MirnetError
@@ -53,6 +54,8 @@ class Backbone(nn.Module):
                 self.network.load_pretrained()
         else:
             self.network = timm_network(spec.name, side, "backbone.name", "name" in pretrained, drop_path, NETWORKS)
+            if spec.blocks and not isinstance(self.network, VisionTransformer):
+                raise MirnetError(f"params.yaml, specialists.blocks: {spec.name} is no plain ViT. Set it to null.")
             if spec.blocks:
                 self.network.blocks = self.network.blocks[: spec.blocks]
         branches = [
@@ -202,7 +205,7 @@ def starting_backbone(
     """The backbone as fine-tuning finds it, with the normalisation that its weights expect.
 
     `encoder` is the pretrain stage's folder, which the mae backbone starts from. It may hold a bundle's backbone.
-    `view` holds the spec's `shrink_to` and `trim`, for a network that sees the crops in its own way.
+    `view` holds the spec's `shrink_to`, `trim` and `blocks`, for a specialist's own network.
     """
     if encoder != Path() and Backbone.is_in(encoder):
         return _taken_over(encoder, size, settings.frozen, drop_path)

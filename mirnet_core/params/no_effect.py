@@ -13,6 +13,7 @@ from mirnet_core.params.sections import Params
 from mirnet_core.registry import VariantSettings
 from mirnet_core.settings import Settings
 from mirnet_core.training.settings import ASL_KEYS, MIXING_KEYS, RANDAUGMENT_KEYS
+from mirnet_core.training.specialist_settings import OWN_BACKBONE_KEYS
 
 # Keys that are idle whenever the key that they serve is.
 _READ_THROUGH = {
@@ -114,7 +115,7 @@ def _unread(params: Params) -> Iterator[tuple[Settings, Iterable[str], str]]:
     if params.backbone.frozen:
         yield params.train, ("backbone_rate", "layer_decay", "drop_path", "frozen_stages"), "backbone.frozen is true"
         yield augment, ("blur",), "backbone.frozen is true"
-        yield params.specialists, ("backbone", "size", "rim"), "backbone.frozen is true"
+        yield params.specialists, ("backbone", *OWN_BACKBONE_KEYS), "backbone.frozen is true"
     chosen: list[tuple[VariantSettings, str]] = [(objective, params.loss), (params.head, params.head.kind)]
     for section, variant in [*chosen, (params.backbone, params.backbone.readout)]:
         yield section, section.keys_of_others(variant), f"the {section.variants.noun} is {variant}"
@@ -148,6 +149,8 @@ def _unread(params: Params) -> Iterator[tuple[Settings, Iterable[str], str]]:
         yield strategies, ("curriculum_groups",), "strategies.curriculum_epochs is 0"
     if params.distributed.total == 1:
         yield params.distributed, ("address", "port"), "there is one process"
+    if not params.specialists.backbone:
+        yield params.specialists, OWN_BACKBONE_KEYS, "specialists.backbone is not set"
     if params.specialists.by == "average":
         yield params.specialists, ("below_f1", "raw_f1"), "specialists.by is average"
     if not params.specialists.count:

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from mirnet_core.settings import Settings, Strict
 
 ASSIGNMENTS = "assignments.json"  # in a run's folder of trained specialists
+OWN_BACKBONE_KEYS = ("size", "rim", "blocks", "frozen_stages", "backbone_rate")
 
 
 class SpecialistSettings(Settings):
@@ -28,6 +29,9 @@ class SpecialistSettings(Settings):
     backbone: str | None = Field(None, description="fresh: a timm model, from its pretrained weights, as their own")
     size: int | None = Field(None, ge=16, description="their own backbone sees the crops shrunk to this side")
     rim: float | None = Field(None, ge=0, description="and with only this much of crop.rim")
+    blocks: int | None = Field(None, ge=1, description="if it is a ViT, it keeps only its first so many blocks")
+    frozen_stages: int = Field(0, ge=0, description="its stem and this many stages (or blocks) stay as they are")
+    backbone_rate: float = Field(1.0, gt=0, le=1, description="the rest of it learns at this share of the rate")
     epochs: int = Field(8, ge=1, description="passes over the training crops")
     learning_rate: float = Field(0.001, gt=0, description="AdamW's peak rate")
     strong_augment: bool = Field(False, description="add RandAugment (2 operations) and random erasing (0.25)")
@@ -38,8 +42,6 @@ class SpecialistSettings(Settings):
     def _check_backbone(self) -> Self:
         if self.backbone and self.retrain != "fresh":
             raise ValueError("with their own backbone, they cannot start from the base model. Set retrain to fresh.")
-        if not self.backbone and (self.size or self.rim is not None):
-            raise ValueError("size and rim are those of the specialists' own backbone. Name one in backbone.")
         return self
 
 

@@ -63,13 +63,12 @@ def train_specialists(
 
 
 def with_own_backbone(config: TrainConfig, settings: SpecialistSettings, size: int, rim: float) -> TrainConfig:
-    """For specialists that start from a timm model, on crops of this `size` and `rim`.
-
-    The rates that suit one backbone's layers would not suit another's, so all that learn have the specialists' rate.
-    """
+    """For specialists that start from a timm model, on crops of this `size` and `rim`."""
     unwanted = 0 if settings.rim is None else rim - settings.rim
-    view = {"shrink_to": settings.size, "trim": round(size * unwanted / (1 + 2 * rim))}
-    train = config.train.model_copy(update={"backbone_rate": 1.0, "layer_decay": 1.0, "lora_rank": 0})
+    view = {"shrink_to": settings.size, "blocks": settings.blocks, "trim": round(size * unwanted / (1 + 2 * rim))}
+    # What suits the base model's layers would not suit another network's.
+    own = settings.model_dump(include={"frozen_stages", "backbone_rate"})
+    train = config.train.model_copy(update={"layer_decay": 1.0, "lora_rank": 0, **own})
     backbone = BackboneSettings(name=str(settings.backbone))
     return replace(config, backbone=backbone, train=train, encoder=Path(), view=view)
 
