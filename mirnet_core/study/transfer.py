@@ -102,7 +102,7 @@ class Start:
 def _nearest_recipe(built: Mapping[str, Any], frozen: bool) -> str:
     """The first recipe with the bundle's backbone, frozen or not as that is, and of the nearest encoder width."""
     distances = {}
-    for name in ("cpu", "few-labels", "small", "frozen", *sorted(path.stem for path in RECIPES.glob("*.yaml"))):
+    for name in ("cpu", "small", "frozen", *sorted(path.stem for path in RECIPES.glob("*.yaml"))):
         settings = merged(defaults(), load_recipe(name))
         if _network(settings) == _network(built) and settings["backbone"]["frozen"] == frozen:
             width = built["pretrain"].get("width")

@@ -14,7 +14,6 @@ from mirnet_core.study import transfer
     ("backbone", "recipe", "has_its_rate"),
     [
         ("vit_tiny_patch16_224.augreg_in21k_ft_in1k", "cpu", True),
-        ("vit_small_patch14_dinov2", "few-labels", True),
         ("efficientnet_b0.ra_in1k", "cpu", False),
     ],
 )
