@@ -44,7 +44,7 @@ def main(study: Path) -> None:
         schema, rows = Schema.load(paths.FIT_SCHEMA), np.load(paths.USABLE)
         truth = LabelTable.load(paths.FIT_LABELS).values[rows]
         network = np.load(next(Path(".dvc/tmp/suspects").glob("*/features.npy")))[rows]
-        components = PCA(COMPONENTS, svd_solver="full").fit_transform(scale(network))
+        components = PCA(COMPONENTS, svd_solver="full").fit_transform(scale(network.astype(np.float64)))
         features = np.hstack([np.load(paths.COLOUR_STATISTICS)[rows], components])
     scores = pd.DataFrame(simulate(truth, features, schema, seed) for seed in range(SEEDS))
     scores["lead"] = scores["suggested"] - scores["random"]

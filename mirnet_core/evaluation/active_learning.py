@@ -8,7 +8,7 @@ from sklearn.decomposition import PCA
 from mirnet_core.evaluation.metrics import Scores
 
 SHORTLIST = 3  # times as many photos as are wanted
-RARITY = 1.0  # a label's doubt is weighted by its prevalence to minus this power
+RARITY = 0.5  # a label's doubt is weighted by its prevalence to minus this power
 COMPONENTS = 20
 
 

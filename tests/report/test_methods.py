@@ -89,7 +89,9 @@ def test_a_continued_autoencoder_and_specialists_with_their_own_network_are_desc
 
 def test_a_shortened_dinov2_is_named_and_its_queries_are_normalised(study):
     text, _ = written(study, load_recipe("few-labels"))
-    assert re.search(r"Each was DINOv2 ViT-Small/14 \[\d+\], cut after block \d+, from its published self-supervised", text)
+    assert re.search(
+        r"Each was DINOv2 ViT-Small/14 \[\d+\], cut after block \d+, from its published self-supervised", text
+    )
     assert "pooled features were batch-normalised" in text
     assert "batch-normalised" not in written(study, {"head": {"nodes": "shared"}})[0]
 
