@@ -19,7 +19,7 @@ from mirnet_core.networks.devices import PackedData, map_rows, on_device
 from mirnet_core.networks.mae import build_vit, load_published
 from mirnet_core.networks.mae_settings import EncoderSpec
 from mirnet_core.networks.normalisation import Normalisation
-from mirnet_core.networks.transforms import shrink, shrinking, to_unit, trim
+from mirnet_core.networks.transforms import Shrink, to_unit, trim
 from mirnet_core.networks.weights import (
     download_vit,
     downloading,
@@ -38,14 +38,13 @@ class Backbone(nn.Module):
     """Turns images in 0..1 into tokens: a summary of the image, which the read-out makes, then one per patch."""
 
     pixel_statistics: Tensor  # the mean and sd of the network, then of the branches. They travel in a `state_dict`
-    shrinking: Tensor | None
 
     def __init__(self, spec: BackboneSpec, drop_path: float = 0.0, pretrained: tuple[str, ...] = ()) -> None:
         """`pretrained` names the keys, "name" or "branches", whose networks start from timm's weights."""
         super().__init__()
         self.use_spec(spec)
         side = spec.shrink_to or spec.size
-        self.register_buffer("shrinking", shrinking(spec.size, side) if side != spec.size else None, persistent=False)
+        self.shrink = Shrink(spec.size, side)
         if spec.vit:
             self.network = build_vit(spec.vit, side, drop_path)
         elif spec.name in NETWORKS:
@@ -119,7 +118,7 @@ class Backbone(nn.Module):
     def _as_seen(self, images: Tensor) -> Tensor:
         if self.spec.trim:
             images = trim(images, self.spec.trim)
-        return images if self.shrinking is None else shrink(images, self.shrinking)
+        return self.shrink(images)
 
     def _pooled(self, patches: Float[Tensor, "batch patch width"]) -> Float[Tensor, "batch fewer width"]:
         side = math.isqrt(patches.shape[1])

@@ -14,9 +14,24 @@ def to_unit(pixels: UInt8[Tensor, "batch height width channel"]) -> Float[Tensor
     return pixels.permute(0, 3, 1, 2).to(torch.float32, copy=True).div_(255)
 
 
-def shrinking(size: int, side: int) -> Float[Tensor, "side size"]:
-    """The matrix S for which S · image · Sᵀ is the image shrunk to `side`, antialiased. ONNX runs that exactly."""
-    return nn.functional.interpolate(torch.eye(size)[None, None], (side, size), mode="bilinear", antialias=True)[0, 0]
+class Shrink(nn.Module):
+    """Shrinks square images from `size` to `side`, antialiased, as a product of matrices, which ONNX runs exactly."""
+
+    matrix: Tensor | None
+
+    def __init__(self, size: int, side: int) -> None:
+        super().__init__()
+        matrix = None
+        if side != size:
+            eye = torch.eye(size)[None, None]
+            matrix = nn.functional.interpolate(eye, (side, size), mode="bilinear", antialias=True)[0, 0]
+        self.register_buffer("matrix", matrix, persistent=False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        if self.matrix is None:
+            return images
+        with torch.autocast(images.device.type, enabled=False):  # bf16 would round the colours
+            return (self.matrix @ images @ self.matrix.T).contiguous(memory_format=torch.channels_last)
 
 
 def trim(images: Float[Tensor, "batch 3 size size"], pixels: int) -> Float[Tensor, "batch 3 size size"]:
@@ -25,11 +40,6 @@ def trim(images: Float[Tensor, "batch 3 size size"], pixels: int) -> Float[Tenso
     for window in ((2 * pixels + 1, 1), (1, 2 * pixels + 1)):
         outside = nn.functional.max_pool2d(outside, window, stride=1)
     return images * (1 - outside)
-
-
-def shrink(images: Float[Tensor, "batch 3 size size"], matrix: Tensor) -> Float[Tensor, "batch 3 side side"]:
-    with torch.autocast(images.device.type, enabled=False):  # bf16 would round the colours
-        return (matrix @ images @ matrix.T).contiguous(memory_format=torch.channels_last)
 
 
 def normalise(

@@ -15,16 +15,7 @@ from mirnet_core.networks.devices import Batch, PackedData
 from mirnet_core.networks.mae import MaskedAutoencoder, build_vit
 from mirnet_core.networks.mae_settings import EncoderSpec, PretrainSettings
 from mirnet_core.networks.normalisation import Normalisation
-from mirnet_core.networks.transforms import (
-    denormalise,
-    mirror,
-    normalise,
-    random_crops,
-    shrink,
-    shrinking,
-    to_unit,
-    warp,
-)
+from mirnet_core.networks.transforms import Shrink, denormalise, mirror, normalise, random_crops, to_unit, warp
 from mirnet_core.networks.weights import download_vit, downloading, save_network, timm_network, timm_normalisation
 from mirnet_core.training.curves import Curve
 from mirnet_core.training.distributed import shared
@@ -33,8 +24,6 @@ from mirnet_core.training.loop import Schedule, compiled, fit
 
 class Reconstruction(nn.Module):
     """The autoencoder's loss (He et al., 2022): the mean squared error on the hidden patches of mirrored crops."""
-
-    shrinking: Tensor | None
 
     def __init__(
         self,
@@ -47,7 +36,7 @@ class Reconstruction(nn.Module):
         """`size` is the side of the crops, if the encoder sees them shrunk."""
         super().__init__()
         side = autoencoder.grid * autoencoder.patch
-        self.register_buffer("shrinking", shrinking(size, side) if size and size != side else None, persistent=False)
+        self.shrink = Shrink(size or side, side)
         self.autoencoder, self.normalise_patches = autoencoder, normalise_patches
         self.normalisation, self.least_area = normalisation, least_area
 
@@ -60,8 +49,7 @@ class Reconstruction(nn.Module):
         return shared(self._errors, images, self.autoencoder.draw(images)).mean()
 
     def _images(self, batch: Batch) -> Float[Tensor, "batch 3 size size"]:
-        images = to_unit(batch["pixels"])
-        return images if self.shrinking is None else shrink(images, self.shrinking)
+        return self.shrink(to_unit(batch["pixels"]))
 
     def _errors(self, images: Float[Tensor, "batch 3 size size"], seen: Tensor) -> Float[Tensor, " batch"]:
         predicted, hidden = self.autoencoder(images, seen)

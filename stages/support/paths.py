@@ -61,7 +61,6 @@ METRICS = Path("metrics")
 REPORT_STYLE = Path("metrics/settings.css")  # hides a report of other settings
 SUSPECT_LABELS = Path("metrics/suspect_labels.csv")
 MEASUREMENTS = Path("metrics/measurements.csv")
-PAPERS = Path("metrics/papers")  # a folder per paper, which `mirnet reproduce` writes
 CURVES = Path("metrics/curves")  # a CSV file per stage that trains
 
 
