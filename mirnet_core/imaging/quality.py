@@ -48,6 +48,14 @@ def quality_warnings(photo: Photo, mask: Mask) -> list[str]:
     return measure_quality(photo, mask).warnings if mask.any() else []
 
 
+def frame_warnings(photo: Photo) -> tuple[str, ...]:
+    """The faults that may have hidden a tongue, judged on the middle of a photo in which none was found."""
+    height, width = photo.shape[:2]
+    middle = np.zeros((height, width), bool)
+    middle[height // 4 : height - height // 4, width // 4 : width - width // 4] = True
+    return tuple(code for code in measure_quality(photo, middle).warnings if code != "cut_off")
+
+
 def measure_quality(photo: Photo, mask: Mask) -> Quality:
     """Measure the light, focus and framing of the tongue, whose mask must not be empty."""
     box = Box.around(mask)

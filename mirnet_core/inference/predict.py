@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from mirnet_core.errors import MirnetError
+from mirnet_core.imaging.advice import ADVICE_COLUMNS, advice_cells
 from mirnet_core.imaging.sheets import contact_sheet, heat_overlay
 from mirnet_core.inference.outputs import (
     as_text,
@@ -68,11 +69,12 @@ def write_csv(path: Path, labels: Sequence[str], rows: Rows, note: str) -> None:
     with open_table(path) as file:
         writer = csv.writer(file)
         columns = [name for label in labels for name in (label, f"{label}.p")]
-        header = ["photo", "status", *columns, "uncertain", "warnings", "note"]
+        header = ["photo", "status", *columns, "uncertain", "warnings", *ADVICE_COLUMNS, "note"]
         writer.writerow(as_text(name, "'") for name in header)
         for photo, result in rows:
             cells = [cell for label in labels for cell in _cells(result, label)]
             remarks = [as_text("; ".join(items), "'") for items in (result.uncertain, result.warnings)]
+            remarks += advice_cells(result.status, result.warnings).values()
             writer.writerow([as_text(str(photo), "./"), result.status, *cells, *remarks, _noted(result, note)])
 
 
@@ -87,6 +89,7 @@ def write_json_lines(path: Path, labels: Sequence[str], rows: Rows, note: str) -
                 "probabilities": {label: round(value, 6) for label, value in result.probabilities.items()},
                 "uncertain": result.uncertain,
                 "warnings": result.warnings,
+                "advice": [each._asdict() for each in result.advice],
                 "note": _noted(result, note),
             }
             print(json.dumps(record, ensure_ascii=False), file=file)

@@ -14,8 +14,10 @@ from PIL import Image
 from mirnet_core.errors import MirnetError
 from mirnet_core.evaluation.familiarity import WARNING, Familiarity, aspects
 from mirnet_core.evaluation.postprocess import PostProcessor
+from mirnet_core.imaging.advice import Advice, advice_cells, advice_for
 from mirnet_core.imaging.arrays import Crops, Mask, Photo
 from mirnet_core.imaging.io import UnreadablePhoto, bounded, further_frames, read_image, read_photo
+from mirnet_core.imaging.quality import frame_warnings
 from mirnet_core.inference.bundle import FAMILIARITY, Manifest
 from mirnet_core.inference.exported import ExportedClassifiers
 from mirnet_core.inference.occlusion import occlusion_maps
@@ -42,12 +44,18 @@ class Prediction:
     crop: Photo | None = field(default=None, repr=False)  # the corrected tongue, as the classifier saw it
     evidence: dict[str, np.ndarray] = field(default_factory=dict, repr=False)  # occlusion maps over the crop, by id
 
+    @property
+    def advice(self) -> tuple[Advice, ...]:
+        """The `cause`, `problem` and `remedy` of each warning, and of a photo in which no tongue was found."""
+        return advice_for(self.status, self.warnings)
+
     def as_row(self) -> dict[str, str | int | float | None]:
         """A flat row for pandas, with the columns that `mirnet predict` writes. A refused photo has none for labels."""
         row: dict[str, str | int | float | None] = {"photo": self.photo, "status": self.status}
         for label, present in self.labels.items():
             row |= {label: int(present), f"{label}.p": self.probabilities[label]}
-        return row | {"uncertain": "; ".join(self.uncertain), "warnings": "; ".join(self.warnings)}
+        row |= {"uncertain": "; ".join(self.uncertain), "warnings": "; ".join(self.warnings)}
+        return row | advice_cells(self.status, self.warnings)
 
 
 class Predictor:
@@ -126,7 +134,7 @@ class Predictor:
         except UnreadablePhoto as error:
             return _unreadable(error)
         item = self._preparer.one(photo)
-        return item if item.found else Prediction(status="no_tongue", mask=item.mask)
+        return item if item.found else Prediction(status="no_tongue", mask=item.mask, warnings=frame_warnings(photo))
 
     def _classify(self, items: Sequence[Prepared], explain: bool) -> Iterator[Prediction]:
         schema, postprocessor = self._manifest.label_schema, self._classifiers.postprocessor
