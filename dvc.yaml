@@ -110,6 +110,7 @@ stages:
     cmd: python -m stages.segmenter
     params:
       - segmenter.model
+      - segmenter.target
       - segmenter.from_bundle
       - segmenter.encoder
       - segmenter.pretrained
@@ -137,6 +138,7 @@ stages:
     params:
       - masks
       - segmenter.model
+      - segmenter.target
       - segmenter.from_bundle
       - segmenter.encoder
       - segmenter.pretrained
@@ -524,6 +526,7 @@ stages:
       - strategies.teacher
       - automask
       - segmenter.model
+      - segmenter.target
       - segmenter.encoder
       - segmenter.pretrained
       - segmenter.channels

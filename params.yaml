@@ -50,7 +50,8 @@ automask:
 
 # The network that finds the tongue, trained on the photos that have masks.
 segmenter:
-  model: deeplab  # deeplab, yolo, or none for photos that are already cut out
+  model: deeplab  # deeplab, yolo, or none for whole photos and those that are already cut out
+  target: tongue  # what is outlined; null for whole photos. `mirnet use` sets it
   from_bundle: null  # train nothing, and use that of a bundle in data/imported/
   encoder: resnet10t  # deeplab's encoder, a timm name
   pretrained: false  # download the encoder's weights

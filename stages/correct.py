@@ -40,7 +40,7 @@ def main() -> None:
     if settings.any_step and not corrector.reference and not all(charts):
         warn(
             f"Colours are left as they are: fewer than {FEWEST_PHOTOS} training photos show anything around the "
-            "tongue. For photos that are already cut out, set every key of `correct` to false in params.yaml."
+            "outline. For photos that are already cut out, set every key of `correct` to false in params.yaml."
         )
     pairs = zip(charts, surveys, strict=True)
     corrections = [Correction(chart=chart) if chart else corrector.judge(around) for chart, around in pairs]

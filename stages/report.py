@@ -13,7 +13,7 @@ from mirnet_core.evaluation.metrics import Outcome
 from mirnet_core.evaluation.postprocess import PostProcessor
 from mirnet_core.files import read_json
 from mirnet_core.imaging.correction import CORRECTOR_FILE, Correction, load_corrections
-from mirnet_core.inference.bundle import COLOUR, FAMILIARITY
+from mirnet_core.inference.bundle import COLOUR, FAMILIARITY, SEGMENTER
 from mirnet_core.labels.graph import LabelGraph
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import LabelTable
@@ -23,6 +23,7 @@ from mirnet_core.report.advice import closing_lines
 from mirnet_core.report.page import write_report
 from mirnet_core.report.settings import ReportSettings
 from mirnet_core.report.study import Pictures, Preparation, Study
+from mirnet_core.segmentation.settings import SegmenterCard
 from mirnet_core.settings import read_yaml
 from mirnet_core.version import __version__
 from stages.support import paths
@@ -82,6 +83,7 @@ def read_preparation() -> Preparation:
         segmentation=read_json(paths.METRICS / "segmentation.json"),
         drafts=read_json(paths.DRAFT_REVIEW / "drafts.json"),
         whole_photos=int(pd.read_csv(paths.MASK_REVIEW / "masks.csv")["mask_from"].eq("whole_photo").sum()),
+        target=SegmenterCard.load(paths.BUNDLE / SEGMENTER).settings.target,
         corrects_colour=bool(read_json(paths.BUNDLE / COLOUR / CORRECTOR_FILE)["reference"]),
         corrected=sum(each != Correction() and not each.chart for each in corrections),
         charted=sum(bool(each.chart) for each in corrections),

@@ -22,7 +22,7 @@ def main() -> None:
     if settings.from_bundle:
         copy_segmenter(imported(settings.from_bundle, "segmenter.from_bundle"), out)
     elif settings.model == "none":
-        SegmenterCard(settings=settings).save(out)
+        SegmenterCard(settings=settings, thorough=True).save(out)
     else:
         weights = None
         if settings.model == "yolo" and settings.yolo_weights:

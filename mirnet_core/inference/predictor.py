@@ -18,10 +18,11 @@ from mirnet_core.imaging.advice import Advice, advice_cells, advice_for
 from mirnet_core.imaging.arrays import Crops, Mask, Photo
 from mirnet_core.imaging.io import UnreadablePhoto, bounded, further_frames, read_image, read_photo
 from mirnet_core.imaging.quality import frame_warnings
-from mirnet_core.inference.bundle import FAMILIARITY, Manifest
+from mirnet_core.inference.bundle import FAMILIARITY, SEGMENTER, Manifest
 from mirnet_core.inference.exported import ExportedClassifiers
 from mirnet_core.inference.occlusion import occlusion_maps
 from mirnet_core.inference.preparation import Prepared, Preparer
+from mirnet_core.segmentation.settings import SegmenterCard
 
 BATCH = 16  # photos
 DISCLAIMER = "For research only. This is not a diagnosis."
@@ -70,6 +71,7 @@ class Predictor:
         self._familiarity = Familiarity.load(folder / FAMILIARITY)
         self._preparer = Preparer(folder, self._manifest.crop)
         self._classifiers = _load_classifiers(folder, self._manifest)
+        self._target = SegmenterCard.load(folder / SEGMENTER).settings.target
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -80,6 +82,11 @@ class Predictor:
     def labels(self) -> tuple[str, ...]:
         """The id of every label."""
         return self._manifest.label_schema.ids
+
+    @property
+    def target(self) -> str | None:
+        """What the model outlines in a photo, such as "tongue". None if it takes photos whole."""
+        return self._target
 
     @property
     def synthetic(self) -> bool:

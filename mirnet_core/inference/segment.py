@@ -20,7 +20,7 @@ from mirnet_core.inference.overwriting import Output
 from mirnet_core.inference.preparation import locate
 from mirnet_core.progress import progress, warn
 from mirnet_core.segmentation.segmenter import Segmenter, load_segmenter
-from mirnet_core.segmentation.settings import AutomaskSettings
+from mirnet_core.segmentation.settings import TONGUE, AutomaskSettings, SegmenterCard, target_named
 
 MASKS, CROPS = "masks", "crops"
 AUTO_SIZE = 512
@@ -66,19 +66,22 @@ class TongueFinder:
     corrector: Corrector
     max_side: int
     crop: CropSettings
+    target: str | None  # what is outlined, or None for whole photos
     known: dict[Path, bytes] = field(default_factory=dict)  # encoded masks, at a thousandth of an array's size
 
     @classmethod
     def load(cls, model: Path, photos: Sequence[Path], prompts: Sequence[str] = ()) -> Self:
         if str(model) == "auto":
             by_chart = Corrector(settings=CorrectSettings(), by_chart=True)
-            finder = cls(auto_segmenter(prompts), by_chart, IngestSettings().max_side, CropSettings(size=AUTO_SIZE))
+            crop, target = CropSettings(size=AUTO_SIZE), target_named(prompts[0]) if prompts else TONGUE
+            finder = cls(auto_segmenter(prompts), by_chart, IngestSettings().max_side, crop, target)
             finder._fit_colours(photos)
             return finder
         if prompts:
             raise MirnetError("--prompt has no effect with a bundle. Give auto as the model.")
-        manifest = Manifest.load(model)
-        return cls(load_segmenter(model / SEGMENTER), Corrector.load(model / COLOUR), manifest.max_side, manifest.crop)
+        manifest, target = Manifest.load(model), SegmenterCard.load(model / SEGMENTER).settings.target
+        segmenter, corrector = load_segmenter(model / SEGMENTER), Corrector.load(model / COLOUR)
+        return cls(segmenter, corrector, manifest.max_side, manifest.crop, target)
 
     def find(self, path: Path) -> tuple[Photo, Mask, Correction]:
         photo = read_photo(path, self.max_side)

@@ -11,6 +11,7 @@ from mirnet_core.networks.mae_settings import VitShape
 from mirnet_core.params.nesting import flattened
 from mirnet_core.params.sections import Params
 from mirnet_core.registry import VariantSettings
+from mirnet_core.segmentation.settings import TONGUE
 from mirnet_core.settings import Settings
 from mirnet_core.training.settings import ASL_KEYS, MIXING_KEYS, RANDAUGMENT_KEYS
 from mirnet_core.training.specialist_settings import OWN_BACKBONE_KEYS
@@ -85,6 +86,8 @@ def _idle(params: Params, schema: Schema) -> Iterator[tuple[list[str], str]]:
         yield ["objective.rules"], "the schema has no rule"
     for section, keys, reason in _unread(params):
         changed = section.model_dump(exclude_defaults=True)
+        if section is params.automask and params.segmenter.target != TONGUE:  # these wait for a source without masks
+            changed = section.model_dump(exclude_defaults=True, exclude={"prompts", "lookalikes", "shadow"})
         if idle := [f"{section.section}.{key}" for key in keys if key in changed]:
             yield idle, reason
 

@@ -10,6 +10,7 @@ from mirnet_core.networks.backbone_settings import MAE
 from mirnet_core.params.nesting import merged
 from mirnet_core.params.recipes import RECIPES
 from mirnet_core.params.sections import Params
+from mirnet_core.segmentation.settings import TONGUE, SegmenterSettings
 from mirnet_core.settings import Settings, read_yaml
 
 PACKAGE = Path(__file__).resolve().parents[1]
@@ -18,6 +19,7 @@ _PACKED = PACKAGE.parent / "mirnet_study"
 TEMPLATE = _PACKED if _PACKED.is_dir() else PACKAGE.parent
 # These say which photos there are and how they are split, so that recipes are compared on the same ones.
 DATA_SECTIONS = ("schema", "sources", "demo", "ingest", "holdout", "split")
+NO_SURROUNDINGS = {"dehaze": False, "illuminant": False, "shading": False}  # `correct`, for whole photos
 
 
 @cache
@@ -50,14 +52,19 @@ def load_recipe(name: str) -> dict[str, Any]:
 def recipe_values(recipe: Mapping[str, Any], current: Mapping[str, Any]) -> dict[str, Any]:
     """The recipe with the defaults filled in, but for what follows from the data of a study with `current` params.
 
-    That is the data sections, which folds are bundled, the drafting of masks, and a segmenter that is borrowed or
-    `none`.
+    That is the data sections, which folds are bundled, what is outlined, the drafting of masks, and a segmenter that
+    is borrowed or `none`.
     """
     kept = {key: value for key, value in defaults().items() if key not in (*DATA_SECTIONS, "automask")}
     values = merged(kept, recipe)
     if "bundle" not in recipe and current["split"]["folds"] != 1:
         del values["bundle"]  # the first fold alone has seen only part of the photos
-    if current["segmenter"]["from_bundle"] and "from_bundle" not in recipe.get("segmenter", {}):
+    target = {"target": TONGUE, **current["segmenter"], **recipe.get("segmenter", {})}["target"]
+    values["segmenter"] = values["segmenter"] | {"target": target}
+    if target is None:
+        values["segmenter"] = SegmenterSettings(model="none", target=None).model_dump()
+        values["correct"] = values["correct"] | NO_SURROUNDINGS
+    elif current["segmenter"]["from_bundle"] and "from_bundle" not in recipe.get("segmenter", {}):
         del values["segmenter"]
     elif current["automask"]["waiting"] and pretrained_weights(values):
         values["automask"] = {"enabled": True, "waiting": False} | values.get("automask", {})

@@ -90,6 +90,11 @@ class Params(Strict):
 
     @model_validator(mode="after")
     def _check_drafting(self) -> Self:
+        if self.segmenter.target is None and (self.segmenter.from_bundle or self.segmenter.model != "none"):
+            raise ValueError(
+                "segmenter.target is null, so a segmenter has nothing to outline. "
+                "Run `mirnet use --whole-photos`, or name a target with `mirnet use --prompt TEXT`."
+            )
         if self.automask.enabled and (self.segmenter.from_bundle or self.segmenter.model == "none"):
             raise ValueError(
                 "automask.enabled is true, but a segmenter that is borrowed or none learns nothing from drafted masks. "

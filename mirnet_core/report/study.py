@@ -103,6 +103,7 @@ class Preparation(Names):
     segmentation: dict[str, dict[str, Any]]  # by source
     drafts: list[dict[str, Any]]  # the verdict on each model-made mask
     whole_photos: int  # fit photos in which nothing outlined the tongue
+    target: str | None  # what is outlined, such as "tongue"; None in a study of whole photos
     corrects_colour: bool  # by the surroundings
     corrected: int  # fit photos that this changed
     charted: int  # fit photos that were corrected by a colour chart instead

@@ -44,13 +44,14 @@ class Examples:
         if not rows and tried:
             raise MirnetError(
                 f"None of the {tried} drafted masks passed its checks, so there is nothing to train a segmenter on. "
-                "See metrics/automask/. Change automask.prompts, give boxes, or draw masks with `mirnet review`."
+                "See metrics/automask/. To classify the photos as they are, run `mirnet use --whole-photos`. To "
+                "outline something else, run `mirnet use --prompt TEXT`. Or draw masks with `mirnet review`."
             )
         if not rows:
             raise MirnetError(
                 "No training photo has a mask, so there is nothing to train a segmenter on. Set automask.enabled to "
                 "true, add masks to the source or with `mirnet review`, name a bundle in segmenter.from_bundle, or "
-                "set segmenter.model to none if the photos are already cut out."
+                "run `mirnet use --whole-photos` to classify the photos as they are."
             )
         if len(rows) < min(FEW_DRAFTS, tried):
             warn(f"only {len(rows)} masks train the segmenter. See metrics/automask/, and run `mirnet review`.")

@@ -161,44 +161,73 @@ def _overlap(a: Box, b: Box) -> float:
 
 TOLERANCE = 24  # grey levels; JPEG leaves ripples this high in a flat background
 FLAT, CONTRAST = 8, 40  # grey levels: within a cut-out's background, and across its outline
+SQUARE = np.ones((3, 3), np.uint8)
 
 
+class WholePhotos(Segmenter):
+    """For photos in which nothing is to be outlined. It masks no pixel, and refuses no photo."""
+
+    def outlines(self, photo: Photo) -> bool:
+        return False
+
+    def segment_one(self, photo: Photo) -> Segmentation:
+        return Segmentation(np.ones(photo.shape[:2], bool), 1.0)
+
+
+@dataclass(frozen=True)
 class CutOutSegmenter(Segmenter):
-    """The segmenter `none`: all but a plain background that fills the corners. Only a blank frame is refused."""
+    """The segmenter `none`: it removes a flat backdrop, and keeps any other photo whole. A blank frame is refused."""
+
+    thorough: bool = True  # older models learned on photos that had lost their corners' colour, backdrop or not
 
     def outlines(self, photo: Photo) -> bool:
         return is_cut_out(bounded(photo, 256))
 
     def segment_one(self, photo: Photo) -> Segmentation:
-        corners = photo[[0, 0, -1, -1], [0, -1, 0, -1]]
-        background = np.median(corners, axis=0)
-        plain = (np.abs(corners - background).max(axis=1) <= TOLERANCE).sum() >= 3
-        if plain:
-            mask = largest_region(cv2.inRange(photo, background - TOLERANCE, background + TOLERANCE) == 0)
-        else:
-            mask = np.ones(photo.shape[:2], bool)
+        if self.thorough and _backdrop(bounded(photo, 256)) is None:
+            return WholePhotos().segment_one(photo)
+        mask = _unlike_corners(photo)
         return Segmentation(mask, float(mask.any()))
 
 
 def is_cut_out(photo: Photo) -> bool:
-    """Whether it shows a sharp shape on a flat background. A face fades into the dark, and a round crop has lips."""
-    mask = CutOutSegmenter().segment_one(photo).mask.astype(np.uint8)
-    square = np.ones((3, 3), np.uint8)
-    outside = cv2.dilate(mask, square, iterations=2) == 0
-    rim = cv2.erode(mask, square, iterations=1) > cv2.erode(mask, square, iterations=2)
-    if not outside.any() or not rim.any():
+    """Whether it shows a sharp shape on a flat backdrop. A face fades into the dark, and a round crop has lips."""
+    backdrop, mask = _backdrop(photo), _unlike_corners(photo).astype(np.uint8)
+    rim = cv2.erode(mask, SQUARE, iterations=1) > cv2.erode(mask, SQUARE, iterations=2)
+    if backdrop is None or not rim.any():
         return False
-    difference = np.abs(photo - np.median(photo[outside], axis=0)).max(2)
+    contrast = np.percentile(np.abs(photo[rim] - backdrop).max(1), 25)
     _, radius = cv2.minEnclosingCircle(cv2.findNonZero(mask))
-    sharp = np.percentile(difference[outside], 90) <= FLAT and np.percentile(difference[rim], 25) >= CONTRAST
-    return bool(sharp and mask.sum() < 0.96 * np.pi * radius**2)
+    return bool(contrast >= CONTRAST and mask.sum() < 0.96 * np.pi * radius**2)
+
+
+def _unlike_corners(photo: Photo) -> Mask:
+    """The largest region that differs from the corners' colour, or the whole photo if they share none."""
+    corners = photo[[0, 0, -1, -1], [0, -1, 0, -1]]
+    colour = np.median(corners, axis=0)
+    if (np.abs(corners - colour).max(axis=1) <= TOLERANCE).sum() < 3:
+        return np.ones(photo.shape[:2], bool)
+    return largest_region(cv2.inRange(photo, colour - TOLERANCE, colour + TOLERANCE) == 0)
+
+
+def _backdrop(photo: Photo) -> np.ndarray | None:
+    """The colour around the photo's subject, if it is flat and cannot be skin."""
+    around = photo[cv2.dilate(_unlike_corners(photo).astype(np.uint8), SQUARE, iterations=2) == 0]
+    if not len(around):
+        return None
+    red, green, blue = colour = np.median(around, axis=0)
+    is_flat = np.percentile(np.abs(around - colour).max(1), 90) <= FLAT
+    may_be_skin = red >= max(green, blue + FLAT)
+    return colour if is_flat and not may_be_skin else None
 
 
 def load_segmenter(folder: Path) -> Segmenter:
     """The segmenter that a bundle's folder holds. Works offline, and imports torch only for a network that needs it."""
     card = SegmenterCard.load(folder)
+    if card.settings.target is None:
+        return WholePhotos()
     if card.settings.model == "none":
-        return CutOutSegmenter()
+        return CutOutSegmenter(card.thorough)
     size, min_certainty = card.settings.size, card.settings.min_certainty
     if (folder / EXPORTED).exists():
         return SearchingSegmenter(onnx_function(folder / EXPORTED), size, min_certainty, card.thorough)

@@ -1,5 +1,6 @@
 """The `automask`, `segmenter` and `masks` sections of params.yaml, and a trained segmenter's card."""
 
+import re
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
 
@@ -10,6 +11,8 @@ from mirnet_core.files import read_json, write_json
 from mirnet_core.networks.normalisation import Normalisation
 from mirnet_core.settings import Settings, Versioned
 
+TONGUE = "tongue"
+
 _TRAINING = {"model", "size", "photos", "steps", "batch_size", "learning_rate", "seed", "second_round", "min_certainty"}
 _USED_BY = {
     "deeplab": _TRAINING | {"encoder", "pretrained", "channels"},
@@ -19,6 +22,12 @@ _USED_BY = {
 
 
 Phrase = Annotated[str, Field(pattern=r"\S")]
+
+
+def target_named(prompt: str) -> str:
+    """The noun by which reports call what a prompt finds: "a photo of a skin lesion" gives "skin lesion"."""
+    noun = re.sub(r"(?i)^(an? (photo|picture|image) of )?((an?|the) )?", "", " ".join(prompt.split()))
+    return TONGUE if re.search(r"(?i)\btongues?$", noun) else noun
 
 
 class AutomaskSettings(Settings):
@@ -47,8 +56,9 @@ class SegmenterSettings(Settings):
     untracked = ("min_certainty",)  # the masks stage applies it
 
     model: Literal["deeplab", "yolo", "none"] = Field(
-        "deeplab", description="deeplab, yolo, or none for photos that are already cut out"
+        "deeplab", description="deeplab, yolo, or none for whole photos and those that are already cut out"
     )
+    target: Phrase | None = Field(TONGUE, description="what is outlined; null for whole photos. `mirnet use` sets it")
     from_bundle: str | None = Field(None, description="train nothing, and use that of a bundle in data/imported/")
     encoder: str = Field("resnet10t", min_length=1, description="deeplab's encoder, a timm name")
     pretrained: bool = Field(False, description="download the encoder's weights")
@@ -68,7 +78,7 @@ class SegmenterSettings(Settings):
     def without_effect(self) -> list[str]:
         """The keys that were changed from their defaults although this kind of segmenter never reads them."""
         used = {"from_bundle"} if self.from_bundle else _USED_BY[self.model]
-        return [key for key in self.model_dump(exclude_defaults=True) if key not in used]
+        return [key for key in self.model_dump(exclude_defaults=True) if key not in {"target", *used}]
 
 
 class MasksSettings(Settings):
