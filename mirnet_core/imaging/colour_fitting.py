@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPRegressor
 from threadpoolctl import threadpool_limits
 
-from mirnet_core.imaging.colour_reference import SWATCHES, ColourReference, Layer, Surroundings
+from mirnet_core.imaging.colour_reference import SWATCHES, ColourReference, Layer, Surroundings, tint
 from mirnet_core.imaging.correction import GLARE_GAMMA, HAZE_GAMMA, Corrector, CorrectSettings, add_haze, remove_haze
 
 FEWEST_PHOTOS = 20
@@ -23,7 +23,9 @@ ROUND = 5000  # examples made at once
 PHOTOS_A_ROUND, ROUNDS = 20, (5, 40)
 SCHEDULE = ((0.003, 8), (0.0003, 2))  # learning rate, epochs
 SWATCH_NOISE = 0.01
-LEAST_TOLERANCES = (0.033, 0.048, 0.045)
+# Of haze, cast and shading. Skin and lips alone read as this much in about 3 of 1,000 clinic photos each.
+LEAST_TOLERANCES = (0.065, 0.1, 0.075)
+USUAL_TONGUES = (0.01, 0.99)  # quantiles
 
 # Errors are weighted about as they show on a tongue. The rows are the amount and the kind of haze;
 # lightness, red against green and yellow against blue; and the slopes.
@@ -49,7 +51,10 @@ def fit_corrector(surveys: Iterable[Surroundings | None], settings: CorrectSetti
     held_back = min(len(usual) // 4, MOST_HELD_BACK)
     clear_level = round(float(np.quantile([photo.haze_level for photo in usual], 0.25)), 6)
     reference = ColourReference(
-        layers=_train(usual[held_back:], rng), clear_level=clear_level, tolerances=LEAST_TOLERANCES
+        layers=_train(usual[held_back:], rng),
+        clear_level=clear_level,
+        tolerances=LEAST_TOLERANCES,
+        tongue_tints=_plain(np.quantile([tint(photo.tongue) for photo in usual], USUAL_TONGUES, axis=0)),
     )
     # What it reads into sound photos that it has not seen is its error. So the fewer the photos,
     # or the less alike their surroundings, the less is corrected.

@@ -1,13 +1,14 @@
 """A study's colour reference: how the light in one photo differs from that of the study's usual photo.
 
-It is judged from what lies around the tongue. The tongue's own colour is the signal, so it is never read.
+It is judged from what lies around the tongue. The tongue's own colour is the signal, so it never sets a correction. It
+can only stop one that would give the tongue a colour that the study's tongues do not have.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeAlias
 
 import cv2
 import numpy as np
@@ -16,6 +17,8 @@ from pydantic import Field, PositiveFloat, model_validator
 
 from mirnet_core.imaging.arrays import Box, Mask, Photo
 from mirnet_core.settings import Strict
+
+Tint: TypeAlias = tuple[float, float]
 
 SIDE = 96
 REACH = 0.15  # beyond the tongue's box, as a share of its longer side, so that framing matters little
@@ -31,6 +34,7 @@ SWATCHES = len(BRIGHTNESS_RANKS) + 2 * len(HUE_RANKS) + SECTORS
 
 HAZE_LEVEL_GATE = (0.02, 0.06)  # how far above `clear_level` dehazing begins, and from where it is done in full
 FULL_STRENGTH = 1.35  # a fault this many times its tolerance is removed in full
+TINT_ROUNDING = 0.01
 
 # No photo is corrected by more than this. All are on sRGB values.
 MOST_HAZE = 0.55
@@ -47,6 +51,7 @@ class Surroundings:
     places: Float[np.ndarray, "swatch 2"]  # each group's mean x and y, from −1 to 1 across the tongue's box
     centre: tuple[float, float]  # of the tongue's box: x and y as shares of the photo's width and height
     extent: tuple[float, float]  # of the tongue's box, likewise
+    tongue: Photo  # a small patch of the tongue's median colour
 
 
 class Faults(NamedTuple):
@@ -75,6 +80,7 @@ class ColourReference(Strict):
     layers: tuple[Layer, ...]
     clear_level: float = Field(ge=0, le=1)  # the haze level of the study's clear photos
     tolerances: tuple[PositiveFloat, PositiveFloat, PositiveFloat]  # as Faults.sizes; people differ by this much
+    tongue_tints: tuple[Tint, Tint] | None = None  # the lowest and highest `tint` of the study's tongues
 
     @model_validator(mode="after")
     def _check_shapes(self) -> Self:
@@ -107,6 +113,22 @@ class ColourReference(Strict):
             np.clip(shaded * guess.slope, -MOST_SLOPE, MOST_SLOPE),
         )
 
+    def discolours(self, tongue: Photo, corrected: Photo) -> bool:
+        """Whether removing a cast takes a tongue out of the study's range of colours, or further out.
+
+        Lipstick or a wide lip can read as a red cast, and a tongue whose red is clipped has less red to lose than the
+        cast put in. Either way, the correction would leave the tongue grey.
+        """
+        if self.tongue_tints is None:
+            return False
+        before, after = (np.abs(each - each.clip(*self.tongue_tints)) for each in (tint(tongue), tint(corrected)))
+        return bool(after.sum() > before.sum() + TINT_ROUNDING)
+
+
+def tint(patch: Photo) -> Float[np.ndarray, "2"]:
+    """The logarithms of red over green, and of green over blue."""
+    return -np.diff(np.log(patch.mean(axis=(0, 1)) + 1))
+
 
 def survey(photo: Photo, mask: Mask) -> Surroundings | None:
     """Measure a photo's surroundings. None if it has no tongue, or one that fills the frame or is cut out already."""
@@ -116,7 +138,8 @@ def survey(photo: Photo, mask: Mask) -> Surroundings | None:
     reach = round(REACH * max(tongue.height, tongue.width))
     region = Box(tongue.top - reach, tongue.left - reach, tongue.bottom + reach, tongue.right + reach).slices
     rgb = _thumbnail(photo[region])
-    outside = _thumbnail(mask[region].astype(np.uint8) * 255) == 0
+    cover = _thumbnail(mask[region].astype(np.uint8) * 255)
+    outside = cover == 0
     pixels = rgb[outside]
     if len(pixels) < FEWEST_PIXELS or is_backdrop(pixels):
         return None
@@ -130,7 +153,12 @@ def survey(photo: Photo, mask: Mask) -> Surroundings | None:
     rows = np.column_stack([pixels / 255, places])
     means = np.array([rows[group].mean(axis=0) for group in _groups(pixels, places)])
     return Surroundings(
-        _haze_level(rgb, outside), means[:, :3], means[:, 3:], tuple(centre / size), tuple(extent / size)
+        haze_level=_haze_level(rgb, outside),
+        swatches=means[:, :3],
+        places=means[:, 3:],
+        centre=tuple(centre / size),
+        extent=tuple(extent / size),
+        tongue=np.full((3, 3, 3), np.median(rgb[cover == cover.max()], axis=0), np.uint8),
     )
 
 

@@ -3,7 +3,7 @@
 import csv
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeAlias
 
@@ -120,7 +120,10 @@ class Corrector(Versioned):
             numbers += [*(2 * slope / around.extent), *around.centre]
         # Rounded here, so that the recorded table gives exactly the pixels that prediction gives.
         rounded: list[Any] = [round(float(number), 4) + 0.0 for number in numbers]
-        return Correction(*rounded)
+        correction = Correction(*rounded)
+        with_cast = replace(correction, red=1.0, green=1.0, blue=1.0)
+        before, after = (self.apply(around.tongue, each) for each in (with_cast, correction))
+        return with_cast if self.reference.discolours(before, after) else correction
 
     @staticmethod
     def apply(photo: Photo, correction: Correction, part: Box | None = None) -> Photo:

@@ -43,10 +43,20 @@ def test_correction_removes_much_of_a_faults_colour_error(drawn, corrector, faul
 
 
 def test_correction_leaves_sound_photos_alone(drawn, corrector):
-    assert np.median(errors(drawn[120:], "untouched", corrector)) < 1
+    assert np.mean(errors(drawn[120:], "untouched", corrector) == 0) >= 0.8
 
 
-def test_correction_never_reads_the_tongue(drawn, corrector):
+def test_red_surroundings_do_not_turn_a_tongue_grey(drawn, corrector):
+    unguarded = corrector.model_copy(
+        update={"reference": corrector.reference.model_copy(update={"tongue_tints": None})}
+    )
+    photo, mask = min(drawn[120:], key=lambda pair: np.median(pair[0][pair[1]] @ [1, -1, 0]))
+    lipstick = np.where(mask[..., None], photo, photo * [1, 0.75, 0.85]).astype(np.uint8)
+    assert unguarded.estimate(lipstick, mask).red < 0.95
+    assert corrector.estimate(lipstick, mask).red == 1
+
+
+def test_a_white_coating_is_not_taken_for_haze(drawn, corrector):
     photo, mask = drawn[-1]
     hazy = FAULTS["even haze"](photo, np.random.default_rng(0))
     whitened = np.where(mask[..., None], np.uint8(240), hazy)
