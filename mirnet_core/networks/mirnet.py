@@ -23,6 +23,7 @@ from mirnet_core.labels.graph import LabelGraph
 from mirnet_core.networks.arguments import Positions, build_parts, check_images, label_names
 from mirnet_core.networks.backbones import Backbone
 from mirnet_core.networks.devices import Batch
+from mirnet_core.networks.gatv2 import BatchedGATv2
 from mirnet_core.networks.head_settings import HeadSpec
 from mirnet_core.networks.heads import Head, Outputs, load_head
 from mirnet_core.networks.transforms import to_unit
@@ -129,8 +130,6 @@ class GraphHead(Head):
     multiplier: Tensor
 
     def __init__(self, spec: HeadSpec) -> None:
-        from mirnet_core.networks.gatv2 import BatchedGATv2  # importing torch-geometric takes seconds
-
         super().__init__(spec)
         settings, labels = spec.settings, spec.labels
         state = settings.heads * settings.width

@@ -4,7 +4,6 @@ import torch
 from torch.testing import assert_close
 
 from mirnet_core.labels.graph import LabelGraph
-from mirnet_core.networks import gatv2
 from mirnet_core.networks.gatv2 import BatchedGATv2
 from mirnet_core.networks.head_settings import HeadSettings, HeadSpec
 from mirnet_core.networks.mirnet import GraphHead, MIRNet, QueryNodes
@@ -27,7 +26,7 @@ def random_graph(labels, seed):
     return LabelGraph(edges.astype(int), edges, weights, confidence, random.uniform(0.1, 0.9, labels))
 
 
-def image_by_image(head, tokens, extra):
+def image_by_image(head, first, second, tokens, extra):
     """torch-geometric's own forward pass, called once per image."""
     target, source = head.edges.nonzero().T
     graph = torch.stack([source, target]), head.weights[target, source, None]
@@ -38,8 +37,8 @@ def image_by_image(head, tokens, extra):
         visual = head.nodes.visual(nodes)
     states = []
     for image in nodes:
-        state = head.first.conv(image, *graph).relu()
-        states.append((state + head.second.conv(state, *graph)).relu())
+        state = first(image, *graph).relu()
+        states.append((state + second(state, *graph)).relu())
     return head.mlp(torch.cat([torch.stack(states), visual], 2)).squeeze(2) + head.bias
 
 
@@ -52,9 +51,12 @@ def test_the_head_and_its_gradients_match_gatv2conv_on_each_image(nodes, seed, d
     head = graph_head(settings, features=7, colours=2, labels=4 + seed).double().to(device)
     head.use_graph(random_graph(4 + seed, seed))
     inputs = torch.randn(3, 5, 7).double().to(device), torch.randn(3, 2).double().to(device)
-    ours, theirs = MIRNet.of(None, head).classify(*inputs).logits, image_by_image(head, *inputs)
+    convs = head.first.to_torch_geometric(), head.second.to_torch_geometric()
+    ours, theirs = MIRNet.of(None, head).classify(*inputs).logits, image_by_image(head, *convs, *inputs)
     assert_close(ours, theirs)
-    assert_close(*(torch.autograd.grad(side.square().sum(), list(head.parameters())) for side in (ours, theirs)))
+    gradients = torch.autograd.grad(ours.square().sum(), list(head.parameters()))
+    head.first.conv, head.second.conv = convs
+    assert_close(gradients, torch.autograd.grad(theirs.square().sum(), list(head.parameters())))
 
 
 def test_the_multipliers_match_a_case_worked_by_hand():
@@ -77,22 +79,12 @@ def test_the_multipliers_match_a_case_worked_by_hand():
     assert messages(rare_boost=True, confidence=True) == pytest.approx([(2 * 10 + 100) / 2, 1, 1 / 4])
 
 
-@pytest.mark.parametrize("cache", [1, 40, 1000])
-@pytest.mark.parametrize("nodes", [1, 3])
-@pytest.mark.parametrize("scores", [gatv2.edge_scores, gatv2.pair_scores])
-def test_the_scores_follow_their_formula_across_blocks(monkeypatch, cache, nodes, scores):
-    monkeypatch.setattr(gatv2, "CACHE_VALUES", cache)
-    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
+def test_a_new_layers_weights_are_spread_like_those_of_gatv2conv():
     torch.manual_seed(0)
-    shapes = (5, 2, nodes, 5), (5, 2, nodes, 5), (2, 3, 3, 5), (2, 5)
-    target, source, fixed, att = inputs = [torch.randn(shape).double().requires_grad_() for shape in shapes]
-    edges = torch.tensor([[0, 1, 1], [1, 1, 0], [0, 0, 0]]).bool()
-    expected = torch.full((5, 2, 3, 3), gatv2.NO_EDGE).double()
-    for i, j in edges.nonzero():
-        z = target[:, :, i % nodes] + source[:, :, j % nodes] + fixed[:, i, j]
-        expected[:, :, i, j] = (att * torch.maximum(z, 0.2 * z)).sum(2)
-    assert_close(scores(target, source, fixed, edges, att, 0.2), expected)
-    assert torch.autograd.gradcheck(lambda *parts: scores(*parts[:3], edges, parts[3], 0.2), inputs, fast_mode=True)
+    ours = BatchedGATv2(64, heads=16, width=64, dropout=0)
+    (theirs := ours.to_torch_geometric()).reset_parameters()
+    for name, weight in theirs.state_dict().items():
+        assert ours.conv.state_dict()[name].std().item() == pytest.approx(weight.std().item(), rel=0.1), name
 
 
 @pytest.mark.parametrize("images", [0, 2])
