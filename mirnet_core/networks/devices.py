@@ -23,7 +23,8 @@ N = TypeVar("N", bound=nn.Module)
 
 CHOICE = "MIRNET_DEVICE"  # an environment variable
 RESIDENT_SHARE = 0.25  # of a GPU's free memory; the rest is for the network
-MOST_PREDICTED = {"cpu": 16, "cuda": 256, "mps": 64}  # at once. On a CPU, small batches stay in the cache
+MOST_PREDICTED = {"cpu": 16, "cuda": 256, "mps": 64}  # at once
+THREAD_BYTES = 700_000  # of crops that a CPU's thread predicts at once: more would not stay in its cache
 BYTES_PER_BYTE = 400  # of a crop, to predict it: twice what a ViT-B needs
 LIBRARIES = ("torch", "timm", "torch-geometric", "accelerate", "numpy")
 
@@ -120,9 +121,9 @@ def map_rows(
 
     A GPU takes as many at once as its free memory suggests. Any device takes half as many after running out.
     """
-    size = at_once = MOST_PREDICTED[data.device.type]
-    if data.device.type != "cpu":
-        at_once = min(size, max(1, free_memory(data.device) // (BYTES_PER_BYTE * data.row_bytes)))
+    size, on_cpu = MOST_PREDICTED[data.device.type], data.device.type == "cpu"
+    room = THREAD_BYTES * torch.get_num_threads() if on_cpu else free_memory(data.device) // BYTES_PER_BYTE
+    at_once = min(size, max(1, room // data.row_bytes))
 
     def predict(some: np.ndarray) -> np.ndarray:
         nonlocal at_once

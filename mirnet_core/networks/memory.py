@@ -1,8 +1,6 @@
 """How much memory a device has free, what a forward pass keeps of it, and running out."""
 
-import ctypes
 import gc
-import platform
 import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -67,14 +65,3 @@ def release_memory(device: torch.device) -> None:
     if device.type != "cpu":
         gc.collect()
         getattr(torch, device.type).empty_cache()
-
-
-def keep_freed_memory(device: torch.device) -> None:
-    """glibc returns a large tensor's memory to the system at once, and getting it back takes 8% of a CPU's step.
-
-    Under a limit on addresses, a heap that once filled them would leave none for the kernels of a smaller batch.
-    """
-    if platform.libc_ver()[0] == "glibc" and device.type == "cpu" and not _address_limit():
-        trim_threshold, mmap_max, libc = -1, -4, ctypes.CDLL(None)  # the options' numbers in malloc.h
-        libc.mallopt(trim_threshold, 2**31 - 1)
-        libc.mallopt(mmap_max, 0)

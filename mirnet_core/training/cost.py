@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from mirnet_core.networks.devices import Batch, autocast, best_device
-from mirnet_core.networks.memory import free_memory, keep_freed_memory, kept_bytes
+from mirnet_core.networks.memory import free_memory, kept_bytes
 from mirnet_core.training.accumulation import LATER_COPIES
 
 MOST_TIMED = {"cpu": 16, "cuda": 64, "mps": 32}  # photos in a step
@@ -42,7 +42,6 @@ def measure_step(objective: nn.Module, batch: Batch) -> StepCost:
 
     A photo's memory is what the backward pass keeps of it.
     """
-    keep_freed_memory(best_device())
     objective.to(best_device(), memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     weights = list(objective.parameters())
     optimiser = torch.optim.AdamW([each for each in weights if each.requires_grad], lr=0, fused=True)

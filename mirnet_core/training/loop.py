@@ -19,7 +19,7 @@ from torch import Tensor, nn
 from mirnet_core.errors import MirnetError
 from mirnet_core.files import replacing
 from mirnet_core.networks.devices import PackedData, log_device, mixed_precision, on_cuda
-from mirnet_core.networks.memory import is_out_of_memory, keep_freed_memory, release_memory
+from mirnet_core.networks.memory import is_out_of_memory, release_memory
 from mirnet_core.progress import progress, warn
 from mirnet_core.training import distributed
 from mirnet_core.training.accumulation import keeping_statistics, most_parts, parts_that_fit, recompute_activations
@@ -129,7 +129,6 @@ class Trainer:
         self, objective: nn.Module, data: PackedData, schedule: Schedule, groups: list[dict[str, Any]] | None
     ) -> None:
         self.objective, self.data, self.schedule = objective, data, schedule
-        keep_freed_memory(data.device)
         log_device("training", mixed=True)
         self.accelerator = Accelerator(
             mixed_precision=mixed_precision(),

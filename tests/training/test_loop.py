@@ -1,3 +1,4 @@
+import sys
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -7,8 +8,8 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
+from mirnet_core import process
 from mirnet_core.errors import MirnetError
-from mirnet_core.networks import memory
 from mirnet_core.networks.devices import PackedData, best_device, map_rows
 from mirnet_core.training.accumulation import parts_that_fit
 from mirnet_core.training.finetuning import train_classifier
@@ -169,11 +170,12 @@ def test_running_out_of_memory_names_the_key_to_lower():
         trained(model)
 
 
-@pytest.mark.parametrize(("limit", "calls"), [(0, 2), (2**40, 0)])
+@pytest.mark.skipif(sys.platform != "linux", reason="only glibc is set up")
+@pytest.mark.parametrize(("limit", "calls"), [(-1, 2), (2**40, 0)])
 def test_freed_memory_goes_back_to_the_system_under_a_limit_on_addresses(monkeypatch, limit, calls):
     made = []
-    monkeypatch.setattr(memory, "_address_limit", lambda: limit)
-    monkeypatch.setattr(memory.platform, "libc_ver", lambda: ("glibc", "2.36"))
-    monkeypatch.setattr(memory.ctypes, "CDLL", lambda _: SimpleNamespace(mallopt=lambda *option: made.append(option)))
-    memory.keep_freed_memory(torch.device("cpu"))
+    monkeypatch.setattr("resource.getrlimit", lambda kind: (limit, limit))
+    monkeypatch.setattr("platform.libc_ver", lambda: ("glibc", "2.36"))
+    monkeypatch.setattr("ctypes.CDLL", lambda _: SimpleNamespace(mallopt=lambda *option: made.append(option)))
+    process._keep_freed_memory()
     assert len(made) == calls
