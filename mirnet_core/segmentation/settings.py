@@ -27,7 +27,7 @@ Phrase = Annotated[str, Field(pattern=r"\S")]
 def target_named(prompt: str) -> str:
     """The noun by which reports call what a prompt finds: "a photo of a skin lesion" gives "skin lesion"."""
     noun = re.sub(r"(?i)^(an? (photo|picture|image) of )?((an?|the) )?", "", " ".join(prompt.split()))
-    return TONGUE if re.search(r"(?i)\btongues?$", noun) else noun
+    return TONGUE if noun.casefold() == TONGUE else noun
 
 
 class AutomaskSettings(Settings):
