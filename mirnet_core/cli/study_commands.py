@@ -7,7 +7,19 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from mirnet_core.cli.flags import Force, FromBundle, Ignore, LabelMap, Labels, ReadAs, Tongue, Unknown, hints
+from mirnet_core.cli.flags import (
+    Force,
+    FromBundle,
+    Ignore,
+    LabelMap,
+    Labels,
+    Prompt,
+    ReadAs,
+    Tongue,
+    Unknown,
+    WholePhotos,
+    hints,
+)
 from mirnet_core.errors import MirnetError
 from mirnet_core.params.recipes import recipe_list
 
@@ -25,6 +37,8 @@ def init(
     recipe: Annotated[
         str | None, typer.Option(help="The settings; `mirnet use` lists them. Default: the best for your data.")
     ] = None,
+    whole_photos: WholePhotos = False,
+    prompt: Prompt = None,
     bundle: FromBundle = None,
     label_map: LabelMap = None,
     labels: Labels = None,
@@ -35,6 +49,7 @@ def init(
     read_as: ReadAs = None,
 ) -> None:
     """Make a study, committed and ready for `dvc repro`."""
+    from mirnet_core.study.masking import choose_target
     from mirnet_core.study.sources import Addition, add_source, name_for
     from mirnet_core.study.study import Study
     from mirnet_core.study.transfer import Start
@@ -43,13 +58,14 @@ def init(
     for flag, given in (flags | {"--labels": labels}).items():
         if given and not data:
             raise MirnetError(f"{flag} has no effect without --data.")
-    if label_map and not bundle:
-        raise MirnetError("--label-map has no effect without --from.")
+    _check_choices(whole_photos, prompt, bundle, label_map)
     if Study.finish_creating(folder):
         print(f"An earlier `mirnet init` had all but finished. Its study is ready. Next: cd {folder} && dvc repro")
         return
     start = Start.of(recipe, bundle, label_map)
     with Study.create(folder) as study:
+        if whole_photos or prompt:
+            choose_target(study, prompt or ())
         if recipe or bundle:
             start.apply(study)
         elif not data:
@@ -64,28 +80,32 @@ def init(
 
 def use(
     recipe: Annotated[str | None, typer.Argument(help="A built-in recipe's name, or a YAML file.")] = None,
+    whole_photos: WholePhotos = False,
+    prompt: Prompt = None,
     bundle: FromBundle = None,
     label_map: LabelMap = None,
 ) -> None:
-    """Switch to a recipe's settings, or to fine-tuning a bundle, keeping the sources and how they are split."""
-    if label_map and not bundle:
-        raise MirnetError("--label-map has no effect without --from.")
-    if not recipe and not bundle:
+    """Switch to a recipe, to fine-tuning a bundle, or to other photos than tongues. The data and its split stay."""
+    _check_choices(whole_photos, prompt, bundle, label_map)
+    if not (recipe or bundle or whole_photos or prompt):
         print(recipe_list(), "Choose one with `mirnet use RECIPE`.", sep="\n\n")
         return
 
+    from mirnet_core.study.masking import choose_target
     from mirnet_core.study.study import Study
     from mirnet_core.study.transfer import Start
 
     study, start = Study.find(), Start.of(recipe, bundle, label_map)
-    for change in start.apply(study):
+    changes = choose_target(study, prompt or ()) if whole_photos or prompt else []
+    changes += start.apply(study) if recipe or bundle else []
+    for change in changes:
         print(change)
     start.show_matches(study)
     segmenter = study.params.read()["segmenter"]
-    if segmenter["from_bundle"] or segmenter["model"] == "none":
+    if segmenter["target"] and (segmenter["from_bundle"] or segmenter["model"] == "none"):
         print("The study trains no segmenter, and stays so. Edit the segmenter section to change that.")
     _print_outlook(study)
-    print(f"params.yaml now follows {recipe or bundle}. Next: dvc repro")
+    print(f"params.yaml now follows {recipe or bundle or 'your choice'}. Next: dvc repro")
 
 
 def add(
@@ -178,6 +198,13 @@ def check(
     else:
         print(result.as_text(raters_table(raters) if raters else ""))
     raise typer.Exit(0 if result.usable else 1)
+
+
+def _check_choices(whole_photos: bool, prompt: Prompt, bundle: FromBundle, label_map: LabelMap) -> None:
+    if whole_photos and prompt:
+        raise MirnetError("--whole-photos outlines nothing, and --prompt says what to outline. Give one of them.")
+    if label_map and not bundle:
+        raise MirnetError("--label-map has no effect without --from.")
 
 
 def _print_outlook(study: "Study") -> None:

@@ -2,11 +2,8 @@
 
 import numpy as np
 
-from mirnet_core.datasets.layout import Layout
-from mirnet_core.datasets.settings import Source
 from mirnet_core.datasets.source import Listing
 from mirnet_core.errors import MirnetError
-from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import UNKNOWN
 from mirnet_core.networks.devices import device_name
 from mirnet_core.params.recipe import pretrained_weights
@@ -27,9 +24,8 @@ def outlook(study: Study) -> list[str]:
         return [f"`dvc repro` will stop at this:\n{error}"]
     lines = [_downloads(params)]
     try:
-        schema = Schema.load(study.root / params.label_schema)
-        photos = _count_photos(study, params, schema)
-        seconds = {stage: cost.seconds for stage, cost in estimate(params, schema, photos).items()}
+        photos = _count_photos(study, params)
+        seconds = {stage: cost.seconds for stage, cost in estimate(params, study.schema, photos).items()}
     except MirnetError as error:
         return [*lines, f"Its time cannot be estimated. {error}"]
     total = sum(seconds.values())
@@ -55,20 +51,19 @@ def _downloads(params: Params) -> str:
     return f"`dvc repro` downloads from huggingface.co, once: {'; '.join(parts)}. No photo leaves this computer."
 
 
-def _count_photos(study: Study, params: Params, schema: Schema) -> PhotoCounts:
+def _count_photos(study: Study, params: Params) -> PhotoCounts:
     own, share = study.params.own_sources(), params.holdout.test_share
-    counts = [_count_source(study, source, schema, share) for source in own.values()]
+    counts = [_count_source(study.listing(source), share) for source in own.values()]
     if len(own) < len(params.sources):
         test = round(share * params.demo.photos)
         counts.append((params.demo.photos - test, params.demo.unlabelled, test, params.demo.photos - test))
     return PhotoCounts(*np.sum(counts, 0).tolist())
 
 
-def _count_source(study: Study, source: Source, schema: Schema, test_share: float) -> tuple[int, int, int, int]:
+def _count_source(listing: Listing, test_share: float) -> tuple[int, int, int, int]:
     """The source's photos, in the order of the fields of `PhotoCounts`."""
-    listing = Listing(study.root / source.path, Layout.load(study.root / source.layout), schema, source.role)
     photos, notes = len(listing.files), listing.annotations
-    if source.role == "external":
+    if listing.role == "external":
         return 0, 0, photos, 0
     labelled = int((notes.truth != UNKNOWN).any(1).sum())
     test = min(labelled, notes.facts["split"].count("test") or round(test_share * labelled))

@@ -50,7 +50,7 @@ class RawCopy:
             return CopyRecord.parse(read_json(path), path)
         return CopyRecord(format=1)  # so any file that would be replaced counts as edited
 
-    def set_aside(self, staged: Path) -> None:
+    def _set_aside(self, staged: Path) -> None:
         """Keep the whole copy, if becoming `staged` would lose any of it. It may be the user's only one."""
         lost = set(self._present.values()) - set(self._digests(by_name(staged)).values())
         for number in count(1) if lost else ():
@@ -80,6 +80,8 @@ class RawCopy:
 
     def replace(self, staged: Path, origin: Origin, declined: Collection[str], also: Sequence[str] = ()) -> None:
         """Move the files of `staged` into the copy, and track it. Going back restores the files in `also` too."""
+        if origin == "itself":
+            self._set_aside(staged)
         record, old, new = self.record, self._present, self._digests(by_name(staged))
         changed = [name for name in new if new[name] != old.get(name)]
         gone = old.keys() - new.keys()

@@ -26,11 +26,12 @@ from mirnet_core.params.recipe import has_default_settings
 from mirnet_core.params.sections import SOURCE_NAME
 from mirnet_core.progress import warn
 from mirnet_core.segmentation.manual import tie_manual_masks
+from mirnet_core.segmentation.settings import AutomaskSettings
 from mirnet_core.study.clean_copy import link_files, write_clean_copy, write_stripped
 from mirnet_core.study.drafting import SCHEMA, layouts_with_signs, understand, with_layout
 from mirnet_core.study.label_columns import declined_columns
 from mirnet_core.study.labelled_sheet import is_labelled_sheet, joined_with_sheet
-from mirnet_core.study.masking import choose_masks
+from mirnet_core.study.masking import choose_masks, require_tongue
 from mirnet_core.study.raw_copy import Origin, RawCopy
 from mirnet_core.study.sizing import suit_recipe, suit_split
 from mirnet_core.study.study import Study
@@ -72,16 +73,14 @@ def add_source(study: Study, asked: Addition, recipe: Mapping[str, Any] | None =
     replaces_demo = role == "train" and sources != study.params.own_sources()
     draft, texts = understand(study, folder, layout_file, role, replaces_demo, asked.hints, asked.force)
 
-    with scratch_folder(copy.folder.parent) as scratch:
+    # params.yaml is written last, and not at all after an error.
+    with study.params.editing() as document, scratch_folder(copy.folder.parent) as scratch:
         layout, untouched = draft.layout, set[str]()
         if asked.append:
             files, layout = _appended(copy, folder, layout, scratch, asked.force)
             folder = link_files(files, scratch / "joined")
             untouched = {name for name, file in files.items() if file == copy.folder / name}
-        layout = with_appended_tables(layout, folder)
-        if known:
-            layout = with_returning_subjects(layout, study.root / known.path, folder)
-        layout = _settle_subjects(study, asked, folder, layout, role)
+        layout = _settle_subjects(study, asked, known, folder, with_appended_tables(layout, folder), role)
         if layout != draft.layout:
             draft = with_layout(draft, layout)
             if not layout_file.startswith("layouts/"):  # a built-in one stays as it is
@@ -89,6 +88,9 @@ def add_source(study: Study, asked: Addition, recipe: Mapping[str, Any] | None =
             texts[layout_file] = draft.layout_yaml
         listing = Listing(folder, layout, draft.schema, role)
         _show(listing, draft, list(texts))
+        # A refreshed source changes no setting: the user may have chosen otherwise since.
+        if role != "external" and (replaces_demo or not known or known.role == "external"):
+            _suit_settings(study, document, listing, replaces_demo, recipe or {})
 
         staged = listing if asked.in_place else write_clean_copy(listing, scratch / "clean", untouched)
         origin: Origin = "appended" if asked.append else "itself" if folder == copy.folder else "folder"
@@ -99,11 +101,9 @@ def add_source(study: Study, asked: Addition, recipe: Mapping[str, Any] | None =
             _confirm(study, asked, known, staged if known.path == copy.path and origin != "itself" else listing)
         tie_manual_masks(study.root)  # before photos are replaced, and before DVC takes the masks in
         if known and known.path != path:
-            flag = " --in-place" * (known.path != copy.path)
+            flag = "" if known.path == copy.path else " --in-place"
             print(f"To go back, run `mirnet add {name} {shlex.quote(known.path)}{flag}`.")
         if not asked.in_place:
-            if origin == "itself":
-                copy.set_aside(staged.folder)
             copy.replace(staged.folder, origin, declined_columns(folder, layout), also=list(texts))
             study.start_keeping_manual_masks()
             print(
@@ -111,7 +111,6 @@ def add_source(study: Study, asked: Addition, recipe: Mapping[str, Any] | None =
                 f"layout, run `mirnet add {name} FOLDER`. `dvc push` shares the photos, with their names and any faces."
             )
 
-    with study.params.editing() as document:
         document["sources"] = document.get("sources") or {}
         if replaces_demo:
             for key in sources.keys() - study.params.own_sources().keys():
@@ -122,9 +121,6 @@ def add_source(study: Study, asked: Addition, recipe: Mapping[str, Any] | None =
         if SCHEMA in texts or replaces_demo:
             document["schema"] = SCHEMA
         document["sources"][name] = {"path": path, "layout": layout_file, "role": role}
-        # A refreshed source changes no setting: the user may have chosen otherwise since.
-        if role != "external" and (replaces_demo or not known or known.role == "external"):
-            _suit_settings(study, document, listing, replaces_demo, recipe or {})
         write_all({study.root / file: text.encode() for file, text in texts.items()})
 
 
@@ -137,12 +133,16 @@ def _appended(copy: RawCopy, batch: Path, layout: Layout, scratch: Path, force: 
     return files, layout.model_copy(update={"tables": (*(each for each in layout.tables if each != sheet), sheet)})
 
 
-def _settle_subjects(study: Study, asked: Addition, folder: Path, layout: Layout, role: Role) -> Layout:
+def _settle_subjects(
+    study: Study, asked: Addition, known: Source | None, folder: Path, layout: Layout, role: Role
+) -> Layout:
     """The layout, with the user's answer on whether other sources' ids name the same people."""
+    if known:
+        layout = with_returning_subjects(layout, study.root / known.path, folder)
     if asked.same_people_as:
         return layout.model_copy(update={"subject_prefix": prefix_of(study, asked.same_people_as)})
     if asked.other_people:
-        if not layout.subject_prefix and asked.name in study.params.own_sources():
+        if not layout.subject_prefix and known:
             warn(f"The subjects of {asked.name} get new ids, so they are dealt into the test set and the folds anew.")
         return layout.model_copy(update={"subject_prefix": asked.name})
     if role != "external":
@@ -155,9 +155,12 @@ def _suit_settings(
 ) -> None:
     """Edit `document`, the study's params.yaml, for a new source of fit photos."""
     is_first = replaces_demo and study.params.trains_on_demo()
-    if is_first and has_default_settings(study.params.read()) and not study.chose_recipe:
+    if is_first and has_default_settings(study.params.read()) and not study.chose("recipe"):
         recipe = suit_recipe(document, listing.annotations)
-    if choice := choose_masks(document, listing.files, first=replaces_demo):
+    choice = choose_masks(document, listing.files, first=replaces_demo)
+    if is_first and document["automask"]["enabled"] and not study.chose("target"):
+        require_tongue(listing.files, AutomaskSettings.parse(document["automask"], "params.yaml", "automask"))
+    if choice:
         print(choice)
     if is_first:
         suit_split(document, listing.annotations, recipe)

@@ -10,12 +10,16 @@ from dataclasses import dataclass
 from hashlib import sha1
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Self
+from typing import Literal, Self
 
 from packaging.version import Version
 
+from mirnet_core.datasets.layout import Layout
+from mirnet_core.datasets.settings import Source
+from mirnet_core.datasets.source import Listing
 from mirnet_core.errors import MirnetError, first_few, refuse_to_replace
 from mirnet_core.files import SCRATCH, read_json, remove_file, remove_folder, scratch_folder, write_all, write_json
+from mirnet_core.labels.schema import Schema
 from mirnet_core.params.recipe import PACKAGE, TEMPLATE
 from mirnet_core.progress import warn
 from mirnet_core.study.params_file import ParamsFile
@@ -54,9 +58,15 @@ class Study:
         return str(marker.get("version", __version__))  # MIRNet's own checkout records none
 
     @property
-    def chose_recipe(self) -> bool:
-        """Whether the user has asked for a recipe. The settings cannot tell, since `small` is the defaults."""
-        return bool(read_json(self.root / MARKER).get("chose_recipe"))
+    def schema(self) -> Schema:
+        return Schema.load(self.root / self.params.read()["schema"])
+
+    def listing(self, source: Source) -> Listing:
+        return Listing(self.root / source.path, Layout.load(self.root / source.layout), self.schema, source.role)
+
+    def chose(self, choice: Literal["recipe", "target"]) -> bool:
+        """Whether the user has made this choice. The settings cannot tell, since she may have chosen the defaults."""
+        return bool(read_json(self.root / MARKER).get(f"chose_{choice}"))
 
     def note_in_marker(self, **facts: object) -> None:
         marker = self.root / MARKER

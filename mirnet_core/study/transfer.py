@@ -9,14 +9,14 @@ from typing import Any, Self
 
 from mirnet_core.errors import MirnetError
 from mirnet_core.files import checksum, replacing
-from mirnet_core.inference.bundle import MANIFEST, Manifest
+from mirnet_core.inference.bundle import MANIFEST, SEGMENTER, Manifest
 from mirnet_core.inference.transfer import architecture, is_frozen, label_map_of, starting_manifest
-from mirnet_core.labels.schema import Schema
 from mirnet_core.networks.backbone_settings import MAE
 from mirnet_core.params.nesting import merged
 from mirnet_core.params.recipe import defaults, load_recipe, recipe_values
 from mirnet_core.params.recipes import RECIPES
 from mirnet_core.params.sections import Params
+from mirnet_core.segmentation.settings import SegmenterCard
 from mirnet_core.study.study import Study
 
 IMPORTED = "data/imported"
@@ -56,13 +56,24 @@ class Start:
 
     def apply(self, study: Study) -> list[str]:
         """Write the settings, once the bundle is in the study. Returns a line for each that changed."""
+        recipe = self.recipe
         if self.bundle:
             current = study.params.read()
-            Params.parse(merged(current, recipe_values(self.recipe, current)), f"The recipe, with {self.bundle}")
+            recipe = recipe | {"segmenter": self._segmenter(study, self.bundle)}
+            Params.parse(merged(current, recipe_values(recipe, current)), f"The recipe, with {self.bundle}")
             self._matches(study, self.label_map)  # a faulty map must change nothing
             self._import(study, self.bundle)
         study.note_in_marker(chose_recipe=True)
-        return study.params.use(self.recipe)
+        return study.params.use(recipe)
+
+    def _segmenter(self, study: Study, bundle: Path) -> dict[str, Any]:
+        """The bundle's segmenter, unless the study is known to outline something else."""
+        theirs = SegmenterCard.load(bundle / SEGMENTER).settings.target
+        is_open = study.params.trains_on_demo() and not study.chose("target")
+        if is_open or study.params.read()["segmenter"]["target"] == theirs:
+            return {**self.recipe["segmenter"], "target": theirs}
+        print("The bundle's segmenter is not used, since this study does not outline what that does.")
+        return dict(load_recipe("cpu")["segmenter"])
 
     def show_matches(self, study: Study) -> None:
         if self.bundle:
@@ -76,7 +87,7 @@ class Start:
 
         if not self.bundle or study.params.trains_on_demo():
             return []
-        own, other = Schema.load(study.root / study.params.read()["schema"]), Manifest.read(self.bundle).label_schema
+        own, other = study.schema, Manifest.read(self.bundle).label_schema
         return match_labels(own, other, label_map).describe(label_map_of(self._path).as_posix())
 
     @property

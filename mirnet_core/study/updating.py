@@ -1,11 +1,8 @@
 """Bringing a study to this version of MIRNet. If it is stopped at any point, the same call finishes the job."""
 
-from mirnet_core.datasets.layout import Layout
 from mirnet_core.datasets.settings import Source
-from mirnet_core.datasets.source import Listing
 from mirnet_core.errors import MirnetError
 from mirnet_core.files import scratch_folder
-from mirnet_core.labels.schema import Schema
 from mirnet_core.progress import warn
 from mirnet_core.segmentation.manual import tie_manual_masks
 from mirnet_core.study.clean_copy import write_clean_copy
@@ -23,7 +20,7 @@ def update_study(study: Study, force: bool) -> None:
         copy = RawCopy(study, name)
         if source.path == copy.path and copy.record.format == 1:
             try:
-                _clean(study, name, source, copy)
+                _clean(study, source, copy)
             except MirnetError as error:
                 raise MirnetError(f"{error}\nOnce {copy.path} can be read, run `mirnet update` again.") from error
     if masks := [name for name in study.git("ls-files", MANUAL_MASKS).splitlines() if not name.endswith("README.md")]:
@@ -32,12 +29,11 @@ def update_study(study: Study, force: bool) -> None:
     study.write_marker()  # last, so that an update that was cut short is asked for again
 
 
-def _clean(study: Study, name: str, source: Source, copy: RawCopy) -> None:
+def _clean(study: Study, source: Source, copy: RawCopy) -> None:
     """Version 0.1.0 copied the user's whole folder."""
     if not copy.folder.is_dir():
         raise MirnetError(f"{copy.path} is missing. Run `dvc pull {copy.path}.dvc`.")
-    layout, schema = Layout.load(study.root / source.layout), Schema.load(study.root / study.params.read()["schema"])
+    listing = study.listing(source)
     with scratch_folder(copy.folder.parent) as scratch:
-        staged = write_clean_copy(Listing(copy.folder, layout, schema, source.role), scratch / "clean").folder
-        copy.set_aside(staged)
-        copy.replace(staged, "itself", declined_columns(copy.folder, layout))
+        staged = write_clean_copy(listing, scratch / "clean").folder
+        copy.replace(staged, "itself", declined_columns(copy.folder, listing.layout))
