@@ -70,6 +70,7 @@ stages:
       - data/code/split.json
       - data/fit/labels.npz
       - data/fit/records.csv
+      - suggested.txt
     outs:
       - data/folds.json
   imports:

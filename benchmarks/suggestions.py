@@ -15,28 +15,39 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import scale
 
 from mirnet_core.evaluation.active_learning import pick, worth
-from mirnet_core.evaluation.baselines import colour_alone
-from mirnet_core.evaluation.metrics import Outcome, label_f1, macro
+from mirnet_core.evaluation.baselines import regress
+from mirnet_core.evaluation.metrics import Scores, label_f1, macro
+from mirnet_core.evaluation.postprocess import DecideSettings, PostProcessor, log_odds
 from mirnet_core.labels.schema import Schema
-from mirnet_core.labels.table import LabelTable, Truth, prevalence
+from mirnet_core.labels.table import LabelTable, Truth
 from stages.support import paths
 
-START, MORE, SEEDS, COMPONENTS = 250, 250, 5, 40
+START, MORE, SEEDS, FOLDS, COMPONENTS = 250, 250, 5, 5, 40
 
 
 def simulate(truth: Truth, features: np.ndarray, schema: Schema, seed: int) -> dict[str, float]:
     order = np.random.default_rng(seed).permutation(len(truth))
     scored, start, pool = np.split(order, [len(order) // 3, len(order) // 3 + START])
 
-    def answers(learned: np.ndarray, asked: np.ndarray) -> Outcome:
-        return colour_alone(truth[learned], features[learned], features[asked], np.ones(len(asked), bool), schema)
+    def logits(learned: np.ndarray, asked: np.ndarray) -> Scores:
+        return log_odds(regress(truth[learned], features[np.r_[learned, asked]], schema))[len(learned) :]
 
-    def score(more: np.ndarray) -> float:
-        return float(macro(label_f1(truth[scored], answers(np.r_[start, more], scored).decisions)))
+    def calibration(drawn: np.ndarray, suggested: np.ndarray) -> PostProcessor:
+        """Fitted out of fold on the photos that were drawn at random, as in a study."""
+        folds = np.array_split(drawn, FOLDS)
+        held_out = [logits(np.r_[np.setdiff1d(drawn, fold), suggested], fold) for fold in folds]
+        return PostProcessor.fit(np.concatenate(held_out), truth[drawn], schema, DecideSettings())
 
-    worths = worth(answers(start, pool).probabilities, prevalence(truth[start]))
-    suggested = pool[pick(worths, features[pool], pool, MORE)]
-    return {"start": score(pool[:0]), "random": score(pool[:MORE]), "suggested": score(suggested)}
+    def score(drawn: np.ndarray, suggested: np.ndarray) -> float:
+        decider = calibration(drawn, suggested)
+        decisions = decider.decide(decider.probabilities(logits(np.r_[drawn, suggested], scored)), schema)
+        return float(macro(label_f1(truth[scored], decisions)))
+
+    none = pool[:0]
+    worths = worth(calibration(start, none).probabilities(logits(start, pool)))
+    picked = pool[pick(worths, features[pool], pool, MORE)]
+    random = np.r_[start, pool[:MORE]]
+    return {"start": score(start, none), "random": score(random, none), "suggested": score(start, picked)}
 
 
 def main(study: Path) -> None:

@@ -1,6 +1,7 @@
 """Folds that keep each cluster together, and either stay as the data grows or hold an even share of each label."""
 
 import hashlib
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -18,27 +19,32 @@ from mirnet_core.progress import warn
 Numbers = Int[np.ndarray, " photo"]
 
 
-def make_folds(records: pd.DataFrame, truth: Truth, settings: SplitSettings) -> list[Fold]:
+def make_folds(
+    records: pd.DataFrame, truth: Truth, settings: SplitSettings, suggested: Collection[str] = ()
+) -> list[Fold]:
     """Photos with no known label are in no fold. The user's own validation rows or folds win where they can.
 
-    Photos that an imported bundle was fitted on only train. If too few others are left to make folds of, the folds
-    are as without the bundle, and `Scored` gives those photos no score.
+    Two kinds of photo only train: those that an imported bundle was fitted on, and those whose digests are among
+    the `suggested`, which are harder and rarer than most and would mislead the calibration. If too few others are
+    left to make folds of, all photos are divided, and `Scored` gives the bundle's no score.
     """
-    labelled, seen = (truth != UNKNOWN).any(1), were_seen(records)
+    labelled, placed = (truth != UNKNOWN).any(1), (records["split"] == "validation") | (records["fold"] != "")
+    picked = records["cluster"][records["digest"].isin(suggested) & ~placed]
+    only_train = labelled & (were_seen(records) | records["cluster"].isin(picked).to_numpy())
     needed = 2 if settings.folds == 1 else max(3, settings.folds)
     if (count := records["cluster"][labelled].nunique()) < needed:
         raise MirnetError(
             f"params.yaml, split.folds: {settings.folds} needs {needed} labelled subjects outside the test set, "
             f"and there are {count}. Add photos, or use fewer folds."
         )
-    unseen = labelled & ~seen
-    if records["cluster"][unseen].nunique() < needed:
+    others = labelled & ~only_train
+    if records["cluster"][others].nunique() < needed:
         return _divide(records, truth, np.flatnonzero(labelled), settings)
-    if settings.folds == 1:  # about as many photos validate as without the bundle
-        share = min(0.5, settings.validation_share * (labelled.sum() / unseen.sum()))
+    if settings.folds == 1:  # about as many photos validate as if all could
+        share = min(0.5, settings.validation_share * (labelled.sum() / others.sum()))
         settings = settings.model_copy(update={"validation_share": share})
-    folds = _divide(records, truth, np.flatnonzero(unseen), settings)
-    return [replace(fold, train=np.union1d(fold.train, np.flatnonzero(labelled & seen))) for fold in folds]
+    folds = _divide(records, truth, np.flatnonzero(others), settings)
+    return [replace(fold, train=np.union1d(fold.train, np.flatnonzero(only_train))) for fold in folds]
 
 
 def _divide(records: pd.DataFrame, truth: Truth, rows: np.ndarray, settings: SplitSettings) -> list[Fold]:

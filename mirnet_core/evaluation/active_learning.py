@@ -8,13 +8,16 @@ from sklearn.decomposition import PCA
 from mirnet_core.evaluation.metrics import Scores
 
 SHORTLIST = 3  # times as many photos as are wanted
-RARITY = 0.5  # a label's doubt is weighted by its prevalence to minus this power
 COMPONENTS = 20
 
 
-def worth(probabilities: Scores, prevalence: Float[np.ndarray, " label"]) -> Float[np.ndarray, " photo"]:
-    """Each photo's doubt, p(1 − p) summed over labels, in which a rare label counts for more."""
-    return (probabilities * (1 - probabilities)) @ prevalence**-RARITY
+def worth(probabilities: Scores) -> Float[np.ndarray, " photo"]:
+    """Each photo's doubt, p(1 − p) summed over labels, as a multiple of the label's mean doubt.
+
+    So a rare label, of which few photos are in doubt, counts for more, and one that is always in doubt for less.
+    """
+    doubt = probabilities * (1 - probabilities)
+    return (doubt / (doubt.mean(0) + 1e-6)).sum(1)
 
 
 def pick(

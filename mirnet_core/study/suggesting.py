@@ -17,7 +17,7 @@ from mirnet_core.errors import MirnetError
 from mirnet_core.evaluation.active_learning import pick, worth
 from mirnet_core.files import scratch_folder
 from mirnet_core.inference.bundle import Manifest
-from mirnet_core.labels.table import UNKNOWN, LabelTable, Truth, prevalence
+from mirnet_core.labels.table import UNKNOWN, LabelTable
 from mirnet_core.study.study import Study
 
 CHUNK = 1024  # crops in memory at once
@@ -48,7 +48,7 @@ def suggest(study: Study, count: int, out: Path) -> Suggestion:
             "Every photo has a label, or has been suggested. Add more with `mirnet add NAME PATH --role unlabelled`."
         )
 
-    worths, features = _judge(study.root, rows, truth)
+    worths, features = _judge(study.root, rows)
     picked = records.iloc[np.sort(rows[pick(worths, features, records["cluster"].to_numpy()[rows], count)])]
     training = [name for name, source in study.params.sources().items() if source.role == "train"]
     source = max(training, key=Counter(records["source"][labelled]).__getitem__)
@@ -59,7 +59,7 @@ def suggest(study: Study, count: int, out: Path) -> Suggestion:
     return Suggestion(len(picked), source, bool(labelled.any()))
 
 
-def _judge(root: Path, rows: np.ndarray, truth: Truth) -> tuple[np.ndarray, np.ndarray]:
+def _judge(root: Path, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each photo's worth and features. Only the bundle's first run is asked, since a pool may be large."""
     colours, bundle = np.load(root / "data/crops/colour_statistics.npy")[rows], root / "models/bundle"
     if not (runs := Manifest.load(bundle).runs):
@@ -69,7 +69,7 @@ def _judge(root: Path, rows: np.ndarray, truth: Truth) -> tuple[np.ndarray, np.n
     models, crops = Models(bundle, runs[:1]), np.load(root / "data/crops/crops.npy", mmap_mode="r")
     answers = [models.predict(crops[rows[start : start + CHUNK]]) for start in range(0, len(rows), CHUNK)]
     probabilities, summaries = map(np.concatenate, zip(*answers, strict=True))
-    return worth(probabilities, prevalence(truth)), np.hstack([colours, summaries])
+    return worth(probabilities), np.hstack([colours, summaries])
 
 
 def _write(study: Study, picked: pd.DataFrame, target: str, folder: Path) -> None:

@@ -215,6 +215,14 @@ def test_the_users_own_validation_rows_and_folds_win(stable):
     assert [fold.score.tolist() for fold in folds] == [list(range(first, 30, 3)) for first in range(3)]
 
 
+@pytest.mark.parametrize("count", [1, 3])
+def test_suggested_photos_and_their_subjects_only_train(count):
+    table, picked = records(200, cluster=np.arange(200) // 2), {str(row) for row in range(0, 100, 2)}
+    for fold in make_folds(table, np.ones((200, 1), np.int8), SplitSettings(folds=count), picked):
+        assert set(range(100)) <= set(fold.train)
+        assert min(*fold.choose, *fold.score) >= 100
+
+
 def test_a_study_from_before_stable_folds_keeps_its_own(tmp_path):
     (tmp_path / "params.yaml").write_text("split: {folds: 1, seed: 42}\n")
     (file := ParamsFile(tmp_path / "params.yaml")).migrate()

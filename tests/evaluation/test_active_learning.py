@@ -5,7 +5,7 @@ from mirnet_core.evaluation.active_learning import pick, worth
 
 
 def test_doubt_about_a_rare_label_is_worth_most():
-    sure, common, rare = worth(np.array([[1, 0], [0.5, 0], [1, 0.5]]), np.array([0.5, 0.05]))
+    sure, common, _, rare = worth(np.array([[1, 0], [0.5, 0], [0.5, 0], [1, 0.5]]))
     assert sure == 0 < common < rare
 
 
