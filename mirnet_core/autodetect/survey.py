@@ -24,6 +24,8 @@ class Hints:
     unknown: tuple[str, ...] = ()  # cells
     read_as: tuple[str, ...] = ()  # raters, classes, signs, or one of YES_CODES
     labels: tuple[str, ...] = field(default=(), compare=False)  # to predict; they also narrow a written layout
+    encoding: str = ""  # of the text files that are not in UTF-8 or UTF-16
+    dates: bool = field(default=False, compare=False)  # are kept as covariates, for a table that is not shared
 
 
 @dataclass

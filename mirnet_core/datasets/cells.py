@@ -4,8 +4,9 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
+from datetime import date
 from functools import lru_cache
 
 from mirnet_core.labels.table import NO, YES
@@ -20,18 +21,24 @@ YES_NO = dict.fromkeys(
 )
 YES_NO |= dict.fromkeys(["0", "no", "n", "false", "f", "absent", "negative", "否", "无", "假", "阴性", "×", "✗"], NO)
 YES_NO |= {"checked": YES, "unchecked": NO}  # REDCap's checkboxes
+YES_NO |= {"陽性": YES, "無": NO, "陰性": NO}
 LIST_SEPARATOR = r"[,;|，；、\n]"
 SPLITS = _meanings(
-    train="train training trainval 训练 训练集",
-    validation="val valid validate validation dev 验证 验证集",
-    test="test testing holdout 测试 测试集",
+    train="train training trainval 训练 训练集 訓練 訓練集",
+    validation="val valid validate validation dev 验证 验证集 驗證 驗證集",
+    test="test testing holdout 测试 测试集 測試 測試集",
 )
 _SEXES = _meanings(female="f female woman 女 女性", male="m male man 男 男性")
 # Often "not assessed", but TonguExpert's NaN means "absent". A layout says which, under `unknown` or `values`.
 PLACEHOLDERS = frozenset(
     {"na", "n/a", "#n/a", "n.a.", "<na>", "nan", "null", "\\n", "?", "_", "—", "/", ".", "unknown", "missing"}
 )
-PLACEHOLDERS |= {"unlabeled", "unlabelled", "未知", "不详", "缺失", "未标注"}
+PLACEHOLDERS |= {"unlabeled", "unlabelled", "未知", "不详", "缺失", "未标注", "不詳", "未標註", "__undefined__"}
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = re.compile(
+    rf"\d+[-/年]\d+[-/月]\d+.*|\d+\.\d\d?\.\d+.*|(?:19|20)\d\d[-/年][01]?\d月?|(?:\d\d?[ -])?{_MONTH}[ -]\d[\d ,]+",
+    re.I,
+)
 
 
 @lru_cache(maxsize=65536)
@@ -97,6 +104,27 @@ def age(text: str) -> str:
     return f"{years:g}" if math.isfinite(years) and years < 150 else ""
 
 
+def is_date(text: str) -> bool:
+    """Whether a cell is a day or a month, in any usual order, with or without a time."""
+    return bool(_DATE.fullmatch(text))
+
+
+def _in_iso(cells: Collection[str]) -> dict[str, str]:
+    """Each date as 2024-03-01. Where the year comes last, a day above 12 must show the column's order."""
+    found = {cell: re.match(r"(\d+)\D(\d+)\D(\d+)", cell) for cell in cells if is_date(cell)}
+    parts = {cell: tuple(map(int, match.groups())) for cell, match in found.items() if match}
+    year_last = [numbers for numbers in parts.values() if numbers[2] > 999]
+    day_first, month_first = (any(numbers[at] > 12 for numbers in year_last) for at in (0, 1))
+    dates = {}
+    for cell, (first, second, third) in parts.items():
+        with suppress(ValueError):
+            if first > 999:
+                dates[cell] = date(first, second, third).isoformat()
+            elif third > 999 and day_first != month_first:
+                dates[cell] = (date(third, second, first) if day_first else date(third, first, second)).isoformat()
+    return dates
+
+
 def covariate_values(cells: Iterable[str]) -> dict[str, str]:
     """The value of each cell of a column: empty if unknown, a number with a decimal point, or its first spelling."""
     known = {cell: identifier(cell) for cell in dict.fromkeys(cells)}
@@ -106,6 +134,7 @@ def covariate_values(cells: Iterable[str]) -> dict[str, str]:
     commas = {cell: found for cell, value in known.items() if (found := re.fullmatch(r"-?\d+,(\d+)", value))}
     if any(len(found[1]) != 3 for found in commas.values()):  # 1,234 alone may be a thousand
         known |= {cell: identifier(found[0].replace(",", ".")) for cell, found in commas.items()}
+    known |= _in_iso(known)
     spellings: dict[str, str] = {}
     return {
         cell: spellings.setdefault(plain(unpunctuated(value)), value) if any(map(str.isalpha, value)) else value
