@@ -15,7 +15,7 @@ from mirnet_core.labels.graph import GraphSettings, build_graph
 from mirnet_core.labels.schema import Group, Label, Rules, Schema
 from mirnet_core.networks.backbone_settings import BackboneSettings, BackboneSpec
 from mirnet_core.networks.backbones import Backbone
-from mirnet_core.networks.devices import PackedData, autocast, best_device, map_rows, on_device
+from mirnet_core.networks.devices import PackedData, autocast, best_device, map_rows, mixed_precision, on_device
 from mirnet_core.networks.head_settings import HeadSettings
 from mirnet_core.networks.heads import Head, new_head
 from mirnet_core.networks.mae import MaskedAutoencoder, build_vit
@@ -26,6 +26,7 @@ from mirnet_core.training.config import TrainConfig
 from mirnet_core.training.finetuning import Classification, parameter_groups
 from mirnet_core.training.loop import Schedule, Trainer
 from mirnet_core.training.losses import MIRNetLoss
+from mirnet_core.training.modes import Mode
 from mirnet_core.training.pretraining import Reconstruction
 from mirnet_core.training.settings import AugmentSettings, ObjectiveSettings, StrategySettings, TrainSettings
 
@@ -95,7 +96,13 @@ class Workloads:
             classifier, MIRNetLoss.for_schema(SCHEMA, self.graph.prevalence, "asl", objective), config
         )
         return self._steps(
-            Trainer(model, self._data, self._schedule, parameter_groups(classifier.head, classifier.backbone, train))
+            Trainer(
+                model,
+                self._data,
+                self._schedule,
+                parameter_groups(classifier.head, classifier.backbone, train),
+                Mode(mixed_precision()),
+            )
         )
 
     def bare_step(self) -> Work:
@@ -117,7 +124,7 @@ class Workloads:
     def pretraining(self) -> Work:
         decoder = VitShape(patch=self.vit.patch, width=512, depth=self.vit.depth * 2 // 3 or 1, heads=16)
         model = Reconstruction(MaskedAutoencoder(build_vit(self.vit, self.size), decoder, 0.75), False, Normalisation())
-        return self._steps(Trainer(model, self._data, self._schedule, None))
+        return self._steps(Trainer(model, self._data, self._schedule, None, Mode(mixed_precision())))
 
     def prediction(self) -> Work:
         classifier = on_device(self._classifier)

@@ -15,7 +15,7 @@ def doctor() -> None:
     import psutil
     import torch
 
-    from mirnet_core.networks.devices import best_device, device_name, precision_name
+    from mirnet_core.networks.devices import best_device, device_name, mixed_precision
     from mirnet_core.networks.gpus import nvidia_gpus, why_no_gpu
     from mirnet_core.networks.memory import free_memory
 
@@ -29,7 +29,7 @@ def doctor() -> None:
         "Extras": ", ".join(extra for extra, module in EXTRAS.items() if find_spec(module)) or "none",
         "Processor": f"{psutil.cpu_count()} threads, {psutil.virtual_memory().total / 2**30:.1f} GiB of memory",
         "NVIDIA GPUs": "; ".join(f"{gpu.name}, with driver {gpu.driver}" for gpu in gpus) or "none",
-        "Trains on": f"{device_name()}, in {precision_name()}, with {free_memory(device) / 2**30:.1f} GiB free",
+        "Trains on": f"{device_name()}, in {mixed_precision()}, with {free_memory(device) / 2**30:.1f} GiB free",
     }
     print("\n".join(f"{name + ':':13}{value}" for name, value in found.items()))
     if device.type == "cpu":

@@ -3,8 +3,10 @@
 import logging
 import os
 import platform
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
 from importlib.metadata import version
 from typing import Any, Literal, TypeVar
 from unittest.mock import patch
@@ -15,27 +17,37 @@ from torch import Tensor, nn
 
 from mirnet_core.errors import MirnetError
 from mirnet_core.networks.memory import free_memory, is_out_of_memory, release_memory
+from mirnet_core.networks.quickest import quickest
 from mirnet_core.progress import progress
 
-Precision = Literal["no", "bf16", "fp16"]
+Precision = Literal["float32", "bf16", "fp16"]
 Batch = dict[str, Tensor]
 N = TypeVar("N", bound=nn.Module)
 
-CHOICE = "MIRNET_DEVICE"  # an environment variable
+DEVICE, PRECISION = "MIRNET_DEVICE", "MIRNET_PRECISION"  # environment variables
+# Turing cards without tensor cores. Their convolutions in fp16 give NaN.
+BAD_FP16 = re.compile(r"\b(GTX 16\d0|T(400|500|550|600|1000|1200|2000)|MX[45]50)\b")
 RESIDENT_SHARE = 0.25  # of a GPU's free memory; the rest is for the network
 MOST_PREDICTED = {"cpu": 16, "cuda": 256, "mps": 64}  # at once
 THREAD_BYTES = 700_000  # of crops that a CPU's thread predicts at once: more would not stay in its cache
 BYTES_PER_BYTE = 400  # of a crop, to predict it: twice what a ViT-B needs
-LIBRARIES = ("torch", "timm", "torch-geometric", "accelerate", "numpy")
+LIBRARIES = ("torch", "timm", "accelerate", "numpy")
+
+trained_in: set[Precision] = set()  # by the trainings that this process has finished
 
 
 def best_device() -> torch.device:
     """An NVIDIA GPU that this torch was built for, else Apple's, else the CPU."""
-    if (choice := os.environ.get(CHOICE, "").lower()) not in ("", "cpu"):
-        raise MirnetError(f'The environment variable {CHOICE} is "{choice}". Set it to cpu, or remove it.')
-    if choice:
+    if _is_asked_for(DEVICE, "cpu"):
         return torch.device("cpu")
     return torch.device("cuda" if cuda_is_usable() else "mps" if torch.backends.mps.is_available() else "cpu")
+
+
+def _is_asked_for(variable: str, value: str) -> bool:
+    found = os.environ.get(variable, "").strip().lower()
+    if found not in ("", value):
+        raise MirnetError(f'The environment variable {variable} is "{found}". Set it to {value}, or remove it.')
+    return found == value
 
 
 def cuda_is_usable() -> bool:
@@ -53,21 +65,45 @@ def on_cuda() -> bool:
 
 @contextmanager
 def only_cpu() -> Iterator[None]:
-    with patch.dict(os.environ, {CHOICE: "cpu"}):
+    with patch.dict(os.environ, {DEVICE: "cpu"}):
         yield
 
 
 def mixed_precision() -> Precision:
-    """The reduced precision that the hardware has natively. Emulating bf16 is slower than float32."""
-    if on_cuda():
-        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
-    return "bf16" if best_device().type == "cpu" and torch.cpu._is_avx512_bf16_supported() else "no"
+    """The lowest precision that is sound and quick on this hardware."""
+    if _is_asked_for(PRECISION, "float32") or best_device().type == "mps":
+        return "float32"
+    if not on_cuda():
+        return _cpu_precision()
+    if torch.cuda.is_bf16_supported(including_emulation=False):
+        return "bf16"
+    has_tensor_cores = torch.cuda.get_device_capability() >= (7, 0) and not BAD_FP16.search(device_name())
+    return "fp16" if has_tensor_cores else "float32"
 
 
-def autocast() -> AbstractContextManager[Any]:
-    if (precision := mixed_precision()) == "no":
+@cache
+def _cpu_precision() -> Precision:
+    """Measured, since many processors that accept bf16 are no quicker in it."""
+
+    def multiply(dtype: torch.dtype) -> Tensor:
+        return nn.functional.linear(torch.ones(1024, 768, dtype=dtype), torch.ones(768, 768, dtype=dtype))
+
+    ways = {"float32": lambda: multiply(torch.float32), "bf16": lambda: multiply(torch.bfloat16)}
+    with torch.autocast("cpu", enabled=False):
+        return "bf16" if quickest("a matrix product", ways) == "bf16" else "float32"
+
+
+def autocast(precision: Precision | None = None) -> AbstractContextManager[Any]:
+    """By default bf16 where it is quick, and never fp16, whose overflows only the training loop can mend."""
+    precision = precision or ("bf16" if mixed_precision() == "bf16" else "float32")
+    if precision == "float32":
         return nullcontext()
     return torch.autocast(best_device().type, torch.float16 if precision == "fp16" else torch.bfloat16)
+
+
+def send(tensor: Tensor, device: torch.device) -> Tensor:
+    """Copy from the CPU without waiting for CUDA's queue. Apple's GPU would read a tensor that is gone by then."""
+    return tensor.to(device, non_blocking=device.type == "cuda")
 
 
 def device_name() -> str:
@@ -75,13 +111,10 @@ def device_name() -> str:
     return torch.cuda.get_device_name() if on_cuda() else "Apple GPU (MPS)" if best_device().type == "mps" else cpu
 
 
-def precision_name(mixed: bool = True) -> str:
-    return mixed_precision() if mixed and mixed_precision() != "no" else "float32"
-
-
 def log_device(activity: str, mixed: bool) -> None:
     """A stage prints this. A program that uses the library sees it only if it asks for the log."""
-    logging.getLogger(__name__).info("%s on %s, in %s.", activity, device_name(), precision_name(mixed))
+    precision = mixed_precision() if mixed else "float32"
+    logging.getLogger(__name__).info("%s on %s, in %s.", activity, device_name(), precision)
 
 
 class PackedData:
@@ -98,12 +131,12 @@ class PackedData:
 
     def __getitem__(self, rows: np.ndarray) -> Batch:
         if self._resident:
-            index = torch.from_numpy(rows).to(self.device, non_blocking=True)
+            index = send(torch.from_numpy(rows), self.device)
             return {name: tensor[index] for name, tensor in self._resident.items()}
         batch = {name: torch.from_numpy(array[rows]) for name, array in self._arrays.items()}
         if self.device.type == "cuda":  # from pinned memory, the copy waits its turn while the next batch is read
-            return {name: tensor.pin_memory().to(self.device, non_blocking=True) for name, tensor in batch.items()}
-        return {name: tensor.to(self.device) for name, tensor in batch.items()}
+            batch = {name: tensor.pin_memory() for name, tensor in batch.items()}
+        return {name: send(tensor, self.device) for name, tensor in batch.items()}
 
 
 def on_device(network: N) -> N:
@@ -151,7 +184,7 @@ def training_environment() -> dict[str, str]:
     """The device, precision and library versions, which a bundle records."""
     return {
         "device": device_name(),
-        "precision": precision_name(),
+        "precision": " and ".join(sorted(trained_in)) or mixed_precision(),
         "python": platform.python_version(),
         **{library: version(library) for library in LIBRARIES},
     }

@@ -4,7 +4,6 @@ random erasing, MixUp and CutMix. Values stay in 0..1.
 
 import math
 from collections.abc import Callable
-from functools import partial
 
 import torch
 from jaxtyping import Float
@@ -12,6 +11,7 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d, conv2d
 from torchvision.transforms.v2 import functional as tv
 
+from mirnet_core.networks.devices import send
 from mirnet_core.networks.transforms import identity, mirror, random_crops, rotation, scaling, warp
 from mirnet_core.training.settings import AugmentSettings
 
@@ -29,7 +29,7 @@ def augment(
         if settings.mirror:
             images = mirror(images)
         if settings.blur:
-            images = blur(images, spread(settings.blur).clamp(min=0), settings.blur)
+            images = blur_half(images, settings.blur)
         if settings.least_area < 1:
             images = warp(images, random_crops(images[:, 0, 0, 0], settings.least_area))
         if settings.rotate or settings.zoom:
@@ -42,6 +42,15 @@ def augment(
         return erase(images, settings.erasing) if settings.erasing else images
 
 
+def blur_half(images: Float[Tensor, "batch 3 size size"], largest: float) -> Float[Tensor, "batch 3 size size"]:
+    """Blur a random half of the images. They are drawn on the CPU, so that picking them out never makes a GPU wait."""
+    rows = send((torch.rand(len(images)) < 0.5).nonzero()[:, 0], images.device)
+    if not len(rows):
+        return images
+    sd = largest * torch.rand(len(rows), device=images.device)
+    return images.index_copy(0, rows, blur(images[rows].contiguous(), sd, largest))
+
+
 def blur(
     images: Float[Tensor, "batch 3 size size"], sd: Float[Tensor, " batch"], largest: float
 ) -> Float[Tensor, "batch 3 size size"]:
@@ -51,9 +60,10 @@ def blur(
     offsets = torch.arange(-reach, reach + 1, device=images.device)
     kernels = torch.exp(-((offsets / (size * sd[:, None]).clamp(min=0.01)) ** 2) / 2).repeat_interleave(4, 0)
     tongue = (images.amax(1, keepdim=True) > 0).to(images.dtype)
-    sums = torch.cat([images, tongue], 1).flatten(0, 1)[None]
+    sums = torch.cat([images, tongue], 1).reshape(1, -1, size, size).contiguous(memory_format=torch.channels_last)
     sums = conv2d(sums, kernels[:, None, None, :], padding=(0, reach), groups=len(kernels))
-    sums = conv2d(sums, kernels[:, None, :, None], padding=(reach, 0), groups=len(kernels)).view(-1, 4, size, size)
+    sums = conv2d(sums, kernels[:, None, :, None], padding=(reach, 0), groups=len(kernels))
+    sums = sums.contiguous().view(-1, 4, size, size)
     return tongue * (sums[:, :3] / sums[:, 3:].clamp(min=1)).clamp(max=1)
 
 
@@ -64,7 +74,7 @@ def recolour(
     value: Float[Tensor, " batch"],
 ) -> Float[Tensor, "batch 3 height width"]:
     """Turn and scale colours around the grey axis. One matrix per image does it, and black stays black."""
-    axes = OPPONENT_AXES.to(images.device, non_blocking=True)
+    axes = send(OPPONENT_AXES, images.device)
     matrices = value.view(-1, 1, 1) * axes.T @ rotation(360 * hue) @ scaling(1 / saturation) @ axes
     pixels = images.permute(0, 2, 3, 1)
     return (pixels.flatten(1, 2) @ matrices.mT).clamp_(0, 1).view(pixels.shape).permute(0, 3, 1, 2)
@@ -127,8 +137,7 @@ def randaugment(
     that it is resampled once.
     """
     colour_operations = () if geometric_only else COLOUR_OPERATIONS
-    # Drawn on the CPU and sent without blocking, so that picking out each operation's images never makes a GPU wait.
-    send = partial(Tensor.to, device=images.device, non_blocking=True)
+    # Drawn on the CPU, so that picking out each operation's images never makes a GPU wait.
     images, matrices = images.clone(), identity(torch.empty(len(images)))
     for _ in range(operations):
         choice = torch.randint(GEOMETRIC_OPERATIONS + len(colour_operations), (len(images),))
@@ -140,9 +149,9 @@ def randaugment(
         for number, operation in enumerate(colour_operations, GEOMETRIC_OPERATIONS):
             rows = (choice == number).nonzero()[:, 0]
             if len(rows):
-                levels, rows = send(level[rows].view(-1, 1, 1, 1)), send(rows)
+                levels, rows = send(level[rows].view(-1, 1, 1, 1), images.device), send(rows, images.device)
                 images.index_copy_(0, rows, operation(images[rows], levels).clamp(0, 1))
-    return warp(images, send(matrices))
+    return warp(images, send(matrices, images.device))
 
 
 def _geometric(levels: Float[Tensor, "batch 5"]) -> Float[Tensor, "batch 3 3"]:

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import torch
 from torch import nn
 
-from mirnet_core.networks.devices import Batch, autocast, best_device
+from mirnet_core.networks.devices import Batch, best_device, mixed_precision
 from mirnet_core.networks.memory import free_memory, kept_bytes
 from mirnet_core.training.accumulation import LATER_COPIES
+from mirnet_core.training.modes import Mode
 
 MOST_TIMED = {"cpu": 16, "cuda": 64, "mps": 32}  # photos in a step
 STEP_SECONDS = 1.5  # of a step that is long enough to run at its usual pace
@@ -42,12 +43,13 @@ def measure_step(objective: nn.Module, batch: Batch) -> StepCost:
 
     A photo's memory is what the backward pass keeps of it.
     """
-    objective.to(best_device(), memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    mode = Mode(mixed_precision())
+    mode.place(objective.train())
     weights = list(objective.parameters())
     optimiser = torch.optim.AdamW([each for each in weights if each.requires_grad], lr=0, fused=True)
 
     def step(photos: int) -> None:
-        with autocast():
+        with mode.forward_pass(objective):
             loss = objective({name: tensor[:photos] for name, tensor in batch.items()})
         loss.backward()
 

@@ -18,12 +18,13 @@ from torch import Tensor, nn
 
 from mirnet_core.errors import MirnetError
 from mirnet_core.files import replacing
-from mirnet_core.networks.devices import PackedData, log_device, mixed_precision, on_cuda
+from mirnet_core.networks.devices import PackedData, log_device, mixed_precision, on_cuda, trained_in
 from mirnet_core.networks.memory import is_out_of_memory, release_memory
 from mirnet_core.progress import progress, warn
 from mirnet_core.training import distributed
 from mirnet_core.training.accumulation import keeping_statistics, most_parts, parts_that_fit, recompute_activations
 from mirnet_core.training.curves import Curve
+from mirnet_core.training.modes import Mode, choose_mode
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,7 @@ Weights = dict[str, Tensor]
 
 CHECK_EVERY = 10  # steps between looks at the loss, each of which makes a GPU wait
 MAX_GRADIENT_NORM = 5.0
+MOST_OVERFLOWS = 3  # batches, before fp16 is given up
 
 
 def fit(
@@ -96,77 +98,100 @@ def fit(
     of the epoch that scores highest are the ones left in place. Returns a row of figures per epoch.
     """
     with _explaining_memory(schedule):
-        trainer = Trainer(objective, data, schedule, groups)
-        trainer.fit_memory(rows[: schedule.batch_size])
-        per_epoch = schedule.steps_for(rows)
-        steps = schedule.epochs * per_epoch
-        for step in progress(range(trainer.resume() * per_epoch, steps), schedule.section, unit="step"):
+        per_epoch, batch = schedule.steps_for(rows), rows[: schedule.batch_size]
+        steps, state = schedule.epochs * per_epoch, load_checkpoint(schedule.checkpoint)
+        mode = _resumed_mode(state) if state else choose_mode(objective, data, batch, steps)
+        trainer = Trainer(objective, data, schedule, groups, mode)
+        trainer.fit_memory(batch)
+        if state:
+            trainer.resume(state)
+        for step in progress(range(len(trainer.curve) * per_epoch, steps), schedule.section, unit="step"):
             epoch, position = divmod(step, per_epoch)
             if position == 0:
                 batches, seed = schedule.draw_epoch(rows, epoch)
                 torch.manual_seed(seed)
                 before_epoch(epoch)
                 objective.train()
-                total = torch.zeros((), device=data.device)
-            total += trainer.step(batches[position], step, rate := schedule.rate(step, steps))
+                trainer.note_statistics()
+            rate = schedule.rate(step, steps)
+            trainer.step(batches[position], step, rate)
 
             last = position == per_epoch - 1
-            if (last or step % CHECK_EVERY == 0) and not total.isfinite():
-                raise MirnetError(
-                    f"The {schedule.section} loss turned NaN in epoch {epoch + 1}. "
-                    f"Lower {schedule.section}.learning_rate in params.yaml."
-                )
+            if last or step % CHECK_EVERY == 0:
+                trainer.check_losses(batch)
             if last:
-                figures = {"epoch": epoch + 1, "loss": total.item() / per_epoch, "learning_rate": rate}
-                trainer.end_epoch(figures, validate)
+                trainer.end_epoch(rate, validate)
         return trainer.finish()
+
+
+def _resumed_mode(state: dict[str, Any]) -> Mode:
+    """That of the checkpoint, unless the device has changed, or the user has since asked for float32."""
+    mode = Mode(*state["mode"])
+    return mode if mode.precision == "float32" else mode._replace(precision=mixed_precision())
 
 
 class Trainer:
     """The state that changes during training."""
 
     def __init__(
-        self, objective: nn.Module, data: PackedData, schedule: Schedule, groups: list[dict[str, Any]] | None
+        self,
+        objective: nn.Module,
+        data: PackedData,
+        schedule: Schedule,
+        groups: list[dict[str, Any]] | None,
+        mode: Mode,
     ) -> None:
-        self.objective, self.data, self.schedule = objective, data, schedule
-        log_device("training", mixed=True)
+        self.objective, self.data, self.schedule, self.mode = objective, data, schedule, mode
+        log_device("training", mixed=mode.precision != "float32")
         self.accelerator = Accelerator(
-            mixed_precision=mixed_precision(),
+            mixed_precision="no",  # it would fix one precision for the whole process
             cpu=data.device.type == "cpu",
             device_placement=False,
             kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
         )
         distributed.synchronise_batch_norm(objective)
-        objective.to(data.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        groups = groups or param_groups_weight_decay(objective, schedule.weight_decay)
-        self.model, self.optimiser = self.accelerator.prepare(objective, schedule.new_optimiser(groups))
+        mode.place(objective)
+        self.model = self.accelerator.prepare(objective)
+        self.optimiser = schedule.new_optimiser(groups or param_groups_weight_decay(objective, schedule.weight_decay))
+        self.scaler = torch.amp.GradScaler(data.device.type, enabled=mode.precision == "fp16")
         self.live = {name: value for name, value in objective.state_dict().items() if value.is_floating_point()}
         self.average = _copied(self.live) if schedule.ema else {}
         self.best: Weights = {}
         self.curve: Curve = []
+        self.unchecked: list[Tensor] = []  # the latest losses, still on the device
+        self.losses: list[float] = []  # this epoch's
+        self.statistics: list[tuple[Tensor, Tensor]] = []  # each buffer, and its value before any overflow
+        self.overflows = 0
         self.recomputing = False
 
     def fit_memory(self, batch: np.ndarray) -> None:
         """Only the settings split a batch, since batch normalisation and the prior term see a part at a time."""
-        if parts_that_fit(self.objective, self.data, batch) <= self.schedule.accumulate:
+
+        def fits() -> bool:
+            with self.mode.forward_pass(self.objective):
+                return parts_that_fit(self.objective, self.data, batch) <= self.schedule.accumulate
+
+        if fits():
             return
         recompute_activations(self.objective)
         self.recomputing = True
-        if parts_that_fit(self.objective, self.data, batch) > self.schedule.accumulate:
+        if not fits():
             raise MemoryError
         print(f"{self.schedule.section}: memory is short, so activations are computed twice. The result is the same.")
 
-    def step(self, rows: np.ndarray, step: int, rate: float) -> Tensor:
+    def step(self, rows: np.ndarray, step: int, rate: float) -> None:
         for group in self.optimiser.param_groups:
             group["lr"] = rate * group.get("lr_scale", 1.0)
-        while (total := self._try_gradient(rows)) is None:
+        while (loss := self._try_gradient(rows)) is None:
             self.objective.zero_grad()
-        self.accelerator.clip_grad_norm_(self.model.parameters(), MAX_GRADIENT_NORM)
-        self.optimiser.step()
+        self.unchecked.append(loss)
+        self.scaler.unscale_(self.optimiser)
+        nn.utils.clip_grad_norm_(self.objective.parameters(), MAX_GRADIENT_NORM)
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
         self.optimiser.zero_grad()
         if self.average:
             torch._foreach_lerp_([*self.average.values()], [*self.live.values()], 1 - self.schedule.ema_decay(step))
-        return total
 
     def _try_gradient(self, rows: np.ndarray) -> Tensor | None:
         """The batch's loss, or None if a compiled network failed, and is now to run uncompiled."""
@@ -174,9 +199,10 @@ class Trainer:
         try:
             for number, part in enumerate(np.array_split(rows, parts), 1):
                 with nullcontext() if number == parts else self.accelerator.no_sync(self.model):
-                    loss = self.model(self.data[part]) * (len(part) / len(rows))
+                    with self.mode.forward_pass(self.objective):
+                        loss = self.model(self.data[part]).float() * (len(part) / len(rows))
                     with keeping_statistics(self.objective) if self.recomputing else nullcontext():
-                        self.accelerator.backward(loss)
+                        self.scaler.scale(loss).backward()
                 total += loss.detach()
         except Exception as error:
             # Other processes have gone on, and would not try again.
@@ -187,7 +213,40 @@ class Trainer:
             return None
         return total
 
-    def end_epoch(self, figures: dict[str, float], validate: Callable[[], float] | None) -> None:
+    def check_losses(self, batch: np.ndarray) -> None:
+        """A loss that is not finite ends the training, except in fp16, where the scaler has skipped its step."""
+        latest, section = torch.stack(self.unchecked).tolist(), self.schedule.section
+        finite = [loss for loss in latest if math.isfinite(loss)]
+        self.losses += finite
+        self.unchecked = []
+        if len(finite) == len(latest):
+            self.note_statistics()
+            return
+        if self.mode.precision != "fp16":
+            raise MirnetError(
+                f"The {section} loss turned NaN in epoch {len(self.curve) + 1}. "
+                f"Lower {section}.learning_rate in params.yaml."
+            )
+        for buffer, before in self.statistics:
+            buffer.copy_(before)
+        self.overflows += len(latest) - len(finite)
+        if self.overflows > MOST_OVERFLOWS or not finite:
+            warn(f"{section}: the numbers grew too large for fp16, so training goes on in float32.")
+            self.mode = self.mode._replace(precision="float32")
+            self.scaler = torch.amp.GradScaler(enabled=False)
+            self.fit_memory(batch)
+
+    def note_statistics(self) -> None:
+        """The scaler guards the weights from an overflow, but not batch normalisation's running statistics."""
+        if self.mode.precision == "fp16":
+            names = [name for name, _ in self.objective.named_buffers()]
+            buffers = [held[name] for held in (self.live, self.average) for name in names if name in held]
+            self.statistics = [(buffer, buffer.clone()) for buffer in buffers]
+
+    def end_epoch(self, rate: float, validate: Callable[[], float] | None) -> None:
+        loss = float(np.mean(self.losses or math.nan))
+        figures = {"epoch": len(self.curve) + 1, "loss": loss, "learning_rate": rate}
+        self.losses = []
         with self._averaged():
             self.objective.eval()
             if validate:
@@ -200,28 +259,25 @@ class Trainer:
             self._save()
 
     def _save(self) -> None:
-        state: dict[str, Any] = {"curve": self.curve, "best": self.best}
+        state: dict[str, Any] = {"curve": self.curve, "best": self.best, "mode": tuple(self.mode)}
         if len(self.curve) < self.schedule.epochs:
-            scaler = self.accelerator.scaler
             state |= {"weights": self.objective.state_dict(), "average": self.average}
-            state |= {"optimiser": self.optimiser.state_dict(), "scaler": scaler and scaler.state_dict()}
+            state |= {"optimiser": self.optimiser.state_dict(), "scaler": self.scaler.state_dict()}
         save_checkpoint(self.schedule.checkpoint, state)
 
-    def resume(self) -> int:
-        """Take up the checkpoint, if there is one. Returns the number of epochs that are done."""
-        if state := load_checkpoint(self.schedule.checkpoint):
-            self.curve, self.best = state["curve"], state["best"]
-            print(f"{self.schedule.section}: resuming after epoch {len(self.curve)} of {self.schedule.epochs}.")
-        if state and "weights" in state:
+    def resume(self, state: dict[str, Any]) -> None:
+        self.curve, self.best = state["curve"], state["best"]
+        print(f"{self.schedule.section}: resuming after epoch {len(self.curve)} of {self.schedule.epochs}.")
+        if "weights" in state:
             self.objective.load_state_dict(state["weights"])
             self.average = {name: value.to(self.data.device) for name, value in state["average"].items()}
             self.optimiser.load_state_dict(state["optimiser"])
-            if state["scaler"] and self.accelerator.scaler:  # only fp16 has one, and the device may have changed
-                self.accelerator.scaler.load_state_dict(state["scaler"])
-        return len(self.curve)
+            if state["scaler"]:  # only fp16 has one
+                self.scaler.load_state_dict(state["scaler"])
 
     def finish(self) -> Curve:
-        self.accelerator.unwrap_model(self.model, keep_fp32_wrapper=False).eval()
+        trained_in.add(self.mode.precision)
+        self.objective.eval()
         self.objective.load_state_dict(self.best)
         self.best, self.average = {}, {}
         self.optimiser.state.clear()

@@ -5,10 +5,11 @@ import pytest
 import torch
 from sklearn.metrics import average_precision_score
 
-from mirnet_core.networks.devices import PackedData, map_rows
+from mirnet_core.networks.devices import PackedData, map_rows, mixed_precision
 from mirnet_core.training.finetuning import Classification, finetune, new_classifier
 from mirnet_core.training.loop import Trainer
 from mirnet_core.training.losses import MIRNetLoss
+from mirnet_core.training.modes import Mode
 from tests.training import toys
 from tests.training.toys import RUN, SCHEMA
 
@@ -44,14 +45,14 @@ def test_a_training_step_never_waits_for_the_gpu(resident_share, tmp_path, monke
     config = toys.config(tmp_path, head={"kind": "graph", "softmax": True}, augment=augment, train={"ema": 0.9})
     criterion = MIRNetLoss.for_schema(SCHEMA, DATA.graphs[0].prevalence, "asl", config.objective, [[0, 1, 2]])
     model = Classification(new_classifier(config, DATA, RUN), criterion, config)
-    trainer = Trainer(model, DATA.packed(), config.schedule(RUN), None)
+    trainer = Trainer(model, DATA.packed(), config.schedule(RUN), None, Mode(mixed_precision()))
     trainer.step(RUN.fold.train, 0, 0.01)
     torch.cuda.set_sync_debug_mode("error")
     try:
-        loss = trainer.step(RUN.fold.train, 1, 0.01)
+        trainer.step(RUN.fold.train, 1, 0.01)
     finally:
         torch.cuda.set_sync_debug_mode("default")
-    assert loss.isfinite()
+    assert trainer.unchecked[-1].isfinite()
 
 
 def test_a_gpu_without_bf16_learns_in_fp16(tmp_path, monkeypatch):

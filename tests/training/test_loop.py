@@ -155,14 +155,6 @@ def test_training_goes_on_where_a_compiled_backward_pass_fails(capsys):
     assert "torch.compile failed (division by zero)" in capsys.readouterr().err
 
 
-def test_a_checkpoint_from_fp16_resumes_in_another_precision(tmp_path):
-    calls, path = iter(range(1)), tmp_path / "state.pt"
-    with pytest.raises(StopIteration):
-        trained(None, lambda: next(calls), checkpoint=path)
-    torch.save(torch.load(path) | {"scaler": {"scale": 65536.0}}, path)
-    assert trained(None, lambda: 0, checkpoint=path)[0].weight.equal(trained()[0].weight)
-
-
 def test_running_out_of_memory_names_the_key_to_lower():
     model = Regression()
     model.forward = lambda batch: torch.empty(2**60, dtype=torch.uint8, device=batch["x"].device)

@@ -1,0 +1,64 @@
+"""The precision and the memory layout in which a network trains."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import nn
+
+from mirnet_core.networks.devices import PackedData, Precision, autocast, best_device, mixed_precision
+from mirnet_core.networks.quickest import quickest
+from mirnet_core.training import distributed
+from mirnet_core.training.accumulation import keeping_statistics
+
+TRIAL_ROWS = 4
+FEWEST_STEPS = 200  # a shorter training would not repay a trial
+
+
+class Mode(NamedTuple):
+    """With `channels_last`, the channels of a pixel lie side by side in memory. Most convolutions prefer that."""
+
+    precision: Precision
+    channels_last: bool = True
+
+    def place(self, network: nn.Module) -> None:
+        """Move the network to the best device, in this layout."""
+        layout = torch.channels_last if self.channels_last else torch.contiguous_format
+        network.to(best_device(), memory_format=layout)  # type: ignore[call-overload]
+
+    @contextmanager
+    def forward_pass(self, network: nn.Module) -> Iterator[None]:
+        with autocast(self.precision), ExitStack() as hooks:
+            if not self.channels_last:  # crops are stored channels-last, and a convolution follows its input
+                for layer in _convolutions(network):
+                    hooks.enter_context(layer.register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous()))
+            yield
+
+
+def choose_mode(objective: nn.Module, data: PackedData, rows: np.ndarray, steps: int) -> Mode:
+    """On a CPU, the mode in which `objective` passes a few `rows` most quickly. The trial leaves it as it was."""
+    precisions = dict.fromkeys([mixed_precision(), "float32"])
+    layouts = (True, False) if len(_convolutions(objective)) > 1 else (True,)  # a ViT has one, which costs little
+    modes = [Mode(precision, layout) for precision in precisions for layout in layouts]  # type: ignore[arg-type]
+    if len(modes) == 1 or data.device.type != "cpu" or distributed.count() > 1 or steps < FEWEST_STEPS:
+        return modes[0]
+
+    def trial(mode: Mode) -> None:
+        mode.place(objective)
+        with keeping_statistics(objective.train()):
+            with mode.forward_pass(objective):
+                loss = objective(data[rows[:TRIAL_ROWS]])
+            loss.backward()
+        objective.zero_grad()
+
+    weights = [(weight.shape, weight.requires_grad) for weight in objective.parameters()]
+    by_name = {repr(mode): mode for mode in modes}
+    trials = {name: partial(trial, mode) for name, mode in by_name.items()}
+    return by_name[quickest(repr([weights, data.row_bytes]), trials)]
+
+
+def _convolutions(network: nn.Module) -> list[nn.Conv2d]:
+    return [layer for layer in network.modules() if isinstance(layer, nn.Conv2d)]
