@@ -57,9 +57,7 @@ def study(finished, tmp_path):
 @pytest.fixture
 def float32(monkeypatch):
     """For comparisons finer than bf16, on processors that have it."""
-    for module in ("networks.devices", "training.loop"):
-        monkeypatch.setattr(f"mirnet_core.{module}.mixed_precision", lambda: "no")
-    monkeypatch.setattr("accelerate.state.AcceleratorState._shared_state", {})
+    monkeypatch.setenv("MIRNET_PRECISION", "float32")
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ from mirnet_core.networks.devices import PackedData, map_rows, on_device
 from mirnet_core.networks.mae import build_vit, load_published
 from mirnet_core.networks.mae_settings import EncoderSpec
 from mirnet_core.networks.normalisation import Normalisation
-from mirnet_core.networks.transforms import Shrink, to_unit, trim
+from mirnet_core.networks.transforms import AdaptivePool, Shrink, to_unit, trim
 from mirnet_core.networks.weights import (
     download_vit,
     downloading,
@@ -125,7 +125,7 @@ class Backbone(nn.Module):
         if self.spec.max_grid is None or side <= self.spec.max_grid:
             return patches
         grid = patches.mT.unflatten(2, (side, side))
-        return nn.functional.adaptive_avg_pool2d(grid, self.spec.max_grid).flatten(2).mT
+        return AdaptivePool(self.spec.max_grid)(grid).flatten(2).mT
 
     def freeze_stages(self, count: int) -> None:
         """Stop training the stem and the first `count` stages (a transformer's blocks)."""

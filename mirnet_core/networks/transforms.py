@@ -6,6 +6,7 @@ import torch
 from jaxtyping import Float, UInt8
 from torch import Tensor, nn
 
+from mirnet_core.networks.devices import send
 from mirnet_core.networks.normalisation import Normalisation
 
 
@@ -31,7 +32,16 @@ class Shrink(nn.Module):
         if self.matrix is None:
             return images
         with torch.autocast(images.device.type, enabled=False):  # bf16 would round the colours
-            return (self.matrix @ images @ self.matrix.T).contiguous(memory_format=torch.channels_last)
+            if images.is_cpu and not torch.compiler.is_compiling():  # the same, in under half the time
+                return nn.functional.interpolate(images.contiguous(), len(self.matrix), mode="bilinear", antialias=True)
+            return self.matrix @ images @ self.matrix.T
+
+
+class AdaptivePool(nn.AdaptiveAvgPool2d):
+    """Apple's GPU refuses sides that do not divide, such as 7 to 4, so there the CPU pools."""
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return super().forward(maps.cpu()).to(maps.device) if maps.is_mps else super().forward(maps)
 
 
 def trim(images: Float[Tensor, "batch 3 size size"], pixels: int) -> Float[Tensor, "batch 3 size size"]:
@@ -94,11 +104,12 @@ def warp(
     images: Float[Tensor, "batch 3 size size"], matrices: Float[Tensor, "batch 3 3"]
 ) -> Float[Tensor, "batch 3 size size"]:
     """Each matrix maps output to input positions, both in −1..1. What comes from outside is black."""
-    grid = nn.functional.affine_grid(matrices[:, :2], list(images.shape), align_corners=False)
-    warped = nn.functional.grid_sample(images, grid, align_corners=False)
-    return warped.contiguous(memory_format=torch.channels_last)
+    # torch's `affine_grid` gives the same positions, but on a CPU it takes as long as the sampling.
+    rows, columns = ((2 * torch.arange(side, device=images.device) + 1) / side - 1 for side in images.shape[2:])
+    of_column, of_row, shift = matrices[:, :2, :, None, None].unbind(2)
+    grid = (of_column * columns + shift) + of_row * rows[:, None]
+    return nn.functional.grid_sample(images, grid.permute(0, 2, 3, 1), align_corners=False)
 
 
 def _statistics(expected: Normalisation, device: torch.device) -> Float[Tensor, "2 3 1 1"]:
-    # A blocking copy would wait for all that a GPU has queued.
-    return torch.tensor([expected.mean, expected.std]).to(device, non_blocking=True)[..., None, None]
+    return send(torch.tensor([expected.mean, expected.std]), device)[..., None, None]

@@ -9,6 +9,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, max_pool2d
 
 from mirnet_core.networks.comparators.cbam import WIDTHS, Cbam, pair, unit
 from mirnet_core.networks.comparators.network import UNIT_RANGE, Network
+from mirnet_core.networks.transforms import AdaptivePool
 
 TOP = 512  # channels at the bottom of the U-Net and the top of the classifier
 GRID = 7
@@ -31,7 +32,7 @@ class IfRcNet(Network):
         self.entries.extend(unit(a, b) for a, b in pairwise(WIDTHS))
         self.fusions = nn.ModuleList([unit(2 * WIDTHS[0], WIDTHS[0], stride=2, dilation=2)])
         self.fusions.extend(pair(2 * width, width) for width in WIDTHS[1:])
-        self.top = nn.Sequential(unit(WIDTHS[-1], TOP), nn.AdaptiveAvgPool2d(GRID), nn.Flatten())
+        self.top = nn.Sequential(unit(WIDTHS[-1], TOP), AdaptivePool(GRID), nn.Flatten())
         for inputs in (TOP * GRID**2, TOP):
             self.top.extend([nn.Linear(inputs, TOP), nn.ReLU(), nn.Dropout(0.5)])
 
