@@ -1,4 +1,4 @@
-"""Measure the tongue in every photo of the study. It fits nothing, and only the report reads what it writes."""
+"""Measure every photo of the study. It fits nothing, and only the report reads what it writes."""
 
 from functools import partial
 from pathlib import Path
@@ -10,10 +10,12 @@ from mirnet_core.datasets.catalogue import PACK, as_csv, load_records, photo_tab
 from mirnet_core.datasets.pack import MaskPack, PhotoPack
 from mirnet_core.files import read_json, write_json
 from mirnet_core.imaging.correction import Corrector, load_corrections
-from mirnet_core.imaging.measurements import COLUMNS, NOT_OUTLINED, Row, measure_photo
+from mirnet_core.imaging.measurements import NOT_OUTLINED, Row, columns_of, measure_photo
 from mirnet_core.inference.preparation import locate
+from mirnet_core.labels.table import UNKNOWN, LabelTable
 from mirnet_core.progress import progress
 from mirnet_core.segmentation.segmenter import load_segmenter
+from mirnet_core.segmentation.settings import SegmenterCard
 from stages.support import paths
 from stages.support.resuming import remembered
 from stages.support.running import read_param, run
@@ -24,13 +26,22 @@ def main() -> None:
     packs = [folder / PACK for folder in folders]
     # A corrected label or covariate changes none of these, so the photos are not measured again.
     inputs = *packs, paths.FIT_PHOTOS, paths.MASKS, paths.CORRECTIONS, paths.SEGMENTER, paths.COLOUR
-    with remembered(inputs, partial(measure_all, packs)) as folder:
-        rows = pd.DataFrame(read_json(folder / "rows.json"), columns=["split", *COLUMNS])
+    target = SegmenterCard.load(paths.SEGMENTER).settings.target
+    with remembered(inputs, partial(measure_all, packs, target)) as folder:
+        rows = pd.DataFrame(read_json(folder / "rows.json"), columns=["split", *columns_of(target)])
     records = pd.concat([load_records(folder / "records.csv") for folder in folders], ignore_index=True)
-    paths.MEASUREMENTS.write_bytes(as_csv(photo_table(records, rows)).encode(errors="backslashreplace"))
+    labels = pd.concat([read_labels(folder) for folder in folders], ignore_index=True)
+    table = photo_table(records, labels.join(rows))
+    paths.MEASUREMENTS.write_bytes(as_csv(table).encode(errors="backslashreplace"))
 
 
-def measure_all(packs: list[Path], folder: Path) -> None:
+def read_labels(folder: Path) -> pd.DataFrame:
+    """A source's labels as 1 and 0, with an empty cell for unknown."""
+    labels = LabelTable.load(folder / "labels.npz")
+    return pd.DataFrame(labels.values, columns=list(labels.ids), dtype="Int8").mask(labels.values == UNKNOWN)
+
+
+def measure_all(packs: list[Path], target: str | None, folder: Path) -> None:
     """A fit photo has its mask, which the user may have corrected. Any other is treated as in prediction."""
     fit = {(entry.source, entry.name): row for row, entry in enumerate(PhotoPack(paths.FIT_PHOTOS).entries)}
     masks, corrections = MaskPack(paths.MASKS), load_corrections(paths.CORRECTIONS)
@@ -42,9 +53,9 @@ def measure_all(packs: list[Path], folder: Path) -> None:
         known = fit.get((entry.source, entry.name))
         mask, correction = locate(photo, segmenter, corrector) if known is None else (masks[known], corrections[known])
         # Without a segmenter, a photo's mask is all of it, unless it is cut out or the user has drawn one.
-        whole = not segmenter.outlines(photo) and np.array_equal(mask, segmenter.segment_one(photo).mask)
+        missed = target and not segmenter.outlines(photo) and np.array_equal(mask, segmenter.segment_one(photo).mask)
         split = {"split": "held_out" if known is None else "fit"}
-        return split | (NOT_OUTLINED if whole else measure_photo(photo, mask, correction))
+        return split | (NOT_OUTLINED if missed else measure_photo(photo, mask, correction, target=target))
 
     places = [(pack, row) for pack in map(PhotoPack, packs) for row in range(len(pack))]
     write_json(folder / "rows.json", list(progress(segmenter.map(measure, places), "measure", len(places))))

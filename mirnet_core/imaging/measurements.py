@@ -1,4 +1,7 @@
-"""A tongue's colour, coating, shape and texture as numbers. docs/measurements.md defines each."""
+"""A tongue's colour, coating, shape and texture as numbers, and the few of them that suit other photos.
+
+docs/measurements.md defines each.
+"""
 
 from math import nan
 from typing import Any, TypeAlias
@@ -28,7 +31,8 @@ MEASURES = (
     | {f"{region}_{channel}": 2 for region in REGIONS for channel in "Lab"}
     | {"extent": 4, "taper": 4, "crack_share": 4, "roughness": 3, "width_px": 0, "length_px": 0, "area_px": 0}
 )
-COLUMNS = ("status", *MEASURES, "corrected_by", "chart_delta_e", "chart_patches", "warnings")
+PHOTO_MEASURES = {f"{figure}_{channel}": 2 for figure in ("mean", "sd") for channel in "Lab"} | {"roughness": 3}
+OUTLINE_MEASURES = {name: MEASURES[name] for name in ("width_to_length", "extent", "width_px", "length_px", "area_px")}
 
 SAMPLE_SIDE = 112
 GLINT_WINDOW, GLINT = 9, 20  # sample pixels, and grey levels above their median
@@ -45,23 +49,37 @@ GRAIN = 2.0  # pixels
 
 NOT_OUTLINED = {
     "status": "no_tongue",
-    "warnings": "The model has no segmenter, and this photo is not a cut-out tongue. Use `mirnet measure auto`.",
+    "warnings": "The model has no segmenter, and this photo is not cut out. Use `mirnet measure auto`.",
 }
 
 
-def measure_photo(photo: Photo, mask: Mask, correction: Correction, full: Photo | None = None) -> Row:
-    """The photo's row of `COLUMNS`, as text. If `photo` and its mask are shrunk copies, `full` is what is measured."""
+def measures_of(target: str | None) -> dict[str, int]:
+    """What is measured of a tongue, of another thing that is outlined, or with None of a whole photo."""
+    if target == "tongue":
+        return MEASURES
+    return PHOTO_MEASURES | OUTLINE_MEASURES if target else PHOTO_MEASURES
+
+
+def columns_of(target: str | None) -> list[str]:
+    return ["status", *measures_of(target), "corrected_by", "chart_delta_e", "chart_patches", "warnings"]
+
+
+def measure_photo(
+    photo: Photo, mask: Mask, correction: Correction, full: Photo | None = None, target: str | None = "tongue"
+) -> Row:
+    """The photo's row, as text. If `photo` and its mask are shrunk copies, `full` is what is measured."""
     if not mask.any():
         return {"status": "no_tongue"}
     warnings = quality_warnings(photo, mask)
     if full is not None:
         photo, mask = full, cv2.resize(mask.astype(np.uint8) * 255, full.shape[1::-1]) > 127
     box = Box.around(mask)
-    values = measure_tongue(Corrector.apply(photo, correction, box), mask[box.slices])
-    chart = correction.chart
+    measure = measure_tongue if target == "tongue" else measure_region
+    values = measure(Corrector.apply(photo, correction, box), mask[box.slices])
+    chart, decimals = correction.chart, measures_of(target)
     return {
         "status": "ok",
-        **{name: "" if np.isnan(values[name]) else f"{values[name]:z.{digits}f}" for name, digits in MEASURES.items()},
+        **{name: "" if np.isnan(values[name]) else f"{values[name]:z.{digits}f}" for name, digits in decimals.items()},
         "corrected_by": "chart" if chart else "nothing" if correction == Correction() else "surroundings",
         **({"chart_delta_e": f"{chart.delta_e:.2f}", "chart_patches": str(chart.patches)} if chart else {}),
         "warnings": "; ".join(warnings),
@@ -70,10 +88,21 @@ def measure_photo(photo: Photo, mask: Mask, correction: Correction, full: Photo 
 
 def measure_tongue(photo: Photo, mask: Mask) -> dict[str, float]:
     """Every one of `MEASURES`, from a photo and its mask that are cut to the tongue's box. NaN where there is none."""
-    lab = cv2.cvtColor(photo.astype(np.float32) * np.float32(1 / 255), cv2.COLOR_RGB2Lab)
+    lab = _as_lab(photo)
     matt = mask & ~_glints(photo, mask)
     coating = matt & _coating(lab, mask)
     return _colours(lab, mask, matt & ~coating, coating) | _shape(mask) | _texture(lab, mask)
+
+
+def measure_region(photo: Photo, mask: Mask) -> dict[str, float]:
+    """Colour, shape and texture, with nothing that assumes a tongue."""
+    lab = _as_lab(photo)
+    mean, sd = cv2.meanStdDev(lab, mask=mask.view(np.uint8))
+    return _named("mean", mean.ravel()) | _named("sd", sd.ravel()) | _shape(mask) | _texture(lab, mask)
+
+
+def _as_lab(photo: Photo) -> Lab:
+    return cv2.cvtColor(photo.astype(np.float32) * np.float32(1 / 255), cv2.COLOR_RGB2Lab)
 
 
 def _glints(photo: Photo, mask: Mask) -> Mask:

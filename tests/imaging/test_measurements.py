@@ -9,7 +9,7 @@ import pytest
 from skimage.color import lab2rgb, rgb2lab
 
 from mirnet_core.imaging.correction import Correction
-from mirnet_core.imaging.measurements import COLUMNS, ZONES, measure_photo, measure_tongue
+from mirnet_core.imaging.measurements import ZONES, columns_of, measure_photo, measure_tongue
 
 BODY, COATING = (200, 110, 120), (225, 215, 180)
 DOWN, ACROSS = np.meshgrid(np.linspace(-1, 1, 384), np.linspace(-1, 1, 300), indexing="ij")
@@ -99,7 +99,9 @@ def test_any_mask_gives_a_whole_row_or_no_tongue():
             random.random(shape) < random.random() ** 4,
         )
         row = measure_photo(photo, mask, Correction())
-        assert row.keys() == (set(COLUMNS) - {"chart_delta_e", "chart_patches"} if mask.any() else {"status"})
+        assert row.keys() == (
+            set(columns_of("tongue")) - {"chart_delta_e", "chart_patches"} if mask.any() else {"status"}
+        )
         assert 0 <= float(row.get("coating_share") or 0) <= 1
 
 
@@ -107,4 +109,4 @@ def test_the_manual_defines_every_column():
     manual = (Path(__file__).parents[2] / "docs/measurements.md").read_text(encoding="utf-8")
     for zone in ZONES:
         manual += manual.replace("ZONE", zone)
-    assert [name for name in COLUMNS if f"`{name}`" not in manual] == []
+    assert [name for name in {*columns_of("tongue"), *columns_of("leaf")} if f"`{name}`" not in manual] == []

@@ -7,9 +7,9 @@ from mirnet_core.labels.schema import Schema
 from mirnet_core.segmentation.settings import SegmenterCard, SegmenterSettings
 
 
-def bundle_without_networks(folder):
+def bundle_without_networks(folder, target="tongue"):
     """What a study with `segmenter.model: none` and no labels gives."""
-    SegmenterCard(settings=SegmenterSettings(model="none")).save(folder / "segmenter")
+    SegmenterCard(settings=SegmenterSettings(model="none", target=target)).save(folder / "segmenter")
     Corrector(settings=CorrectSettings()).save(folder / "colour")
     settings = {"label_schema": Schema(), "max_side": 1024, "crop": CropSettings()}
     seal(folder, Manifest(**settings, runs=(), synthetic=False, provenance={}))

@@ -24,6 +24,7 @@ from mirnet_core.segmentation.segmenter import CutOutSegmenter, Segmentation, Se
 from stages import correct, measure
 from stages.crop import write_crops
 from stages.support import paths
+from tests.datasets.moles import write_moles
 from tests.imaging.charts import LIGHTS, draw_chart
 from tests.inference.bundles import bundle_without_networks
 
@@ -86,6 +87,35 @@ def test_measure_replaces_its_own_table_but_not_one_that_the_user_has_added_to(a
         mirnet("measure", "auto", "a.png", "--out", "a.png", "--force")
 
 
+def test_a_folders_sheet_goes_into_the_rows_and_an_earlier_result_beside_it_does_not(tmp_path, monkeypatch):
+    monkeypatch.chdir(write_moles(tmp_path / "moles", 6, side=64))
+    sheet = pd.read_csv("sheet.csv", dtype=str).assign(base_excess=["-1.5", "2.25", "0.5"] * 2, site=["=A1", "b"] * 3)
+    sheet[:0:-1].to_csv("sheet.csv", index=False)  # backwards, and without the first photo
+    bundle = bundle_without_networks(tmp_path / "bundle", target=None)
+    for name in ("first.csv", "second.csv"):
+        assert "00.png: no row names this photo" in mirnet("measure", bundle, ".", "--out", name)
+    table = pd.read_csv("second.csv", dtype=str)
+    assert table.equals(pd.read_csv("first.csv", dtype=str))
+    assert table["subject"].isna().tolist() == [True] + [False] * 5
+    expected = (
+        sheet.rename(columns={"patient_id": "subject"}).drop(columns=["photo", "visit_date"]).replace("=A1", "'=A1")[1:]
+    )
+    assert table[expected.columns][1:].to_dict() == expected.to_dict()
+
+
+def test_a_whole_photo_is_measured_whole_and_has_no_column_of_a_tongue(tmp_path):
+    photo = np.zeros((40, 60, 3), np.uint8)  # black corners, which a cut-out would lose
+    photo[10:30, 20:40] = BODY
+    Image.fromarray(photo).save(tmp_path / "a.png")
+    bundle = bundle_without_networks(tmp_path / "bundle", target=None)
+    mirnet("measure", bundle, tmp_path / "a.png", "--out", tmp_path / "a.csv")
+    (row,) = pd.read_csv(tmp_path / "a.csv").to_dict("records")
+    lab = rgb2lab(photo).reshape(-1, 3)
+    measured = [row[f"{figure}_{channel}"] for figure in ("mean", "sd") for channel in "Lab"]
+    assert measured == pytest.approx([*lab.mean(0), *lab.std(0)], abs=0.1)
+    assert not [name for name in row if name.startswith(("tongue", "body", "coating", "crack", "taper", "width"))]
+
+
 def test_a_tongue_that_a_cast_hides_is_found_by_the_charts_light():
     photo = figure_and_chart("untouched") // np.uint8([2, 1, 1])
     assert not Red().segment_one(photo).found
@@ -111,7 +141,7 @@ def test_without_a_segmenter_only_a_cut_out_or_outlined_tongue_is_measured(tmp_p
     found = [CutOutSegmenter().segment_one(photo).mask for photo in photos.values()]
     write_masks(paths.MASKS, [*found[:2], drawn.mask])
     save_corrections(paths.CORRECTIONS, photos, [Correction()] * 3)
-    measure.measure_all([paths.FIT_PHOTOS], tmp_path)
+    measure.measure_all([paths.FIT_PHOTOS], "tongue", tmp_path)
     assert [row["status"] for row in json.loads((tmp_path / "rows.json").read_bytes())] == ["ok", "no_tongue", "ok"]
 
 
@@ -120,6 +150,7 @@ def test_a_study_measures_every_photo_as_the_command_does_and_keeps_what_is_know
     given = pd.read_csv(sheet, dtype=str, index_col="photo")
     table = pd.read_csv(finished.root / "metrics/measurements.csv", dtype=str, index_col="photo")
     assert table["subject"].to_dict() == given["subject"].to_dict()
+    assert table["shape.cracks"].fillna("").to_dict() == given["shape.cracks"].fillna("").to_dict()
     assert set(table["status"]) == {"ok"}
     names = [name for _, side in table.groupby("split") for name in side.index[:2]]
     assert len(names) == 4
