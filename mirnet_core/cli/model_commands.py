@@ -51,12 +51,13 @@ def measure(
     model: ModelOrAuto,
     photos: Photos,
     out: Annotated[Path, typer.Option(help="The table to write: FILE.csv.")],
+    prompt: Annotated[list[str] | None, typer.Option(help="With auto: what to find, if not a tongue.")] = None,
     force: Force = False,
 ) -> None:
     """Measure each tongue's colour, coating, shape and texture. For research, not diagnosis."""
     from mirnet_core.inference.measure import measure_files
 
-    counts, charts = measure_files(model, photos, out, force)
+    counts, charts = measure_files(model, photos, out, force, prompt or ())
     corrected = f"{charts or 'None'} {'was' if charts < 2 else 'were'} corrected by a colour chart"
     print(f"Wrote {out}: {_by_status(counts)}. {corrected}.")
 
