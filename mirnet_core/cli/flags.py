@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -33,6 +33,9 @@ Labels = Annotated[
 Ignore = Annotated[list[str] | None, typer.Option(help="A file or folder within the data that is not to be read.")]
 Tongue = Annotated[list[str] | None, typer.Option(help="A class of the shapes or masks that is the tongue.")]
 Unknown = Annotated[list[str] | None, typer.Option(help="A cell that means unknown, such as -1.")]
+Encoding = Annotated[
+    str | None, typer.Option(help="The encoding of the text tables, such as gbk, big5 or cp949, if the guess is wrong.")
+]
 ReadAs = Annotated[
     list[Reading] | None,
     typer.Option(
@@ -42,7 +45,11 @@ ReadAs = Annotated[
 ]
 
 
-def hints(ignore: Ignore, tongue: Tongue, unknown: Unknown, read_as: ReadAs, labels: Labels = None) -> "Hints":
+def hints(
+    ignore: Ignore, tongue: Tongue, unknown: Unknown, read_as: ReadAs, labels: Labels = None, encoding: Encoding = None
+) -> "Hints":
     from mirnet_core.autodetect.survey import Hints
 
-    return Hints(*(tuple(map(str, given or ())) for given in (ignore, tongue, unknown, read_as, labels)))
+    lists = {"ignore": ignore, "tongue": tongue, "unknown": unknown, "read_as": read_as, "labels": labels}
+    given: dict[str, Any] = {name: tuple(map(str, words or ())) for name, words in lists.items()}
+    return Hints(**given, encoding=encoding or "")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from mirnet_core.cli.flags import (
+    Encoding,
     Force,
     FromBundle,
     Ignore,
@@ -47,6 +48,7 @@ def init(
     tongue: Tongue = None,
     unknown: Unknown = None,
     read_as: ReadAs = None,
+    encoding: Encoding = None,
 ) -> None:
     """Make a study, committed and ready for `dvc repro`."""
     from mirnet_core.study.masking import choose_target
@@ -55,7 +57,7 @@ def init(
     from mirnet_core.study.transfer import Start
 
     flags = {"--in-place": in_place, "--ignore": ignore, "--tongue": tongue, "--unknown": unknown, "--read-as": read_as}
-    for flag, given in (flags | {"--labels": labels}).items():
+    for flag, given in (flags | {"--labels": labels, "--encoding": encoding}).items():
         if given and not data:
             raise MirnetError(f"{flag} has no effect without --data.")
     _check_choices(whole_photos, prompt, bundle, label_map)
@@ -71,7 +73,7 @@ def init(
         elif not data:
             print("The recipe is small, which suits the synthetic demo set. With --data, the study gets a real model.")
         if data:
-            reading = hints(ignore, tongue, unknown, read_as, labels)
+            reading = hints(ignore, tongue, unknown, read_as, labels, encoding)
             add_source(study, Addition(name_for(data), data, "train", in_place, reading), start.recipe)
         start.show_matches(study)
     _print_outlook(Study(folder.expanduser()))
@@ -121,6 +123,7 @@ def add(
     tongue: Tongue = None,
     unknown: Unknown = None,
     read_as: ReadAs = None,
+    encoding: Encoding = None,
     append: Annotated[
         bool, typer.Option("--append", help="Keep the source's photos and labels, and add these to them.")
     ] = False,
@@ -143,7 +146,7 @@ def add(
         path,
         role,
         in_place,
-        hints(ignore, tongue, unknown, read_as, labels),
+        hints(ignore, tongue, unknown, read_as, labels, encoding),
         append,
         force,
         same_people_as,
@@ -178,6 +181,7 @@ def check(
     tongue: Tongue = None,
     unknown: Unknown = None,
     read_as: ReadAs = None,
+    encoding: Encoding = None,
 ) -> None:
     """Read a dataset without training, and list its problems. Exits with 0 if it is usable."""
     from pydantic_core import to_json
@@ -188,7 +192,7 @@ def check(
     from mirnet_core.study.checking import check_folder
 
     try:
-        result, raters = check_folder(path, hints(ignore, tongue, unknown, read_as))
+        result, raters = check_folder(path, hints(ignore, tongue, unknown, read_as, encoding=encoding))
     except (MirnetError, OSError) as error:
         if not as_json:
             raise

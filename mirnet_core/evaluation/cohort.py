@@ -10,6 +10,7 @@ import pandas as pd
 from jaxtyping import Bool, Float
 
 from mirnet_core.datasets.catalogue import photo_table, were_seen
+from mirnet_core.datasets.cells import is_date
 from mirnet_core.evaluation.metrics import Outcome
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import UNKNOWN, Truth
@@ -18,6 +19,7 @@ AGE_BANDS = {"under 20": 0, "20–39": 20, "40–59": 40, "60 and over": 60}
 MOST_CODES = 12  # a covariate with more whole numbers is a measurement
 MOST_SUBGROUPS = 20  # of one covariate
 OTHER = "any other"
+MOSTLY = 0.8  # of a column's cells say what kind it is, since a few may read "<5" or "lost"
 
 
 @dataclass(frozen=True)
@@ -93,27 +95,39 @@ def facts(records: pd.DataFrame) -> pd.DataFrame:
 
 
 def traits(records: pd.DataFrame) -> pd.DataFrame:
-    """The `facts`, with numbers in each column that is a measurement, and text in any other."""
+    """The `facts`, with numbers in each column that is a measurement, periods for dates, and text in any other."""
     table = facts(records)
     for name, cells in table.items():
         numbers = pd.to_numeric(cells, errors="coerce").astype(float)
         numbers = numbers.where(np.isfinite(numbers))
         are_codes = (numbers.dropna() % 1 == 0).all() and numbers.nunique() <= MOST_CODES
-        if name == "age" or (not are_codes and numbers.count() >= 0.8 * cells.count()):  # a few may read "<5"
+        if name == "age" or (not are_codes and numbers.count() >= MOSTLY * cells.count()):
             table[name] = numbers
+        elif (periods := _periods(cells)) is not None:
+            table[name] = periods
         else:
             table[name] = cells.astype(object)
     return table
 
 
+def _periods(cells: pd.Series) -> pd.Series | None:
+    """Dates as their months, or as their years if day and month may be swapped. A day could identify a patient."""
+    dates = cells[cells.map(is_date, na_action="ignore").eq(True)].astype(str)
+    for pattern, unit in ((r"^(\d{4}[-/]\d\d?)\b", "M"), (r"(\d{4})", "Y")):
+        found = pd.to_datetime(dates.str.extract(pattern)[0], format="ISO8601", errors="coerce")
+        if found.count() >= max(1, MOSTLY * cells.count()):
+            return found.dt.to_period(unit).reindex(cells.index)
+    return None
+
+
 def subgroups(records: pd.DataFrame) -> pd.DataFrame:
-    """For each trait, each photo's subgroup: its age band, its third of a measurement, or its value."""
+    """For each trait, each photo's subgroup: its age band, its third of a measurement or of the dates, or its value."""
     table = traits(records)
     for name, values in table.items():
         if name == "age":
             table[name] = pd.cut(values, [*AGE_BANDS.values(), np.inf], right=False, labels=list(AGE_BANDS))
         else:
-            table[name] = _thirds(values) if values.dtype == float else categories(values)
+            table[name] = categories(values) if values.dtype == object else _thirds(values)
     return table
 
 
@@ -128,10 +142,17 @@ def categories(values: pd.Series) -> pd.Categorical:
     return pd.Categorical(merged, list(dict.fromkeys([*names, OTHER]))).remove_unused_categories()
 
 
-def _thirds(values: pd.Series) -> pd.Series:
-    cuts = sorted({float(f"{cut:.4g}") for cut in values.quantile([1 / 3, 2 / 3], interpolation="lower")})
-    middle = [f"over {low:g}, up to {high:g}" for low, high in pairwise(cuts)]
-    return pd.cut(values, [-np.inf, *cuts, np.inf], labels=[f"up to {cuts[0]:g}", *middle, f"over {cuts[-1]:g}"])
+def _thirds(values: pd.Series) -> pd.Categorical:
+    cuts = values.quantile([1 / 3, 2 / 3], interpolation="lower")
+    if values.dtype == float:
+        rounded = [float(f"{cut:.4g}") for cut in cuts]
+        above, names = "over", {cut: f"{cut:g}" for cut in rounded}
+    else:
+        above, names = "after", {cut: str(cut) for cut in cuts}
+    words = list(names.values())
+    middle = [f"{above} {low}, up to {high}" for low, high in pairwise(words)]
+    third = np.where(values.isna(), -1, sum(values > cut for cut in names))
+    return pd.Categorical.from_codes(third, [f"up to {words[0]}", *middle, f"{above} {words[-1]}"], ordered=True)
 
 
 def pooled(outcomes: Sequence[Outcome]) -> Outcome:

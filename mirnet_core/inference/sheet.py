@@ -49,7 +49,7 @@ def _read_folder(folder: Path, ignored: Sequence[str], label_ending: str) -> Fac
     from mirnet_core.datasets.catalogue import summarise
     from mirnet_core.datasets.source import Listing
 
-    hints = None if (folder / OWN_LAYOUT).is_file() else Hints(ignore=tuple(ignored))
+    hints = None if (folder / OWN_LAYOUT).is_file() else Hints(ignore=tuple(ignored), dates=True)
     draft = recognise(folder.resolve(), None, hints=hints)
     labels = [label.column for label in draft.layout.labels.values()]
     # Read as covariates, the labels keep the user's own words.

@@ -45,14 +45,15 @@ def characteristics(study: Study) -> Table:
     table = Table(["Characteristic", *(each.name for each in sets)])
     table.row("Photos", *(count(len(each.truth)) for each in sets))
     table.row("Subjects", *(count(each.records["cluster"].nunique()) for each in sets))
-    table.row("No tongue found", *(_share((~each.answered).sum(), len(each.truth)) for each in sets))
+    if study.target:
+        table.row(f"No {study.target} found", *(_share((~each.answered).sum(), len(each.truth)) for each in sets))
 
     membership = np.repeat(np.arange(len(sets)), [len(each.truth) for each in sets])
     for trait, values in traits(pd.concat([each.records for each in sets], ignore_index=True)).items():
         name, parts = trait_name(str(trait)), [values[membership == number] for number in range(len(sets))]
         if values.isna().all():
             continue
-        if values.dtype == float:
+        if values.dtype != object:
             table.row(Cell(name, note="median and quartiles"), *map(_median, parts), group=True)
         else:
             table.row(name, group=True)
@@ -80,8 +81,8 @@ def draw_flow(figure: Figure, study: Study) -> None:
     kept = len(study.fit_truth) + len(study.test)
     unreadable = sum(problem["kind"] == "unreadable" for problem in study.audit["problems"])
     leaves = [
-        f"{each.name}\n{len(each.truth):,} photos\n{each.records['cluster'].nunique():,} subjects\n"
-        f"{(~each.answered).sum():,} with no tongue found"
+        f"{each.name}\n{len(each.truth):,} photos\n{each.records['cluster'].nunique():,} subjects"
+        + (f"\n{(~each.answered).sum():,} with no {study.target} found" if study.target else "")
         for each in sets
     ]
     if unlabelled := int((study.fit_truth == UNKNOWN).all(1).sum()):
@@ -119,6 +120,9 @@ def _share(photos: int, of: int) -> Cell:
 def _median(values: pd.Series) -> Cell:
     if values.isna().all():
         return Cell(NOTHING, None)
-    low, median, high = values.quantile([0.25, 0.5, 0.75])
-    shown = [np.format_float_positional(each, 4, fractional=False, trim="-") for each in (low, median, high)]
+    if values.dtype == float:
+        low, median, high = values.quantile([0.25, 0.5, 0.75])
+        shown = [np.format_float_positional(each, 4, fractional=False, trim="-") for each in (low, median, high)]
+    else:
+        low, median, high = shown = list(map(str, values.quantile([0.25, 0.5, 0.75], interpolation="lower")))
     return Cell(shown[1], median, f"({shown[0]} to {shown[2]})", lower_quartile=low, upper_quartile=high)
