@@ -121,13 +121,17 @@ def test_a_covariate_is_divided_by_its_kind():
     columns = {
         "weight": [f"{number}.5" for number in range(29)] + ["<1"],
         "ward": ["10", "9", ""] * 10,
-        "day": [f"2024-01-{day}" for day in range(25)] + ["2024-02-01"] * 5,
+        "town": [f"T{number}" for number in range(25)] + ["Wuhan"] * 5,
+        "seen": [f"2024-{month:02}-{day}" for month in range(1, 10) for day in (10, 11, 12)] + ["", "", "lost"],
+        "day or month first": [f"0{1 + n % 9}/02/{2021 + n // 10}" for n in range(30)],
     }
     records = cohort(30).records.assign(**{f"covariate:{name}": values for name, values in columns.items()})
     sizes = {name: values.value_counts(sort=False).to_dict() for name, values in subgroups(records).items()}
     assert sizes["weight"] == {"up to 9.5": 10, "over 9.5, up to 18.5": 9, "over 18.5": 10}
     assert list(sizes["ward"].items()) == [("9", 10), ("10", 10)]
-    assert (len(sizes["day"]), sizes["day"]["2024-02-01"], sizes["day"]["any other"]) == (20, 5, 7)
+    assert (len(sizes["town"]), sizes["town"]["Wuhan"], sizes["town"]["any other"]) == (20, 5, 7)
+    assert sizes["seen"] == {"up to 2024-03": 9, "after 2024-03, up to 2024-06": 9, "after 2024-06": 9}
+    assert sizes["day or month first"] == {"up to 2021": 10, "after 2021, up to 2022": 10, "after 2022": 10}
 
 
 def by_scikit_learn(table):
