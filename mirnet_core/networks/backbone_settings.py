@@ -59,14 +59,19 @@ class BackboneSettings(VariantSettings):
         return self
 
 
-class BackboneSpec(Strict):
+class BackboneView(Strict):
+    """How much of a crop a network sees, and how much of the network is kept."""
+
+    shrink_to: int | None = None  # it sees the crops at this side
+    trim: int = 0  # and without this many pixels of their rim
+    blocks: int | None = None  # of a timm ViT, only the first so many are kept
+
+
+class BackboneSpec(BackboneView):
     """All that is needed to build a backbone again. The defaults are what bundles of format 1 were made with."""
 
     name: str
     size: int  # of the crops that it takes
-    shrink_to: int | None = None  # the network sees them at this side
-    trim: int = 0  # and without this many pixels of their rim
-    blocks: int | None = None  # of a timm ViT, only the first so many are kept
     vit: VitShape | None = None
     branches: str | None = None
     colour_fusion: bool = False

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from mirnet_core.errors import MirnetError
 from mirnet_core.files import read_json
 from mirnet_core.imaging.arrays import Crops
-from mirnet_core.networks.backbone_settings import MAE, NETWORKS, READOUTS, BackboneSettings, BackboneSpec
+from mirnet_core.networks.backbone_settings import MAE, NETWORKS, READOUTS, BackboneSettings, BackboneSpec, BackboneView
 from mirnet_core.networks.devices import PackedData, map_rows, on_device
 from mirnet_core.networks.mae import build_vit, load_published
 from mirnet_core.networks.mae_settings import EncoderSpec
@@ -39,8 +39,13 @@ class Backbone(nn.Module):
 
     pixel_statistics: Tensor  # the mean and sd of the network, then of the branches. They travel in a `state_dict`
 
-    def __init__(self, spec: BackboneSpec, drop_path: float = 0.0, pretrained: tuple[str, ...] = ()) -> None:
-        """`pretrained` names the keys, "name" or "branches", whose networks start from timm's weights."""
+    def __init__(
+        self, spec: BackboneSpec, drop_path: float = 0.0, pretrained: tuple[str, ...] = (), key: str = "backbone.name"
+    ) -> None:
+        """`pretrained` lists the fields, "name" or "branches", whose networks start from timm's weights.
+
+        `key` is the setting that an error about the name points to.
+        """
         super().__init__()
         self.use_spec(spec)
         side = spec.shrink_to or spec.size
@@ -52,7 +57,7 @@ class Backbone(nn.Module):
             if "name" in pretrained:
                 self.network.load_pretrained()
         else:
-            self.network = timm_network(spec.name, side, "backbone.name", "name" in pretrained, drop_path, NETWORKS)
+            self.network = timm_network(spec.name, side, key, "name" in pretrained, drop_path, NETWORKS)
             if spec.blocks and not isinstance(self.network, VisionTransformer):
                 raise MirnetError(f"params.yaml, specialists.blocks: {spec.name} is no plain ViT. Set it to null.")
             if spec.blocks:
@@ -199,51 +204,69 @@ class AutoReadout(Readout):
 
 
 def starting_backbone(
-    settings: BackboneSettings, size: int, encoder: Path = Path(), drop_path: float = 0.0, **view: Any
+    settings: BackboneSettings,
+    size: int,
+    encoder: Path = Path(),
+    drop_path: float = 0.0,
+    view: BackboneView | None = None,
 ) -> Backbone:
     """The backbone as fine-tuning finds it, with the normalisation that its weights expect.
 
     `encoder` is the pretrain stage's folder, which the mae backbone starts from. It may hold a bundle's backbone.
-    `view` holds the spec's `shrink_to`, `trim` and `blocks`, for a specialist's own network.
+    Only a specialist's own network has a `view`.
     """
     if encoder != Path() and Backbone.is_in(encoder):
         return _taken_over(encoder, size, settings.frozen, drop_path)
-    own = EncoderSpec.parse(read_json(encoder / "encoder.json"), encoder) if settings.name == MAE else None
     spec = BackboneSpec(
-        name=(own and own.timm_name) or settings.name,
+        name=settings.name,
         size=size,
-        vit=own.shape if own and not own.timm_name else None,
-        **({"shrink_to": own.size, "blocks": own.blocks} if own else view),
         branches=settings.branches,
         colour_fusion=settings.colour_fusion,
         max_grid=CACHED_GRID if settings.frozen else None,
         readout=settings.readout,
         readout_settings=settings.own_values(settings.readout),
+        **(view or BackboneView()).model_dump(),
     )
-    # A hub repository holds no weights for the branches, so they take timm's.
-    pretrained = {"random": (), "default": ("name", "branches")}.get(settings.weights, ("branches",))
-    if own:
-        pretrained = ("branches",)
-    backbone, expected = Backbone(spec, drop_path, pretrained), Normalisation()
+    if settings.name == MAE:
+        backbone, expected = _from_encoder(spec, encoder, drop_path)
+    else:
+        key = "specialists.backbone" if view else "backbone.name"
+        backbone, expected = _from_published(spec, settings.weights, drop_path, key)
     if settings.frozen and list(backbone.new_layers().parameters()):
         part = "colour_fusion" if backbone.fusion else f"the read-out {settings.readout}"
         raise MirnetError(f"params.yaml, backbone.frozen: {part} has weights to learn.")
-    _warn_of_unseen_pixels(backbone.network, spec.shrink_to or size)
-    if own:
-        expected = own.normalisation
-        if (encoder / "encoder.safetensors").exists():
-            load_weights(backbone.network, encoder / "encoder")
-    elif settings.name in NETWORKS:
-        expected = backbone.network.normalisation
-    elif settings.weights == "default":
-        expected = timm_normalisation(backbone.network)
-    elif settings.weights != "random":
-        with downloading(settings.weights, "backbone.weights"):
-            weights, expected = download_vit(settings.weights)
-            load_published(backbone.network, weights)
-    of_branches = timm_normalisation(backbone.branches[0]) if backbone.branches and pretrained else Normalisation()
-    backbone.use_spec(spec.model_copy(update={"normalisation": expected, "branch_normalisation": of_branches}))
+    _warn_of_unseen_pixels(backbone.network, backbone.spec.shrink_to or size)
+
+    statistics = {"normalisation": expected}
+    if backbone.branches and settings.weights != "random":
+        statistics["branch_normalisation"] = timm_normalisation(backbone.branches[0])
+    backbone.use_spec(backbone.spec.model_copy(update=statistics))
     return backbone
+
+
+def _from_encoder(spec: BackboneSpec, folder: Path, drop_path: float) -> tuple[Backbone, Normalisation]:
+    encoder = EncoderSpec.parse(read_json(folder / "encoder.json"), folder)
+    network = {"name": encoder.timm_name, "blocks": encoder.blocks} if encoder.timm_name else {"vit": encoder.shape}
+    backbone = Backbone(spec.model_copy(update={**network, "shrink_to": encoder.size}), drop_path, ("branches",))
+    if (folder / "encoder.safetensors").exists():
+        load_weights(backbone.network, folder / "encoder")
+    return backbone, encoder.normalisation
+
+
+def _from_published(spec: BackboneSpec, weights: str, drop_path: float, key: str) -> tuple[Backbone, Normalisation]:
+    # A hub repository holds no weights for the branches, so they take timm's.
+    pretrained = {"random": (), "default": ("name", "branches")}.get(weights, ("branches",))
+    backbone = Backbone(spec, drop_path, pretrained, key)
+    if spec.name in NETWORKS:
+        return backbone, backbone.network.normalisation
+    if weights == "default":
+        return backbone, timm_normalisation(backbone.network)
+    if weights == "random":
+        return backbone, Normalisation()
+    with downloading(weights, "backbone.weights"):
+        tensors, expected = download_vit(weights)
+        load_published(backbone.network, tensors)
+    return backbone, expected
 
 
 def extract_features(

@@ -1,7 +1,7 @@
 """How a classifier is trained, what it learns from, and the interface of a training strategy."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,7 +14,7 @@ from mirnet_core.imaging.arrays import Crops
 from mirnet_core.labels.graph import LabelGraph
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import UNKNOWN, Truth
-from mirnet_core.networks.backbone_settings import BackboneSettings
+from mirnet_core.networks.backbone_settings import BackboneSettings, BackboneView
 from mirnet_core.networks.devices import Batch, PackedData
 from mirnet_core.networks.head_settings import HeadSettings
 from mirnet_core.networks.heads import Outputs
@@ -44,7 +44,7 @@ class TrainConfig:
     encoder: Path  # the pretrained encoder's folder
     checkpoints: Path | None = None
     section: str = TrainSettings.section  # where the user sets the learning rate
-    view: Mapping[str, Any] = field(default_factory=dict)  # how a specialist's own backbone sees the crops
+    view: BackboneView | None = None  # how a specialist's own backbone sees the crops
 
     def phase(self, name: str, **train: Any) -> Self:
         """The configuration of a further training in the same run, with checkpoints of its own."""

@@ -52,7 +52,7 @@ def new_classifier(config: TrainConfig, data: TrainingData, run: Run) -> MIRNet:
     torch.manual_seed(run.seed)
     if data.features is None:
         size = data.crops.shape[1]
-        backbone = starting_backbone(config.backbone, size, config.encoder, config.train.drop_path, **config.view)
+        backbone = starting_backbone(config.backbone, size, config.encoder, config.train.drop_path, config.view)
         width = backbone.width
     else:
         backbone, width = None, data.features.shape[2]

@@ -10,7 +10,7 @@ from jaxtyping import Float
 from mirnet_core.datasets.folds import Run
 from mirnet_core.files import write_json
 from mirnet_core.labels.schema import Schema
-from mirnet_core.networks.backbone_settings import BackboneSettings
+from mirnet_core.networks.backbone_settings import BackboneSettings, BackboneView
 from mirnet_core.networks.backbones import extract_features
 from mirnet_core.networks.devices import autocast, on_device
 from mirnet_core.networks.heads import load_head
@@ -65,7 +65,7 @@ def train_specialists(
 def with_own_backbone(config: TrainConfig, settings: SpecialistSettings, size: int, rim: float) -> TrainConfig:
     """For specialists that start from a timm model, on crops of this `size` and `rim`."""
     unwanted = 0 if settings.rim is None else rim - settings.rim
-    view = {"shrink_to": settings.size, "blocks": settings.blocks, "trim": round(size * unwanted / (1 + 2 * rim))}
+    view = BackboneView(shrink_to=settings.size, blocks=settings.blocks, trim=round(size * unwanted / (1 + 2 * rim)))
     # What suits the base model's layers would not suit another network's.
     own = settings.model_dump(include={"frozen_stages", "backbone_rate"})
     train = config.train.model_copy(update={"layer_decay": 1.0, "lora_rank": 0, **own})
