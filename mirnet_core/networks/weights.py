@@ -1,16 +1,12 @@
-"""A network's weights: saving and loading ours, and downloading published ones."""
+"""A network's weights: saving and loading ours, and starting from published ones."""
 
-import os
 import re
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import timm
 import torch
-from huggingface_hub import constants, hf_hub_download
 from huggingface_hub.errors import RemoteEntryNotFoundError
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
@@ -19,11 +15,11 @@ from torch import Tensor, nn
 
 from mirnet_core.errors import MirnetError, suggest
 from mirnet_core.files import read_json, replacing, write_json
+from mirnet_core.networks.hub import downloading, hub_file, without_revision
 from mirnet_core.networks.normalisation import Normalisation
 from mirnet_core.progress import warn
 from mirnet_core.settings import Strict
 
-NO_TELEMETRY = "HF_HUB_DISABLE_TELEMETRY"
 # From the transformers library's names for a ViT's tensors to timm's.
 RENAMES = (
     (r"^vit\.", ""),
@@ -68,37 +64,20 @@ def load_weights(network: nn.Module, stem: Path, stored_name: Callable[[str], st
         raise MirnetError(f"{path}: these weights are missing or damaged. Copy the model again.") from error
 
 
-@contextmanager
-def downloading(name: str, key: str, *advice: str) -> Iterator[None]:
-    """Turn a failure to get the weights that setting `key` names into an error, never a random start.
-
-    `advice` names further ways on.
-    """
-    try:
-        # The hub's client has read its environment variable long before, as it was imported.
-        with patch.object(constants, NO_TELEMETRY, True), patch.dict(os.environ, {NO_TELEMETRY: "1"}):
-            yield
-    except Exception as error:  # timm and the hub client raise many unrelated types
-        reason = (str(error).strip() or type(error).__name__).splitlines()[0]
-        ways = "Set the environment variable HF_ENDPOINT to the address of a mirror.", *advice
-        raise MirnetError(
-            f'params.yaml, {key}: could not get the pretrained weights of "{name}" ({reason}). '
-            "Check the name and the connection to huggingface.co, or else:" + "".join(f"\n- {way}" for way in ways)
-        ) from error
-
-
 def timm_network(
     name: str, size: int, key: str, pretrained: bool, drop_path: float = 0.0, others: Iterable[str] = ()
 ) -> Any:
     """The timm model that the setting `key` names, without its classifier. `others` are the key's other values."""
-    if not timm.is_model(name):
-        hint = suggest(name.split(".")[0], [*timm.list_models(), *others], otherwise="See timm.list_models().")
+    model = without_revision(name)
+    architecture = model.partition(".")[0]
+    if not timm.is_model(model):
+        hint = suggest(architecture, [*timm.list_models(), *others], otherwise="See timm.list_models().")
         raise MirnetError(f'params.yaml, {key}: timm has no model "{name}". {hint}')
     options: dict[str, float] = {"drop_path_rate": drop_path} if drop_path else {}
-    if getattr(timm.get_pretrained_cfg(name.split(".")[0]), "fixed_input_size", False):
+    if getattr(timm.get_pretrained_cfg(architecture), "fixed_input_size", False):
         options["img_size"] = size
     try:
-        network = timm.create_model(name, num_classes=0, **options)
+        network = timm.create_model(model, num_classes=0, **options)
     except (TypeError, RuntimeError, AssertionError) as error:
         # A recipe's rate must not stand in the way of trying another backbone.
         if drop_path and "drop_path_rate" in str(error):
@@ -110,7 +89,7 @@ def timm_network(
         ) from error
     if pretrained:
         with downloading(name, key):
-            network = timm.create_model(name, pretrained=True, num_classes=0, **options)
+            network = timm.create_model(model, pretrained=True, num_classes=0, **options)
     return network
 
 
@@ -122,7 +101,7 @@ def timm_normalisation(network: nn.Module) -> Normalisation:
 
 def download_vit(repository: str) -> tuple[dict[str, Tensor], Normalisation]:
     """A ViT that is published in the format of transformers or of timm: its tensors, and the pixels they expect."""
-    weights = to_timm_names(load_file(hf_hub_download(repository, "model.safetensors")))
+    weights = to_timm_names(load_file(hub_file(repository, "model.safetensors")))
     if of_timm := _hub_json(repository, "config.json").get("pretrained_cfg"):
         return weights, Normalisation(mean=of_timm["mean"], std=of_timm["std"])
     config = _hub_json(repository, "preprocessor_config.json")
@@ -137,7 +116,7 @@ def download_vit(repository: str) -> tuple[dict[str, Tensor], Normalisation]:
 def _hub_json(repository: str, name: str) -> dict[str, Any]:
     """Empty if the repository has no such file."""
     try:
-        return dict(read_json(Path(hf_hub_download(repository, name))))
+        return dict(read_json(hub_file(repository, name)))
     except RemoteEntryNotFoundError:
         return {}
 

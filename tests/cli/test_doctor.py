@@ -4,14 +4,11 @@ import subprocess
 
 import pytest
 import torch
-from huggingface_hub import constants
-from huggingface_hub.utils import build_hf_headers
 
 from mirnet_core.cli.doctor import doctor
 from mirnet_core.errors import MirnetError
 from mirnet_core.networks.devices import cuda_is_usable
 from mirnet_core.networks.gpus import Gpu, why_no_gpu
-from mirnet_core.networks.weights import downloading
 from mirnet_core.study.study import Study
 
 OLD, NEW = Gpu("GTX 1080", 6.1, "580.65"), Gpu("RTX 4090", 8.9, "550.54.14")
@@ -50,13 +47,6 @@ def test_a_gpu_that_torch_has_no_code_for_is_not_used(capability, usable, monkey
     for name, answer in answers.items():
         monkeypatch.setattr(torch.cuda, name, lambda answer=answer: answer)
     assert cuda_is_usable() == usable
-
-
-def test_a_download_tells_the_hub_nothing_of_this_machine_though_the_client_was_imported_before(monkeypatch):
-    monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", False)
-    assert "torch/" in build_hf_headers(token=False)["user-agent"]
-    with downloading("name", "key"):
-        assert "torch/" not in build_hf_headers(token=False)["user-agent"]
 
 
 def test_gits_output_is_read_as_utf8_under_any_code_page(tmp_path, monkeypatch):

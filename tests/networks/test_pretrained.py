@@ -42,7 +42,7 @@ def hub(tmp_path, monkeypatch):
         for parameter in network.parameters():
             parameter.data.copy_(0.1 * torch.randn(parameter.shape, generator=torch.Generator().manual_seed(7)))
 
-    monkeypatch.setattr("mirnet_core.networks.weights.hf_hub_download", lambda name, file: tmp_path / name / file)
+    monkeypatch.setattr("mirnet_core.networks.weights.hub_file", lambda name, file: tmp_path / name / file)
     monkeypatch.setattr("timm.models._builder.load_pretrained", load_pretrained)
     return publish
 
