@@ -75,6 +75,7 @@ def read_study() -> Study:
 
 def read_preparation() -> Preparation:
     schema, corrections = Schema.load(Path(read_param("schema"))), load_corrections(paths.CORRECTIONS)
+    masks = pd.read_csv(paths.MASK_REVIEW / "masks.csv")
     return Preparation(
         schema=schema,
         audit=read_json(paths.AUDIT),
@@ -82,8 +83,10 @@ def read_preparation() -> Preparation:
         usable=np.load(paths.USABLE),
         segmentation=read_json(paths.METRICS / "segmentation.json"),
         drafts=read_json(paths.DRAFT_REVIEW / "drafts.json"),
-        whole_photos=int(pd.read_csv(paths.MASK_REVIEW / "masks.csv")["mask_from"].eq("whole_photo").sum()),
         target=SegmenterCard.load(paths.BUNDLE / SEGMENTER).settings.target,
+        whole_photos=int(masks["mask_from"].eq("whole_photo").sum()),
+        given_masks=int((masks["mask_from"].eq("given") | masks["dice_with_given"].notna()).sum()),
+        manual_masks=int(masks["mask_from"].eq("manual").sum()),
         corrects_colour=bool(read_json(paths.BUNDLE / COLOUR / CORRECTOR_FILE)["reference"]),
         corrected=sum(each != Correction() and not each.chart for each in corrections),
         charted=sum(bool(each.chart) for each in corrections),

@@ -1,18 +1,22 @@
 """What to do next, judged from a finished study. Advice on the model reads only the validation figures."""
 
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from mirnet_core.labels.table import UNKNOWN
+from mirnet_core.labels.table import UNKNOWN, YES
+from mirnet_core.report.methods import listed
 from mirnet_core.report.study import Study
 from mirnet_core.report.style import BASELINES
 
 MOST_STEPS = 6
-FEW_EXAMPLES = 100  # of a label, among the fit photos
+FEW_EXAMPLES = 100  # of a label, among the training photos
 NOTABLE_RISE, NOTABLE_GAP, NOTABLE_LOSS = 0.005, 0.02, 0.05  # over the last epochs, behind colour, and by a camera
+LIGHT_CHANGES = "white balance", "exposure", "tone curve"  # those that adapting can undo
+ADAPT = "mirnet adapt models/bundle PHOTOS --out NEW_BUNDLE"
 
 
 @dataclass(frozen=True)
@@ -25,10 +29,11 @@ class Step:
 
 def next_steps(study: Study) -> list[Step]:
     """The steps that apply, with faults of the model first, then those of the data, and then further tests."""
-    checks = _drawn_photos, _whole_photos, _still_rising, _behind_colour, _rare_label, _poor_photos, _camera
+    model = _drawn_photos, _whole_photos, _worse_elsewhere, _still_rising, _behind_colour
+    checks = *model, _rare_label, _poor_photos, _camera, _untested_elsewhere
     steps = [step for check in checks if (step := check(study))]
-    steps.append(Step("Test the model on labelled photos from elsewhere.", "mirnet add NAME PATH --role external"))
-    return steps[:MOST_STEPS]
+    use = Step("Nothing calls for a change. Try the model.", "mirnet predict models/bundle PHOTOS --out findings.csv")
+    return steps[:MOST_STEPS] or [use]
 
 
 def closing_lines(study: Study, page: Path) -> str:
@@ -58,10 +63,20 @@ def _drawn_photos(study: Study) -> Step | None:
 
 
 def _whole_photos(study: Study) -> Step | None:
-    if not study.whole_photos:
+    if not (study.target and study.whole_photos):
         return None
-    text = f"The classifier saw {study.whole_photos:,} photos whole, face and all. Have the tongues outlined."
+    text = f"The classifier saw {study.whole_photos:,} photos whole. Have the {study.target} outlined in them."
     return Step(text, "dvc exp run -S segmenter.model=deeplab -S automask.enabled=true")
+
+
+def _worse_elsewhere(study: Study) -> Step | None:
+    at_home = study.detail["test"]["figures"]["macro_f1"] or 0
+    scores = {name: card["figures"]["macro_f1"] for name, card in study.external_cards.items()}
+    name, score = min(scores.items(), key=lambda item: item[1], default=("", at_home))
+    if at_home - score < NOTABLE_LOSS:
+        return None
+    text = f"Macro F1 falls from {at_home:.3f} to {score:.3f} on the external source {name}."
+    return Step(f"{text} If its camera differs, fit the model to that camera.", ADAPT)
 
 
 def _still_rising(study: Study) -> Step | None:
@@ -76,40 +91,55 @@ def _still_rising(study: Study) -> Step | None:
 
 def _behind_colour(study: Study) -> Step | None:
     card = study.detail["validation"]
-    ours, colour = card["groups"], card["baselines"]["colour"]["groups"]
-    behind = [key for key in ours if (colour[key]["macro_f1"] or 0) - (ours[key]["macro_f1"] or 0) > NOTABLE_GAP]
+    behind = []
+    for key, name in study.english.group_names.items():
+        ours, colour = (each["groups"][key]["macro_f1"] or 0 for each in (card, card["baselines"]["colour"]))
+        if colour - ours > NOTABLE_GAP:
+            behind.append(f"{name} (F1 {colour:.2f} against {ours:.2f})")
     if not behind:
         return None
-    groups = "; ".join(study.english.group_names[key] for key in behind)
-    text = f"On validation, colour alone beats the model in: {groups}."
+    text = f"On the validation photos, colour alone beats the model in {listed(behind)}."
     if study.settings["specialists.colour"]:
         return Step(f"{text} See which parts of the model help on your photos.", "mirnet ablate parts")
     return Step(f"{text} Let the colour statistics vote.", "dvc exp run -S specialists.colour=true")
 
 
 def _rare_label(study: Study) -> Step | None:
-    label, count = min(study.fit_positives.items(), key=lambda item: item[1] or np.inf)
+    positives = (study.fit_truth[study.folds[0].train] == YES).sum(0)
+    label, count = min(zip(study.schema.ids, positives, strict=True), key=lambda item: item[1] or np.inf)
     if count >= FEW_EXAMPLES:
         return None
     text = f'The label "{study.english.full_names[label]}" has only {count:,} photos to learn from.'
     if (study.fit_truth == UNKNOWN).all(1).any():
         return Step(f"{text} Label the photos that would teach most.", "mirnet suggest --count 100 --out to_label")
-    return Step(f"{text} Add more that show it.", "mirnet add NAME PATH --append")
+    return Step(f"{text} Add more that show it.", f"mirnet add {_source(study)} PATH --append")
 
 
 def _poor_photos(study: Study) -> Step | None:
     if not study.poor_photos:
         return None
     faults = ", ".join(f"{fault}: {count:,}" for fault, count in study.faults.items())
-    text = f"{study.poor_photos:,} photos are poor ({faults}). Retake those that metrics/measurements.csv warns of."
-    return Step(text, "mirnet add NAME PATH")
+    text = f"{study.poor_photos:,} photos are poor ({faults}). metrics/measurements.csv names them under warnings."
+    return Step(f"{text} Retake or remove them, and read your folder again.", f"mirnet add {_source(study)} PATH")
 
 
 def _camera(study: Study) -> Step | None:
-    changes = study.detail.get("robustness", {}).get("changes", {})
-    costs = {name: -row["difference"]["gain"] for name, row in changes.items() if (row["difference"]["high"] or 0) < 0}
-    name, cost = max(costs.items(), key=lambda item: item[1], default=("", 0))
+    name, cost = study.costliest_change or ("", 0)
     if cost < NOTABLE_LOSS:
         return None
-    text = f"A simulated camera change ({name}) costs {cost:.3f} macro F1. Score a new camera before you rely on it."
-    return Step(text, "mirnet evaluate models/bundle PATH")
+    text = f"A simulated camera change ({name}) lowers macro F1 by {cost:.3f}. Before you use another camera,"
+    if name in LIGHT_CHANGES and study.corrects_colour:
+        return Step(f"{text} fit the model to 30 or more of its photos.", ADAPT)
+    return Step(f"{text} score the model on labelled photos from it.", "mirnet evaluate models/bundle PATH")
+
+
+def _untested_elsewhere(study: Study) -> Step | None:
+    if study.external_cards:
+        return None
+    return Step("Test the model on labelled photos from another clinic.", "mirnet add NAME PATH --role external")
+
+
+def _source(study: Study) -> str:
+    """The source's name for a command, or a placeholder if the study has several."""
+    first, *others = study.audit["sources"]
+    return "NAME" if others else shlex.quote(first)

@@ -1,8 +1,7 @@
-"""The report's figures: test scores, a panel for each label group, and what was learnt in training."""
+"""The report's figures: a panel of test results for each label group, and what was learnt in training."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 from unicodedata import east_asian_width
 
 import numpy as np
@@ -17,23 +16,8 @@ from mirnet_core.evaluation.metrics import bin_totals, confusion, precision_reca
 from mirnet_core.labels.table import NO, YES
 from mirnet_core.report.participants import draw_flow
 from mirnet_core.report.study import Batch, Study
-from mirnet_core.report.style import (
-    EFFECTS,
-    GREY,
-    METRICS,
-    MODEL_COLOURS,
-    MODEL_MARKERS,
-    PALETTE,
-    STAGES,
-    heat_map,
-    panels,
-    render,
-    run_name,
-    single,
-    spokes,
-)
+from mirnet_core.report.style import GREY, PALETTE, STAGES, heat_map, panels, render, run_name, single
 
-MAX_SPOKES = 24
 FEWEST_IN_BIN = 5
 LEGEND_LINE = 0.17  # inches
 MOST_CONFUSED = 30  # a larger group's matrix would be unreadable
@@ -44,13 +28,9 @@ Drawings = dict[str, tuple[Callable[..., None], object]]  # by file stem: how to
 
 def draw_figures(study: Study) -> dict[str, str]:
     """Each figure's SVG text, by file stem. A figure with nothing to show is left out."""
-    missed = any(group["missed_detections"] for card in study.cards.values() for group in card["groups"].values())
     drawings: Drawings = {
         "flow": (draw_flow, True),
-        "label_f1": (_label_f1, (study.held_out.truth == YES).any()),
-        "radar": (_radar, _spokes(study)),
-        "missed_detections": (_missed_detections, missed),
-        "label_graph": (_label_graph, study.graph.edges.any()),
+        "label_graph": (_label_graph, "graph.percentile" in study.settings and study.graph.edges.any()),
         "training": (_training_curves, study.curves),
     }
     return _draw(study, drawings, bool(study.synthetic_sources))
@@ -64,7 +44,6 @@ def _draw(study: Study | Batch, further: Drawings, synthetic: bool) -> dict[str,
     """Draw the figures that need nothing but answers and labels, and the `further` ones."""
     scored = (study.held_out.truth == YES).any()
     drawings = further | {
-        "metrics": (_headline, scored),
         "roc": (_roc_curves, study.ranked and _two_sided(study).any()),
         "precision_recall": (_pr_curves, study.ranked and scored),
         "reliability": (_reliability, study.ranked and scored),
@@ -72,61 +51,6 @@ def _draw(study: Study | Batch, further: Drawings, synthetic: bool) -> dict[str,
     }
     caveats = ["Synthetic data: no evidence of accuracy."] if synthetic else []
     return {name: render(partial(draw, study=study), caveats) for name, (draw, wanted) in drawings.items() if wanted}
-
-
-def _headline(figure: Figure, study: Study | Batch) -> None:
-    plot = single(figure, 6, 2.9)
-    for rank, (name, colour, card) in enumerate(_models(study)):
-        heights = np.arange(len(METRICS)) + 0.22 * (rank - (len(study.cards) - 1) / 2)
-        low, high = (np.array([card["intervals"][key][end] for key in METRICS], float) for end in ("low", "high"))
-        plot.hlines(heights, low, high, colour)
-        scores = np.array([card["figures"][key] for key in METRICS], float)
-        plot.plot(scores, heights, MODEL_MARKERS[rank], color=colour, label=name, clip_on=False)
-    for row in range(0, len(METRICS), 2):
-        plot.axhspan(row - 0.5, row + 0.5, color="#f3f5f7", zorder=0)
-    plot.set_yticks(range(len(METRICS)), [name for name, _ in METRICS.values()])
-    plot.set(xlim=(0, 1), ylim=(len(METRICS) - 0.5, -0.5), xlabel="score, with its 95% interval")
-    plot.grid(axis="x", alpha=0.3)
-    plot.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=len(study.cards))
-
-
-def _label_f1(figure: Figure, study: Study) -> None:
-    ids, effects = study.schema.ids, study.detail["test"]["effects"]
-    columns = {name: [card["labels"][label]["f1"] for label in ids] for name, _, card in _models(study)}
-    columns |= {name: [effects[key]["label_f1"][label] for label in ids] for key, name in EFFECTS.items()}
-    scores = np.array(list(columns.values()), float).T
-    plot = single(figure, 4.6, 0.22 * len(ids))
-    heat_map(plot, scores, [["–" if np.isnan(score) else f"{score:.2f}" for score in row] for row in scores])
-    plot.set_xticks(range(len(columns)), [name.replace(" ", "\n") for name in columns])
-    plot.set_yticks(range(len(ids)), study.full_names.values())
-    plot.xaxis.tick_top()
-    plot.tick_params(length=0)
-
-
-def _radar(figure: Figure, study: Study) -> None:
-    names = _spokes(study)
-    plot = single(figure, 2.5, 2.5, polar=True)
-    angles = spokes(plot, list(names.values()))
-    for marker, (name, colour, card) in zip(MODEL_MARKERS, _models(study), strict=False):
-        scores = [card[kind][key][metric] for kind, key, metric in names]
-        plot.plot(angles, np.array([*scores, scores[0]], float), f"{marker}-", color=colour, label=name, clip_on=False)
-    plot.legend(loc="upper center", bbox_to_anchor=(0.5, -0.12), ncols=3)
-
-
-def _missed_detections(figure: Figure, study: Study) -> None:
-    groups = study.detail["test"]["groups"]
-    plot = single(figure, 2.6, 0.55 * len(groups))
-    most = 1
-    for rank, (name, colour, card) in enumerate(_models(study)):
-        missed = [card["groups"][key]["missed_detections"] for key in groups]
-        bars = plot.barh(np.arange(len(groups)) + 0.27 * (rank - 1), missed, 0.25, color=colour, label=name)
-        plot.bar_label(bars, padding=2, size=7)
-        most = max(most, *missed)
-    names = [f"{study.group_names[key]}\n{group['photos_with_label']:,} photos" for key, group in groups.items()]
-    plot.set_yticks(range(len(groups)), names)
-    plot.set(xlim=(0, 1.15 * most), ylim=(len(groups) - 0.5, -0.5), xlabel="photos with nothing found")
-    plot.xaxis.set_major_locator(MaxNLocator(4, integer=True))
-    plot.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, columnspacing=1, handlelength=1)
 
 
 def _pr_curves(figure: Figure, study: Study | Batch) -> None:
@@ -235,21 +159,6 @@ def _training_curves(figure: Figure, study: Study) -> None:
         plot.set(xlabel="epoch", ylabel="training loss" if column == "loss" else "validation score")
         plot.xaxis.set_major_locator(MaxNLocator(3, integer=True, min_n_ticks=1))
         plot.yaxis.set_major_locator(MaxNLocator(3))
-
-
-def _spokes(study: Study) -> dict[tuple[str, str, str], str]:
-    """The radar's axes, as paths into a scorecard: a group each, or a label each if groups are too few."""
-    for kind, names, metric in (("groups", study.group_names, "macro_f1"), ("labels", study.full_names, "f1")):
-        cards = study.detail["test"][kind]
-        scored = {(kind, key, metric): name for key, name in names.items() if cards[key][metric] is not None}
-        if 3 <= len(scored) <= MAX_SPOKES:
-            return scored
-    return {}
-
-
-def _models(study: Study | Batch) -> list[tuple[str, str, dict[str, Any]]]:
-    """The name, colour and scorecard of the model and of each baseline."""
-    return [(name, colour, card) for (name, card), colour in zip(study.cards.items(), MODEL_COLOURS, strict=False)]
 
 
 def _inches(name: str) -> float:

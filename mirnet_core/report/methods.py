@@ -47,6 +47,11 @@ class Methods:
             self.references.append(reference)
         return f"[{self.references.index(reference) + 1}]"
 
+    def cite_labels(self, schema: str) -> str:
+        """A phrase that cites where a schema's labels are defined, if that is known."""
+        paper = self._literature["labels"].get(schema)
+        return f", as defined for {schema} {self.cite(paper)}" if paper else ""
+
     def network(self, model: str) -> str:
         """The published name of a timm or hub model, with its citation. An unknown one keeps its id."""
         for pattern, (name, paper) in self._literature["networks"].items():

@@ -2,6 +2,7 @@
 
 import re
 from base64 import b64encode
+from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from mirnet_core.datasets.catalogue import as_csv
 from mirnet_core.evaluation.bootstrap import DRAWS
 from mirnet_core.files import write_all
+from mirnet_core.imaging.colour_statistics import FEATURE_COUNT
 from mirnet_core.imaging.sheets import as_jpeg
 from mirnet_core.report import style
 from mirnet_core.report.advice import next_steps
@@ -61,6 +63,7 @@ def batch_report(batch: Batch, folder: str) -> tuple[bytes, dict[str, bytes]]:
     return html, document.files
 
 
+@cache
 def environment() -> Environment:
     templates = Environment(
         loader=FileSystemLoader(TEMPLATES),
@@ -68,11 +71,13 @@ def environment() -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        optimized=False,  # folding constants takes longer than rendering a page once
         extensions=["jinja2.ext.do"],
     )
     templates.filters |= FILTERS | {"embedded": _embedded, "jpeg": as_jpeg, "sha256": _sha256, "listed": listed}
     templates.filters |= {"paragraphs": _paragraphs, "run_name": style.run_name, "trait_name": style.trait_name}
     templates.globals |= LIMITS | {"Cell": Cell, "Table": Table, "terms": style, "draws": DRAWS}
+    templates.globals["colour_statistics"] = FEATURE_COUNT
     return templates
 
 
@@ -93,7 +98,8 @@ def _shared(study: Study | Batch, figures: dict[str, str]) -> dict[str, Any]:
 
 def _paragraphs(text: str) -> list[str]:
     """Join a template's lines into sentences. A pilcrow ends a paragraph."""
-    return [re.sub(r" (?=[.,](?: |$))", "", " ".join(each.split())) for each in str(text).split("¶")]
+    joined = (" ".join(each.split()) for each in str(text).split("¶"))
+    return [re.sub(r" (?=[.,](?: |$))", "", each) for each in joined if each]
 
 
 def _embedded(content: bytes, kind: str) -> str:

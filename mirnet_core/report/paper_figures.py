@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from mirnet_core.report.style import GREY, METRICS, PALETTE, heat_map, single, spokes
+from mirnet_core.report.style import GREY, METRICS, PALETTE, heat_map, single
 from mirnet_core.report.tables import show
 
 COLOURS = (GREY, *PALETTE[::-1])  # the last models, which are the paper's own, get the strongest
@@ -17,7 +17,13 @@ LEGEND = {"loc": "center left", "bbox_to_anchor": (1.02, 0.5)}
 
 def radar(metrics: Sequence[str], values: pd.DataFrame, figure: Figure) -> None:
     plot = single(figure, 3.4, 3.4, polar=True)
-    angles = spokes(plot, [METRICS[key][0] for key in metrics])
+    angles = np.linspace(0, 2 * np.pi, len(metrics) + 1)  # the first spoke comes again, to close each line
+    plot.set(theta_offset=np.pi / 2, theta_direction=-1, ylim=(0, 1), yticks=[0.25, 0.5, 0.75, 1])
+    plot.set_xticks(angles[:-1], [METRICS[key][0] for key in metrics])
+    for text, sideways in zip(plot.get_xticklabels(), np.sin(angles), strict=False):
+        text.set_horizontalalignment("center" if abs(sideways) < 0.1 else "left" if sideways > 0 else "right")
+    plot.tick_params(axis="y", labelsize=6, labelcolor="#555555")
+    plot.grid(alpha=0.4)
     for row, colour, marker in zip(values.to_dict("records"), COLOURS, MARKERS, strict=False):
         scores = [row[key] for key in (*metrics, metrics[0])]
         plot.plot(angles, scores, f"{marker}-", color=colour, label=row["model"], clip_on=False)

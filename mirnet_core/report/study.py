@@ -16,7 +16,7 @@ from mirnet_core.evaluation.cohort import Scored, facts
 from mirnet_core.evaluation.postprocess import PostProcessor
 from mirnet_core.labels.graph import LabelGraph
 from mirnet_core.labels.schema import Group, Label, Schema
-from mirnet_core.labels.table import YES, Truth
+from mirnet_core.labels.table import UNKNOWN, Truth
 from mirnet_core.report.style import BASELINES, COLOUR_VOTE
 
 FEWEST_SUBJECTS = 5  # who must share a covariate's value for the report to show it
@@ -104,6 +104,8 @@ class Preparation(Names):
     drafts: list[dict[str, Any]]  # the verdict on each model-made mask
     whole_photos: int  # fit photos in which nothing outlined the tongue
     target: str | None  # what is outlined, such as "tongue"; None in a study of whole photos
+    given_masks: int  # fit photos that came with a mask
+    manual_masks: int  # and those whose mask the user corrected
     corrects_colour: bool  # by the surroundings
     corrected: int  # fit photos that this changed
     charted: int  # fit photos that were corrected by a colour chart instead
@@ -140,9 +142,16 @@ class Study(Preparation):
     def english(self) -> EnglishNames:
         return EnglishNames(self.schema)
 
-    @cached_property
-    def fit_positives(self) -> dict[str, int]:
-        return dict(zip(self.schema.ids, (self.fit_truth == YES).sum(0).tolist(), strict=True))
+    @property
+    def lacks_labels(self) -> bool:
+        """Whether any labelled photo has a label that is unknown."""
+        unknown = np.concatenate([self.fit_truth, self.test.truth]) == UNKNOWN
+        return bool(unknown[~unknown.all(1)].any())
+
+    @property
+    def excluded(self) -> int:
+        """The photos that were read, but left out for their link to a test photo."""
+        return int(sum(each["photos"] - each["fit"] - each["test"] for each in self.audit["sources"].values()))
 
     @property
     def poor_photos(self) -> int:
@@ -164,6 +173,20 @@ class Study(Preparation):
     @cached_property
     def external(self) -> dict[str, Scored]:
         return self.test.by(self.test.records["source"].where(self.test.records["role"] == "external"))
+
+    @cached_property
+    def external_cards(self) -> dict[str, dict[str, Any]]:
+        """The scorecard of each external source that has labels."""
+        cards = {name: self.detail["sources"][name] for name in self.external}
+        return {name: card for name, card in cards.items() if card["figures"]["macro_f1"] is not None}
+
+    @cached_property
+    def costliest_change(self) -> tuple[str, float] | None:
+        """The simulated camera change that clearly lowers macro F1 the most, and by how much."""
+        changes = self.detail.get("robustness", {}).get("changes", {})
+        differences = {name: row["difference"] for name, row in changes.items()}
+        costs = {name: -each["gain"] for name, each in differences.items() if (each["high"] or 0) < 0}
+        return max(costs.items(), key=lambda item: item[1], default=None)
 
     @cached_property
     def specialists_tried(self) -> list[dict[str, Any]]:

@@ -43,15 +43,13 @@ MASK_METRICS = {
     "dice_p5": "Dice, 5th percentile",
     "iou": "IoU",
     "hd95": "HD95",
-    "tongue_lost": "Tongue outside the mask",
-    "tongue_outside_box": "Tongue outside its box",
+    "tongue_lost": "Left outside the mask",
+    "tongue_outside_box": "Left outside its box",
 }
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 PALETTE = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 GREY = "#8a8f98"
-MODEL_COLOURS = (PALETTE[0], PALETTE[4], GREY, PALETTE[2])  # the model, the baselines, another system
-MODEL_MARKERS = "os^D"  # for print without colour
 
 STYLE = {
     "svg.fonttype": "none",  # text stays text, so the reader's fonts draw the Chinese
@@ -99,18 +97,6 @@ def single(figure: Figure, width: float, height: float, polar: bool = False) -> 
     """One plot of this size in inches. Its labels go around it."""
     figure.set_size_inches(width, height)
     return figure.add_axes((0, 0, 1, 1), polar=polar)
-
-
-def spokes(plot: Axes, names: Sequence[str]) -> Float[np.ndarray, " angle"]:
-    """Make a polar plot a radar of scores. Returns each spoke's angle, and the first one's again."""
-    angles = np.linspace(0, 2 * np.pi, len(names) + 1)
-    plot.set(theta_offset=np.pi / 2, theta_direction=-1, ylim=(0, 1), yticks=[0.25, 0.5, 0.75, 1])
-    plot.set_xticks(angles[:-1], names)
-    for text, sideways in zip(plot.get_xticklabels(), np.sin(angles), strict=False):
-        text.set_horizontalalignment("center" if abs(sideways) < 0.1 else "left" if sideways > 0 else "right")
-    plot.tick_params(axis="y", labelsize=6, labelcolor="#555555")
-    plot.grid(alpha=0.4)
-    return angles
 
 
 def panels(figure: Figure, titles: Sequence[str], side: float, gap: tuple[float, float], across: int = 3) -> list[Axes]:

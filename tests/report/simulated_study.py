@@ -21,10 +21,10 @@ from mirnet_core.imaging.sheets import contact_sheet, save_picture
 from mirnet_core.labels.graph import GraphSettings, build_graph
 from mirnet_core.labels.table import LabelTable
 from mirnet_core.params.nesting import assign
-from mirnet_core.report.style import MASK_METRICS
+from mirnet_core.report.style import COLOUR_VOTE, MASK_METRICS
+from mirnet_core.segmentation.settings import SegmenterCard, SegmenterSettings
 from mirnet_core.study.params_file import ParamsFile
 from mirnet_core.training.curves import write_curves
-from mirnet_core.training.selection import COLOUR_STATISTICS
 from stages import report
 from stages.support import paths
 from tests.evaluation.simulated import SCHEMA, cohort, outcome, rated
@@ -68,7 +68,7 @@ def write_study(
         del sources["clinic"]
     crops = np.random.default_rng(0).integers(90, 200, (test + external, 1, 1, 3), np.uint8).repeat(8, 1).repeat(8, 2)
     specialist = {"labels": schema.ids[:2], "name": "weakest", "base_f1": 0.41, "specialist_f1": None, "used": False}
-    vote = {"labels": schema.ids[:4], "name": COLOUR_STATISTICS, "base_f1": 0.62, "specialist_f1": 0.61, "used": True}
+    vote = {"labels": schema.ids[:4], "name": COLOUR_VOTE, "base_f1": 0.62, "specialist_f1": 0.61, "used": True}
 
     with chdir(folder):
         write_json(Path("schema.json"), schema.model_dump())
@@ -80,8 +80,11 @@ def write_study(
         np.save(paths.USABLE, fitted.usable)
         save_corrections(paths.CORRECTIONS, ["patient-0.jpg"] * 3, [Correction(), Correction(red=1.1), Correction()])
         write_json(paths.BUNDLE / "colour" / CORRECTOR_FILE, {"reference": {"light": 1}})
+        SegmenterCard(settings=SegmenterSettings()).save(paths.BUNDLE / "segmenter")
         paths.MASK_REVIEW.mkdir(parents=True)
-        pd.DataFrame({"mask_from": ["segmenter"] * fit}).to_csv(paths.MASK_REVIEW / "masks.csv")
+        pd.DataFrame({"mask_from": ["segmenter"] * fit, "dice_with_given": np.nan}).to_csv(
+            paths.MASK_REVIEW / "masks.csv"
+        )
         Path("params.yaml").write_text(default_params(), encoding="utf-8")
         with ParamsFile(Path("params.yaml")).editing() as document:
             own = {"split": {"folds": folds}, "specialists": {"colour": True}, "automask": {"enabled": True}}

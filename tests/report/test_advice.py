@@ -22,6 +22,7 @@ def sound(tmp_path_factory):
     for group in study.detail["validation"]["groups"].values():
         group["macro_f1"] = 1.0
     many = {"fit_truth": np.ones((100, 6), np.int8), "usable": np.ones(100, bool)}
+    many["folds"] = [replace(study.folds[0], train=np.arange(100))]
     return replace(study, curves={}, warnings=pd.Series([None]), **many)
 
 
@@ -38,6 +39,7 @@ def test_each_fault_of_the_run_is_named_with_its_command(sound):
     detail, truth = deepcopy(sound.detail), np.ones((100, 6), np.int8)
     truth[58:, 5], truth[0] = 0, -1
     detail["validation"]["groups"]["body"]["macro_f1"] = 0.1
+    detail["validation"]["baselines"]["colour"]["groups"]["body"]["macro_f1"] = 0.9
     costs = {"blur": (-0.3, 0.01), "tone curve": (-0.175, -0.1), "exposure": (-0.06, -0.01)}
     changes = {name: {"difference": {"gain": gain, "high": high}} for name, (gain, high) in costs.items()}
     detail["robustness"] = {"changes": changes}
@@ -45,13 +47,29 @@ def test_each_fault_of_the_run_is_named_with_its_command(sound):
     steps = next_steps(replace(sound, detail=detail, fit_truth=truth, warnings=warnings, curves=curve(0.5, 0.6, 0.7)))
     expected = [
         ("still rising", "dvc exp run -S train.epochs=60"),
-        ("colour alone beats the model in: body.", "mirnet ablate parts"),
+        ("colour alone beats the model in body (F1 0.90 against 0.10).", "mirnet ablate parts"),
         ('"surface: cracks" has only 57 photos', "mirnet suggest --count 100 --out to_label"),
-        ("2 photos are poor (blurred: 1, cut off: 2)", "mirnet add NAME PATH"),
-        ("(tone curve) costs 0.175", "mirnet evaluate models/bundle PATH"),
+        ("2 photos are poor (blurred: 1, cut off: 2)", "mirnet add main PATH"),
+        ("(tone curve) lowers macro F1 by 0.175", "mirnet adapt models/bundle PHOTOS --out NEW_BUNDLE"),
     ]
     for step, (words, command) in zip(steps[:-1], expected, strict=True):
         assert (words in step.text, step.command) == (True, command)
+
+
+def test_adapting_is_not_offered_for_blur(sound):
+    robustness = {"changes": {"blur": {"difference": {"gain": -0.2, "high": -0.1}}}}
+    step, _ = next_steps(replace(sound, detail=sound.detail | {"robustness": robustness}))
+    assert step.command == "mirnet evaluate models/bundle PATH"
+
+
+@pytest.mark.parametrize(("loss", "command"), [(0.2, "mirnet adapt"), (0.01, "mirnet predict")])
+def test_a_study_with_an_external_source_is_told_to_adapt_only_if_it_does_worse_there(sound, loss, command):
+    study = replace(sound)
+    vars(study)["external_cards"] = {
+        "clinic": {"figures": {"macro_f1": sound.detail["test"]["figures"]["macro_f1"] - loss}}
+    }
+    (step,) = next_steps(study)
+    assert step.command.startswith(command)
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ def test_every_setting_that_had_an_effect_is_described(study, recipe):
     if settings_of(changes)["segmenter.model"] == "yolo":
         missing -= {"segmenter.encoder", "segmenter.channels"}
     assert not missing, f"With {recipe}, mirnet_core/report/templates/methods.txt omits {', '.join(sorted(missing))}."
-    assert not re.findall(r"\bNone\b|#|\S*_\S*|facebook/|[\u4e00-\u9fff]|\bmain\b(?! measure)| [.,]|\.\w*[A-Z]", text)
+    assert not re.findall(r"\bNone\b|#|\S*_\S*|facebook/|[\u4e00-\u9fff]|\bmain\b| [.,]|\.\w*[A-Z]", text)
 
 
 def test_the_methods_name_and_cite_the_networks_and_give_the_values(study):
@@ -65,13 +65,14 @@ def test_the_methods_name_and_cite_the_networks_and_give_the_values(study):
         "train": {"restarts": 3},
     }
     text, methods = written(study, changes)
-    number = re.search(r"backbone was EfficientNet-B0 \[(\d+)\], from ImageNet-1k weights\.", text)[1]
+    number = re.search(r"encoder was EfficientNet-B0 \[(\d+)\], initialised with ImageNet-1k weights\.", text)[1]
     assert methods.references[int(number) - 1].startswith("Tan M")
+    assert methods.references[0].startswith("Li T")  # who defined the labels
     assert all(re.match(r"[A-Z]\w+ [A-Z]+[,.]", reference) for reference in methods.references)  # an author
-    assert "(SD up to 0.6% of the side)" in text
-    assert "with 3 warm restarts." in text
-    assert "tooth marks (exactly one of “none”, “light”, “severe”). We call these constraints the rules." in text
-    assert "a correction in 1 of the 40 photos" in text
+    assert "SD up to 0.6% of the side)" in text
+    assert "and 3 warm restarts." in text
+    assert "tooth marks (exactly one of “none”, “light”, “severe”). We refer to such constraints" in text
+    assert "a correction in 1 of the 40 photographs" in text
 
 
 def test_a_continued_autoencoder_and_specialists_with_their_own_network_are_described(study):
@@ -82,33 +83,42 @@ def test_a_continued_autoencoder_and_specialists_with_their_own_network_are_desc
     }
     text, _ = written(study, changes)
     assert re.search(
-        r"was ViT-Tiny/16 \[\d+\], from ImageNet-21k weights, and saw the crops at 160 pixels a side", text
+        r"ViT-Tiny/16 \[\d+\], initialised with [^,]+21k and then ImageNet-1k, with an input of 160 ", text
     )
-    assert re.search(r"Each was ResNet-18 \[\d+\], from ImageNet-1k weights, on crops of 192 .* a rim of 2%", text)
+    assert re.search(r"encoder was ResNet-18 \[\d+\], .*1k weights, with an input of 192 .* a rim of 2%", text)
 
 
 def test_a_shortened_dinov2_is_named_and_its_queries_are_normalised(study):
     text, _ = written(study, load_recipe("few-labels"))
-    assert re.search(
-        r"Each was DINOv2 ViT-Small/14 \[\d+\], cut after block \d+, from its published self-supervised", text
-    )
-    assert "pooled features were batch-normalised" in text
-    assert "batch-normalised" not in written(study, {"head": {"nodes": "shared"}})[0]
+    assert re.search(r"DINOv2 ViT-Small/14 \[\d+\], truncated after block \d+, .* published self-supervised", text)
+    assert re.search(r"input layer and first \d blocks were frozen", text)
+    assert "batch normalisation" in text
+    assert "batch normalisation" not in written(study, {"head": {"nodes": "shared"}})[0]
 
 
 def test_the_methods_say_which_photos_calibrate_a_fold(study):
     one, several = (written(study, {"split": {"folds": folds}})[0] for folds in (1, 5))
-    assert ("cross-fitted" in one, "other folds' held-out answers" in one) == (True, False)
-    assert ("cross-fitted" in several, "other folds' held-out answers" in several) == (False, True)
+    assert ("cross-fitted" in one, "other folds' held-out predictions" in one) == (True, False)
+    assert ("cross-fitted" in several, "other folds' held-out predictions" in several) == (False, True)
 
 
 def test_no_part_is_claimed_that_did_not_run(study):
     changes = {"pretrain": {"enabled": False}, "head": {"kind": "mlp"}, "decide": {"calibrate": False, "rules": False}}
     text, _ = written(study, changes, corrects_colour=False, drafts=[], specialists={})
-    assert not re.findall("autoencoder|graph|Platt|haze|SAM|pecialist|voted|best set of labels|Mahalanobis", text)
+    assert not re.findall(
+        "autoencoder|GATv2|Platt|haze|SAM|pecialist|regression contributed|set of labels|Mahalanobis", text
+    )
 
 
-@pytest.mark.parametrize(("whole", "words"), [(0, "already cut out"), (38, "saw 38 of the 40 photos outside the")])
+@pytest.mark.parametrize(("whole", "words"), [(0, "already cut out"), (38, "saw 38 of the 40 photographs outside the")])
 def test_whole_photos_are_not_called_cut_out(study, whole, words):
     text, _ = written(study, {"segmenter": {"model": "none"}}, whole_photos=whole)
     assert (words in text, "cut out" in text) == (True, not whole)
+
+
+@pytest.mark.parametrize(
+    ("given", "manual", "words"),
+    [(0, 0, "on the 3 automatic masks"), (2500, 2, "on 2,000 of the 3 automatic, 2,500 supplied and 2 manually")],
+)
+def test_the_masks_that_trained_the_segmenter_are_counted(study, given, manual, words):
+    assert words in written(study, {"automask": {"enabled": True}}, given_masks=given, manual_masks=manual)[0]

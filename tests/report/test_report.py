@@ -5,8 +5,12 @@ import subprocess
 import unicodedata
 from base64 import b64decode
 from contextlib import redirect_stdout
+from dataclasses import replace
+from functools import partial
 from html.parser import HTMLParser
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from io import BytesIO, StringIO
+from threading import Thread
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
@@ -22,6 +26,7 @@ from mirnet_core.labels.graph import GraphSettings, build_graph
 from mirnet_core.labels.schema import Schema
 from mirnet_core.report.figures import _label_graph
 from mirnet_core.report.outdated import stylesheet
+from mirnet_core.report.page import write_report
 from mirnet_core.version import __version__
 from stages import report
 from tests.report.simulated_study import as_the_report_stage, read_study, write_study
@@ -45,19 +50,7 @@ SCHEMA = Schema.parse(
     },
     "the test's schema",
 )
-FIGURES = [
-    "confusion",
-    "flow",
-    "label_f1",
-    "label_graph",
-    "metrics",
-    "missed_detections",
-    "precision_recall",
-    "radar",
-    "reliability",
-    "roc",
-    "training",
-]
+FIGURES = ["confusion", "flow", "label_graph", "precision_recall", "reliability", "roc", "training"]
 
 
 class Page(HTMLParser):
@@ -130,12 +123,6 @@ def test_the_stage_ends_with_the_score_the_baselines_the_page_and_the_next_step(
     assert lines[1] == f"Macro F1 on 60 labelled test photos: {test['figures']['macro_f1']:.3f} (95% interval {span})."
     assert lines[2] == f"Baselines: commonest labels {commonest:.3f}, colour alone {colour:.3f}."
     assert (lines[4], lines[6].strip()) == ("Report: metrics/report.html", "mirnet init DIR --data PATH")
-    assert re.search("What to do next These photos were drawn.* still rising .* train.epochs=60", page.text)
-
-
-def test_the_audit_counts_poor_photos_and_the_corrected_ones(page):
-    assert "Poor photos: 2 (blurred: 1, cut off: 2)." in page.text
-    assert "The light was corrected in 1 of the 120 fit photos" in page.text
 
 
 def test_the_effect_of_each_part_has_its_interval(folder, page):
@@ -175,13 +162,16 @@ def test_the_page_gives_the_scored_figures(folder, page):
     assert "body 舌色 {coverage:.1%} {error_if_trusted:.1%}".format(**test["coverage"]["body"]) in page.text
     assert "On 60 labelled test photos of 30 subjects" in page.text
     assert "For research, not diagnosis." in page.text
+    body = [card["groups"]["body"]["macro_f1"] for card in cards[:2]]
+    assert page.table("groups").loc["body 舌色"].tolist()[:2] == pytest.approx(body)
+    assert page.table("missed").loc["surface"].iloc[0] == test["groups"]["surface"]["missed_detections"]
     assert not re.findall(r"\w+\.[A-Z]\w*", page.text)  # a template's tag can swallow the space after a sentence
 
 
 def test_every_table_and_figure_has_a_number_a_caption_and_a_file(page):
     for tag, kind, suffixes in (("table", "Table", "csv"), ("figure", "Figure", "svg|csv|jpg")):
         found = re.findall(rf"(?s)<{tag}\b.*?</{tag}>", page.source)
-        assert len(found) > 10
+        assert len(found) > 5
         for number, html in enumerate(found, 1):
             link = re.search(
                 rf'(?s)caption><strong>{kind} {number}\. .+?</strong>.+?href="([^"]+\.({suffixes}))"', html
@@ -189,13 +179,12 @@ def test_every_table_and_figure_has_a_number_a_caption_and_a_file(page):
             assert (page.folder / link[1]).is_file()
     links, places = ({value for name, value in page.attributes if name == wanted} for wanted in ("href", "id"))
     assert {link[1:] for link in links if link.startswith("#")} <= places
-    assert {"#masks", "#colour", "suspect_labels.csv"} <= links
+    assert {"#methods", "suspect_labels.csv"} <= links
     assert all((page.folder / link).is_file() for link in links if "#" not in link and link != "settings.css")
 
 
-def test_table_1_and_the_flow_diagram_count_the_photos_of_each_split(folder, page):
+def test_the_characteristics_and_the_flow_diagram_count_the_photos_of_each_split(folder, page):
     tested, table = pd.read_csv(folder / "metrics/predictions/test.csv"), page.table("characteristics")
-    assert "Table 1. Characteristics of the photos, by split" in page.text
     assert table.loc["Photos", ["Cross-validation", "Test", "External: clinic"]].tolist() == [120, 60, 20]
     expected = {
         "No tongue found": 1,
@@ -217,7 +206,7 @@ def test_each_label_has_its_counts_and_accuracy_and_the_weakest_has_the_first_mi
     tested = pd.read_csv(folder / "metrics/predictions/test.csv")
     true, said = tested["surface.cracks.true"] == 1, tested["surface.cracks"] == 1
     counts = [(true & said).sum(), (~true & said).sum(), (true & ~said).sum(), (~true & ~said).sum()]
-    assert page.table("counts").loc["surface: cracks"].tolist() == counts
+    assert page.table("labels").loc["surface: cracks"].tolist()[:4] == counts
     accuracy = page.table("accuracy").loc["surface: cracks"]
     assert accuracy["NPV: low"] < accuracy["NPV"] == pytest.approx(counts[3] / (~said).sum())
     weakest = page.table("labels").dropna(subset="Threshold")["F1"].argmin()  # a group has none
@@ -240,21 +229,19 @@ def test_camera_changes_and_ordered_grades_have_their_tables_and_their_methods(f
     true, said = (tested[[label + end for label in SCHEMA.ids[:3]]].to_numpy().argmax(1) for end in (".true", ""))
     kappa = cohen_kappa_score(true, said, weights="quadratic")
     assert page.table("grades")["Quadratic kappa"].to_dict() == {"body 舌色": pytest.approx(kappa)}
-    assert re.search(r"kappa with quadratic weights \[\d+\]\. For robustness, 60 test photos", page.text)
+    assert re.search(r"kappa with quadratic weights \[\d+\]\..* robustness, 60 test photographs", page.text)
 
 
-def test_the_methods_and_the_card_describe_the_model_that_was_scored(page):
+def test_the_methods_describe_the_model_that_was_scored(page):
     methods = page.files[page.folder / "tables/methods.txt"].decode()
-    assert methods.startswith("\ufeff")  # by which a browser knows the encoding of a file that is served
     assert f"version {__version__}" in methods
-    assert f"A note on one source says: {TEXT}" in methods
+    assert f"applies to one source. {TEXT}" in methods
     assert "We trained 2 models, one for each fold and seed" in methods
     assert "those of the first alone" in methods
-    assert f"In the final model it voted on body and {TEXT}: thin." in methods
+    assert f"this regression contributed to body and {TEXT}: thin." in methods
     assert "In the final model, no specialist was used." in methods
     text, references = methods.rsplit("\n\n", 1)
     assert list(dict.fromkeys(re.findall(r"\[\d+\]", text))) == [line.split()[0] for line in references.splitlines()]
-    assert "colour statistics votes beside the network, for body 舌色" in page.text
     assert "colour vote 0.620 0.610 yes" in page.text
 
 
@@ -297,13 +284,13 @@ def test_users_text_stays_text(page, photos):
     assert f"patient-x.jpg: {TEXT}" in photos.text
     assert "“body: pale 淡白舌” is rare" in photos.text
     assert f"remark {TEXT}" in page.text
-    assert f"body: {TEXT}" in words(page.figures["label_f1"])
+    assert f"body: {TEXT}" in words(page.figures["label_graph"])
     assert "_red" in words(page.figures["precision_recall"])
 
 
 def test_chinese_is_left_as_text_for_the_readers_fonts(page):
     assert "pale 淡白舌" in page.text
-    for name in ("label_f1", "confusion", "precision_recall", "reliability", "label_graph"):
+    for name in ("confusion", "precision_recall", "reliability", "label_graph"):
         assert "淡白舌" in words(page.figures[name])
 
 
@@ -364,12 +351,28 @@ def test_real_photos_with_one_label_are_not_called_synthetic(tmp_path):
     settings["automask"] = {"enabled": False}
     write_study(tmp_path, schema, external=0, folds=1, synthetic=False, settings=settings)
     page = run_stage(tmp_path)
-    assert "ynthetic data" not in page.text + page.figures["metrics"].decode() + page.printed
-    assert not {"radar", "confusion", "label_graph"} & set(page.figures)
+    assert "ynthetic data" not in page.text + page.figures["roc"].decode() + page.printed
+    assert not {"confusion", "label_graph"} & set(page.figures)
     assert "thresholds that the other four chose" in page.text
-    assert re.search(r"backbone was the network “vgg”, from its published weights.* the focal loss \[2\]", page.text)
-    methods = page.text.partition("This text follows")[2].partition("The items of CLAIM")[0]
+    assert re.search(
+        r"encoder was the network “vgg”, initialised with its published weights.* the focal loss \[2\]", page.text
+    )
+    methods = page.text.partition("This text gives")[2].partition("Checklists")[0]
     assert not re.search(r"asl_|autoencoder|mask_ratio|DeepLab|graph attention|percentile:|Platt|rule", methods)
+
+
+@pytest.mark.usefixtures("undrawn")
+@pytest.mark.parametrize("target", [None, "skin lesion"])
+def test_a_study_of_other_photos_speaks_of_no_tongue(folder, tmp_path, target):
+    with as_the_report_stage(folder):
+        study = replace(report.read_study(), target=target)
+    study.settings["automask.prompts"] = ["a lesion"]
+    write_report(study, tmp_path)
+    texts = [
+        path.read_text(encoding="utf-8") for path in tmp_path.rglob("*") if path.suffix in (".html", ".csv", ".txt")
+    ]
+    assert not re.findall("(?i).{20}tongue.{20}", " ".join(texts))
+    assert ("The skin lesion was outlined" if target else "classified whole") in " ".join(texts)
 
 
 @pytest.mark.usefixtures("undrawn")
@@ -378,7 +381,6 @@ def test_a_test_set_with_no_label_is_explained(tmp_path):
     page = run_stage(tmp_path)
     assert "No test figures." in page.text
     assert "there is no score" in page.printed
-    assert "missed_detections" not in page.figures
     assert not re.search(r"\bnan\b|\bNone\b(?! of)", page.text)
 
 
@@ -386,7 +388,7 @@ def test_a_test_set_of_one_refused_photo_gets_a_report(tmp_path):
     write_study(tmp_path, fit=30, test=1, external=0)
     text = run_stage(tmp_path).text
     assert "the model's macro F1 is 0.000" in text
-    assert "does not show that it does better than colour alone" in text
+    assert "does not show that the model does better" in text
 
 
 # In a real browser. The study has two folds, an external source and refused photos.
@@ -401,53 +403,102 @@ CUT = """() => [...document.querySelectorAll("body *")].filter(each => {
 
 
 @pytest.fixture(scope="module")
-def tab(page):
+def window():
     if not (BROWSER and shutil.which("pdftotext")) and not os.environ.get("CI"):
         pytest.skip("needs chromium and pdftotext")
     with sync_playwright() as playwright:
-        tab = playwright.chromium.launch(executable_path=BROWSER).new_page()
-        tab.goto((page.folder / "report.html").as_uri())
-        yield tab
+        yield playwright.chromium.launch(executable_path=BROWSER).new_page(viewport={"width": 1280, "height": 800})
 
 
-def test_the_printed_report_has_every_cell_and_folded_list_and_breaks_no_short_table(tab):
+@pytest.fixture
+def tab(window, page):
+    """The report as it opens."""
+    window.goto("about:blank")
+    window.set_viewport_size({"width": 1280, "height": 800})
+    window.goto((page.folder / "report.html").as_uri())
+    return window
+
+
+def unfold(tab, section):
+    tab.locator(f"#{section} > summary").click()
+    return tab.locator(f"#{section}")
+
+
+def test_the_first_screen_says_what_to_do_and_each_step_has_its_command(tab):
+    assert tab.locator("main > h2").all_inner_texts()[:3] == ["What to do next", "The score", "Whether to trust it"]
+    steps = tab.locator("#steps li")
+    expect(steps.last).to_be_in_viewport()
+    assert re.search(r"(?s)were drawn.* still rising .*train.epochs=60", tab.inner_text("#steps"))
+    assert [step.locator("code").inner_text().split()[0] in ("mirnet", "dvc") for step in steps.all()] == [True] * 6
+    assert "Poor photos: 2 (blurred: 1, cut off: 2)." in unfold(tab, "photos").inner_text()
+
+
+def test_the_served_methods_are_the_pages_and_are_not_garbled(tab, page):
+    shown = unfold(tab, "methods").locator("p:not(.quiet), li").all_inner_texts()
+    assert "Clopper–Pearson" in " ".join(shown)
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=page.folder)) as server:
+        Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            tab.goto(f"http://127.0.0.1:{server.server_port}/tables/methods.txt")
+            served = tab.inner_text("body")
+        finally:
+            server.shutdown()
+    assert [text for text in shown if text not in served] == []
+
+
+def test_the_page_and_its_methods_count_the_corrected_photos(tab):
+    assert "corrected in 1 of the 120 photos" in unfold(tab, "colour").inner_text()
+    assert "a correction in 1 of the 120 photographs" in unfold(tab, "methods").inner_text()
+
+
+@pytest.mark.parametrize("width", [360, 1280])
+def test_the_page_is_short_and_an_open_sections_heading_leads_back_to_the_others(tab, width):
+    tab.set_viewport_size({"width": width, "height": 800})
+    assert tab.evaluate("document.documentElement.scrollHeight") < (5 if width == 360 else 3) * 800
+    unfold(tab, "labels").locator("#figure-roc").scroll_into_view_if_needed()
+    expect(tab.locator("#labels > summary")).to_be_in_viewport()
+    tab.mouse.click(100, 15)
+    expect(tab.locator("#errors > summary")).to_be_in_viewport()
+
+
+def test_a_link_unfolds_its_section_on_either_page(tab):
+    tab.locator("#cautions a[href='#labels']").click()
+    tab.locator("#table-labels a[href*='#mistakes']").last.click()
+    expect(tab.locator(":target")).to_be_in_viewport()
+    tab.goto(tab.url.partition("photos/index")[0] + "report.html#table-effects")
+    expect(tab.locator("#table-effects")).to_be_in_viewport()
+
+
+def test_the_printed_report_is_whole_and_no_table_breaks_near_its_ends(tab):
     def letters(text):
         return re.sub(r"[^!-~]", "", unicodedata.normalize("NFKC", text))  # a machine may lack Chinese fonts
 
     pdf = subprocess.run(["pdftotext", "-raw", "-", "-"], input=tab.pdf(format="A4"), capture_output=True, check=True)
-    printed = letters(pdf.stdout.decode())
-    rows, folded = tab.locator("tr").all_text_contents(), tab.locator("details li").all_text_contents()
-    assert len(rows) > 150
-    assert folded
-    sheets = list(map(letters, pdf.stdout.decode().split("\f")))
+    sheets = [letters(sheet) for sheet in pdf.stdout.decode().split("\f")]
+    texts = tab.locator("tr, li, summary h2").all_text_contents()
+    assert len(texts) > 150
+    assert [text for text in texts if letters(text) not in "".join(sheets)] == []
     for table in tab.locator("table").all():
         parts = table.locator("caption strong, tr").all_text_contents()
-        assert len(parts) > 15 or any(all(letters(part) in sheet for part in parts) for sheet in sheets), parts[0]
-    assert [text for text in (*rows, *folded) if letters(text) not in printed] == []
+        for together in [parts] if len(parts) < 17 else [parts[:5], parts[-3:]]:
+            assert any(all(letters(part) in sheet for part in together) for sheet in sheets), parts[0]
+    assert tab.locator("details[open]").count() == 0  # the screen is as it was
 
 
-@pytest.mark.parametrize("width", [360, 600, 900])
-def test_nothing_is_cut_in_a_narrow_window_and_each_cell_keeps_its_heading(tab, width):
-    tab.set_viewport_size({"width": width, "height": 740})
-    assert tab.evaluate(CUT) == []
+def test_nothing_is_cut_in_a_narrow_window_and_each_cell_keeps_its_heading(tab):
+    tab.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
     table = tab.locator("#table-accuracy")
-    beside = table.locator("tr:not(.group) td").last.evaluate("cell => getComputedStyle(cell, '::before').content")
-    assert table.locator("thead").is_visible() != (beside == '"Kappa"')
-
-
-@pytest.mark.parametrize("width", [360, 1200])
-def test_the_contents_are_in_reach_at_the_end_of_the_page(tab, width):
-    tab.set_viewport_size({"width": width, "height": 740})
-    tab.locator("footer").scroll_into_view_if_needed()
-    expect(
-        tab.locator("a[href='#results']:visible" if width > 900 else "a[href='#contents']").first
-    ).to_be_in_viewport()
+    for width in (360, 600, 1000):
+        tab.set_viewport_size({"width": width, "height": 740})
+        assert tab.evaluate(CUT) == []
+        beside = table.locator("tr:not(.group) td").last.evaluate("cell => getComputedStyle(cell, '::before').content")
+        assert table.locator("thead").is_visible() != (beside == '"Kappa"')
 
 
 @pytest.mark.parametrize("way", ["click", "Escape", "Back"])
 def test_an_enlarged_picture_keeps_its_caption_and_closes_where_the_page_was(tab, way):
     tab.set_viewport_size({"width": 360, "height": 740})
-    picture, enlarged = tab.locator("#figure-roc img"), tab.locator("dialog")
+    picture, enlarged = unfold(tab, "labels").locator("#figure-roc img"), tab.locator("dialog")
     picture.scroll_into_view_if_needed()
     place = picture.bounding_box()
     picture.click()
