@@ -1,30 +1,39 @@
 """`mirnet review`."""
 
 import os
+from functools import partial
 
 from mirnet_core.cli.model_commands import Port
+from mirnet_core.errors import MirnetError
 
 
 def review(port: Port = 7861) -> None:
     """Correct a study's masks in the browser, the least certain first."""
     from mirnet_core.segmentation.manual import tie_manual_masks
-    from mirnet_core.segmentation.settings import AutomaskSettings
+    from mirnet_core.segmentation.settings import AutomaskSettings, SegmenterSettings
     from mirnet_core.study.study import Study
     from mirnet_core.web.local import wait_for_ctrl_c
-    from mirnet_core.web.review import find_sam, open_review, serving
+    from mirnet_core.web.outliner import find_sam, load_sam
+    from mirnet_core.web.review import Review
 
     study = Study.find()
-    settings = AutomaskSettings.parse(study.params.read()["automask"], "params.yaml", "automask")
-    sam, notice = find_sam(study.root, settings.sam)
+    params = study.params.read()
+    target = SegmenterSettings.parse(params["segmenter"], "params.yaml", "segmenter").target
+    if target is None:
+        raise MirnetError("This study uses whole photos, so it has no masks to review.")
+    sam, notice = find_sam(study.root, AutomaskSettings.parse(params["automask"], "params.yaml", "automask").sam)
     tie_manual_masks(study.root)
-    session = open_review(study.root, sam)
-    with serving(session, port):
+    session = Review(study.root, partial(load_sam, sam))
+    with session.serving(target, port):
         print(notice)
         wait_for_ctrl_c(port)
-    with session.saving:
-        if session.saved:
+    photos = session.photos()
+    with session.lock:
+        print(f"\nMasks in data/manual_masks/: {sum(photo['corrected'] for photo in photos)}.", end=" ")
+        if unsaved := sum(photo["unsaved"] for photo in photos):
+            print(f"Photos with clicks that you have not accepted: {unsaved}. The next review shows them.", end=" ")
+        if session.answers.changed:
             study.keep_manual_masks()
-        advice = " Run `dvc repro` to use them." if session.saved else ""
-        print(f"\nMasks saved in data/manual_masks/: {len(session.saved)}.{advice}", flush=True)
+        print("Run `dvc repro` to use your changes." if session.answers.changed else "", flush=True)
         # Python's own exit would wait for a download, and abort if torch is at work in another thread.
         os._exit(0)

@@ -87,20 +87,26 @@ class Ties:
     def __init__(self, root: Path) -> None:
         self._path = root / TIES
 
-    def tie(self, name: str, content: bytes, photo: Photo) -> None:
-        """Record that a mask with this `name_for` and this content belongs to the photo as it is now."""
-        self._write(self._read() | {_tie_key(name, content): b64encode(_mean_colours(photo)).decode()})
+    def tie(self, name: str, content: bytes, colours: str) -> None:
+        """Record that a mask with this `name_for` and this content was drawn on a photo with these `mean_colours`."""
+        self._write(self._read() | {_tie_key(name, content): colours})
+
+    def drawn_on(self, name: str, content: bytes) -> str | None:
+        return self._read().get(_tie_key(name, content))
+
+    @staticmethod
+    def fits(colours: str, photo: Photo) -> bool:
+        """Whether the photo is still the one that had these `mean_colours`."""
+        levels = zip(b64decode(colours), b64decode(mean_colours(photo)), strict=True)
+        return all(abs(then - now) <= LEVEL_TOLERANCE for then, now in levels)
 
     def outdated(self, pack: PhotoPack, manual: ManualMasks) -> list[int]:
         """The rows whose photo has changed under its mask. A mask that is new is tied to its photo as it is now."""
         ties, rows = self._read(), []
         known = len(ties)
         for row, path in sorted(manual.files.items()):
-            now = _mean_colours(pack.photo(row))
-            then = b64decode(
-                ties.setdefault(_tie_key(manual.name_for(row), path.read_bytes()), b64encode(now).decode())
-            )
-            if max(abs(a - b) for a, b in zip(now, then, strict=True)) > LEVEL_TOLERANCE:
+            photo, key = pack.photo(row), _tie_key(manual.name_for(row), path.read_bytes())
+            if not self.fits(ties.setdefault(key, mean_colours(photo)), photo):
                 rows.append(row)
         if len(ties) > known:
             self._write(ties)
@@ -161,8 +167,9 @@ def _tie_key(name: str, content: bytes) -> str:
     return sha256(_key(name).encode(errors="surrogatepass") + content).hexdigest()[:32]
 
 
-def _mean_colours(photo: Photo) -> bytes:
-    return cv2.resize(photo, (8, 8), interpolation=cv2.INTER_AREA).tobytes()
+def mean_colours(photo: Photo) -> str:
+    """The photo shrunk to 8 × 8 pixels, in base64."""
+    return b64encode(cv2.resize(photo, (8, 8), interpolation=cv2.INTER_AREA).tobytes()).decode()
 
 
 def read_manual_mask(path: Path, photo: Photo) -> Mask:

@@ -3,7 +3,7 @@
 import csv
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -16,15 +16,18 @@ from mirnet_core.segmentation.manual import FIT_PHOTOS, MANUAL_MASKS, ManualMask
 from mirnet_core.settings import read_yaml
 
 DRAFTS, MASKS, RANKING = "data/drafts.zip", "data/masks.zip", "metrics/mask_review/masks.csv"
+SURE = 0.9  # a mask of lower certainty is doubtful
+ENOUGH_TO_START = 50  # masks, from which a segmenter can be trained
 
 
 @dataclass(frozen=True)
 class Proposal:
     """The mask that the pipeline has for a photo."""
 
-    origin: str  # a key of ORIGINS in review.html
+    origin: str  # review.html has a sentence for each
     mask: Callable[[], Mask | None]
     certainty: float | None = None
+    doubtful: bool = False  # the user should look at it
 
 
 def read_proposals(root: Path) -> tuple[PhotoPack, dict[int, Proposal]]:
@@ -65,7 +68,8 @@ def _from_masks_stage(root: Path, pack: PhotoPack, manual: ManualMasks) -> dict[
             for line in csv.DictReader(file):
                 row = rows[line["save_as"]]
                 certainty = float(line["certainty"]) if line["certainty"] else None
-                proposals[row] = Proposal(line["mask_from"], partial(masks.__getitem__, row), certainty)
+                doubtful = line["mask_from"] == "none" or (certainty is not None and certainty < SURE)
+                proposals[row] = Proposal(line["mask_from"], partial(masks.__getitem__, row), certainty, doubtful)
     except (KeyError, ValueError) as error:
         raise MirnetError(f"{RANKING} has been changed. Run `dvc repro masks` to restore it.") from error
     return proposals
@@ -84,4 +88,7 @@ def _from_earlier_stages(pack: PhotoPack, drafts_file: Path | None) -> dict[int,
                 origin = "rejected" if verdict.fault else "draft"
                 proposals[verdict.row] = Proposal(origin, partial(drafts.__getitem__, verdict.row), verdict.agreement)
     order = ("rejected", "missing", "draft", "given")
-    return dict(sorted(proposals.items(), key=lambda item: (order.index(item[1].origin), item[1].certainty or 0)))
+    ranked = sorted(proposals, key=lambda row: (order.index(proposals[row].origin), proposals[row].certainty or 0))
+    for row in ranked[:ENOUGH_TO_START]:
+        proposals[row] = replace(proposals[row], doubtful=proposals[row].origin != "given")
+    return {row: proposals[row] for row in ranked}

@@ -1,238 +1,187 @@
-"""The server of `mirnet review`: a page on this machine alone, where clicks correct masks through SAM."""
+"""What the page of `mirnet review` asks of its server: the photos, SAM's outlines, and saving or withdrawing."""
 
-import errno
-import json
-import socket
 from base64 import b64decode, b64encode
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import partial
-from http import HTTPStatus
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from threading import Lock, Thread
+from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
-import uvicorn
-from starlette.applications import Starlette
-from starlette.concurrency import run_in_threadpool
-from starlette.requests import Request
-from starlette.responses import FileResponse, PlainTextResponse, Response
-from starlette.routing import Route
 
-from mirnet_core.datasets.mask_files import BadMask
-from mirnet_core.datasets.pack import PhotoPack
 from mirnet_core.errors import MirnetError
-from mirnet_core.files import replacing, write_all
 from mirnet_core.imaging.arrays import Mask, Photo
 from mirnet_core.imaging.io import decode_mask, encode_mask
-from mirnet_core.segmentation.manual import MANUAL_MASKS, ManualMasks, Ties
-from mirnet_core.segmentation.settings import AutomaskSettings
-from mirnet_core.web.local import HOST, data_uri, guards
-from mirnet_core.web.proposals import Proposal, read_proposals
+from mirnet_core.imaging.sheets import overlay, thumbnail
+from mirnet_core.segmentation.manual import ManualMasks
+from mirnet_core.web.answers import Answers, Click
+from mirnet_core.web.local import PageError, data_uri, in_both_languages, serving
+from mirnet_core.web.outliner import Outliner, deepest_point
+from mirnet_core.web.proposals import read_proposals
+from mirnet_core.web.rendering import render
 
 if TYPE_CHECKING:
-    from mirnet_core.segmentation.foundation import Embedding, Point, Sam
-
-MAX_REQUEST_BYTES = 4_000_000
-HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; "
-    "img-src data:; connect-src 'self'; frame-ancestors 'none'",
-    "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-store",
-}
-EMBEDDINGS_KEPT = 4
-
-
-def open_review(root: Path, sam: str) -> "Review":
-    """The review of the study at `root`. `sam` is a folder, or a name on Hugging Face."""
-    pack, proposals = read_proposals(root)
-    return Review(pack, proposals, root / MANUAL_MASKS, partial(_load_sam, sam))
-
-
-def find_sam(root: Path, name: str) -> tuple[str, str]:
-    """The study's folder of this name or else the name itself, and a sentence that says what will be downloaded."""
-    if folder := next(filter(Path.is_dir, (root / name, root / "data/imported" / name)), None):
-        return str(folder), f"Your first click loads SAM from {folder}. Nothing is downloaded."
-    size = " (160 MB)" if name == AutomaskSettings().sam else ""
-    return name, (
-        f"Your first click downloads {name}{size} from huggingface.co, unless this computer has it already. "
-        "No photo leaves this computer."
-    )
-
-
-def _load_sam(name: str) -> "Sam":
-    from mirnet_core.segmentation.foundation import Sam  # imports torch
-
-    return Sam(name)
-
-
-class Outliner:
-    """SAM, loaded at the first click, with the embeddings of the last few photos."""
-
-    def __init__(self, pack: PhotoPack, load: Callable[[], "Sam"]) -> None:
-        self._pack, self._load = pack, load
-        self._embeddings: dict[int, Embedding] = {}
-        self._wanted: Sequence[int] = ()
-        self.sam: Sam | None = None
-        self._lock = Lock()
-
-    def outline(self, row: int, inside: Sequence["Point"], outside: Sequence["Point"]) -> Mask:
-        if (embedding := self._embeddings.get(row)) is None:  # else a prefetch is not waited for
-            with self._lock:
-                embedding = self._embed(row)
-            self.prefetch(self._wanted)
-        assert self.sam
-        return self.sam.outline(embedding, inside, outside).mask
-
-    def prefetch(self, rows: Sequence[int]) -> None:
-        """Embed these rows in the background, in place of any that were asked for earlier, once SAM is loaded."""
-        self._wanted = rows
-        if self.sam:
-            Thread(target=self._embed_wanted, args=[rows], daemon=True).start()
-
-    def _embed_wanted(self, rows: Sequence[int]) -> None:
-        for row in rows:
-            with self._lock:
-                if row in self._wanted:
-                    self._embed(row)
-
-    def _embed(self, row: int) -> "Embedding":
-        self.sam = self.sam or self._load()
-        if row not in self._embeddings:
-            self._embeddings[row] = self.sam.embed(self._pack.photo(row))
-            if len(self._embeddings) > EMBEDDINGS_KEPT:
-                del self._embeddings[next(old for old in self._embeddings if old not in self._wanted)]
-        return self._embeddings[row]
+    from mirnet_core.segmentation.foundation import Sam
 
 
 class Review:
-    """What the page can ask for. It names a photo as `SOURCE/NAME`, and holds the clicks and the outline itself.
+    """The review of the study at `root`. The page names a photo as `SOURCE/NAME`, and holds the outline itself."""
 
-    `proposals` has every row of the pack, in the order of review. `folder` is a study's data/manual_masks.
-    """
+    def __init__(self, root: Path, load_sam: Callable[[], "Sam"]) -> None:
+        self._pack, self._proposals = read_proposals(root)
+        self._outliner = Outliner(self._pack, load_sam)
+        self.answers = Answers(root, self._pack)
+        self.lock = Lock()  # for the files of the answers
+        # The order holds while the server runs, so that a photo keeps its number.
+        doubtful = {row for row, proposal in self._proposals.items() if proposal.doubtful}
+        self._doubtful = doubtful | self.answers.outdated
+        self._order = sorted(
+            self._proposals, key=lambda row: (row not in self.answers.outdated, row not in self._doubtful)
+        )
 
-    def __init__(
-        self, pack: PhotoPack, proposals: Mapping[int, Proposal], folder: Path, load_sam: Callable[[], "Sam"]
-    ) -> None:
-        self._pack, self._proposals, self._folder = pack, proposals, folder
-        self._names = [f"{entry.source}/{entry.name}" for entry in pack.entries]
-        self._rows = {name: row for row, name in enumerate(self._names)}
-        self._outliner = Outliner(pack, load_sam)
-        self._ties = Ties(folder.parents[1])
-        self._outdated = set(self._ties.outdated(pack, self._manual()))
-        self.saved: dict[Path, bytes] = {}
-        self.saving = Lock()
+    def serving(self, target: str, port: int) -> AbstractContextManager[int]:
+        actions: list[Callable[..., object]] = [self.photos, self.thumbnails, self.show, self.outline]
+        actions += [self.keep_clicks, self.save, self.withdraw, self.bring_back]
+        return serving(render("review.html", target), actions, port)
 
-    def queue(self) -> list[dict[str, Any]]:
-        """Every photo: first those that have changed under their manual mask, and the corrected ones last."""
-        corrected = self._manual().files.keys() - self._outdated
-        rows = sorted(self._proposals, key=lambda row: (row not in self._outdated, row in corrected))
-        return [{"name": self._names[row], "corrected": row in corrected} for row in rows]
+    def photos(self) -> list[dict[str, Any]]:
+        """Every photo with its state: first those that have changed under their mask, then the least certain."""
+        with self.lock:
+            manual = self.answers.manual()
+            corrected, unsaved = manual.files.keys() - self.answers.outdated, self.answers.unsaved_clicks(manual)
+        names = list(self.answers.rows)
+        return [
+            {
+                "name": names[row],
+                "doubtful": row in self._doubtful,
+                "corrected": row in corrected,
+                "unsaved": row in unsaved,
+            }
+            for row in self._order
+        ]
+
+    def thumbnails(self, names: list[str]) -> list[dict[str, Any]]:
+        """A small picture of each photo with its outline, and whether it has none."""
+        manual, tiles = self.answers.manual(), []
+        for row in map(self._row, names):
+            photo = self._pack.photo(row)
+            mask, _ = self._mask(row, photo, manual)
+            tiles.append({"picture": data_uri(thumbnail(overlay(photo, mask))), "empty": not mask.any()})
+        return tiles
 
     def show(self, name: str, upcoming: str | None = None) -> dict[str, Any]:
         """A photo with its present mask. `upcoming` is the photo that will probably be shown next."""
-        row, manual = self._row(name), self._manual()
+        row = self._row(name)
         photo, proposal = self._pack.photo(row), self._proposals[row]
         self._outliner.prefetch([row, self._row(upcoming)] if upcoming else [row])
-        try:
-            mask, problem = manual.mask(row, photo), ""
-        except MirnetError as error:
-            mask, problem = None, str(error)
-        if mask is None:
-            mask = proposal.mask()
-        else:
-            proposal = Proposal("outdated" if row in self._outdated else "corrected", proposal.mask)
-        return {
-            "picture": data_uri(photo),
-            "outline": _for_page(np.zeros(photo.shape[:2], bool) if mask is None else mask),
-            "origin": proposal.origin,
-            "certainty": proposal.certainty,
-            "synthetic": self._pack.entries[row].synthetic,
-            "problem": problem,
-            "samIsLoaded": self._outliner.sam is not None,
-        }
+        with self.lock:
+            manual = self.answers.manual()
+            mask, problem = self._mask(row, photo, manual)
+            origin = proposal.origin
+            if row in manual.files and not problem:
+                origin = "outdated" if row in self.answers.outdated else "corrected" if mask.any() else "no_tongue"
+            piles = self.answers.piles(row, manual)
+            return {
+                "name": name,
+                "version": self.answers.version(row, manual),
+                "picture": data_uri(photo),
+                "outline": _for_page(mask),
+                "clicks": self.answers.unsaved_clicks(manual).get(row, []),
+                "origin": origin,
+                "certainty": None if row in manual.files else proposal.certainty,
+                "synthetic": self._pack.entries[row].synthetic,
+                "problem": problem,
+                "canWithdraw": row in manual.files or bool(piles["replaced"]),
+                "canBringBack": bool(piles["withdrawn"]),
+                "samIsLoaded": self._outliner.sam is not None,
+            }
 
-    def outline(self, name: str, mask: str, inside: list[list[int]], outside: list[list[int]]) -> dict[str, str]:
-        """SAM's answer to clicks on pixels, each an x and a y. Until one is inside, `mask` says where the tongue is."""
+    def outline(self, name: str, mask: str, clicks: list[Click]) -> dict[str, str]:
+        """SAM's answer to the clicks. Until one is inside, `mask` says where the tongue is."""
         row = self._row(name)
         present = _from_page(mask, self._pack.photo(row))
         height, width = present.shape
+        inside = [tuple(click["at"]) for click in clicks if click["inside"]]
+        outside = [tuple(click["at"]) for click in clicks if not click["inside"]]
         if not all(0 <= x < width and 0 <= y < height for x, y in (*inside, *outside)):
             raise ValueError("a click lies beside the photo")
-        wanted, unwanted = ([(int(x), int(y)) for x, y in points] for points in (inside, outside))
-        if not (prompt := wanted or _seeds(present, unwanted)):
-            raise MirnetError("There is no outline yet. Click on the tongue first. 尚无轮廓，请先点击舌体。")
+        if not (prompt := inside or deepest_point(present, outside)):
+            raise PageError("There is no outline yet. Add a click inside.", "尚无轮廓，请先在内部点击一次。")
         try:
-            return _for_page(self._outliner.outline(row, prompt, unwanted))
+            return _for_page(self._outliner.outline(row, prompt, outside))
         except MirnetError as error:
-            raise MirnetError(
-                "SAM could not be loaded, so clicks change nothing. You can still accept an outline, or say that there "
-                f"is no tongue. 无法加载 SAM，点击无效；仍可接受轮廓或标记无舌体。\n\n{error}"
+            raise PageError(
+                f"SAM could not be loaded, so clicks change nothing. After Reset, you can still answer.\n\n{error}",
+                f"无法加载 SAM，点击不会改变轮廓。按“重置”后仍可作答。\n\n{error}",
             ) from error
 
-    def save(self, name: str, mask: str | None, replace: str | None = None) -> dict[str, str]:
-        """Save a manual mask; `None` says that there is no tongue.
+    def keep_clicks(self, name: str, clicks: list[Click]) -> None:
+        with self.lock:
+            self.answers.keep_clicks(clicks, self._row(name), self.answers.manual())
 
-        A file that this review did not write stays, and is returned as `earlier`, unless `replace` names it.
+    def save(
+        self, name: str, mask: str | None, clicks: list[Click] | None = None, replace: str | None = None
+    ) -> dict[str, str]:
+        """Save the manual mask that `clicks` made. None says that there is no tongue.
+
+        If the photo has another answer, nothing is saved unless `replace` is its version, which is returned.
         """
         row = self._row(name)
         photo = self._pack.photo(row)
-        content = encode_mask(np.zeros(photo.shape[:2], bool) if mask is None else _from_page(mask, photo))
-        with self.saving:
-            manual = self._manual()
-            file, earlier = f"{manual.name_for(row)}.png", manual.files.get(row)
-            self._check_readable(file, content, row, photo)
-            if earlier and self.saved.get(earlier) != earlier.read_bytes():
-                shown = earlier.relative_to(self._folder).as_posix()
-                if replace != shown:
-                    return {"earlier": shown}
-            path = self._folder / file
-            self._ties.tie(manual.name_for(row), content, photo)
-            with replacing(path) as unfinished:
-                unfinished.write_bytes(content)
-                if earlier and earlier != path:  # first, since two masks of one photo would stop the pipeline
-                    earlier.unlink()
-            self.saved[path] = content
-            self._outdated.discard(row)
-        return {"saved": file}
+        pixels = np.zeros(photo.shape[:2], bool) if mask is None else _from_page(mask, photo)
+        with self.lock:
+            manual = self.answers.manual()
+            answer, present = self.answers.answer_with(pixels, row, manual), self.answers.present(row, manual)
+            version, unsaved = self.answers.version(row, manual), self.answers.unsaved_clicks(manual).get(row)
+            earlier, problem = self._mask(row, photo, manual)
+            differs = bool(problem) or not np.array_equal(earlier, pixels)
+            if present and differs and replace != version:
+                return {"earlier": present.file, "version": version}
+            is_new = not present or differs or row in self.answers.outdated
+            if is_new:
+                self.answers.put(answer, row, manual, "replaced")
+            if clicks and clicks == unsaved:
+                self.answers.keep_clicks([], row, manual)
+            return {"saved": self.answers.version(row, self.answers.manual())} if is_new else {}
 
-    def _check_readable(self, file: str, content: bytes, row: int, photo: Photo) -> None:
-        """Read the mask as the pipeline will, so that nothing is saved that would stop it."""
-        with TemporaryDirectory() as trial:
-            write_all({Path(trial, file): content})
-            try:
-                ManualMasks(Path(trial), self._pack.entries).mask(row, photo)
-            except BadMask as error:
-                raise MirnetError(
-                    "Not saved: this outline takes in the photo's corners, so it would be read as the background. "
-                    "Click on the tongue. 未保存：轮廓包含照片的角落，会被当作背景。请点击舌体。"
-                ) from error
-            except MirnetError as error:
-                raise MirnetError(
-                    f"Not saved: {file} would fit several photos. Rename one of them in its source. "
-                    "未保存：多张照片同名，请重命名其中一张。"
-                ) from error
+    def withdraw(self, name: str, version: str) -> None:
+        """Restore what the photo had before its present answer."""
+        with self.lock:
+            row, manual = self._as_seen(name, version)
+            replaced = self.answers.piles(row, manual)["replaced"]
+            self.answers.put(replaced[-1] if replaced else None, row, manual, "withdrawn")
 
-    def _manual(self) -> ManualMasks:
-        """The manual masks, read afresh since another program may save a mask while the page is open."""
-        return ManualMasks(self._folder, self._pack.entries)
+    def bring_back(self, name: str, version: str) -> None:
+        """Restore the answer that was last withdrawn."""
+        with self.lock:
+            row, manual = self._as_seen(name, version)
+            if withdrawn := self.answers.piles(row, manual)["withdrawn"]:
+                self.answers.put(withdrawn[-1], row, manual, "replaced")
+
+    def _as_seen(self, name: str, version: str) -> tuple[int, ManualMasks]:
+        row, manual = self._row(name), self.answers.manual()
+        if version != self.answers.version(row, manual):
+            raise PageError(
+                "Nothing was changed, since another tab or program has changed this photo's answer. Check it first.",
+                "未作更改：这张照片的结果已在其他标签页或程序中改变，请先核对。",
+            )
+        return row, manual
+
+    def _mask(self, row: int, photo: Photo, manual: ManualMasks) -> tuple[Mask, tuple[str, str] | None]:
+        """The manual mask or else the pipeline's, and why a manual one cannot be read."""
+        try:
+            mask, problem = manual.mask(row, photo), None
+        except MirnetError as error:
+            mask, problem = None, in_both_languages(error)
+        if mask is None:
+            mask = self._proposals[row].mask()
+        return np.zeros(photo.shape[:2], bool) if mask is None else mask, problem
 
     def _row(self, name: str) -> int:
-        if name not in self._rows:
-            raise MirnetError(f"No fit photo is called {name}. Reload the page. 找不到该照片，请刷新页面。")
-        return self._rows[name]
-
-
-def _seeds(mask: Mask, outside: Sequence["Point"]) -> list["Point"]:
-    """The point of the mask that lies farthest from its edge and from the clicks, if it has one."""
-    room = np.pad(mask, 1).astype(np.uint8)
-    for x, y in outside:
-        room[int(y) + 1, int(x) + 1] = 0
-    _, depth, _, (x, y) = cv2.minMaxLoc(cv2.distanceTransform(room, cv2.DIST_L2, 5))
-    return [(x - 1, y - 1)] if depth else []
+        if name not in self.answers.rows:
+            raise PageError(f"This study has no photo {name}. Reload the page.", f"找不到照片 {name}，请刷新页面。")
+        return self.answers.rows[name]
 
 
 def _for_page(mask: Mask) -> dict[str, str]:
@@ -247,37 +196,3 @@ def _from_page(text: str, photo: Photo) -> Mask:
     if mask.shape != photo.shape[:2]:
         raise ValueError("the mask is not of the photo's size")
     return mask
-
-
-@contextmanager
-def serving(review: Review, port: int) -> Iterator[int]:
-    """Serve the page in the background, and yield its port."""
-    try:
-        listener = socket.create_server((HOST, port))
-    except OSError as error:
-        reason = "is in use" if error.errno == errno.EADDRINUSE else f"cannot be opened ({error.strerror})"
-        raise MirnetError(f"Port {port} {reason}. Give another with --port.") from error
-    # Only the page itself is a GET, so another site can neither write a mask nor embed a photo.
-    routes = [Route("/", lambda _: FileResponse(Path(__file__).with_suffix(".html")))]
-    for action in (review.queue, review.show, review.outline, review.save):
-        answer = partial(_answer, action)
-        routes.append(Route(f"/{action.__name__}", answer, methods=["POST"], max_body_size=MAX_REQUEST_BYTES))
-    app = Starlette(routes=routes, middleware=guards(HEADERS))
-    server = uvicorn.Server(uvicorn.Config(app, log_level="error"))
-    Thread(target=server.run, args=[[listener]], daemon=True).start()
-    try:
-        yield listener.getsockname()[1]
-    finally:
-        server.should_exit = True
-
-
-async def _answer(action: Callable[..., object], request: Request) -> Response:
-    if request.headers.get("Origin") != f"http://{request.headers['Host']}":
-        return PlainTextResponse("Only the review's own page may ask this.", HTTPStatus.FORBIDDEN)
-    try:
-        answer = await run_in_threadpool(action, **await request.json())
-    except (MirnetError, OSError) as error:
-        return PlainTextResponse(str(error).encode(errors="replace"), HTTPStatus.CONFLICT)
-    except (TypeError, ValueError, cv2.error) as error:
-        return PlainTextResponse(f"The request is not understood: {error}.", HTTPStatus.BAD_REQUEST)
-    return Response(json.dumps(answer), media_type="application/json")  # JSONResponse fails on a name that is not UTF-8

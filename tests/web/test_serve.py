@@ -1,148 +1,227 @@
-"""The page, in a real browser."""
+"""`mirnet serve`: the page in a real browser, with a stand-in for the model, and the command with a real one."""
 
-import os
-import shutil
+import json
+import re
 import signal
+import socket
+from base64 import b64encode
+from dataclasses import replace
+from http.client import HTTPConnection
+from io import BytesIO, StringIO
+from threading import Event
+from types import SimpleNamespace
 
+import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from mirnet_core import Prediction, Predictor
 from mirnet_core.datasets.demo.drawing import draw_photo
+from mirnet_core.imaging.advice import ADVICE
 from mirnet_core.labels.schema import BUILT_IN, Schema
-from mirnet_core.web.server import findings_html
+from mirnet_core.web.chinese import ADVICE_IN_CHINESE
+from mirnet_core.web.rendering import render
+from mirnet_core.web.server import PredictionPage, findings_html
 from tests.inference.privacy import watched
-from tests.studies import LABELS
 
-BROWSER = shutil.which("chromium")
 DRAWN = draw_photo(3, 0, 96)
+SCHEMA = Schema.load(BUILT_IN / "tonguexpert.yaml")
+PROBABILITIES = dict.fromkeys(SCHEMA.ids, 0.001) | {
+    **dict.fromkeys(["coating.greasy", "coating_color.white", "body_color.dark", "tooth_marks.none"], 0.998),
+    **{"fissure.none": 0.2, "fissure.light": 0.401, "fissure.severe": 0.399},
+}
+GOOD = Prediction(
+    status="ok",
+    labels={label: probability > 0.4 for label, probability in PROBABILITIES.items()},
+    probabilities=PROBABILITIES,
+    mask=DRAWN.mask,
+    crop=DRAWN.photo,
+    evidence={label: DRAWN.mask * np.float32("color" not in label) for label in SCHEMA.ids},
+)
+DARK = replace(GOOD, warnings=("too_dark",), uncertain=("body_color",))
 
 
-def test_a_labels_name_stays_text():
-    schema = Schema(groups={"a": {"labels": {"b": "<script>x</script>"}}})
-    result = Prediction(status="ok", labels={"a.b": True}, probabilities={"a.b": 1}, mask=DRAWN.mask, crop=DRAWN.photo)
-    assert "&lt;script&gt;x" in findings_html(result, DRAWN.photo, schema)
+class StandIn:
+    """A predictor that goes by a photo's brightness, and that waits while `free` is cleared."""
+
+    labels, target = SCHEMA.ids, "tongue"
+
+    def __init__(self):
+        self.free = Event()
+        self.free.set()
+
+    def predict(self, photo, explain):
+        self.free.wait()
+        if not photo.any():
+            return Prediction(status="no_tongue", warnings=("too_dark",))
+        return DARK if photo.max() < 64 else GOOD
 
 
-@pytest.fixture
-def address(finished, free_port, tmp_path):
-    (tmp_path / "temporary").mkdir()
-    with watched("serve", "--port", free_port, cwd=finished.root, TMPDIR=str(tmp_path / "temporary")) as server:
-        line = server.stdout.readline()
-        assert line.startswith("Open http"), line
-        yield f"http://127.0.0.1:{free_port}"
-        server.send_signal(signal.SIGINT)
+@pytest.fixture(scope="module")
+def server():
+    predictor, manifest = StandIn(), SimpleNamespace(synthetic=False, max_side=1024, label_schema=SCHEMA)
+    with PredictionPage(predictor, manifest).serving(0) as port:
+        yield SimpleNamespace(address=f"http://127.0.0.1:{port}", free=predictor.free)
 
 
-# The text of whatever reaches beyond the window, or beyond its own box.
-CUT_OFF = """() => [...document.querySelectorAll("#page *")].filter(each => {
+def file(name, content=DRAWN.photo, kind="PNG", **options):
+    if isinstance(content, np.ndarray):
+        Image.fromarray(content).save(encoded := BytesIO(), kind, **options)
+        content = encoded.getvalue()
+    return {"name": name, "mimeType": "image/png", "buffer": content}
+
+
+def upload(page, *files):
+    page.set_input_files("#files", files)
+    expect(page.locator("section h2")).to_have_text([each["name"] for each in files])
+    expect(page.locator("body")).to_have_attribute("aria-busy", "false")
+
+
+def table(page):
+    with page.expect_download() as download:
+        page.click("#download")
+    return pd.read_csv(download.value.path())
+
+
+def shows(locator, words):
+    expect(locator).to_contain_text(words, use_inner_text=True)
+
+
+# Whatever reaches beyond the window, or beyond its own box.
+CUT_OFF = """() => [...document.querySelectorAll("body :not(svg *, input)")].filter(each => {
     const box = each.getBoundingClientRect();
-    const overflows = each.clientWidth && each.scrollWidth > each.clientWidth + 1 && each.tagName != "INPUT";
+    const overflows = each.clientWidth && each.scrollWidth > each.clientWidth + 1;
     return box.width && (box.left < 0 || box.right > innerWidth || overflows);
 }).map(each => each.outerHTML.slice(0, 80))"""
 
 
-@pytest.mark.skipif(not BROWSER and not os.environ.get("CI"), reason="needs chromium")
-def test_the_page_on_a_phone(address, finished, tmp_path):
-    """One server and one browser, since each is slow to start."""
-    elsewhere = []
-
-    def keep_here(route):
-        if route.request.url.startswith(address):
-            route.continue_()
-        else:
-            elsewhere.append(route.request.url)
-            route.abort()
-
-    Image.fromarray(DRAWN.photo // 4).save(tmp_path / "dark.png")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=BROWSER).new_context(
-            viewport={"width": 360, "height": 740}
+def test_a_slip_on_a_picture_leaves_the_batch_and_a_dropped_file_replaces_it(tabs, server, tmp_path):
+    page = tabs(server.address)
+    upload(page, file("a.png"), file("b.png"))
+    # Playwright's own mouse takes drags over, and so would hide the fault.
+    chrome, box = page.context.new_cdp_session(page), page.locator("section img").first.bounding_box()
+    x, y = box["x"] + 50, box["y"] + 50
+    page.evaluate("addEventListener('dragstart', event => window.dragged = !event.defaultPrevented)")
+    for kind, slip in (("mousePressed", 0), ("mouseMoved", 5), ("mouseMoved", 10), ("mouseReleased", 10)):
+        chrome.send(
+            "Input.dispatchMouseEvent", {"type": kind, "x": x + slip, "y": y, "button": "left", "clickCount": 1}
         )
-        expect.set_options(timeout=60_000)
-        browser.route("**/*", keep_here)
-        (page := browser.new_page()).goto(address)
-        expect(page.locator(".notice")).to_contain_text("not a diagnosis")
-        assert page.evaluate("gradio_config.run_history") is False
-        one_photo_is_shown_whole_and_a_finding_opens_its_map(page, tmp_path / "dark.png")
-        a_failed_upload_leaves_no_findings(page, tmp_path / "dark.png")
-        several_files_are_each_named_and_give_predicts_table(page, tmp_path, finished.bundle)
-        one_photo_may_be_sent_twice_at_once(page, tmp_path / "dark.png")
-    assert elsewhere == []
-    assert [path for path in (tmp_path / "temporary").rglob("*") if path.suffix in (".png", ".jpg", ".csv")] == []
+    assert page.evaluate("window.dragged") is False
+    expect(page.locator("#large h2")).to_have_text("a.png")
+    expect(page.locator("section h2")).to_have_text(["a.png", "b.png"])
+
+    Image.fromarray(DRAWN.photo).save(tmp_path / "dropped.png")
+    dragged = {"items": [], "files": [str(tmp_path / "dropped.png")], "dragOperationsMask": 1}
+    for kind in ("dragEnter", "dragOver", "drop"):
+        chrome.send("Input.dispatchDragEvent", {"type": kind, "x": x, "y": y, "data": dragged})
+    expect(page.locator("section h2")).to_have_text(["dropped.png"])
+    expect(page.locator("#large")).to_be_hidden()
 
 
-def one_photo_is_shown_whole_and_a_finding_opens_its_map(page, photo):
-    page.set_input_files("input[type=file]", photo)
-    expect(page.locator(".maps img:visible")).to_have_count(len(LABELS))
-    for words in (photo.name, "too dark", "Corrected crop", "cracks"):
-        expect(page.locator(".findings")).to_contain_text(words)
+def test_a_poor_photo_gets_its_cause_and_remedy_and_what_it_harms_looks_unreliable(tabs, server):
+    page = tabs(server.address, 360, 740)
+    shows(page.locator(".notice"), "not a diagnosis")
+    expect(page.locator(".good svg")).to_be_in_viewport()
+    upload(page, file("dark.png", DRAWN.photo // 4), file("black.png", DRAWN.photo * 0))
+    dark, black = page.locator("section").all()
+    for section, code in ((dark, "too_dark"), (black, "no_tongue"), (black, "too_dark")):
+        shows(section, f"{ADVICE[code].problem} {ADVICE[code].remedy}")
+    harmed, unharmed = (dark.locator("tr", has_text=group) for group in ("Body colour", "Tooth marks"))
+    shows(harmed, "not reliable")
+    assert "%" not in harmed.inner_text()
+    shows(unharmed.locator("b"), ">99%")
+    expect(page.locator(".good svg")).to_be_hidden()
+    black.locator("a").click()
+    expect(page.locator(".good svg")).to_be_in_viewport()
     assert page.evaluate(CUT_OFF) == []
-    (finding := page.locator("td button").last).click()
-    expect(page.locator("dialog figcaption")).to_contain_text(finding.locator("span").first.inner_text())
-    expect(page.locator("dialog")).to_contain_text("Cyan marks")
-    assert page.locator("dialog img").bounding_box()["width"] > 300
+
+
+def test_a_large_map_keeps_its_group_and_mark_and_grades_are_shown_together(tabs, server):
+    page = tabs(server.address, 360, 740)
+    upload(page, file("dark.png", DRAWN.photo // 4))
+    expect(page.locator(".maps img:visible")).to_have_count(len(SCHEMA.ids))
+    shows(page.locator("tr", has_text="Fissures"), "none 20% · light 40% · severe 40%")
+    assert "absent" not in page.inner_text("section")
+    large = page.locator("#large")
+    page.locator("tr", has_text="Body colour").locator("button").click()
+    for words in ("dark.png", "Body colour ⚠ not reliable", "dark (found)", "The map is blank because"):
+        shows(large, words)
+    assert large.locator("img").bounding_box()["width"] > 300
     assert page.evaluate(CUT_OFF) == []
     page.keyboard.press("Escape")
+    page.locator("tr", has_text="Fissures").locator("button").click()
+    shows(large, "Cyan marks")
+    assert not re.search("blank|reliable", large.inner_text())
 
 
-def a_failed_upload_leaves_no_findings(page, photo):
-    page.route("**/upload*", lambda route: route.abort(), times=1)
-    page.set_input_files("input[type=file]", photo)
-    expect(page.locator(".findings")).to_contain_text("could not be sent")
-    expect(page.locator(".findings table")).to_have_count(0)
-
-
-def several_files_are_each_named_and_give_predicts_table(page, folder, bundle):
-    names = ["=1+1 & 舌象_" + "long_" * 20 + ".png", "grey.png", "broken.jpg", "large.jpg"]
-    Image.fromarray(DRAWN.photo).save(folder / names[0])
-    Image.fromarray(DRAWN.photo).convert("L").save(folder / "grey.png")
-    (folder / "broken.jpg").write_text("no photo")
-    (folder / "large.jpg").write_bytes(bytes(32_000_000))
-    page.set_input_files("input[type=file]", [folder / name for name in names])
-    expect(page.locator(".findings h2")).to_have_text(names)
-    expect(page.locator(".findings")).to_contain_text(["Corrected crop", "no colour", "cannot be read", "over 30 MB"])
-    with page.expect_download() as download:
-        page.get_by_text("Download CSV").click()
+def test_each_file_says_in_her_language_what_became_of_it_and_the_table_agrees(tabs, server):
+    page = tabs(server.address, 360, 740)
+    page.click("#language")
+    page.reload()
+    frames = file("frames.tif", kind="TIFF", save_all=True, append_images=[Image.fromarray(DRAWN.photo)])
+    odd = "=1+1 <b>& 舌象_" + "long_" * 20 + ".png"
+    files = [file("lost.png"), file(odd), frames, file("broken.jpg", b"no photo"), file("empty.jpg", b"")]
+    page.evaluate("document.querySelector('#files').dataset.mostBytes = 100000")
+    page.route("**/findings", lambda route: route.abort(), times=1)
+    upload(page, *files, file("large.jpg", bytes(100_001)))
+    shows(page.locator("section"), ["未能上传", "裂纹", "含有 2 帧", "不是 JPEG", "文件是空的", "超过 30 MB"])
+    shows(page.locator("#status"), "共 6 张，已完成 4 张。2 张未能分析")
     assert page.evaluate(CUT_OFF) == []
-    table = pd.read_csv(download.value.path())
-    assert table["photo"].tolist() == [f"./{names[0]}", *names[1:]]
-    assert table["status"].tolist() == ["ok", "ok", "unreadable", "unreadable"]
-    expected = Predictor.load(bundle).predict(folder / names[0]).probabilities
-    assert {label: table[f"{label}.p"][0] for label in LABELS} == pytest.approx(expected, abs=1e-5)
+    rows = table(page)
+    assert rows["photo"].tolist() == [f"./{odd}", "frames.tif", "broken.jpg", "empty.jpg"]
+    assert rows["status"].tolist() == ["ok", "ok", "unreadable", "unreadable"]
+    assert "2 frames" in rows["warnings"][1]
+
+    server.free.clear()
+    page.click("#retry")
+    shows(page.locator("section .working"), "正在分析")
+    assert page.evaluate("document.getAnimations().length")
+    server.free.set()
+    shows(page.locator("#status"), "已完成 5 张。1 张未能分析")
+    assert table(page)["photo"][0] == "lost.png"
 
 
-def one_photo_may_be_sent_twice_at_once(page, photo):
-    """Both uploads are on the server before either is analysed."""
-    (other := page.context.new_page()).goto(page.url)
-    held = []
-    for each in (page, other):
-        each.route("**/component_server*/**", lambda route: held.append(route), times=1)
-        with each.expect_request("**/component_server*/**"):
-            each.set_input_files("input[type=file]", photo)
-    while len(held) < 2:
-        page.wait_for_timeout(20)
-    for route, each in zip(held, (page, other), strict=True):
-        route.continue_()
-        expect(each.locator(".findings")).to_contain_text("Corrected crop")
+def test_all_advice_is_in_chinese_too():
+    assert ADVICE_IN_CHINESE.keys() >= ADVICE.keys()
 
 
-@pytest.mark.parametrize(
-    ("probability", "uncertain", "shown"),
-    [(0.8, (), []), (0.3, (), ["under 50%", "低于 50%"]), (0.8, ("a",), ["Uncertain</b> means", "不确定</b>表示"])],
-)
-def test_uncertain_and_findings_under_half_are_explained_in_both_languages(probability, uncertain, shown):
-    answer = {"labels": {"a.b": True}, "probabilities": {"a.b": probability}, "uncertain": uncertain}
-    result = Prediction(status="ok", mask=DRAWN.mask, crop=DRAWN.photo, **answer)
-    html = findings_html(result, DRAWN.photo, Schema(groups={"a": {"labels": {"b": "B"}}}))
-    explanations = ["under 50%", "低于 50%", "Uncertain</b> means", "不确定</b>表示"]
-    assert [words for words in explanations if words in html] == shown
+@pytest.mark.parametrize(("warnings", "shown"), [((), True), (("blurred",), False)])
+def test_an_unreliable_group_shows_its_grades_unless_the_photo_is_at_fault(warnings, shown):
+    html = findings_html(replace(GOOD, uncertain=("fissure",), warnings=warnings), DRAWN.photo, SCHEMA, "tongue")
+    assert ("40%" in html) == shown
 
 
-def test_a_finding_is_named_in_english_and_chinese():
-    schema, drawn = Schema.load(BUILT_IN / "tongueatlas.yaml"), draw_photo(0, 0, 64)
-    labels = {label: label == "shape.cracks" for label in schema.ids}
-    result = Prediction(status="ok", labels=labels, probabilities=labels, mask=drawn.mask, crop=drawn.photo)
-    assert 'Cracks <span lang="zh">裂纹舌</span>' in findings_html(result, drawn.photo, schema)
+def test_a_labels_name_stays_text():
+    schema = Schema(groups={"a": {"labels": {"b": "<script>x</script>"}}})
+    result = replace(GOOD, labels={"a.b": True}, probabilities={"a.b": 1}, evidence={"a.b": np.ones((96, 96))})
+    assert "&lt;script&gt;x" in findings_html(result, DRAWN.photo, schema, "tongue")
+
+
+@pytest.mark.parametrize("target", [None, "skin <lesion>"])
+def test_a_model_of_something_else_speaks_of_no_tongue(target):
+    schema = Schema(groups={"a": {"labels": {"b": "B"}}})
+    answer = {"labels": {"a.b": True}, "probabilities": {"a.b": 1}, "evidence": {"a.b": np.ones((96, 96))}}
+    html = findings_html(replace(GOOD, warnings=tuple(ADVICE), **answer), DRAWN.photo, schema, target)
+    html += render("predict.html", target, note="", synthetic=False, megabytes=30)
+    assert not re.search("tongue|舌|<lesion>", html, re.IGNORECASE)
+    assert ("outline" in html) == bool(target)
+
+
+def test_the_command_ignores_a_proxy_keeps_no_upload_and_answers_as_predict_does(finished, free_port, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        port = proxy.getsockname()[1]
+        proxies = {"http_proxy": f"127.0.0.1:{port}", "all_proxy": f"socks://127.0.0.1:{port}", "no_proxy": "[::1]"}
+        variables = {"TMPDIR": str(tmp_path), "PROXY_PORT": str(port), **proxies}
+        with watched("serve", "--port", free_port, cwd=finished.root, **variables) as command:
+            address = command.stdout.readline().split()[1]
+            request = json.dumps({"name": "a.png", "content": b64encode(file("")["buffer"]).decode()})
+            connection = HTTPConnection("127.0.0.1", free_port)
+            connection.request("POST", "/findings", request, {"Origin": address})
+            answer = json.load(connection.getresponse())
+            assert [path for path in tmp_path.rglob("*") if path.suffix in (".png", ".csv")] == []
+            command.send_signal(signal.SIGINT)
+    row = pd.read_csv(StringIO(answer["header"] + answer["row"])).iloc[0]
+    expected = Predictor.load(finished.bundle).predict(DRAWN.photo).probabilities
+    assert {label: row[f"{label}.p"] for label in expected} == pytest.approx(expected, abs=1e-5)
