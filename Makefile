@@ -21,5 +21,5 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	test -x "$(BIN)/python" || $(PYTHON) -m venv .venv
-	"$(BIN)/python" -m pip install $(PIP_FLAGS) --constraint constraints.txt --editable ".[yolo,serve,export,dev]"
+	"$(BIN)/python" -m pip install $(PIP_FLAGS) --constraint constraints.txt --editable ".[yolo,export,dev]"
 	touch $@

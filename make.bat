@@ -8,7 +8,7 @@ set "PATH=%CD%\.venv\Scripts;%PATH%"
 if not exist .venv\Scripts\python.exe (python -m venv .venv || exit /b 1)
 copy /b /y pyproject.toml + constraints.txt .venv\wanted > nul
 fc /b .venv\wanted .venv\installed > nul 2>&1 || (
-    .venv\Scripts\python -m pip install --constraint constraints.txt --editable ".[yolo,serve,export,dev]" || exit /b 1
+    .venv\Scripts\python -m pip install --constraint constraints.txt --editable ".[yolo,export,dev]" || exit /b 1
     copy /b /y .venv\wanted .venv\installed > nul
 )
 

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 
 from mirnet_core.version import __version__
 
-EXTRAS = {"yolo": "ultralytics", "serve": "gradio", "export": "onnxruntime"}
+EXTRAS = {"yolo": "ultralytics", "export": "onnxruntime"}
 
 
 def doctor() -> None:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from mirnet_core.cli.flags import Force, Ignore, LabelMap, ReadAs, Tongue, Unknown, hints
-from mirnet_core.errors import MirnetError, require_extra
+from mirnet_core.errors import MirnetError
 
 Model = Annotated[Path, typer.Argument(help="A bundle, such as a study's models/bundle.")]
 ModelOrAuto = Annotated[Path, typer.Argument(help="A bundle, or auto for the models that draft masks untrained.")]
@@ -121,7 +121,6 @@ def export(
 
 def serve(model: Model = Path("models/bundle"), port: Port = 7860) -> None:
     """Try a model in the browser. For research, not diagnosis."""
-    require_extra("serve", "gradio")
     from mirnet_core.web.server import serve
 
     serve(model, port)

@@ -30,7 +30,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background
 from mirnet_core.cli.main import main
 main()
 """
-SWITCHES = ("ORT_", "HF_", "GRADIO_", "XDG_", "MPL", "TORCH", "DVC_", "NO_PROXY", "DO_NOT_TRACK")
+SWITCHES = ("ORT_", "HF_", "XDG_", "MPL", "TORCH", "DVC_", "NO_PROXY", "DO_NOT_TRACK")
 
 
 @contextmanager
