@@ -174,10 +174,11 @@ def test_a_model_command(finished, clinic, tmp_path, tmp_path_factory, monkeypat
 
 def test_review(finished, clinic, tmp_path, tmp_path_factory):
     def save():
-        pack = PhotoPack(finished.root / "data/fit/photos.zip")
-        Review(pack, {}, masks, None).save(f"{pack.entries[0].source}/{pack.entries[0].name}", None, earlier)
+        review, name = Review(clinic.root, None), f"{first.source}/{first.name}"
+        review.save(name, None, replace=review.show(name)["version"])
 
     first = PhotoPack(finished.root / "data/fit/photos.zip").entries[0]
     masks, earlier = clinic.root / "data/manual_masks", f"{Path(first.name).stem}.png"
+    shutil.copytree(finished.root / "data/fit", clinic.root / "data/fit")
     (masks / earlier).write_bytes(encode_mask(np.eye(96, dtype=bool)))
     survives(save, tmp_path, tmp_path_factory)

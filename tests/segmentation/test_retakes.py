@@ -13,7 +13,7 @@ from mirnet_core.datasets.pack import Entry, MaskPack, write_pack
 from mirnet_core.errors import MirnetError
 from mirnet_core.segmentation import manual
 from mirnet_core.segmentation.settings import SegmenterCard, SegmenterSettings
-from mirnet_core.web.review import open_review
+from mirnet_core.web.review import Review
 from stages import masks
 from stages.support import paths
 from tests.datasets.folders import block_mask, picture
@@ -110,12 +110,14 @@ def test_a_photo_that_is_used_whole_is_listed_as_such():
 
 def test_review_ties_what_it_saves_and_asks_again_after_a_retake():
     name = "clinic/Wang Fang.jpg"
-    open_review(Path.cwd(), "sam").save(name, None)
+    Review(Path.cwd(), None).save(name, None)
     take(picture(1))
     with pytest.raises(MirnetError, match="photo has changed"):
         masks.main()
-    review = open_review(Path.cwd(), "sam")
-    assert (review.queue()[0]["corrected"], review.show(name)["origin"]) == (False, "outdated")
-    review.save(name, None, replace="clinic/Wang Fang.png")  # the very same answer
-    assert review.show(name)["origin"] == "corrected"
+    review = Review(Path.cwd(), None)
+    assert (review.photos()[0]["corrected"], review.show(name)["origin"]) == (False, "outdated")
+    review.withdraw(name, review.save(name, None)["saved"])  # the very same answer
+    assert review.show(name)["origin"] == "outdated"
+    review.save(name, None)
+    assert review.show(name)["origin"] == "no_tongue"
     masks.main()
