@@ -4,7 +4,7 @@ It is judged from what lies around the tongue. The tongue's own colour is the si
 can only stop one that would give the tongue a colour that the study's tongues do not have.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -113,6 +113,14 @@ class ColourReference(Strict):
             np.clip(shaded * guess.slope, -MOST_SLOPE, MOST_SLOPE),
         )
 
+    def tolerating(self, photos: Sequence[Surroundings], quantile: float = 0.5) -> Self:
+        """This reference, with tolerances that leave such photos alone. They must be sound, and new to it.
+
+        What it reads into them is its error. So the less it knows of their kind, the less it corrects.
+        """
+        error = np.quantile([self.read(photo).sizes for photo in photos], quantile, axis=0)
+        return self.model_copy(update={"tolerances": tuple(np.maximum(2 * error, self.tolerances).round(6).tolist())})
+
     def discolours(self, tongue: Photo, corrected: Photo) -> bool:
         """Whether removing a cast takes a tongue out of the study's range of colours, or further out.
 
@@ -191,10 +199,10 @@ def _haze_level(rgb: np.ndarray, outside: np.ndarray) -> float:
 
 def _groups(pixels: np.ndarray, places: np.ndarray) -> Iterator[np.ndarray]:
     """The indices of each swatch's pixels."""
-    red, green, blue = map(_ranks, pixels.T)
-    for key, ranks in ((red + green + blue, BRIGHTNESS_RANKS), (red - green, HUE_RANKS), (green - blue, HUE_RANKS)):
+    red, green, blue = map(ranks, pixels.T)
+    for key, bands in ((red + green + blue, BRIGHTNESS_RANKS), (red - green, HUE_RANKS), (green - blue, HUE_RANKS)):
         ordered = np.argsort(key, kind="stable")
-        yield from (_between(ordered, *bounds) for bounds in ranks)
+        yield from (_between(ordered, *bounds) for bounds in bands)
     ordered = np.argsort(pixels[:, 1], kind="stable")
     sectors = np.arctan2(places[ordered, 1], places[ordered, 0]) * SECTORS // (2 * np.pi) % SECTORS
     for sector in range(SECTORS):
@@ -202,7 +210,7 @@ def _groups(pixels: np.ndarray, places: np.ndarray) -> Iterator[np.ndarray]:
         yield _between(members if len(members) > 5 else ordered, *LIT_RANKS)
 
 
-def _ranks(values: np.ndarray) -> np.ndarray:
+def ranks(values: np.ndarray) -> np.ndarray:
     """Twice each byte's rank, with ties sharing one."""
     counts = np.bincount(values)
     return (2 * counts.cumsum() - counts)[values]
