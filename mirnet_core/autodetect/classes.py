@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from pathlib import Path
 from statistics import median
@@ -12,13 +12,13 @@ from statistics import median
 import numpy as np
 
 from mirnet_core.autodetect import words
-from mirnet_core.autodetect.survey import Survey, listed
+from mirnet_core.autodetect.survey import Doubt, Hints, Survey, listed
 from mirnet_core.autodetect.tables import Found
 from mirnet_core.datasets.cells import items, plain
 from mirnet_core.datasets.mask_files import BLACK, MOST_CLASSES
 from mirnet_core.datasets.shapes import Markup, Shape
+from mirnet_core.datasets.text import decode_text
 from mirnet_core.errors import MirnetError
-from mirnet_core.files import decode_text
 from mirnet_core.imaging.io import UnreadablePhoto, open_image
 from mirnet_core.settings import read_yaml
 
@@ -36,10 +36,18 @@ class ShapeClasses:
     outlines: list[str] = field(default_factory=list)  # of the tongue
     box: str = ""  # around the tongue
     signs: dict[str, str] = field(default_factory=dict)  # with the name of the label that each gives
+    bare_is_unknown: bool = False  # a photo on which nothing is drawn was not annotated
 
 
-def sort_shapes(records: Sequence[Markup], survey: Survey) -> ShapeClasses:
-    drawn = [record.shapes for record in records if record.shapes is not None]
+def sort_shapes(records: Sequence[Markup], lists_every_photo: bool, survey: Survey) -> ShapeClasses:
+    """`lists_every_photo` says that the export has a record even of a photo that nobody has looked at, as COCO does."""
+    usual = Counter(shape.label for record in records for shape in record.shapes or [])
+    spelt = {plain(label): label for label, _ in reversed(usual.most_common())}  # crack and Crack are one class
+    drawn = [
+        [replace(shape, label=spelt[plain(shape.label)]) for shape in record.shapes]
+        for record in records
+        if record.shapes or (record.shapes is not None and not lists_every_photo)
+    ]
     photos = Counter(label for shapes in drawn for label in {shape.label for shape in shapes})
     numbered = any(record.path.suffix.lower() == ".txt" and record.shapes for record in records)
     legend = _legend(_YOLO_LISTS, survey) if numbered else {}
@@ -69,6 +77,10 @@ def sort_shapes(records: Sequence[Markup], survey: Survey) -> ShapeClasses:
         return [label for label in tongue if label in found]
 
     outlines, boxes = drawn_as(lambda shape: shape.is_outline), drawn_as(lambda shape: shape.is_box)
+    if flat := {
+        each.kind for own in drawn for each in own if each.label in tongue and not (each.is_box or each.is_outline)
+    }:
+        survey.guess(f"Some shapes of the tongue enclose no area, and are not read: {listed(sorted(flat))}.")
     # Where several classes outline the tongue, each says what kind of tongue it is.
     others = [
         label for label in names if label not in tongue or (len(tongue) > 1 and not words.TONGUE.are(names[label]))
@@ -87,7 +99,8 @@ def sort_shapes(records: Sequence[Markup], survey: Survey) -> ShapeClasses:
         survey.guess(f"The shapes of {listed(idle)} are not read: they lie around the tongue, or are on every photo.")
     for label in boxes[1:]:
         survey.guess(f"Only the boxes of {names[boxes[0]]} show where the tongue is, and not those of {names[label]}.")
-    return ShapeClasses(outlines, boxes[0] if boxes else "", signs)
+    always_tongue = all(any(shape.label in tongue for shape in shapes) for shapes in drawn if shapes)
+    return ShapeClasses(outlines, boxes[0] if boxes else "", signs, lists_every_photo or always_tongue)
 
 
 def mask_values(masks: Sequence[Path], survey: Survey) -> list[str]:
@@ -125,7 +138,7 @@ def class_names(counts: Counter[str], survey: Survey) -> dict[str, str]:
     """The names of a column's codes, if a list of classes has one line for each."""
     codes = {plain(item) for cell in counts for item in items(cell, " ")}
     for path in (path for path in survey.files if _CODE_LISTS.fullmatch(path.name)):
-        lines = list(_class_names(path).values())
+        lines = list(_class_names(path, survey).values())
         for start in (0, 1):
             if lines and codes == {str(start + line) for line in range(len(lines))}:
                 survey.reasons.consulted.add(path)
@@ -141,7 +154,7 @@ def name_numbered_columns(found: Found, survey: Survey) -> Found:
         return found
     is_flags = all(cell in ("0", "1", "-1") for name in own for _, cell in found.cells(name))
     for path in (path for path in survey.files if is_flags and _CODE_LISTS.fullmatch(path.name)):
-        if len(set(lines := list(_class_names(path).values()))) == len(lines) == len(own):
+        if len(set(lines := list(_class_names(path, survey).values()))) == len(lines) == len(own):
             survey.reasons.consulted.add(path)
             survey.guess(f"The lines of {survey.name(path)} name the columns of {found.title}, in their order.")
             columns = dict(zip(lines, own, strict=True))
@@ -168,9 +181,11 @@ def _largest_outlines(drawn: list[list[Shape]], candidates: list[str], names: di
     large = [label for label, area in usual.items() if 3 * area >= max(usual.values())]
     for shapes in drawn:
         for pair in combinations(sorted({shape.label for shape in shapes} & set(large)), 2):
-            raise MirnetError(
+            raise Doubt(
                 f"Photos have outlines of both {' and '.join(names[label] for label in pair)}, and either may be the "
-                "tongue. Name it with --tongue NAME, or as `mask_label` in a layout."
+                "tongue. Name it with --tongue NAME, or as `mask_label` in a layout.",
+                "mask_label:",
+                Hints(tongue=(max(pair, key=usual.__getitem__),)),
             )
     return large
 
@@ -188,7 +203,9 @@ def _colours(path: Path) -> list[str]:
 
 def _legend(called: re.Pattern[str], survey: Survey) -> dict[str, str]:
     """Class names by number or colour. Lists that contradict each other give none."""
-    read = {path: names for path in survey.files if called.fullmatch(path.name) and (names := _class_names(path))}
+    read = {
+        path: names for path in survey.files if called.fullmatch(path.name) and (names := _class_names(path, survey))
+    }
     legend = {value: name for names in read.values() for value, name in names.items()}
     if any(names.items() - legend.items() for names in read.values()):
         survey.warn_of(list(read), "these lists number the classes differently")
@@ -197,13 +214,14 @@ def _legend(called: re.Pattern[str], survey: Survey) -> dict[str, str]:
     return legend
 
 
-def _class_names(path: Path) -> dict[str, str]:
+def _class_names(path: Path, survey: Survey) -> dict[str, str]:
     """Class names by value, from YOLO's YAML, Roboflow's pixel values, CVAT's colours, or a name a line."""
     names: object = None
     if path.suffix.lower() in (".yaml", ".yml"):
         with suppress(MirnetError, LookupError, TypeError):
             names = read_yaml(path)["names"]
-    elif text := decode_text(path.read_bytes()):
+    elif text := decode_text(path.read_bytes(), encoding := survey.encoding_of([path])):
+        survey.note_encoding([path], encoding)
         if path.suffix.lower() == ".csv":
             names = dict(re.findall(r"^(\d+), *(.+)", text, re.M)) if text.startswith("Pixel Value") else {}
         elif colours := re.findall(r"^([^#:\n]+):(\d+),(\d+),(\d+):", text, re.M):

@@ -1,6 +1,5 @@
 """The layout's keys for tables, their columns and their labels."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable
 from dataclasses import replace
@@ -8,17 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from mirnet_core.autodetect import words
-from mirnet_core.autodetect.classes import class_names
+from mirnet_core.autodetect.classes import ShapeClasses, class_names
 from mirnet_core.autodetect.folders import read_folders
-from mirnet_core.autodetect.labels import (
-    NOT_IN_SCHEMA,
-    PERSONAL,
-    Labelling,
-    is_covariate,
-    label_kind,
-    misspellings,
-    unknown_codes,
-)
+from mirnet_core.autodetect.kinds import BY_NAME, PERSONAL, is_covariate, label_kind, misspellings, unknown_codes
+from mirnet_core.autodetect.labels import NOT_IN_SCHEMA, Labelling
 from mirnet_core.autodetect.places import copy_marks
 from mirnet_core.autodetect.published import Published, all_published
 from mirnet_core.autodetect.raters import MAJORITY, rater_column
@@ -30,12 +22,13 @@ from mirnet_core.autodetect.subjects import (
     subject_column,
     subject_in_name,
 )
-from mirnet_core.autodetect.survey import YES_CODES, ColumnKeys, Survey, listed
+from mirnet_core.autodetect.survey import YES_CODES, ColumnKeys, Doubt, Hints, Survey, listed
 from mirnet_core.autodetect.tables import Cells, Found, fact_in, fact_of, split_words
-from mirnet_core.datasets.annotations import spellings
-from mirnet_core.datasets.cells import YES_NO, identifier, items, plain
+from mirnet_core.autodetect.wide import exclusive_groups
+from mirnet_core.datasets.cells import YES_NO, checkbox_in, identifier, is_date, items, plain
+from mirnet_core.datasets.export_rows import SHAPES
+from mirnet_core.datasets.label_cells import spellings
 from mirnet_core.datasets.layout import LabelColumn
-from mirnet_core.datasets.tables import SHAPES
 from mirnet_core.errors import MirnetError
 from mirnet_core.labels.table import YES
 
@@ -43,12 +36,12 @@ from mirnet_core.labels.table import YES
 def draft_columns(
     tables: list[Found],
     photos: dict[Path, str],
-    signs: dict[str, str],
+    classes: ShapeClasses,
     published: Published | None,
     labelling: Labelling,
     survey: Survey,
 ) -> dict[str, Any]:
-    """The layout's keys for tables, folders, facts and labels. `signs` are the drawn classes that give labels."""
+    """The layout's keys for tables, folders, facts and labels."""
     columns = gather(tables)
     folds, repeats = fold_columns(columns, tables, survey)
     labelling.skipped |= dict.fromkeys(repeats, "one of several splits")
@@ -59,6 +52,14 @@ def draft_columns(
             keys.columns.setdefault(fact, name)
     if subject := subject_column(columns, tables, survey):
         keys.columns["subject"] = subject
+    if not published and (
+        named := [
+            f'"{name}" as the {fact}'
+            for fact, name in keys.columns.items()
+            if fact_in("", columns.get(name, Cells())) != fact
+        ]
+    ):
+        survey.guess(f"By their names, columns are taken as facts, and not as labels: {listed(named)}.")
     if rater := rater_column(tables):
         keys.columns["rater"] = rater
         keys.consensus = next(filter(words.CONSENSUS.within, columns[rater]), "")
@@ -69,11 +70,13 @@ def draft_columns(
         keys.columns |= {own[plain(name)]: name for name in columns if plain(name) in own}
         labelling.add_published(published, columns)
     if any(found.file.export and SHAPES in found.table.header for found in tables):
-        _add_shapes(columns.pop(SHAPES), signs, labelling)
+        _add_shapes(columns.pop(SHAPES), classes, labelling, survey)
     columns |= _tasks_in_rows(tables, keys, survey)
     _add_columns(columns, tables, keys, published is not None, labelling, survey)
     if "split" in keys.columns:
         keys.splits = split_words(keys.columns["split"], columns[keys.columns["split"]])
+        if codes := [f"{cell} as {side}" for cell, side in keys.splits.items() if plain(cell).isdigit()]:
+            survey.guess(f"The split is in codes, taken so: {listed(codes)}. If not, change `splits` in the layout.")
     read_folders(photos, columns, keys, labelling, survey)
     names, subject = list(photos.values()), keys.columns.get("subject", "")
     marks, subjects = copy_marks(names, survey), columns.get(subject)
@@ -106,23 +109,6 @@ def gather(tables: list[Found]) -> dict[str, Cells]:
     return columns
 
 
-def with_slots(found: Found, survey: Survey) -> list[Found]:
-    """Columns such as label1 and label2, which list a photo's labels, become a table each with the column "labels"."""
-    slots = [name for name in found.table.header if words.LIST_COLUMN.are(re.sub(r"[\W_]*\d$", "", name))]
-    slots = [name for name in slots if name[-1].isdigit()]
-    if len(slots) < 2 or found.file.columns:
-        return [found]
-    cells = [[plain(identifier(cell)) for _, cell in found.cells(name)] for name in slots]
-    rows = [list(filter(None, row)) for row in zip(*cells, strict=True)]
-    shared = set(cells[0]) & set(cells[1]) - {"", *YES_NO}
-    if not shared or any(len(set(row)) < len(row) for row in rows):  # several tasks, or several opinions
-        return [found]
-    survey.guess(f"The columns {listed(slots)} of {found.title} are taken together, as one list of labels.")
-    raters = {name: name for name in found.table.header if words.RATER_COLUMN.are(name)}
-    parts = [raters | {"labels": name} for name in slots]
-    return [found.without(slots), *(found.part(columns).with_keys(columns=columns) for columns in parts)]
-
-
 def without_rivals(tables: list[Found], published: Published) -> list[Found]:
     """Leave out a second labelling of the same photos, as TonguExpert's manual table is beside its full one."""
     rivals = [each for each in all_published() if each is not published and each.schema == published.schema]
@@ -133,13 +119,19 @@ def without_rivals(tables: list[Found], published: Published) -> list[Found]:
     ]
 
 
-def _add_shapes(counts: Cells, signs: dict[str, str], labelling: Labelling) -> None:
-    drawn = sorted({item for cell in counts for item in items(cell)})
-    if signs:
-        spec = LabelColumn(column=SHAPES)
-        labelling.add_list("signs", spec, signs, [label for label in drawn if label not in signs])
-    else:
+def _add_shapes(counts: Cells, classes: ShapeClasses, labelling: Labelling, survey: Survey) -> None:
+    if not classes.signs:
         labelling.skipped[SHAPES] = "none of its classes is a sign"
+        return
+    signs = set(map(plain, classes.signs))
+    others = {plain(item): item for cell in counts for item in items(cell) if plain(item) not in signs}
+    spec = LabelColumn(column=SHAPES, values={"[]": None} if classes.bare_is_unknown else {})
+    labelling.add_list("signs", spec, classes.signs, sorted(others.values()))
+    if classes.bare_is_unknown and counts["[]"]:
+        survey.guess(
+            f"Nothing at all is drawn on {counts['[]']:,} of the photos, so they count as not annotated, and their "
+            "signs are unknown. If they have no sign, remove `'[]': null` from the layout."
+        )
 
 
 def _add_columns(
@@ -175,12 +167,22 @@ def _add_columns(
     ]
     # Two raters who are not named repeat each other's answers, as a list of a photo's labels never does.
     boxes = any(words.COORDINATE.are(name) for name in columns)
+    yes_no = [name for name, counts in answers.items() if label_kind(name, counts).form == "yes/no"]
+    for prefix, family in exclusive_groups(tables, yes_no).items():
+        if labelling.add_exclusive(prefix, family):
+            survey.guess(f"Exactly one of {listed(family)} is yes in each row, so they are one exclusive group.")
+            answers = {name: counts for name, counts in answers.items() if name not in family}
     for name, counts in answers.items():
         rows = _rows(name, tables, keys) if varying == [name] else []
         combine = bool(rows) and (boxes or len(set(rows)) >= 0.9 * len(rows) or "signs" in survey.hints.read_as)
         names = class_names(counts, survey) if words.CLASS_COLUMN.are(name) else {}
         labelling.add_column(name, counts, only_yes_no, combine=combine, names=names)
     _write_codes(codes, labelling, survey)
+    if by_name := [f'"{name}"' for name in answers if labelling.skipped.get(name) == BY_NAME]:
+        survey.guess(
+            f"Only by their names, these columns are taken as no labels: {listed(by_name)}. To predict one, rename it, "
+            "or enter it in the schema and under `labels` in the layout."
+        )
     for name in dict.fromkeys(spec.column for spec in labelling.labels.values() if spec.combine):
         survey.guess(f'Column "{name}" has a row for each label of a photo. A photo lacks the labels without a row.')
 
@@ -190,11 +192,9 @@ def _covariates(
 ) -> list[str]:
     kept = []
     for name, counts in columns.items():
-        if (
-            labelling.skipped.get(name, PERSONAL) != PERSONAL
-            and name not in keys.folder_columns
-            and is_covariate(name, counts)
-        ):
+        is_free = name in labelling.skipped and name not in keys.folder_columns
+        is_withheld = labelling.skipped.get(name) == PERSONAL and not any(map(is_date, counts))
+        if is_free and not is_withheld and is_covariate(name, counts, survey.hints.dates):
             cells = [row for found in tables if name in found.table.header for row in found.cells(name) if row[1]]
             if not survey.has_several((photo, plain(cell)) for photo, cell in cells):
                 kept.append(name)
@@ -273,9 +273,11 @@ def _ones_and_twos(columns: dict[str, Cells], labelling: Labelling, survey: Surv
         names = listed(f'"{name}"' for name in doubtful)
         flags = " or ".join(f"--read-as {reading}" for reading in YES_CODES)
         if any(words.QUESTION.are(name) or labelling.existing_label(name) for name in doubtful):
-            raise MirnetError(
+            raise Doubt(
                 f"{names}: the cells are 1 and 2, and either could mean yes. Give {flags}. If they are two "
-                "classes, give --read-as classes."
+                "classes, give --read-as classes.",
+                "'2': no",
+                Hints(read_as=("1-is-yes",)),
             )
         survey.guess(f"1 and 2 are taken as two classes in {names}. If they mean yes and no, give {flags}.")
     return {}
@@ -331,11 +333,18 @@ def _note_doubts(columns: dict[str, Cells], labelling: Labelling, survey: Survey
         for rare, common in misspellings(counts).items() if classes else ():
             if plain(rare) in classes and classes[plain(rare)] != classes.get(plain(common)):
                 survey.guess(f'{where}: "{rare}" is taken as a class of its own. If it means "{common}", correct it.')
-        if counts[""] and "" not in spec.values and (is_list or (target not in groups and answers == {YES})):
+        if (
+            counts[""]
+            and "" not in spec.values
+            and not checkbox_in(spec.column)
+            and (is_list or (target not in groups and answers == {YES}))
+        ):
             advice = 'If they mean no, give the column `values: {"": no}` in the layout.'
             holds = "lists" if is_list else "only yes"
             survey.guess(f"{where}: has {holds} and empty cells, which are taken as unknown. {advice}")
-        if counts and (checkbox := words.checkbox_in(spec.column)):
-            survey.guess(f'A box of "{checkbox[0]}" that is not checked is no, even on a form that nobody filled in.')
+        if counts and (checkbox := checkbox_in(spec.column)):
+            survey.guess(
+                f'A box of "{checkbox[0]}" that is not checked is no, unless its form is empty and incomplete.'
+            )
     for column, values in labelling.left_unknown.items():
         survey.guess(f'Column "{column}": the schema lacks {listed(values)}, which gives no label.')

@@ -1,32 +1,39 @@
 """Autodetecting a folder's layout and schema. All guessing happens here, once, and is written down as YAML."""
 
+import re
+from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from io import StringIO
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
-from mirnet_core.autodetect.classes import mask_values, name_numbered_columns, sort_shapes
-from mirnet_core.autodetect.columns import draft_columns, gather, with_slots, without_rivals
+from mirnet_core.autodetect import words
+from mirnet_core.autodetect.classes import ShapeClasses, mask_values, name_numbered_columns, sort_shapes
+from mirnet_core.autodetect.columns import draft_columns, gather, without_rivals
 from mirnet_core.autodetect.files import SortedFiles, sort_files
 from mirnet_core.autodetect.labels import Labelling
 from mirnet_core.autodetect.places import Places, name_patterns, with_starred_tables
 from mirnet_core.autodetect.published import holds_features, identify
 from mirnet_core.autodetect.raters import with_raters
 from mirnet_core.autodetect.splits import with_splits
-from mirnet_core.autodetect.survey import YES_CODES, Hints, Survey, listed
+from mirnet_core.autodetect.survey import YES_CODES, Doubt, Hints, Survey, listed
 from mirnet_core.autodetect.tables import SUFFIXES, Found, find_tables, name_lone_columns, tables_in
+from mirnet_core.autodetect.wide import with_own_sides, with_slots
 from mirnet_core.datasets.accounting import Reasons
 from mirnet_core.datasets.catalogue import Problem
 from mirnet_core.datasets.cells import plain
+from mirnet_core.datasets.export_rows import SHAPES
 from mirnet_core.datasets.exports import EXPORTS, PER_PHOTO, read_export
 from mirnet_core.datasets.layout import LabelColumn, Layout, TableFile
-from mirnet_core.datasets.listing import Ignored, PhotoFinder, check_count, photos_and_masks, printable
-from mirnet_core.datasets.tables import SHAPES
+from mirnet_core.datasets.listing import Ignored, check_count, photos_and_masks, printable
+from mirnet_core.datasets.names import PhotoFinder
+from mirnet_core.datasets.text import decode_text
 from mirnet_core.errors import MirnetError
-from mirnet_core.files import decode_text
 from mirnet_core.imaging.io import OTHER_IMAGE_SUFFIXES, PHOTO_SUFFIXES, find_files
 from mirnet_core.labels.schema import Schema
 
@@ -62,13 +69,45 @@ def recognise(folder: Path, existing: Schema | None, extend: bool = True, hints:
     own_schema = folder / OWN_SCHEMA
     adopts = own_schema.is_file() and extend and not (existing and existing.ids)
     if (folder / OWN_LAYOUT).is_file():
+        if own_schema.is_file() and extend and existing and existing.ids:  # a saved draft only adds to the study's
+            adopts = Schema.load(own_schema).only(set(existing.ids)) == existing
         draft = written_down(folder / OWN_LAYOUT, own_schema if adopts else existing or Schema(), hints)
         return replace(draft, reasons=Reasons(consulted={folder / OWN_LAYOUT, *[own_schema] * adopts}))
-    survey = Survey(folder, hints or Hints())
     if adopts:
         existing, extend = Schema.load(own_schema), False
-        survey.reasons.consulted.add(own_schema)
-    survey.files = _files(survey)
+    hints, doubts = hints or Hints(), list[Doubt]()
+    while True:
+        try:
+            draft = _draft(Survey(folder, hints, reasons=Reasons(consulted={*[own_schema] * adopts})), existing, extend)
+            break
+        except MirnetError as error:
+            if not isinstance(error, Doubt) or str(error) in map(str, doubts):
+                raise (doubts or [error])[0] from None
+            doubts.append(error)
+            hints = replace(
+                hints, **{key: getattr(hints, key) + best for key, best in vars(error.best).items() if best}
+            )
+    if doubts:
+        key = "|".join(each.key for each in doubts)
+        raise MirnetError("\n".join([*map(str, doubts), save_draft(draft, folder, key)]))
+    return draft
+
+
+def save_draft(draft: Draft, folder: Path, key: str) -> str:
+    """Write a draft that cannot be used as it is, and say which lines to change: those that the pattern `key` finds."""
+    place = Path(mkdtemp(prefix="mirnet-draft-"))  # the user's own folder is never changed
+    (place / OWN_LAYOUT).write_text(draft.layout_yaml, encoding="utf-8")
+    (place / OWN_SCHEMA).write_text(draft.schema_yaml, encoding="utf-8")
+    lines = list(enumerate(draft.layout_yaml.splitlines(), 1))[1:]
+    marked = [f"\n  line {number}: {line.strip()}" for number, line in lines if re.search(key, line)]
+    advice = f"Correct it, copy it and the {OWN_SCHEMA} beside it into {folder}, and run the command again."
+    where = f" The lines to change:{''.join(marked[:10])}" if marked else ""
+    return f"The best draft of the layout is {place / OWN_LAYOUT}. {advice}{where}"
+
+
+def _draft(survey: Survey, existing: Schema | None, extend: bool) -> Draft:
+    folder = survey.folder
+    survey.files = _without_unknown_forms(_files(survey), survey)
     found = sort_files(survey)
     places = Places(folder, found)
     keys = _image_keys(found, places, survey)
@@ -78,21 +117,24 @@ def recognise(folder: Path, existing: Schema | None, extend: bool = True, hints:
     sorted_out = {*found.photos, *found.masks, *found.annotation_files, *survey.reasons.files}
     rest = [path for path in survey.files if path not in sorted_out]
     tables = _tables(rest, finder, survey)
-    shape_keys, shape_tables, signs = _shapes(found, places, tables, finder, survey)
+    shape_keys, shape_tables, classes = _shapes(found, places, tables, finder, survey)
     if published := identify(gather(tables)):
         kept = without_rivals(tables, published)
         survey.leave((folder / each.file.file for each in tables if each not in kept), "a second set of these labels")
         tables = kept
     tables = [name_numbered_columns(each, survey) for each in name_lone_columns(with_splits(tables, survey))]
+    tables = [part for each in tables for part in with_own_sides(each, survey)]
     tables = [part for each in with_raters(tables + shape_tables, survey) for part in with_slots(each, survey)]
     labelling = Labelling(existing, extend)
-    keys |= shape_keys | draft_columns(tables, photos, signs, published, labelling, survey)
+    keys |= shape_keys | draft_columns(tables, photos, classes, published, labelling, survey)
     if published:
         keys["note"] = published.layout.note
         keys["synthetic"] = published.layout.synthetic and all(name.startswith("synthetic_") for name in finder.names)
     layout, schema = with_starred_tables(Layout.parse(keys, "The drafted layout"), folder), labelling.schema()
 
     _refuse_idle_hints(layout, survey)
+    is_bare = not (layout.labels or layout.masks or layout.boxes)
+    survey.problems += [replace(problem, fatal=is_bare) for problem in survey.unknown_forms]
     survey.reasons.columns = labelling.skipped
     _note_other_formats([path for path in rest if path not in survey.reasons.consulted], survey)
     summary = printable("\n".join([*([f"This is {published.title}."] if published else []), *describe(layout, schema)]))
@@ -104,8 +146,8 @@ def written_down(layout_file: Path, schema: Path | Schema, hints: Hints | None =
     """A layout that exists already, with its text kept as it is."""
     if hints and hints != Hints():
         raise MirnetError(
-            f"--ignore, --tongue, --unknown and --read-as have no effect, since {layout_file} says how to read this "
-            "folder. Edit that file, or remove it to have it drafted again."
+            f"--ignore, --tongue, --unknown, --read-as and --encoding have no effect, since {layout_file} says how to "
+            "read this folder. Edit that file, or remove it to have it drafted again."
         )
     layout = Layout.load(layout_file)
     schema_text = _text(schema) if isinstance(schema, Path) else schema_yaml(schema)
@@ -117,6 +159,7 @@ def written_down(layout_file: Path, schema: Path | Schema, hints: Hints | None =
 def _files(survey: Survey) -> list[Path]:
     """The folder's files, but for those that the user leaves out."""
     folder, every = survey.folder, find_files(survey.folder)
+    TableFile.parse({"file": ".", "encoding": survey.hints.encoding}, "--encoding")
     for place in Layout.parse({"ignore": survey.hints.ignore}, "--ignore").ignore:
         if not any(map(Ignored(folder, [place]).__contains__, every)):
             raise MirnetError(f"--ignore {place}: {folder} holds no such file or folder. Give a path within it.")
@@ -128,6 +171,28 @@ def _files(survey: Survey) -> list[Path]:
         raise MirnetError(f"{folder}: holds no JPEG, PNG, BMP, TIFF, WebP or HEIC photo.{hints}")
     check_count(folder, images // 2)  # half may be masks
     return files
+
+
+def _without_unknown_forms(files: list[Path], survey: Survey) -> list[Path]:
+    """Leave out the files of tools whose formats are known by sight, and are not read."""
+    of_form = defaultdict(list)
+    for path in (path for path in files if path.suffix.lower() in (".json", ".jsonl", ".ndjson", ".xml", ".csv", "")):
+        with suppress(OSError):
+            start = _beginning(path) if path.is_file() else ""
+            fitting = (
+                name
+                for name, form in words.UNREAD_FORMATS.items()
+                if all(re.search(mark, start) for mark in form["marks"])
+            )
+            of_form[next(fitting, "")].append(path)
+    for name in filter(None, of_form):
+        survey.refuse(of_form[name], name, words.UNREAD_FORMATS[name]["advice"])
+    return [path for path in files if path not in survey.reasons.files]
+
+
+def _beginning(path: Path) -> str:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.read(20_000)
 
 
 def _image_keys(found: SortedFiles, places: Places, survey: Survey) -> dict[str, Any]:
@@ -151,12 +216,19 @@ def _tables(files: list[Path], finder: PhotoFinder, survey: Survey) -> list[Foun
 
 def _shapes(
     found: SortedFiles, places: Places, tables: list[Found], finder: PhotoFinder, survey: Survey
-) -> tuple[dict[str, Any], list[Found], dict[str, str]]:
-    """The layout's keys for outlines and boxes, the folders whose files also give labels, and the drawn signs."""
-    exports = [each.file for each in tables if each.file.export and SHAPES in each.table.header]
+) -> tuple[dict[str, Any], list[Found], ShapeClasses]:
+    """The layout's keys for outlines and boxes, the folders whose files also give labels, and the drawn classes."""
+    exports = list(
+        {each.file.file: each.file for each in tables if each.file.export and SHAPES in each.table.header}.values()
+    )
     own = list(found.records.values())
-    records = own + [record for file in exports for record in read_export(survey.folder / file.file, file.export)]
-    classes, keys = sort_shapes(records, survey), dict[str, Any]()
+    drawn = own + [
+        each for file in exports for each in read_export(survey.folder / file.file, file.export, file.encoding)
+    ]
+    records = [record.with_corners_as_boxes() for record in drawn]
+    classes, keys = sort_shapes(records, any(file.export == "coco" for file in exports), survey), dict[str, Any]()
+    if any(shape.is_four_corners and shape.label == classes.box for each in drawn for shape in each.shapes or []):
+        survey.guess(f"The outlines of {classes.box} that have only four corners are taken as boxes, and not as masks.")
 
     def where(paths: list[Path]) -> list[str]:
         shared = [file.file for file in exports if survey.folder / file.file in paths]
@@ -172,17 +244,18 @@ def _shapes(
             found, [path for path in outlines if path in found.records]
         )
     if classes.box:
-        boxes = [each.path for each in records if any(box.label == classes.box for box in each.boxes())]
+        boxes = [each.path for each in records if any(plain(box.label) == plain(classes.box) for box in each.boxes())]
         keys |= {"boxes": where(list(dict.fromkeys(boxes))), "box_label": classes.box}
-    labelled = {each.path.suffix.lower() for each in own if each.fields or (classes.signs and each.shapes)}
-    folders = [
-        TableFile(file=place, export=PER_PHOTO[suffix])
-        for suffix in sorted(labelled)
-        for place in places.of(path for path in found.records if path.suffix.lower() == suffix)
-    ]
+    folders = []
+    for suffix, export in PER_PHOTO.items():
+        alike = {path: record for path, record in found.records.items() if path.suffix.lower() == suffix}
+        shapes = [shape for record in alike.values() for shape in record.shapes or []]
+        encoding, has_fields = survey.encoding_of(list(alike)), any(record.fields for record in alike.values())
+        if encoding or has_fields or any(classes.signs or shape.attributes for shape in shapes):
+            folders += [TableFile(file=place, export=export, encoding=encoding) for place in places.of(alike)]
     survey.leave(found.records, "it has no outline or box of the tongue, and gives no label")
     ignore = [*survey.hints.ignore, *places.ignored()]
-    return keys, [each for file in folders for each in tables_in(survey.folder, file, finder, ignore)], classes.signs
+    return keys, [each for file in folders for each in tables_in(survey.folder, file, finder, ignore)], classes
 
 
 def describe(layout: Layout, schema: Schema) -> list[str]:
@@ -259,6 +332,7 @@ def _refuse_idle_hints(layout: Layout, survey: Survey) -> None:
     works |= {name: any(spec.values.keys() & {*YES_CODES.values()} for spec in specs) for name in YES_CODES}
     idle = [f"--tongue {name}" for name in hints.tongue if not survey.tongue_found]
     idle += [f"--unknown {cell}" for cell in hints.unknown if plain(cell) not in codes]
+    idle += [f"--encoding {hints.encoding}"] * bool(hints.encoding and not survey.encoding_used)
     idle += [f"--read-as {reading}" for reading in hints.read_as if not works[reading]]
     if idle:
         raise MirnetError(f"{idle[0]} has no effect, since nothing in {survey.folder} fits it. Leave it out.")
@@ -279,6 +353,7 @@ def _table_title(table: TableFile) -> str:
         table.export and EXPORTS[table.export].title,
         "a header of two rows" * (table.header_rows == 2),
         "no header" * bool(table.header),
+        table.encoding,
         table.split or (f"fold {table.fold}" if table.fold is not None else ""),
         table.rater and f"rater {table.rater}",
     ]

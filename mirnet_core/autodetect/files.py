@@ -14,14 +14,13 @@ import numpy as np
 from PIL import Image
 
 from mirnet_core.autodetect import words
-from mirnet_core.autodetect.survey import Survey, listed
+from mirnet_core.autodetect.survey import Doubt, Hints, Survey, listed
 from mirnet_core.datasets.cells import plain
 from mirnet_core.datasets.duplicates import look_alike
 from mirnet_core.datasets.exports import PER_PHOTO, BadExport, read_export
-from mirnet_core.datasets.listing import Name, NameIndex
 from mirnet_core.datasets.mask_files import MOST_CLASSES
+from mirnet_core.datasets.names import Name, NameIndex
 from mirnet_core.datasets.shapes import Markup
-from mirnet_core.errors import MirnetError
 from mirnet_core.imaging.io import PHOTO_SUFFIXES, UnreadablePhoto, open_image, read_photo, upright_size
 
 _SAMPLE = 5  # files that are opened to tell a folder of masks from one of photos
@@ -69,6 +68,8 @@ def sort_files(survey: Survey) -> SortedFiles:
     def remaining() -> list[Path]:
         return [path for path in images if path not in masks and path not in others]
 
+    further = [path for path in remaining() if masks and words.MASK.within(path.stem) and _may_be_masks([path])]
+    others |= dict.fromkeys(further, "a further mask, which is not named like the others")
     masks.update(_unnamed_masks(_batches(remaining())))
     others |= dict.fromkeys(_masks_of_other_things(masks, top), "a mask of something other than the tongue")
     versions = _other_pictures(remaining(), survey)
@@ -85,11 +86,10 @@ def sort_files(survey: Survey) -> SortedFiles:
 
 def _by_products(images: list[Path], files: set[Path]) -> dict[Path, str]:
     """Previews of masks, and the folders that LabelMe makes from a photo that is here with its JSON."""
-    stems = {path.with_suffix("") for path in images}
+    drawn_on = {path.stem for path in images if path.with_suffix(".json") in files} - {"img"}
     found = {path: "a preview" for path in images if PREVIEW.search(path.name)}
-    for path in images:
-        original = path.parent.parent / path.parent.name.removesuffix("_json")
-        if original != path.parent and original in stems and Path(f"{original}.json") in files:
+    for path in (path for path in images if path.stem in ("img", "label", "label_viz")):
+        if re.sub(r"[_.](json|export|dataset)$", "", path.parent.name) in drawn_on:
             found[path] = "made by LabelMe from a file that is read"
     return found if len(found) < len(images) else {}
 
@@ -199,10 +199,14 @@ def _later_stages(images: list[Path], survey: Survey) -> list[Path]:
             later += [path for name in dropped for path in level[name]]
             _note_stages(dropped, kept, survey)
         elif twins and (not kept or any(_derived(level[a], level[b]) for a, b in pairs)):
-            raise MirnetError(
+            smaller = sorted(twins, key=lambda name: sum(path.stat().st_size for path in level[name]))[:-1]
+            places = {top.joinpath(*parts[: depth + 1]) for parts in folders if set(parts[depth:][:1]) & set(smaller)}
+            raise Doubt(
                 f"The folders {listed(twins)} seem to hold versions of the same photos. Keep one, and leave out the "
                 "others with --ignore FOLDER, or name it as `photos` in a layout. If they are classes, give "
-                "--read-as classes."
+                "--read-as classes.",
+                "^(photos|ignore):",
+                Hints(ignore=tuple(sorted(map(survey.name, places)))),
             )
     return later
 
@@ -254,14 +258,17 @@ def _annotation_files(files: list[Path], photos: list[Path], survey: Survey) -> 
     for suffix, export in PER_PHOTO.items():
         alike = [path for path in files if path.suffix.lower() == suffix]
         matches = index.match([path.stem for path in alike])
-        read, faults = {}, {}
-        for path in (path for path, found in zip(alike, matches, strict=True) if found or _are_twins([path], stems)):
+        named = [path for path, found in zip(alike, matches, strict=True) if found or _are_twins([path], stems)]
+        read, faults, encoding = {}, {}, survey.encoding_of(named)
+        for path in named:
             try:
-                (read[path],) = read_export(path, export)
+                (read[path],) = read_export(path, export, encoding)
             except BadExport as error:
                 faults[path] = error.reason
         folders = {path.parent for path in read} if any(each.shapes or each.fields for each in read.values()) else set()
-        records |= read if folders else {}
+        if folders:
+            records |= read
+            survey.note_encoding(named, encoding)
         usable += [path for path in (*read, *faults) if path.parent in folders]
         if strays := [path for path in (*faults, *read) if path.parent not in folders]:
             survey.warn_of(strays, faults.get(strays[0], "nothing is drawn in them"))

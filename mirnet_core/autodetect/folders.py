@@ -8,13 +8,14 @@ from statistics import median
 from typing import Literal
 
 from mirnet_core.autodetect import words
+from mirnet_core.autodetect.kinds import are_people
 from mirnet_core.autodetect.labels import Labelling
 from mirnet_core.autodetect.survey import SEVERAL, ColumnKeys, Survey, listed
-from mirnet_core.autodetect.tables import Cells, split_words
+from mirnet_core.autodetect.tables import Cells
 from mirnet_core.autodetect.words import split_in
-from mirnet_core.datasets.cells import YES_NO, identifier, items, plain
+from mirnet_core.datasets.cells import SPLITS, YES_NO, identifier, items, plain
+from mirnet_core.datasets.export_rows import SHAPES
 from mirnet_core.datasets.listing import first_identical
-from mirnet_core.datasets.tables import SHAPES
 
 Kind = Literal["split", "fold", "subject", "class", "folder"]
 
@@ -66,7 +67,7 @@ def read_folders(
             )
         elif level.kind == "split":
             name = facts.setdefault("split", name)
-            keys.splits |= {cell: split_in(cell) for cell in counts if not split_in(cell)} | split_words("", counts)
+            keys.splits |= {cell: split_in(cell) for cell in counts if plain(cell) not in SPLITS}
         elif level.kind == "fold" and "fold" not in facts:
             facts["fold"] = name
         elif level.kind == "subject" and ("subject" not in facts or _joins_more(counts, columns.get(facts["subject"]))):
@@ -102,7 +103,7 @@ def _holds_people(level: _Level, answers: set[str]) -> bool:
     names = set(level.cells.values())
     traits = words.SIGN, words.TONGUE, words.SHADE, words.CLASS_COLUMN
     described = [name for name in names if plain(name) in YES_NO or any(each.within(name) for each in traits)]
-    if level.kind in ("class", "folder") and words.are_people(names):
+    if level.kind in ("class", "folder") and are_people(names):
         return not any(map(_is_batch, names))
     if level.kind != "class" or 2 * len(described) > len(names):
         return False
@@ -158,7 +159,7 @@ def _folder_levels(names: list[str]) -> list[_Level]:
 def _kind(sizes: Counter[str]) -> Kind:
     names = [name for name in sizes if identifier(name)]
     most = len(names) / 2
-    if sum(map(bool, map(words.split_in, names))) > most:
+    if len(words.splits_among(names)) > most:
         return "split"
     if sum(words.fold_in(name) is not None for name in names) > most:
         return "fold"

@@ -1,13 +1,13 @@
-"""What kind of label each column holds, and its place in a schema, which grows if the source trains."""
+"""The place of each column of labels in a schema, which grows if the source trains."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from difflib import get_close_matches
-from typing import Any, Literal
+from typing import Any
 
 from mirnet_core.autodetect import words
+from mirnet_core.autodetect.kinds import MARKS, ColumnKind, item_counts, known_values, label_kind, own_yes_no
 from mirnet_core.autodetect.published import (
     Labels,
     Published,
@@ -18,36 +18,14 @@ from mirnet_core.autodetect.published import (
     published_columns,
     without_grades,
 )
-from mirnet_core.autodetect.tables import Cells, fact_in
-from mirnet_core.datasets.annotations import spellings
-from mirnet_core.datasets.cells import YES_NO, bracketed, identifier, items, plain, unpunctuated
+from mirnet_core.autodetect.tables import Cells
+from mirnet_core.datasets.cells import YES_NO, bracketed, checkbox_in, plain
+from mirnet_core.datasets.label_cells import spellings
 from mirnet_core.datasets.layout import LabelColumn
-from mirnet_core.datasets.listing import Name
 from mirnet_core.labels.schema import Schema
-from mirnet_core.labels.table import YES
-
-MOST_WORDS = 20  # in a group, unless the column is called "class" or the like
-MOST_CODES = 10
-_SAMPLE = 500  # different cells that tell lists from classes
-_LONGEST = 40  # characters of a label; more are free text
-_NUMBER = re.compile(r"-?[\d.,]+(e[+_]?\d+)?%?")
-_DATE = re.compile(r"\d+[-/:年]\d+[-/:月]\d+.*|\d+\.\d\d?\.\d+.*")
-_PERSONAL_CELL = re.compile(r"\w@\w|^wxid_|(?<![\d.,])\d{5}|\d{3}[ )_-]+\d{3,4}[ _-]\d{4}")
-_MARKS = " ?？*＊~()（）[]\"'“”‘’`"
 
 YES_NO_GROUP = "labels"
-PERSONAL = "it could identify a person"
 NOT_IN_SCHEMA = "the study has no such label"
-
-
-@dataclass(frozen=True)
-class ColumnKind:
-    """What kind of label a column holds, judged by its cells."""
-
-    form: Literal["yes/no", "one of", "any of", "no label"]
-    values: tuple[str, ...] = ()  # a group's, as first written
-    reason: str = ""  # why it is no label
-    separator: str = ""  # of a list's items, if it is not a usual one
 
 
 class Labelling:
@@ -91,13 +69,12 @@ class Labelling:
 
         With `combine`, a photo has a row or a folder for each of its labels. `names` says what its codes stand for.
         """
-        kind = ColumnKind("one of", tuple(sorted(_known_values(counts)))) if is_folder else label_kind(name, counts)
+        kind = ColumnKind("one of", tuple(sorted(known_values(counts)))) if is_folder else label_kind(name, counts)
         kind = ColumnKind("one of", tuple(names)) if names and kind.form == "yes/no" else kind
-        kind = kind if is_folder else replace(kind, values=_without_marked(kind.values))
         called = {value: (names or {}).get(value, value) for value in kind.values}
         kind = replace(kind, form="any of") if combine and kind.form == "one of" else kind
         spec = LabelColumn(column=name, separator=kind.separator, combine=combine and kind.form == "any of")
-        yes_no = LabelColumn(column=name, values=dict(_own_yes_no(name, counts)))
+        yes_no = LabelColumn(column=name, values=dict(own_yes_no(name, counts)))
         group = self._existing_group(name, counts, replace(kind, values=tuple(called.values())))
         if group and names and set(map(plain, names.values())) <= spellings(self._existing.groups[group]).keys():
             self.labels[group] = spec.model_copy(update={"values": called})
@@ -132,14 +109,33 @@ class Labelling:
                 else:
                     self.left_unknown.setdefault(spec.column, []).append(names[item])
         elif self._extend:
-            self._add_group(group, spec.model_copy(update={"values": dict.fromkeys(blank, "no")}), names, False)
+            self._add_group(
+                group, spec.model_copy(update={"values": dict.fromkeys(blank, "no") | spec.values}), names, False
+            )
         else:
             self.skipped[spec.column] = NOT_IN_SCHEMA
 
+    def add_exclusive(self, name: str, columns: dict[str, str]) -> bool:
+        """Make a group of yes/no columns, each with its label's name, unless the study knows any of them."""
+        if not self._extend or self.has_group(name) or any(map(self.existing_label, columns)):
+            return False
+        key = self._new_group(name, tuple(columns.values()), exclusive=True)
+        self.labels |= {f"{key}.{self._add_label(key, columns[each])}": LabelColumn(column=each) for each in columns}
+        return True
+
+    def _new_group(self, name: str, labels: tuple[str, ...], exclusive: bool) -> str:
+        key, is_ordered = _new_key(name, self._schema["groups"]), set(map(plain, labels)) <= set(words.SEVERITIES)
+        traits = {"ordered": is_ordered and len(labels) > 2, "colour": words.COLOUR.within(name)}
+        self._schema["groups"][key] = {
+            "name": name if name != key else "",
+            "exclusive": exclusive,
+            **traits,
+            "labels": {},
+        }
+        return key
+
     def _add_group(self, name: str, spec: LabelColumn, names: dict[str, str], exclusive: bool) -> None:
-        key = _new_key(name, self._schema["groups"])
-        traits = {"exclusive": exclusive, "ordered": _is_ordered(tuple(names)), "colour": words.COLOUR.within(name)}
-        self._schema["groups"][key] = {"name": name if name != key else "", **traits, "labels": {}}
+        key = self._new_group(name, tuple(names), exclusive)
         labels = {cell: self._add_label(key, label) for cell, label in names.items()}
         renamed = {cell: label for cell, label in labels.items() if cell != names[cell]}
         self.labels[key] = spec.model_copy(update={"values": renamed | spec.values})
@@ -175,7 +171,7 @@ class Labelling:
         for key, group in self._existing.groups.items():
             shared = values & spellings(group).keys()
             if plain(name) in map(plain, filter(None, (key, group.name, group.zh))):
-                if kind.form != "yes/no" or set(map(plain, _known_values(counts))) <= spellings(group).keys():
+                if kind.form != "yes/no" or set(map(plain, known_values(counts))) <= spellings(group).keys():
                     return key
             elif words.CLASS_COLUMN.within(name) or words.COLOUR.within(name) == group.colour is True:
                 telling = not all(value.isdigit() or value in YES_NO or value in words.SEVERITIES for value in values)
@@ -200,7 +196,7 @@ class Labelling:
             own = {plain(name), plain(bare)} if fits else {plain(name)}
             for label, body in group.labels.items():
                 target = f"{key}.{label}"
-                if plain(target) in (plain(name), f"{_key(heading)}.{_key(bare)}"):
+                if _key(name) in (_key(target), key + label) or plain(target) == f"{_key(heading)}.{_key(bare)}":
                     exact.add(target)
                 elif own & set(map(plain, filter(None, (label, body.name, body.zh, *published_columns(target))))):
                     loose.add(target)
@@ -212,9 +208,9 @@ class Labelling:
         group = self._existing.groups[key]
         known, values = spellings(group), dict[str, str | None]()
         if not group.exclusive or any(bracketed(cell) is not None for cell in counts):
-            counts = _items(counts, spec.separator)
-        for value, count in _known_values(counts).items():
-            is_like = plain(value.strip(_MARKS)) in known or get_close_matches(plain(value), known, cutoff=0.85)
+            counts = item_counts(counts, spec.separator)
+        for value, count in known_values(counts).items():
+            is_like = plain(value.strip(MARKS)) in known or get_close_matches(plain(value), known, cutoff=0.85)
             is_slip = not is_folder and (count == 1 or is_like)
             if plain(value) not in known and not group.exclusive and words.NO_SIGN.are(value):
                 values[value] = "no"
@@ -243,183 +239,18 @@ class Labelling:
         return key
 
 
-def label_kind(name: str, counts: Cells) -> ColumnKind:
-    if words.checkbox_in(name):
-        return ColumnKind("yes/no")
-    if words.BOOKKEEPING.are(name):
-        return ColumnKind("no label", reason="the annotation tool's own record")
-    if not (values := _known_values(counts)):
-        return ColumnKind("no label", reason="empty in the rows that name a photo")
-    whole_names = words.ROW_NUMBER, words.BACKGROUND_ALONE, words.COORDINATE, words.RATER_COLUMN
-    if words.BACKGROUND.within(name) or any(each.are(name) for each in whole_names):
-        return ColumnKind("no label", reason="no label, by its name")
-    if _is_yes_no(values) or _own_yes_no(name, counts):
-        return ColumnKind("yes/no")
-    if _is_personal(name, values) and not words.CLASS_COLUMN.within(name):
-        return ColumnKind("no label", reason=PERSONAL)
-    separator, lengths = _separator(name, values), {len(items(value)) for value in values}
-    in_brackets = any(bracketed(value) is not None for value in values)
-    is_list = separator is not None or (in_brackets and lengths != {1})
-    cells, values = values, _known_values(_items(values, separator or "")) if is_list or in_brackets else values
-    if any(Name.parse(value).suffix or _DATE.fullmatch(value) or len(value) > _LONGEST for value in values):
-        return ColumnKind("no label", reason="files, dates or free text")
-    numeric = all(_NUMBER.fullmatch(plain(value)) for value in values)
-    if numeric and not all(re.fullmatch(r"-?\d+", plain(value)) for value in values):
-        return ColumnKind("no label", reason="measurements")
-    if is_list and set(values) <= {"0", "1"} and len({len(items(cell, separator or "")) for cell in cells}) == 1:
-        return ColumnKind("no label", reason="a row of 0 and 1 without names. Give each label a column")
-    if len(cells) == 1 or not values:
-        return ColumnKind("no label", reason="one value throughout")
-    if numeric and len(values) == values.total() > MOST_CODES:
-        return ColumnKind("no label", reason="another number in every row")
-    if not words.CLASS_COLUMN.within(name):
-        codes = numeric and all(abs(int(plain(value))) <= MOST_CODES for value in values)
-        few = len(values) <= (MOST_CODES + 1 if codes else 3 if numeric else MOST_WORDS)
-        if not few or len(values) > max(0.75 * values.total(), 2):
-            return ColumnKind("no label", reason="too many different values")
-    return ColumnKind("any of" if is_list else "one of", tuple(sorted(values, key=_order)), separator=separator or "")
-
-
-def is_covariate(name: str, counts: Cells) -> bool:
-    """Whether a column that is no label holds measurements or categories, which could identify nobody."""
-    values = _known_values(counts)
-    not_about_photo = words.BOOKKEEPING, words.ROW_NUMBER, words.COORDINATE, words.RATER_COLUMN
-    if not values or any(each.are(name) for each in not_about_photo) or words.NOTES.within(name):
-        return False
-    if fact_in(name, counts) in ("subject", "split", "fold") or _is_personal(name, values):
-        return False
-    if any(Name.parse(value).suffix or _DATE.fullmatch(value) or len(value) > _LONGEST for value in values):
-        return False
-    numbers = sum(bool(_NUMBER.fullmatch(plain(value))) for value in values)
-    if 2 * numbers > len(values) and not words.IDENTIFYING.within(name):
-        return True
-    # A person's few photos share her name too, so a category needs a name that says what it is, or many photos.
-    is_known = words.BACKGROUND.within(name) or words.BACKGROUND_ALONE.are(name) or words.HISTORY.within(name)
-    return 2 * len(values) <= values.total() and (is_known or len(values) ** 2 <= 2 * values.total())
-
-
-def _is_personal(name: str, values: Cells) -> bool:
-    """Whether a column could identify a person, by its name or by cells with names, e-mail or long numbers."""
-    personal = sum(bool(_PERSONAL_CELL.search(value)) for value in values)
-    are_names = not words.BACKGROUND.within(name) and words.are_people(values)  # a hospital may be in Zhangzhou
-    return words.PERSONAL.within(name) or 2 * personal > len(values) or are_names
-
-
-def unknown_codes(counts: Cells) -> list[str]:
-    """Cells such as -1, 99 or "not sure", which stand apart from a column's answers."""
-    cells = {cell: plain(cell) for cell in counts if identifier(cell)}
-    codes = [cell for cell, word in cells.items() if re.fullmatch(r"-1|-?9+|-?(77|88)[78]*", word)]
-    numbers = [int(word) for cell, word in cells.items() if cell not in codes and re.fullmatch(r"-?\d+", word)]
-    low, high = min(numbers, default=0), max(numbers, default=0)
-    apart = [cell for cell in codes if low >= 0 and not 0 < int(cells[cell]) <= 1.5 * high + 1]
-    return apart + list(filter(words.NOT_ASSESSED.are, cells))
-
-
-def misspellings(counts: Cells) -> dict[str, str]:
-    """Each rare value that is spelt nearly like a common one, with that one. "grade 3" is no slip for "grade 2"."""
-    values, found = _known_values(counts), {}
-    for value, count in values.items():
-        if len(values) <= _SAMPLE and count <= 2 and not any(map(str.isdigit, value)):
-            common = {plain(other): other for other in values if values[other] >= 3 * count}
-            if near := get_close_matches(plain(value), common, n=1, cutoff=0.75):
-                found[value] = common[near[0]]
-    return found
-
-
-def _without_marked(values: tuple[str, ...]) -> tuple[str, ...]:
-    """The values without such as "pale?" or "(pale)" beside "pale". The reader refuses those, with their rows."""
-    known = set(map(plain, values))
-    bare = {value: plain(value.strip(_MARKS)) for value in values}
-    return tuple(value for value in values if bare[value] == plain(value) or bare[value] not in known)
-
-
 def _group_and_label(name: str) -> tuple[str, str]:
     """Split a header such as coating.thick, or a checkbox of REDCap. Any other is in the group `labels`."""
     dotted = re.fullmatch(r"([^\W\d][\w ]*)\.([^\W\d][\w ]*)", name)
-    return words.checkbox_in(name) or ((dotted[1], dotted[2]) if dotted else (YES_NO_GROUP, name))
+    return checkbox_in(name) or ((dotted[1], dotted[2]) if dotted else (YES_NO_GROUP, name))
 
 
 def _is_generic(group: str) -> bool:
     return words.LIST_COLUMN.within(group) or words.CLASS_COLUMN.within(group)
 
 
-def _own_yes_no(name: str, counts: Cells) -> dict[str, str]:
-    """The layout's `values` for a column of + and -, or for a checkbox whose cells repeat its choice."""
-    found = set(map(plain, counts)) - {""}
-    if "+" in found and found <= {"+", plain("-")}:
-        return {"+": "yes", "-": "no"}
-    checkbox = words.checkbox_in(name)
-    repeats = checkbox and found <= {plain(checkbox[1])} and not found & YES_NO.keys()
-    return {checkbox[1]: "yes", "": "no"} if checkbox and repeats else {}
-
-
-def _separator(name: str, values: Cells) -> str | None:
-    """What separates the items if the cells are lists: empty for the usual marks. None if they are no lists.
-
-    In a list, an item turns up in several different cells. In "red, dry" as a class's name it does not.
-    """
-    values = Cells(dict(values.most_common(_SAMPLE)))
-    are_codes = all(re.fullmatch(r"\d{1,4}( \d{1,4})*", value) for value in values)
-    named = words.LIST_COLUMN.within(name) or are_codes
-    if all(_NUMBER.fullmatch(plain(value)) for value in values) and not (
-        named or any(v.count(",") > 1 for v in values)
-    ):
-        return None  # a decimal comma
-    for separator in ("", "+", "/", "&", *" " * named):
-        lists = [set(map(plain, items(value, separator))) for value in values]
-        counts = Counter(item for each in lists for item in each)
-        alone = {item for each in lists if len(each) == 1 for item in each}
-        joined = [each for each in lists if len(each) > 1]
-        # "light red" and "red" are two classes, so with an unusual mark most items must also stand alone.
-        credible = not separator or (3 * len(alone) >= 2 * len(counts) and (len(joined) > 1 or separator != " "))
-        if joined and ((all(map(str.isdigit, counts)) and named) or (max(counts.values()) > 1 and credible)):
-            return separator
-    return None
-
-
-def _items(counts: Cells, separator: str) -> Cells:
-    found: Cells = Counter()
-    for cell, count in counts.items():
-        found.update(dict.fromkeys(items(cell, separator), count))
-    return found
-
-
 def _holds_all(folder: str) -> bool:
     return words.PHOTO.are(folder) or plain(folder) in ("all", "全部")
-
-
-def _known_values(counts: Cells) -> Cells:
-    """The counts without blanks and placeholders, each value under its commonest spelling."""
-    spellings: dict[str, str] = {}
-    values: Cells = Counter()
-    for cell, count in counts.most_common():
-        if identifier(cell) and identifier(word := unpunctuated(cell)):
-            values[spellings.setdefault(plain(word), plain(word) if _NUMBER.fullmatch(word) else word)] += count
-    return values
-
-
-def _is_ordered(values: tuple[str, ...]) -> bool:
-    return len(values) > 2 and all(plain(value) in words.SEVERITIES for value in values)
-
-
-def _is_yes_no(values: Cells) -> bool:
-    """Whether all but a few strays say yes or no. Each stray is then reported with its row, and is no class."""
-    strays = {value: count for value, count in values.items() if plain(value) not in YES_NO}
-    answers = {YES_NO[plain(value)] == YES for value in values if value not in strays}
-    count, total = sum(strays.values()), values.total()
-    if not strays or 2 * count >= total:
-        return not strays
-    if all(value.isdigit() for value in strays):  # a third grade, or a slip
-        return (count == 1 and total >= 6) or count * 100 <= total or min(map(int, strays)) > 2 + len(strays)
-    in_digits = all(value.isdigit() for value in values if value not in strays)
-    return in_digits or (len(answers) == 2 and not set(map(plain, strays)) <= set(words.SEVERITIES))
-
-
-def _order(value: str) -> tuple[int, list[str]]:
-    """A key that sorts the mildest first, and 2 before 10."""
-    word = plain(value)
-    rank = words.SEVERITIES.index(word) if word in words.SEVERITIES else len(words.SEVERITIES)
-    return rank, [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", word)]
 
 
 def _key(name: str) -> str:

@@ -12,7 +12,8 @@ from mirnet_core.autodetect.files import PREVIEW, SortedFiles
 from mirnet_core.autodetect.survey import Survey
 from mirnet_core.datasets.cells import plain
 from mirnet_core.datasets.layout import Layout
-from mirnet_core.datasets.listing import ROBOFLOW_MARK, Ignored, Name, expanded, files_in, original_names, starred
+from mirnet_core.datasets.listing import Ignored, expanded, files_in, starred
+from mirnet_core.datasets.names import ROBOFLOW_MARK, Name, original_names
 from mirnet_core.imaging.io import PHOTO_SUFFIXES
 
 _MOST_COPIES = 30  # of one photo

@@ -6,11 +6,10 @@ from itertools import combinations
 from pathlib import PurePosixPath
 
 from mirnet_core.autodetect import words
-from mirnet_core.autodetect.labels import label_kind
-from mirnet_core.autodetect.survey import Survey, listed
+from mirnet_core.autodetect.kinds import label_kind
+from mirnet_core.autodetect.survey import Doubt, Hints, Survey, listed
 from mirnet_core.autodetect.tables import Found, fact_in
 from mirnet_core.datasets.cells import YES_NO, plain
-from mirnet_core.errors import MirnetError
 
 MAJORITY = "The labels are their majority, and a tie is unknown."
 _IN_HEADER = re.compile(
@@ -89,10 +88,12 @@ def _unnamed_raters(tables: list[Found], answers: dict[int, Answers], survey: Su
     if len(sides) > 1 and not settled:  # the parts of a split, whose faulty rows the reader names
         return {}
     if rivals and not settled and (len(rivals) == 2 or any(map(words.VERSION.within, titles.values()))):
-        raise MirnetError(
+        raise Doubt(
             f"{listed(titles.values())} label the same photos differently. If they are by different raters, add "
             "--read-as raters, or give each table a `rater` in a layout. If one is the right version, leave out the "
-            "others with --ignore FILE."
+            "others with --ignore FILE.",
+            "rater:",
+            Hints(read_as=("raters",)),
         )
     short = {at: tables[at].file.sheet or PurePosixPath(tables[at].file.file).stem for at in titles}
     return short if len(set(short.values())) == len(short) else titles

@@ -5,10 +5,9 @@ from collections import Counter
 from pathlib import PurePosixPath
 
 from mirnet_core.autodetect import words
-from mirnet_core.autodetect.survey import Survey, listed
+from mirnet_core.autodetect.survey import Doubt, Hints, Survey, listed
 from mirnet_core.autodetect.tables import Cells, Found, fact_in
 from mirnet_core.datasets.cells import YES_NO, plain
-from mirnet_core.errors import MirnetError
 
 _OVERLAP = 1.1  # folds may share a few photos, which the audit reports
 
@@ -16,6 +15,12 @@ _OVERLAP = 1.1  # folds may share a few photos, which the audit reports
 def with_splits(tables: list[Found], survey: Survey) -> list[Found]:
     splits, folds = [_split(found) for found in tables], [_fold(found) for found in tables]
     photos = [frozenset(found.reached) for found in tables]
+    for at, found in enumerate(tables):
+        if splits[at] and len(set(splits) - {""}) == 1 and not any(map(words.is_split, _names(found))):
+            is_all = photos[at] == frozenset().union(*photos)  # as "blood test.csv" may be
+            meaning = "no split, since it lists every photo" if is_all else f"your {splits[at]} split, by its name"
+            survey.guess(f"{found.title} is taken as {meaning}. The layout says so in the table's `split`.")
+            splits[at] = "" if is_all and folds[at] is None else splits[at]
     of = {side: [at for at, split in enumerate(splits) if split == side] for side in ("train", "validation", "test")}
     trained = frozenset().union(*(photos[at] for at in of["train"]))
 
@@ -29,9 +34,15 @@ def with_splits(tables: list[Found], survey: Survey) -> list[Found]:
             continue
         titles = listed(tables[at].title for at in of[side])
         if sum(map(len, parts)) > _OVERLAP * len(held_out):
-            raise MirnetError(
+            numbers = [re.findall(r"\d+", found.title) for found in tables]
+            others = [
+                each.file.file for at, each in enumerate(tables) if splits[at] and numbers[at] != numbers[of[side][0]]
+            ]
+            raise Doubt(
                 f"{titles}: these share photos, so they are several splits and not the folds of one. Keep one split, "
-                "and leave out the others' files with --ignore FILE."
+                "and leave out the others' files with --ignore FILE.",
+                "ignore:",
+                Hints(ignore=tuple(others)),
             )
         for at in of[side]:
             splits[at], folds[at] = "validation", folds[at] if named else parts.index(photos[at])

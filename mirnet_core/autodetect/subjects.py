@@ -5,11 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
 from mirnet_core.autodetect import words
-from mirnet_core.autodetect.labels import label_kind
+from mirnet_core.autodetect.kinds import label_kind
 from mirnet_core.autodetect.survey import Survey, listed
 from mirnet_core.autodetect.tables import Cells, Found, fact_of
-from mirnet_core.datasets.cells import identifier, plain, subject_key
-from mirnet_core.datasets.listing import MAX_PHOTOS, Name, original_names, subjects_in_names
+from mirnet_core.datasets.cells import checkbox_in, identifier, plain, subject_key
+from mirnet_core.datasets.listing import MAX_PHOTOS
+from mirnet_core.datasets.names import Name, original_names, subjects_in_names
 
 _MOST_PHOTOS = 20  # of a subject, on average. More share a site, a class or a study
 _FEW_PHOTOS = 10  # the same, where no word in the names says that a number is a person's
@@ -45,7 +46,8 @@ def subject_column(columns: Mapping[str, Cells], tables: list[Found], survey: Su
     if len(ids) > 1:
         others = listed(f'"{name}"' for name in ids if name != chosen)
         survey.guess(f'"{chosen}" is taken to name the person, and not {others}. The layout has it as columns.subject.')
-    return chosen
+    # The photos of one row are one person's, who is then known by the first one's name.
+    return chosen or next((found.photo_columns[0] for found in tables if found.photo_columns), "")
 
 
 def names_each_subject(cells: Cells, subjects: Cells) -> bool:
@@ -166,7 +168,7 @@ def _id_columns(columns: Mapping[str, Cells], tables: list[Found]) -> list[str]:
     redcap = [
         found.table.header[0]
         for found in tables
-        if any(words.REDCAP.are(name) or words.checkbox_in(name) for name in found.table.header)
+        if any(words.REDCAP.are(name) or checkbox_in(name) for name in found.table.header)
     ]
     # A bare id that never repeats may only number the rows.
     bare = [name for name in columns if words.ID_COLUMN.are(name) and _are_shared(_ids(name, tables))]

@@ -1,13 +1,18 @@
 """What the user has settled about a folder, and what autodetection has guessed or left out so far."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from mirnet_core.autodetect import words
 from mirnet_core.datasets.accounting import Reasons
 from mirnet_core.datasets.catalogue import Problem
 from mirnet_core.datasets.listing import relative
+from mirnet_core.datasets.tables import MAX_BYTES
+from mirnet_core.datasets.text import decode_text, likely_encodings, unicode_form
+from mirnet_core.errors import MirnetError
 
 GUESS = "assumption"  # the kind of problem that reports one
 SEVERAL = 0.05  # where fewer photos have two labels, those are slips
@@ -26,6 +31,14 @@ class Hints:
     labels: tuple[str, ...] = field(default=(), compare=False)  # to predict; they also narrow a written layout
     encoding: str = ""  # of the text files that are not in UTF-8 or UTF-16
     dates: bool = field(default=False, compare=False)  # are kept as covariates, for a table that is not shared
+
+
+class Doubt(MirnetError):
+    """Two readings are likely. `best` gives the likelier one, and the pattern `key` finds its lines in a layout."""
+
+    def __init__(self, message: str, key: str, best: Hints) -> None:
+        super().__init__(message)
+        self.key, self.best = key, best
 
 
 @dataclass
@@ -50,6 +63,8 @@ class Survey:
     problems: list[Problem] = field(default_factory=list)
     reasons: Reasons = field(default_factory=Reasons)
     tongue_found: bool = False  # among the classes, by the name that --tongue gave
+    encoding_used: bool = False
+    unknown_forms: list[Problem] = field(default_factory=list)  # errors, if nothing else gives labels or shapes
 
     def name(self, path: Path) -> str:
         return relative(path, self.folder)
@@ -63,8 +78,43 @@ class Survey:
     def guess(self, message: str) -> None:
         self.problems.append(Problem(GUESS, message))
 
+    def encoding_of(self, paths: Sequence[Path]) -> str:
+        """The encoding of the files that are not in UTF-8 or UTF-16. Empty if there is none."""
+        data = _not_unicode(paths)
+        return (self.hints.encoding or next(iter(likely_encodings(data)), "")) if data else ""
+
+    def note_encoding(self, paths: Sequence[Path], encoding: str, headings: Sequence[str] = ()) -> None:
+        """Print the encoding of files that are used as a guess. No detector is sure of a few words."""
+        self.encoding_used |= bool(encoding)
+        if not encoding or self.hints.encoding:
+            return
+        data, said = _not_unicode(paths), f"{self.name(paths[0])} is not in UTF-8"
+
+        def first_words(name: str) -> str:
+            return ", ".join(
+                [*dict.fromkeys(re.findall(r"\w*[^\x00-\x7f]\w*", (decode_text(data, name) or "")[:5000]))][:5]
+            )
+
+        likely = likely_encodings(data)
+        rivals = [name for name in likely if likely[name] > likely[encoding] / 10 and first_words(name)]
+        # Nearly any bytes are some Chinese text, so there a word that makes sense must bear the detector out.
+        if encoding == "gb18030" and len(rivals) > 1 and not words.is_known_chinese(decode_text(data, encoding) or ""):
+            readings = "; ".join(f"in {name} it says {first_words(name)}" for name in rivals)
+            message = f"{said}, and its encoding is in doubt: {readings}. Give the right one with --encoding."
+            raise Doubt(message, "encoding", Hints(encoding=encoding))
+        shown = f"its headings are {', '.join(headings[:6])}, and " * bool(headings)
+        self.guess(
+            f"{said}, so its encoding is taken as {encoding}: {shown}it says {first_words(encoding)}. If that is "
+            "garbled, give another with --encoding, such as gbk, big5, cp949 or cp1252."
+        )
+
     def leave(self, paths: Iterable[Path], reason: str) -> None:
         self.reasons.files |= dict.fromkeys(paths, reason)
+
+    def refuse(self, paths: Sequence[Path], form: str, advice: str) -> None:
+        """Leave out annotations in a form that no reader claims."""
+        self.warn_of(paths, f"it is {form}. {advice}")
+        self.unknown_forms.append(self.problems.pop())
 
     def warn_of(self, paths: Sequence[Path], reason: str) -> None:
         """Leave out files that may well hold photos, masks or labels."""
@@ -72,6 +122,11 @@ class Survey:
         more = f" and {len(paths) - 1:,} more {paths[0].suffix} files" if len(paths) > 1 else ""
         message = f"{self.name(paths[0])}{more}: not read. {reason[0].upper()}{reason[1:].removesuffix('.')}."
         self.problems.append(Problem("unread_file", message))
+
+
+def _not_unicode(paths: Sequence[Path]) -> bytes:
+    small = [path for path in paths[:200] if path.is_file() and path.stat().st_size <= MAX_BYTES]
+    return b"\n".join(data for data in map(Path.read_bytes, small) if not unicode_form(data) and data[:2] != b"PK")
 
 
 def listed(items: Iterable[str]) -> str:

@@ -10,15 +10,14 @@ from typing import Any, Literal, Self
 
 from mirnet_core.autodetect import words
 from mirnet_core.autodetect.survey import Survey
-from mirnet_core.datasets import cells
 from mirnet_core.datasets.catalogue import Problem
-from mirnet_core.datasets.cells import YES_NO, plain
+from mirnet_core.datasets.cells import SPLITS, YES_NO, checkbox_in, identifier, plain, sex
+from mirnet_core.datasets.export_rows import PHOTO
 from mirnet_core.datasets.exports import EXPORTS, identify_export
 from mirnet_core.datasets.layout import TableFile
-from mirnet_core.datasets.listing import Name, PhotoFinder
+from mirnet_core.datasets.names import Name, PhotoFinder
 from mirnet_core.datasets.tables import (
     HEADER_ROWS,
-    PHOTO,
     TABLE_SUFFIXES,
     Sheet,
     Table,
@@ -26,11 +25,13 @@ from mirnet_core.datasets.tables import (
     read_sheets,
     table_below,
     with_row_names,
+    without_unopened_forms,
 )
 from mirnet_core.errors import MirnetError
 
 _SAMPLE = 300  # rows that choose the photo column
 _MATCHES: tuple[Literal["name", "folder", "prefix"], ...] = ("name", "folder", "prefix")
+_DEEPLY_NESTED = re.compile(r'\[[\[{]|\{.*?": (?:\{|\[[\[{])')
 _MAY_BE_ANYTHING = (".txt", ".json", ".jsonl", ".lst", ".list")
 SUFFIXES = TABLE_SUFFIXES | {suffix for each in EXPORTS.values() if not each.per_photo for suffix in each.suffixes}
 
@@ -45,6 +46,7 @@ class Found:
     table: Table  # only its rows that name a photo
     photos: list[list[int]]  # for each of those rows
     lower: dict[str, str] = field(default_factory=dict)  # in a header of two rows, each name without its heading
+    photo_columns: tuple[str, ...] = ()  # if a row names several photos. The table is found once for each
 
     @property
     def title(self) -> str:
@@ -80,13 +82,17 @@ def find_tables(files: list[Path], finder: PhotoFinder, survey: Survey) -> list[
     tables, failures = list[Found](), []
     for path in files:
         name, is_table = path.relative_to(survey.folder).as_posix(), path.suffix.lower() not in _MAY_BE_ANYTHING
+        encoding = survey.encoding_of([path])
         try:
-            found = first_reading(survey.folder, name, finder)
+            found = first_reading(survey.folder, name, finder, encoding)
         except MirnetError as error:
             survey.leave([path], str(error).partition(": ")[2])
             failures += [str(error)] if is_table or words.CLASS_COLUMN.within(name) or words.MASK.within(name) else []
             continue
-        if found and (is_table or not all(_fits_by_chance(each, finder) for each in found)):
+        if any(map(_is_unknown_export, found)):
+            survey.refuse([path], "a nested JSON of no known tool", "Export shapes as COCO, and labels as CSV.")
+        elif found and (is_table or not all(_fits_by_chance(each, finder) for each in found)):
+            survey.note_encoding([path], encoding, found[0].table.header)
             tables += found
         elif is_table or found or path.suffix.lower() != ".txt":
             survey.warn_of([path], f"none of its columns names the photos, such as {finder.names[0]}")
@@ -108,27 +114,31 @@ def tables_in(folder: Path, file: TableFile, finder: PhotoFinder, ignore: Collec
         sheet = replace(sheet, rows=with_row_names(sheet.rows)) if row_names else sheet
         readings = (file.model_copy(update={"match": match, "row_names": row_names}) for match in _MATCHES)
         choices = (_best_table(sheet, reading, finder) for reading in readings)
-        if found := next(filter(None, choices), None):
-            yield found.with_keys(sheet=sheet.name if len(sheets) > 1 else "")
+        for found in next(filter(None, choices), []):
+            yield (found.without(sheet.spare) if sheet.spare else found).with_keys(sheet=sheet.name * (len(sheets) > 1))
 
 
 def name_lone_columns(tables: list[Found]) -> list[Found]:
-    """Lists without a header, such as crack_train.txt and spots_train.txt, are named for what they label."""
-    topics = {}
+    """Lists without a header are named for what they give, as list_eval_partition.txt and crack_train.txt are."""
+    topics, sides = {}, []
     for at, found in enumerate(tables):
         stem = PurePosixPath(found.file.file).stem
-        if found.table.header == [PHOTO, "class"] and (found.file.header or found.file.export == "list"):
+        if sorted(found.table.header) != ["class", PHOTO] or not (found.file.header or found.file.export):
+            continue
+        if words.SPLIT_LIST.within(stem) and not words.split_in(stem) and words.fold_in(stem) is None:
+            tables[at] = _renamed(found, "fold" if "fold" in stem.lower() else "split").with_keys(split="")
+        elif found.file.header or found.file.export == "list":
             topics[at] = re.sub(r"(?i)fold|\d", "", stem.replace(words.split_word(stem), "", 1)).strip(" _.-")
+            sides += [(found.file.split, found.file.fold, photo) for photo in found.reached]
     unfit = (words.RATER, words.VERSION, words.BATCH, words.TRAIN_AND_VALIDATION)
-    if len(set(topics.values())) < 2 or any(each.within(topic) for each in unfit for topic in topics.values()):
-        return tables
-    sides = [(tables[at].file.split, tables[at].file.fold, photo) for at in topics for photo in tables[at].reached]
-    if not all(topics.values()) or len(set(sides)) == len(sides):  # then they are the parts of one list
-        return tables
-    for at, topic in topics.items():
-        table = replace(tables[at].table, header=[PHOTO, topic])
-        tables[at] = replace(tables[at], table=table).with_keys(columns={topic: "class"})
+    are_topics = all(topic and not any(each.within(topic) for each in unfit) for topic in topics.values())
+    if are_topics and len(set(topics.values())) > 1 and len(set(sides)) < len(sides):  # or else parts of one list
+        return [_renamed(found, topics[at]) if at in topics else found for at, found in enumerate(tables)]
     return tables
+
+
+def _renamed(found: Found, name: str) -> Found:
+    return found.part({PHOTO: PHOTO, name: "class"}).with_keys(columns={name: "class"})
 
 
 def fact_of(column: str, columns: Mapping[str, Cells], tables: list[Found]) -> str:
@@ -139,51 +149,75 @@ def fact_of(column: str, columns: Mapping[str, Cells], tables: list[Found]) -> s
 
 def fact_in(name: str, counts: Cells) -> str:
     """Which of subject, split, fold, sex and age a column holds. Empty if none."""
-    values = {cells.plain(cell) for cell in counts if cells.identifier(cell)}
+    values = {plain(cell) for cell in counts if identifier(cell)}
     if not values or words.BOOKKEEPING.are(name):
         return ""
-    if all(words.split_in(value) for value in values) or (_is_flag(name) and values <= cells.YES_NO.keys()):
+    are_answers, are_digits = values <= YES_NO.keys(), "".join(values).isdigit()
+    if 2 * sum(map(words.is_split, values)) > len(values) or (_is_flag(name) and are_answers):
         return "split"
-    if words.FOLD_COLUMN.are(name) or (words.SPLIT_COLUMN.are(name) and all(value.isdigit() for value in values)):
-        return "fold"
-    if words.SPLIT_COLUMN.are(name) or 2 * sum(value in cells.SPLITS for value in values) > len(values):
-        return "split"
-    if words.SEX_COLUMN.are(name) or set(map(cells.sex, values)) == {"female", "male"}:
+    if words.SEX_COLUMN.are(name) or set(map(sex, values)) == {"female", "male"}:
         return "sex"
+    if are_answers and not are_digits:
+        return ""
+    if words.FOLD_COLUMN.are(name):
+        return "fold"
+    if words.SPLIT_COLUMN.are(name):
+        return "fold" if are_digits and not _coded_splits(counts) else "split"
     if words.AGE_COLUMN.are(name):
         return "age"
     # PT is also the prothrombin time, and physiotherapy.
-    is_measured = all(re.fullmatch(r"\d+([.,]\d+)?", value) for value in values) and not "".join(values).isdigit()
-    is_other = plain(name) == "pt" and (is_measured or values <= YES_NO.keys())
-    if words.RECORD_COLUMN.are(name) and len(values) > 1 and not is_other:
+    is_measured = all(re.fullmatch(r"\d+([.,]\d+)?", value) for value in values) and not are_digits
+    if words.RECORD_COLUMN.are(name) and len(values) > 1 and not (plain(name) == "pt" and (is_measured or are_answers)):
         return "subject"
-    return "subject" if words.SUBJECT_COLUMN.are(name) and not values <= cells.YES_NO.keys() else ""
+    return "subject" if words.SUBJECT_COLUMN.are(name) and not are_answers else ""
 
 
 def split_words(name: str, counts: Cells) -> dict[str, str]:
-    """The layout's `splits`, for cells such as train_set, or the 1 and 0 of a column called is_test."""
-    if _is_flag(name) and set(map(cells.plain, filter(None, counts))) <= cells.YES_NO.keys():
+    """The layout's `splits`, for cells such as train_set, for codes, or for the 1 and 0 of a column called is_test."""
+    if _is_flag(name) and set(map(plain, filter(None, counts))) <= YES_NO.keys():
         named = words.split_in(name)
         sides = ("test", "train") if named == "train" else ("train", named)
-        return {cell: sides[cells.YES_NO[cells.plain(cell)]] for cell in counts if cell}
-    own = [cell for cell in counts if cell and cells.plain(cell) not in cells.SPLITS]
-    return {cell: words.split_in(cell) for cell in own if words.split_in(cell) or not cells.identifier(cell)}
+        return {cell: sides[YES_NO[plain(cell)]] for cell in counts if cell}
+    own = words.splits_among(counts) | {cell: "" for cell in counts if cell and not identifier(cell)}
+    return {cell: side for cell, side in own.items() if plain(cell) not in SPLITS} | _coded_splits(counts)
 
 
-def first_reading(folder: Path, name: str, finder: PhotoFinder) -> list[Found]:
+def _coded_splits(counts: Cells) -> dict[str, str]:
+    """Two or three numbers of which one is much the commonest are a split, as CelebA's are. Folds are of one size."""
+    codes = [cell for cell, _ in counts.most_common() if identifier(cell)]
+    if (
+        len(codes) not in (2, 3)
+        or not "".join(map(plain, codes)).isdigit()
+        or counts[codes[0]] < 1.5 * counts[codes[1]]
+    ):
+        return {}
+    return {codes[0]: "train"} | dict(zip(sorted(codes[1:], reverse=True), ("test", "validation"), strict=False))
+
+
+def first_reading(folder: Path, name: str, finder: PhotoFinder, encoding: str = "") -> list[Found]:
     """The file as a tool's export, as a table, or as words between spaces: the first that names any photo."""
-    if export := identify_export(folder / name):
+    if export := identify_export(folder / name, encoding):
         try:
-            return list(tables_in(folder, TableFile(file=name, export=export), finder))
+            return list(tables_in(folder, TableFile(file=name, export=export, encoding=encoding), finder))
         except MirnetError:
             if export != "list":  # a list with a header is a table
                 raise
-    found = list(tables_in(folder, TableFile(file=name), finder))
+    found = list(tables_in(folder, TableFile(file=name, encoding=encoding), finder))
     if not any(each.photos for each in found) and not name.lower().endswith((".xlsx", ".xlsm")):
         with suppress(MirnetError):  # prose has quotes that are never closed
-            spaced = list(tables_in(folder, TableFile(file=name, separator=" "), finder))
+            spaced = list(tables_in(folder, TableFile(file=name, separator=" ", encoding=encoding), finder))
             return spaced if any(each.photos for each in spaced) else found
     return found
+
+
+def _is_unknown_export(found: Found) -> bool:
+    """Whether this is JSON whose rows have lists of objects or of points, or objects within objects."""
+    nested = sum(any(map(_DEEPLY_NESTED.match, row)) for _, row in found.table.rows)
+    return found.file.export == "json" and nested >= max(2, len(found.table.rows) / 5)
+
+
+def names_subject(column: str) -> bool:
+    return words.SUBJECT_COLUMN.are(column) or words.RECORD_COLUMN.are(column)
 
 
 def _has_row_names(sheet: Sheet, separator: str, finder: PhotoFinder) -> bool:
@@ -200,7 +234,7 @@ def _has_row_names(sheet: Sheet, separator: str, finder: PhotoFinder) -> bool:
     # Else it may be the last column that has no name.
     if (at := next((at for at, name in enumerate(header) if words.FILE_COLUMN.within(name)), None)) is not None:
         return bool(Name.parse(rows[1][at + 1]).suffix) and not Name.parse(rows[1][at]).suffix
-    is_id = words.ID_COLUMN.within(header[0]) or words.names_subject(header[0]) or words.PHOTO.within(header[0])
+    is_id = words.ID_COLUMN.within(header[0]) or names_subject(header[0]) or words.PHOTO.within(header[0])
     return not is_id and any(finder.find([row[0] for row in rows[1:]]))
 
 
@@ -218,7 +252,8 @@ def _note_changed_names(found: Found, finder: PhotoFinder, survey: Survey) -> No
             return
 
 
-def _best_table(sheet: Sheet, file: TableFile, finder: PhotoFinder) -> Found | None:
+def _best_table(sheet: Sheet, file: TableFile, finder: PhotoFinder) -> list[Found]:
+    """The sheet by the column that best names the photos, and by each further column that names other photos."""
     sample = sheet.rows[:HEADER_ROWS] + sheet.rows[HEADER_ROWS :: max(1, len(sheet.rows) // _SAMPLE)]
     ranked = []
     for column in range(max((len(row) for _, row in sample), default=0)):
@@ -239,23 +274,30 @@ def _best_table(sheet: Sheet, file: TableFile, finder: PhotoFinder) -> Found | N
         if rank >= 3 or (rank >= 0 and (2 * named > rows or (telling and 2 * reached > len(finder.names)))):
             ranked.append((named, rank, column, header_row, depth))
     if not ranked:
-        return None
+        return []
     most = max(named for named, *_ in ranked)
     *_, column, header_row, depth = max(ranked, key=lambda each: (2 * each[0] >= most, each[1], each[0], -each[2]))
-    return _found(sheet, file.model_copy(update={"header_rows": depth}), column, header_row, finder)
+    file = file.model_copy(update={"header_rows": depth})
+    tables = [_found(sheet, file, column, header_row, finder)]
+    for named, rank, other, *_ in ranked:
+        if named and rank >= 3 and other != column and header_row is not None:
+            further = _found(sheet, file, other, header_row, finder)
+            tables += [further] * all(further.reached.isdisjoint(each.reached) for each in tables)
+    names = tuple(each.file.photo for each in tables)
+    return [replace(each, photo_columns=names) for each in tables] if tables[1:] else tables
 
 
 def _rank(header: str, has_extensions: bool, match: str) -> int:
     """How strongly a column claims to name the photos. Below 0, it cannot."""
     if match != "name":
-        return 2 if words.names_subject(header) or words.ID_COLUMN.within(header) else -1
+        return 2 if names_subject(header) or words.ID_COLUMN.within(header) else -1
     if words.MASK.within(header) or words.AGE_COLUMN.are(header):
         return 0 if has_extensions else -1
     if has_extensions:
         return 4 + words.FILE_COLUMN.within(header)
     if words.FILE_COLUMN.within(header):
         return 3
-    if words.ID_COLUMN.within(header) or words.names_subject(header):
+    if words.ID_COLUMN.within(header) or names_subject(header):
         return 2
     return 0 if not header or words.ROW_NUMBER.are(header) else 1
 
@@ -296,6 +338,8 @@ def _found(sheet: Sheet, file: TableFile, column: int, header_row: int | None, f
         names = ["photo" if at == column else "class" if width == 2 else f"column_{at + 1}" for at in range(width)]
         file, rows = file.model_copy(update={"header": tuple(names)}), [(0, names), *rows]
     table = table_below(rows, header_row or 0, file.file, file.header_rows)
+    if any(map(checkbox_in, table.header)) and any(map(words.REDCAP.are, table.header)):
+        file, table = file.model_copy(update={"redcap": True}), without_unopened_forms(table, table.header[column])
     matches = finder.find([cells[column] for _, cells in table.rows], file.match)
     if file.match == "name":
         matches = [_beside(file, found, finder) if len(found) > 1 else found for found in matches]
@@ -317,4 +361,4 @@ def _beside(file: TableFile, namesakes: list[int], finder: PhotoFinder) -> list[
 
 
 def _is_flag(name: str) -> bool:
-    return cells.plain(name).removeprefix("is_").removeprefix("in_").removesuffix("_set") in cells.SPLITS
+    return plain(name).removeprefix("is_").removeprefix("in_").removesuffix("_set") in SPLITS

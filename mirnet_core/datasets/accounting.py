@@ -1,4 +1,4 @@
-"""What a layout leaves unread. Every file, sheet and column of a source is either used or listed here."""
+"""What a layout leaves unread. Every file, sheet, column and key of a source is either used or listed here."""
 
 import os
 from collections import defaultdict
@@ -8,9 +8,11 @@ from pathlib import Path, PurePosixPath
 
 from mirnet_core.datasets.catalogue import Catalogue
 from mirnet_core.datasets.cells import plain
+from mirnet_core.datasets.export_rows import SHAPES
 from mirnet_core.datasets.listing import Ignored, path_of, relative
 from mirnet_core.datasets.source import Listing
-from mirnet_core.datasets.tables import SHAPES, UNNAMED
+from mirnet_core.datasets.tables import UNNAMED
+from mirnet_core.errors import first_few
 from mirnet_core.imaging.io import find_files, is_junk, unreadable_folder
 
 _SHOWN = 3  # files of one kind
@@ -56,7 +58,12 @@ def not_read(listing: Listing, reasons: Reasons, catalogue: Catalogue | None = N
         return known or ("the layout ignores it" if path in ignored else "the layout finds no use for it")
 
     files = [NotRead(relative(path, folder), reason(path)) for path in find_files(folder) if path not in used]
-    return [*dict.fromkeys(_parts_of_tables(listing, reasons.columns)), *files, *_hidden(folder)]
+    return [
+        *dict.fromkeys(_parts_of_tables(listing, reasons.columns)),
+        *_unknown_keys(listing),
+        *files,
+        *_hidden(folder),
+    ]
 
 
 def summarise_not_read(entries: Collection[NotRead]) -> list[str]:
@@ -106,7 +113,7 @@ def _parts_of_tables(listing: Listing, reasons: Mapping[str, str]) -> Iterator[N
     for file, table in notes.tables:
         for at, name in enumerate(table.header):
             is_padding = name == f"{UNNAMED} {at + 1}" and not any(row[at] for _, row in table.rows)
-            if plain(name) not in used[table.origin] and not is_padding:
+            if plain(name) not in used[table.origin] and not is_padding and name not in table.sheet.spare:
                 yield NotRead(table.origin, why.get(plain(name), otherwise), f'column "{name}"')
         for number, _ in table.above:
             yield NotRead(table.origin, "above the header", f"row {number}")
@@ -116,6 +123,15 @@ def _parts_of_tables(listing: Listing, reasons: Mapping[str, str]) -> Iterator[N
     for task, name in notes.tasks.items():
         if task not in wanted:
             yield NotRead("", why.get(task, otherwise), f'task "{name}"')
+
+
+def _unknown_keys(listing: Listing) -> Iterator[NotRead]:
+    files = defaultdict(list)
+    for name, record in listing.exports.items():
+        for key in record.unknown_keys:
+            files[key].append(name)
+    for key, names in files.items():
+        yield NotRead(first_few(names, 1), "no key that is read in this format", f'key "{key}"')
 
 
 def _hidden(folder: Path) -> Iterator[NotRead]:

@@ -74,6 +74,12 @@ def items(cell: str, separator: str = "") -> list[str]:
     return [item.strip() for item in re.split(pattern, cell if inside is None else inside) if item.strip()]
 
 
+def checkbox_in(column: str) -> tuple[str, str] | None:
+    """The field and the choice of a REDCap checkbox: `signs___1`, or `Signs (choice=Cracks)`."""
+    found = re.fullmatch(r"(\w+?)___(\w+)", column) or re.fullmatch(r"(.+?)\s*\(choice='?(.+?)'?\)", column)
+    return (found[1], found[2]) if found else None
+
+
 def identifier(text: str) -> str:
     """A subject's id as written, or empty if the cell only says that it is unknown."""
     return "" if plain(text) in PLACEHOLDERS else re.sub(r"^(\d+)\.0+$", r"\1", text)

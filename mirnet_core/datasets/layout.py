@@ -43,6 +43,14 @@ def _export(name: str) -> str:
     return name
 
 
+def _encoding(name: str) -> str:
+    try:
+        "".encode(name or "utf-8")
+    except LookupError as error:
+        raise ValueError(f'there is no encoding "{name}". Give one such as gbk, big5, cp949 or cp1252.') from error
+    return name
+
+
 def _regular_expression(pattern: str) -> str:
     try:
         re.compile(pattern)
@@ -81,11 +89,12 @@ class TableFile(_Part):
     file: Place  # * stands for part of a name. Of an export that has a file for each photo, this is the folder
     export: Annotated[str, AfterValidator(_export)] = ""  # the tool's format, if the file is no plain table
     sheet: Word = ""  # of a workbook; else the first that has the photo column
-    encoding: str = ""  # of a text file; else detected
+    encoding: Annotated[str, AfterValidator(_encoding)] = ""  # of a text file that is not in UTF-8 or UTF-16
     separator: str = Field("", max_length=1)  # of a text file; else detected
     header: Annotated[tuple[Word, ...], OneOrMore] = ()  # the columns' names, if the file gives none
     header_rows: int = Field(1, ge=1, le=2)  # with 2, a column is named by the heading above it and its own
     row_names: bool = False  # the header has no cell for the first column, as R writes it
+    redcap: bool = False  # the boxes of a form that nobody filled in are unknown
     photo: Word = ""  # where this table's differs from columns.photo
     match: Literal["name", "folder", "prefix"] = "name"  # what the photo column holds of each photo
     split: Split | Literal["rest"] = ""  # of every row; rest is train for the photos that nothing else places

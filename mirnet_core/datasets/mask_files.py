@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageColor, ImageOps
 
+from mirnet_core.datasets.cells import plain
 from mirnet_core.datasets.exports import EXPORTS, PER_PHOTO, BadExport, read_export, reading
 from mirnet_core.datasets.shapes import Markup, Shape, Size, fill, is_tongue
 from mirnet_core.errors import MirnetError
@@ -176,7 +177,7 @@ def read_box(file: Markup, label: str, size: Size, orientation: int = 1, stored:
     in `read_mask`.
     """
     path, names = file.path, {shape.label for shape in file.boxes()}
-    wanted = {name for name in names if (name == label if label else len(names) == 1 or is_tongue(name))}
+    wanted = {name for name in names if (plain(name) == plain(label) if label else len(names) == 1 or is_tongue(name))}
     if not wanted:
         found = f"it has boxes of {', '.join(sorted(names))}" if names else "it has no box"
         raise BadMask(path, "no_box", f'{found}, and none of "{label or "tongue"}". Check box_label in the layout.')

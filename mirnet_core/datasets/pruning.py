@@ -10,16 +10,16 @@ from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
+import xmltodict
+
 from mirnet_core.datasets.cells import plain
 from mirnet_core.datasets.exports import EXPORTS
 from mirnet_core.datasets.layout import Layout, TableFile
-from mirnet_core.datasets.shapes import Shape
+from mirnet_core.datasets.shapes import MALFORMED, Faults, Markup
 from mirnet_core.datasets.tables import UNNAMED, Table, read_table
-from mirnet_core.files import decode_text
+from mirnet_core.datasets.text import decode_text
 
 _NO_PROPERTIES = b'<coreProperties xmlns="http://schemas.openxmlformats.org/package/2006/metadata/core-properties"/>'
-_COCO_IMAGE = {"id", "file_name", "width", "height", "license"}
-_MALFORMED = ValueError, LookupError, TypeError, AttributeError  # what a reader raises when a part is missing
 
 
 def pruned_table(folder: Path, entries: Sequence[TableFile], layout: Layout, columns: Collection[str]) -> bytes:
@@ -27,7 +27,7 @@ def pruned_table(folder: Path, entries: Sequence[TableFile], layout: Layout, col
     file = entries[0]
     data = (folder / file.file).read_bytes()
     if file.export:
-        return pruned_export(data, file.export, columns)
+        return pruned_export(data, file.export, columns, file.encoding)
     tables = [(entry, read_table(folder, entry, entry.photo or layout.columns.photo)) for entry in entries]
     sheets = {table.sheet.name: _rows(entry, table, columns) for entry, table in tables}
     if "" not in sheets:
@@ -39,43 +39,29 @@ def pruned_table(folder: Path, entries: Sequence[TableFile], layout: Layout, col
     text = StringIO()
     separator = file.separator or ("," if file.file.lower().endswith(".csv") else "\t")
     csv.writer(text, delimiter=separator, lineterminator="\n").writerows(sheets[""])
-    return text.getvalue().encode(file.encoding or "utf-8-sig")
+    return text.getvalue().encode("utf-8-sig")
 
 
-def pruned_export(data: bytes, export: str, columns: Collection[str]) -> bytes:
-    """An annotation tool's file without its other fields. One that the format itself needs, such as an id, stays."""
-
-    def is_read(name: str) -> bool:
-        return plain(name) in columns or plain(f"{name} field") in columns
-
-    def reading(text: str) -> list[object]:
-        return [
-            (
-                record.photo,
-                record.size,
-                None if record.shapes is None else list(map(_content, record.shapes)),
-                {name: cell for name, cell in record.fields.items() if is_read(name)},
-            )
-            for record in EXPORTS[export].read(text)
-        ]
-
-    text = original = decode_text(data) or ""
-    records = list(EXPORTS[export].read(text))
-    unread = sorted({name for record in records for name in record.fields if not is_read(name)})
-    if export == "coco":  # people add columns to its list of images, such as a patient's name
-        unread += sorted({key for image in json.loads(text)["images"] for key in image} - _COCO_IMAGE)
-    if not unread:
-        return data
-    if export == "list":
-        rows = ([cell if is_read(name) else "-" for name, cell in record.fields.items()] for record in records)
+def pruned_export(data: bytes, name: str, columns: Collection[str], encoding: str = "") -> bytes:
+    """A tool's file without unknown keys and unread fields. One that the format needs, such as an id, stays."""
+    export = EXPORTS[name]
+    content, unknown = export.parse(decode_text(data, encoding) or "")
+    original, records = content, list(export.read(content, Faults()))
+    fields = {(field, f"{field} field") for record in records for field in record.fields}
+    shapes = [shape for record in records for shape in record.shapes or []]
+    fields |= {(field, f"{shape.label} {field}") for shape in shapes for field in shape.attributes}
+    read = {field for field, column in fields if plain(field) in columns or plain(column) in columns}
+    unread = sorted({field for field, _ in fields} - read)
+    if unread and name == "list":
+        rows = ([cell if field in read else "-" for field, cell in record.fields.items()] for record in records)
         return "".join(f"{record.photo} {' '.join(row)}\n" for record, row in zip(records, rows, strict=True)).encode()
-    expected = reading(text)
-    for name in (*unread, *["completed_by"] * ("annotator" in unread)):  # Label Studio's key for that column
-        with suppress(*_MALFORMED):
-            shorter = _csv_without(text, name) if EXPORTS[export].suffixes == (".csv",) else _json_without(text, name)
-            if reading(shorter) == expected:
-                text = shorter
-    return data if text == original else text.encode()
+    expected = [_said(record, read) for record in records]
+    for field in (*unread, *["completed_by"] * ("annotator" in unread)):  # Label Studio's key for that column
+        with suppress(*MALFORMED):
+            shorter = _without(content, field)
+            if [_said(record, read) for record in export.read(shorter, Faults())] == expected:
+                content = shorter
+    return _written(content, export.suffixes[0]).encode() if unknown or content != original else data
 
 
 def without_embedded_photo(data: bytes) -> bytes:
@@ -83,9 +69,13 @@ def without_embedded_photo(data: bytes) -> bytes:
     return re.sub(rb'("imageData"\s*:\s*)"[^"]*"', rb"\1null", data)
 
 
-def _content(shape: Shape) -> tuple[object, ...]:
-    """All that a shape says. A mask's pixels are compared as they are encoded."""
-    return shape.label, shape.kind, shape.points.tolist(), getattr(shape.pixels, "args", None)
+def _said(record: Markup, read: set[str]) -> tuple[object, ...]:
+    """All that is read of a record. A mask's pixels are compared as they are encoded."""
+    shapes = record.shapes or []
+    drawn = [(each.label, each.kind, each.points.tolist(), getattr(each.pixels, "args", None)) for each in shapes]
+    answers = [record.fields, *(shape.attributes for shape in shapes)]
+    kept = [{field: own[field] for field in read & own.keys()} for own in answers]
+    return record.photo, record.size, record.shapes is None, drawn, kept
 
 
 def _rows(file: TableFile, table: Table, columns: Collection[str]) -> list[list[str]]:
@@ -128,25 +118,21 @@ def _workbook(sheets: dict[str, list[list[str]]]) -> bytes:
     return undated.getvalue()
 
 
-def _csv_without(text: str, name: str) -> str:
-    rows, result = csv.DictReader(StringIO(text, newline=None)), StringIO()
-    others = [column for column in rows.fieldnames or () if column != name]
-    writer = csv.DictWriter(result, others, extrasaction="ignore", lineterminator="\n")
+def _written(content: Any, suffix: str) -> str:
+    if suffix == ".xml":
+        return str(xmltodict.unparse(content))
+    if suffix == ".json":
+        return json.dumps(content, ensure_ascii=False) + "\n"
+    text = StringIO()
+    writer = csv.DictWriter(text, list(content[0]), extrasaction="ignore", lineterminator="\n")
     writer.writeheader()
-    writer.writerows(rows)
-    return result.getvalue()
-
-
-def _json_without(text: str, name: str) -> str:
-    try:
-        documents = [json.loads(text)]
-    except ValueError:  # JSON Lines
-        documents = [json.loads(line) for line in text.splitlines() if line.strip()]
-    return "".join(json.dumps(_without(each, name), ensure_ascii=False) + "\n" for each in documents)
+    for row in content:
+        writer.writerow({name: cell if isinstance(cell, str) else json.dumps(cell) for name, cell in row.items()})
+    return text.getvalue()
 
 
 def _without(value: Any, name: str) -> Any:
-    """Parsed JSON without this key at any depth, Label Studio's results of this name, or this cell of a row."""
+    """A parsed file without this key at any depth, the results or attributes of this name, or this cell of a row."""
     if isinstance(value, dict):
         return {key: _without(item, name) for key, item in value.items() if key != name}
     if not isinstance(value, list):
@@ -154,5 +140,7 @@ def _without(value: Any, name: str) -> Any:
     return [
         None if name == f"column_{at}" and not isinstance(item, list | dict) else _without(item, name)
         for at, item in enumerate(value, 1)
-        if not (isinstance(item, dict) and item.get("from_name") == name)
+        if not (
+            isinstance(item, dict) and (item.get("from_name") == name or ("value" in item and item.get("name") == name))
+        )
     ]

@@ -1,17 +1,36 @@
 """What an annotation tool says of one photo: its fields, and the shapes drawn on it."""
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+import csv
+from base64 import b64decode
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from io import BytesIO
 from pathlib import Path
+from typing import Any, Self
+from xml.parsers.expat import ExpatError
 
 import numpy as np
 from jaxtyping import Float
 from PIL import Image, ImageDraw
 
+from mirnet_core.datasets.cells import plain
 from mirnet_core.imaging.arrays import Mask
-from mirnet_core.imaging.io import MAX_PIXELS
+from mirnet_core.imaging.io import MAX_PIXELS, open_image
 
-TONGUE_NAMES = ("tongue", "舌", "舌头", "舌体")
+TONGUE_NAMES = ("tongue", "舌", "舌头", "舌体", "舌頭", "舌體")
+# What a reader raises at a file, or a part of one, that is not as its format promises.
+MALFORMED = (
+    OSError,
+    RecursionError,
+    ExpatError,
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    OverflowError,
+    csv.Error,
+)
 
 Size = tuple[int, int]
 
@@ -24,6 +43,7 @@ class Shape:
     kind: str  # polygon, rectangle, circle or mask; any other encloses no area
     points: Float[np.ndarray, "point 2"]  # x and y
     pixels: Callable[[], Mask] | None = None  # of a mask, whose top left corner is the first point
+    attributes: dict[str, Any] = field(default_factory=dict)  # the annotator's answers about this shape
 
     @property
     def is_box(self) -> bool:
@@ -31,7 +51,16 @@ class Shape:
 
     @property
     def is_outline(self) -> bool:
-        return self.kind in ("polygon", "circle", "mask")
+        return self.kind in ("circle", "mask") or (self.kind == "polygon" and len(self.points) > 2)
+
+    @property
+    def is_four_corners(self) -> bool:
+        """Whether this polygon is a box, upright or turned. In fractions, a turned one is a parallelogram."""
+        if self.kind != "polygon" or len(self.points) not in (4, 5):
+            return False
+        first, second, third, fourth, *closing = self.points
+        gaps = [first + third - second - fourth, *(point - first for point in closing)]
+        return bool((np.abs(gaps) <= 0.1 * np.ptp(self.points, 0)).all())
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,17 +68,70 @@ class Markup:
     """One annotation of one photo."""
 
     photo: str = ""  # empty in a file that is named after its photo
-    fields: dict[str, str] = field(default_factory=dict)  # as a table's cells, by column
+    fields: dict[str, Any] = field(default_factory=dict)  # about the whole photo
     shapes: list[Shape] | None = None  # None if nobody has drawn on the photo
     size: Size | None = None  # of the photo that they were drawn on, if the file says
     relative: bool = False  # points are fractions of the width and height, and not pixels
     path: Path = Path()
+    unknown_keys: Sequence[str] = ()  # of the whole file, which hold data
+    faults: Sequence[str] = ()  # of the whole file's parts
+
+    def with_corners_as_boxes(self) -> Self:
+        shapes = [replace(each, kind="rectangle") if each.is_four_corners else each for each in self.shapes or []]
+        return replace(self, shapes=shapes or self.shapes)
 
     def outlines(self, labels: Collection[str]) -> list[Shape]:
-        return [shape for shape in self.shapes or [] if shape.is_outline and shape.label in labels]
+        return [shape for shape in self.shapes or [] if shape.is_outline and plain(shape.label) in map(plain, labels)]
 
     def boxes(self) -> list[Shape]:
         return [shape for shape in self.shapes or [] if shape.is_box]
+
+
+class Faults(list[str]):
+    """What is wrong with the parts of one file. A bad part costs only itself."""
+
+    @contextmanager
+    def skipping(self, part: str) -> Iterator[None]:
+        try:
+            yield
+        except MALFORMED as error:
+            self.append(f"{part} is left out: {cause_of(error)}.")
+
+    def size(self, width: Any, height: Any, photo: str = "the photo") -> Size | None:
+        """The size that a file gives its photo. Without one, the photo's own counts."""
+        with suppress(ValueError, TypeError):
+            if 1 <= float(width) < 1e6 and 1 <= float(height) < 1e6:
+                return int(float(width)), int(float(height))
+        if width is not None:
+            self.append(f"the size of {photo} is given as {width} × {height}, so its own is used.")
+        return None
+
+
+def cause_of(error: Exception) -> str:
+    return f"{error} is missing" if isinstance(error, KeyError) else str(error)
+
+
+def as_points(numbers: Any) -> Float[np.ndarray, "point 2"]:
+    points = np.array(numbers, dtype=float).reshape(-1, 2)
+    if not points.size or not np.isfinite(points).all():
+        raise ValueError("it has no points, or points that are not numbers")
+    return points
+
+
+def centred_box(label: str, x: float, y: float, width: float, height: float) -> Shape:
+    return Shape(label, "rectangle", as_points([x - width / 2, y - height / 2, x + width / 2, y + height / 2]))
+
+
+def turned_about(origin: Any, offsets: np.ndarray, radians: float) -> Float[np.ndarray, "point 2"]:
+    """The points at `offsets` from `origin`, turned clockwise about it."""
+    return origin + offsets @ np.array([[np.cos(radians), np.sin(radians)], [-np.sin(radians), np.cos(radians)]])
+
+
+def embedded_mask(encoded: str) -> Mask:
+    """A PNG in Base64, or in a data URL. Its mask is what is not transparent, or else what is not black."""
+    with open_image(BytesIO(b64decode(encoded.rpartition(",")[2]))) as image:
+        opaque = np.asarray(image.convert("RGBA"))[..., 3] > 0
+        return np.asarray(image.convert("L")) > 0 if opaque.all() else opaque
 
 
 def is_tongue(name: str) -> bool:

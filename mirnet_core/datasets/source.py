@@ -14,8 +14,9 @@ from mirnet_core.datasets.annotations import Annotations
 from mirnet_core.datasets.catalogue import COVARIATE, Catalogue, Problem
 from mirnet_core.datasets.duplicates import SIGNATURE, signature
 from mirnet_core.datasets.layout import Layout
-from mirnet_core.datasets.listing import Name, PhotoFile, expanded, list_photos, path_of, relative
+from mirnet_core.datasets.listing import PhotoFile, expanded, list_photos, path_of, relative
 from mirnet_core.datasets.mask_files import BadMask, read_box, read_mask
+from mirnet_core.datasets.names import Name
 from mirnet_core.datasets.pack import Entry, Role, write_pack
 from mirnet_core.datasets.shapes import Markup
 from mirnet_core.imaging.arrays import Edges
@@ -37,7 +38,11 @@ class Listing:
         self.files, problems = list_photos(folder, self.layout)
         copies = [[name for name, _ in file.copies] for file in self.files]
         self.annotations = Annotations(folder, [file.name for file in self.files], self.layout, schema, copies)
-        self.problems = self.annotations.problems + problems
+        drawn = [each for file in self.files for each in (file.mask, file.box) if isinstance(each, Markup)]
+        drawn += [record for _, table in self.annotations.tables for record in table.sheet.records]
+        self.exports = {relative(record.path, folder): record for record in drawn}  # a record of each such file
+        faults = dict.fromkeys(f"{name}: {fault}" for name, record in self.exports.items() for fault in record.faults)
+        self.problems = self.annotations.problems + problems + [Problem("bad_part", fault) for fault in faults]
 
 
 def read_source(

@@ -2,7 +2,6 @@
 
 import csv
 import datetime
-import json
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -13,13 +12,15 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from zipfile import ZipFile
 
-from mirnet_core.datasets.cells import plain
+from mirnet_core.datasets.cells import YES_NO, checkbox_in, plain
+from mirnet_core.datasets.export_rows import export_rows
 from mirnet_core.datasets.exports import EXPORTS, BadExport, read_export
 from mirnet_core.datasets.layout import TableFile
 from mirnet_core.datasets.listing import files_in, relative
 from mirnet_core.datasets.shapes import Markup
+from mirnet_core.datasets.text import decode_text
 from mirnet_core.errors import MirnetError, suggest
-from mirnet_core.files import decode_text
+from mirnet_core.labels.table import NO
 
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xls", ".ods"})
 MAX_BYTES = 50_000_000
@@ -31,7 +32,8 @@ HEADER_ROWS = 50  # the header lies among so many first rows that are not empty
 _PADDING = 8  # empty columns that are kept, since they tell how a header fits its rows
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\x1a\0"))
 UNNAMED = "unnamed"
-PHOTO, SHAPES = "photo", "shapes"  # an export's columns, beside its own fields
+_FORM_STATUS = re.compile(r"(?:.*_)?complete\??(?:\.\d+)?")  # the column that ends each of REDCap's forms
+_NO_ANSWER = re.compile(r"redcap_.*|event_name|repeat_inst.*|data_access_group|survey_.*|.*_timestamp|(?:.*_)?id")
 _END = "endofthetable"  # letters alone, so that no separator splits it
 
 Row = tuple[int, list[str]]  # its number as a spreadsheet shows it, and its cells
@@ -44,6 +46,9 @@ class Sheet:
     hidden: bool = False
     files: dict[int, str] = field(default_factory=dict)  # by row, where each row is a file
     unread: dict[str, str] = field(default_factory=dict)  # such files that gave no row, with the reason
+    records: list[Markup] = field(default_factory=list)  # of an export, with its `clashing` and `spare` columns
+    clashing: set[str] = field(default_factory=set)
+    spare: set[str] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
@@ -81,10 +86,26 @@ def read_table(folder: Path, file: TableFile, photo_column: str, ignore: Collect
         if headers := [at for at, cells in enumerate(top) if plain(photo_column) in map(plain, _named(cells))]:
             table = table_below(rows, max(headers, key=lambda at: len(set(top[at]) - {""})), origin, file.header_rows)
             others = tuple(other.name for other in every if other is not each and other.rows)
+            table = without_unopened_forms(table, photo_column) if file.redcap else table
             return replace(table, sheet=each, other_sheets=others)
     seen = list(file.header) or [cell for each in sheets for _, cells in each.rows[:2] for cell in cells if cell]
     hint = suggest(photo_column, seen[:30]) if seen else "The table is empty."
     raise MirnetError(f'{origin}: no column is called "{photo_column}". {hint}')
+
+
+def without_unopened_forms(table: Table, photo_column: str) -> Table:
+    """REDCap exports a form that nobody opened as incomplete, with every box unchecked. Empty those boxes."""
+    rows, names, start = [(number, list(row)) for number, row in table.rows], list(map(plain, table.header)), 1
+    for end in (at for at, name in enumerate(names) if _FORM_STATUS.fullmatch(name)):
+        form = [
+            at for at in range(start, end) if names[at] != plain(photo_column) and not _NO_ANSWER.fullmatch(names[at])
+        ]
+        boxes, start = [at for at in form if checkbox_in(table.header[at])], end + 1
+        for _, row in rows:
+            answered = any(row[at] and (at not in boxes or YES_NO.get(plain(row[at])) != NO) for at in form)
+            if not answered and plain(row[end]) in ("", "0", "incomplete"):
+                row[:] = ["" if at in boxes else cell for at, cell in enumerate(row)]
+    return replace(table, rows=rows)
 
 
 def with_row_names(rows: list[Row]) -> list[Row]:
@@ -138,36 +159,35 @@ def read_sheets(folder: Path, file: TableFile, ignore: Collection[str] = ()) -> 
         return list(_read_workbook(data, origin))
     text = decode_text(data, file.encoding)
     if text is None:
-        raise MirnetError(f"{origin}: not text in {file.encoding or 'UTF-8, UTF-16 or GBK'}. Save it as CSV UTF-8.")
+        raise MirnetError(
+            f"{origin}: not text in {file.encoding or 'UTF-8'}. Save it as CSV UTF-8, or name its encoding."
+        )
     return [Sheet("", _split_text(text, file.separator, origin))]
 
 
 def _read_export(folder: Path, file: TableFile, ignore: Collection[str]) -> Sheet:
-    """An export as a sheet, with a row for each markup. Its `shapes` cell lists the classes that were drawn."""
+    """An export as a sheet, with a row for each record. Fields that differ only in case or spaces are one column."""
     export, records, unread = EXPORTS[file.export], list[Markup](), {}
     if export.per_photo:
         for path, name in files_in(folder, file.file, export.suffixes, ignore).items():
             try:
                 photo = str(PurePosixPath(name).with_suffix(""))
-                records += [replace(record, photo=photo) for record in read_export(path, file.export)]
+                records += [replace(record, photo=photo) for record in read_export(path, file.export, file.encoding)]
             except BadExport as error:
                 unread[relative(path, folder)] = error.reason
     else:
         try:
-            records = read_export(folder / file.file, file.export)
+            records = read_export(folder / file.file, file.export, file.encoding)
         except BadExport as error:
             raise MirnetError(f"{file.file}: {error.reason}") from error
-    drawn = any(record.shapes for record in records)
-    rows = [{PHOTO: record.photo} if record.photo else {} for record in records]
-    for row, record in zip(rows, records, strict=True):
-        if drawn and record.shapes is not None:
-            row[SHAPES] = json.dumps(sorted({shape.label for shape in record.shapes}), ensure_ascii=False)
-        row |= {f"{name} field" if name in row else name: cell for name, cell in record.fields.items()}
-    header = list(dict.fromkeys(name for row in rows for name in row))
+    found, spellings = export_rows(records), dict[str, str]()
+    rows = [{spellings.setdefault(plain(name), name): cell for name, cell in row.items()} for row in found.rows]
+    header = list(spellings.values())
     _check_size(len(rows), len(header), file.file)
     lines = [header, *([row.get(name, "") for name in header] for row in rows)]
+    numbered = [(number, list(map(_text, line))) for number, line in enumerate(lines)]
     files = {number: relative(record.path, folder) for number, record in enumerate(records, 1) if export.per_photo}
-    return Sheet("", [(number, list(map(_text, line))) for number, line in enumerate(lines)], False, files, unread)
+    return Sheet("", numbered, False, files, unread, records, found.clashing, found.spare)
 
 
 def _split_text(text: str, separator: str, origin: str) -> list[Row]:

@@ -1,12 +1,15 @@
 """Reading a folder without training, as the study around the working directory would."""
 
 import gc
+import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mirnet_core.autodetect.draft import recognise, written_down
+from mirnet_core.autodetect.draft import OWN_LAYOUT, recognise, save_draft, written_down
 from mirnet_core.autodetect.inspection import Inspection, inspect
 from mirnet_core.autodetect.survey import Hints
+from mirnet_core.datasets.catalogue import Problem
 from mirnet_core.datasets.duplicates import cluster_numbers
 from mirnet_core.errors import MirnetError
 from mirnet_core.evaluation.raters import agreement
@@ -23,6 +26,11 @@ def check_folder(folder: Path, hints: Hints) -> tuple[Inspection, dict[str, Any]
     else:
         draft = recognise(folder, None, hints=hints)
     result = inspect(folder, draft, would_train_alone(folder))
+    if not result.usable and folder not in sources and not (folder / OWN_LAYOUT).is_file():
+        errors = " ".join(problem.message for problem in result.problems if problem.fatal)
+        columns = re.findall(r'column "(.+?)"', errors)
+        key = "|".join([*map(re.escape, columns), *["split"] * ("split" in errors)]) or "^(photos|tables):"
+        result = replace(result, problems=[*result.problems, Problem("draft", save_draft(draft, folder, key), True)])
     catalogue = result.catalogue
     if not catalogue or not len(catalogue.ratings):
         return result, None

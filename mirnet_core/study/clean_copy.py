@@ -4,13 +4,16 @@ import os
 import shutil
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from mirnet_core.datasets.accounting import read_columns, used_files
 from mirnet_core.datasets.appending import by_name
+from mirnet_core.datasets.exports import PER_PHOTO
 from mirnet_core.datasets.listing import photos_and_masks
 from mirnet_core.datasets.pruning import pruned_export, pruned_table, without_embedded_photo
+from mirnet_core.datasets.shapes import MALFORMED
 from mirnet_core.datasets.source import Listing
 from mirnet_core.errors import MirnetError, first_few
 from mirnet_core.imaging.io import PHOTO_SUFFIXES
@@ -32,8 +35,11 @@ def write_clean_copy(listing: Listing, target: Path, as_they_are: Collection[str
     for name in progress(wanted, "copying", unit="file"):
         if name in tables:
             content = pruned_table(folder, tables[name], layout, columns)
-        elif name.lower().endswith(".json"):
-            content = pruned_export(_stripped(files[name]), "labelme", columns)
+        elif (export := PER_PHOTO.get(files[name].suffix.lower())) in ("labelme", "voc"):
+            encoding = next((each.encoding for each in layout.tables if each.export == export), "")
+            content = _stripped(files[name])
+            with suppress(*MALFORMED):  # reading the copy names the fault
+                content = pruned_export(content, export, columns, encoding)
         else:
             content = _stripped(files[name])
         _write(target / name, content)

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from mirnet_core.autodetect import words
 from mirnet_core.autodetect.draft import Draft, describe, schema_yaml, yaml_text
-from mirnet_core.autodetect.labels import label_kind
+from mirnet_core.autodetect.kinds import label_kind
 from mirnet_core.autodetect.survey import GUESS, listed
 from mirnet_core.datasets.catalogue import Problem
 from mirnet_core.datasets.cells import items, plain
+from mirnet_core.datasets.export_rows import SHAPES
 from mirnet_core.datasets.layout import Layout
 from mirnet_core.datasets.listing import expanded
-from mirnet_core.datasets.tables import SHAPES, read_table
+from mirnet_core.datasets.tables import read_table
 from mirnet_core.errors import MirnetError
 from mirnet_core.labels.schema import Schema
 from mirnet_core.params.nesting import assign, round_trip_yaml

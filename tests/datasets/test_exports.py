@@ -13,7 +13,9 @@ from mirnet_core.errors import MirnetError
 from tests.datasets.folders import block_mask, checked, labels, read, write_files, write_photos
 
 SIZE, SHARE = np.array([48, 40]), pytest.approx(block_mask().mean())
-TONGUE, CRACK = np.array([[16, 8], [39, 8], [39, 23], [16, 23]]), np.array([[20, 10], [24, 10], [24, 14], [20, 14]])
+# The fifth point makes an outline of what would be a box.
+TONGUE = np.array([[16, 8], [39, 8], [39, 23], [16, 23], [16, 15]])
+CRACK = np.array([[20, 10], [24, 10], [24, 14], [20, 14]])
 DRAWN = {"a": {"tongue": TONGUE, "crack": CRACK}, "b": {"tongue": TONGUE}, "c": {"crack": CRACK}}
 CLASSES = ["tongue", "crack"]
 
@@ -26,7 +28,7 @@ def folder(tmp_path):
 
 def labelme(boxes, drawn=DRAWN, **more):
     def shape(label, points):
-        kind, points = ("rectangle", points[::2]) if boxes else ("polygon", points)
+        kind, points = ("rectangle", points[[0, 2]]) if boxes else ("polygon", points)
         return {"label": label, "points": points.tolist(), "shape_type": kind}
 
     sizes = {"imageWidth": 48, "imageHeight": 40} | more
@@ -35,7 +37,7 @@ def labelme(boxes, drawn=DRAWN, **more):
 
 def yolo(boxes):
     def line(label, points):
-        numbers = np.array([points.mean(0), np.ptp(points, 0)]) if boxes else points
+        numbers = np.array([points[:4].mean(0), np.ptp(points, 0)]) if boxes else points
         return " ".join(map(str, [CLASSES.index(label), *(numbers / SIZE).ravel()])) + "\n"
 
     files = {f"labels/{stem}.txt": "".join(line(*each) for each in shapes.items()) for stem, shapes in DRAWN.items()}
@@ -44,7 +46,7 @@ def yolo(boxes):
 
 def voc(boxes):
     def thing(label, points):
-        corners = zip(("xmin", "ymin", "xmax", "ymax"), points[::2].ravel(), strict=True)
+        corners = zip(("xmin", "ymin", "xmax", "ymax"), points[[0, 2]].ravel(), strict=True)
         outline = "".join(f"<x{n}>{x}</x{n}><y{n}>{y}</y{n}>" for n, (x, y) in enumerate(points, 1))
         box = f"<bndbox>{''.join(f'<{key}>{value}</{key}>' for key, value in corners)}</bndbox>"
         return f"<object><name>{label}</name>{box}{'' if boxes else f'<polygon>{outline}</polygon>'}</object>"
@@ -105,14 +107,14 @@ def label_studio_csv(boxes):
 
 def create_ml(boxes):
     def box(points):
-        return dict(zip(("x", "y", "width", "height"), [*points.mean(0), *np.ptp(points, 0).tolist()], strict=True))
+        return dict(zip(("x", "y", "width", "height"), [*points[:4].mean(0), *np.ptp(points, 0).tolist()], strict=True))
 
     things = {s: [{"label": label, "coordinates": box(points)} for label, points in DRAWN[s].items()] for s in DRAWN}
     return {"_annotations.createml.json": [{"image": f"{s}.jpg", "annotations": things[s]} for s in DRAWN]}
 
 
 def box_table(boxes):
-    rows = [[f"{s}.jpg", 48, 40, label, *points[::2].ravel()] for s in DRAWN for label, points in DRAWN[s].items()]
+    rows = [[f"{s}.jpg", 48, 40, label, *points[[0, 2]].ravel()] for s in DRAWN for label, points in DRAWN[s].items()]
     return {"_annotations.csv": [["filename", "width", "height", "class", "xmin", "ymin", "xmax", "ymax"], *rows]}
 
 

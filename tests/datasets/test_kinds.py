@@ -8,7 +8,7 @@ import openpyxl
 import pytest
 
 from mirnet_core.autodetect.draft import recognise
-from mirnet_core.autodetect.labels import label_kind
+from mirnet_core.autodetect.kinds import label_kind
 from mirnet_core.autodetect.survey import Hints
 from mirnet_core.errors import MirnetError
 from mirnet_core.labels.schema import Schema

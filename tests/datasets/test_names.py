@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mirnet_core.datasets import listing
+from mirnet_core.datasets import names
 from tests.datasets.folders import labels, read, write_files, write_photos
 
 FOLDERS = st.lists(st.sampled_from("abcde"), max_size=3)
@@ -14,10 +14,10 @@ PATHS = st.builds(lambda folders, name: "/".join([*folders, name]), FOLDERS, st.
 @settings(derandomize=True, max_examples=100, deadline=None, database=None)
 @given(st.lists(PATHS, min_size=10, max_size=30, unique=True), st.lists(PATHS, min_size=1, max_size=8))
 def test_the_index_of_namesakes_finds_what_comparing_every_one_finds(photos, cells):
-    quick = listing.NameIndex(photos).match(cells)
+    quick = names.NameIndex(photos).match(cells)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(listing, "_FEW", len(photos))
-        assert quick == listing.NameIndex(photos).match(cells)
+        patch.setattr(names, "_FEW", len(photos))
+        assert quick == names.NameIndex(photos).match(cells)
 
 
 @pytest.mark.parametrize("cell", ["photos/s{}/tongue.jpg", "D:\\clinic\\s{}\\tongue.jpg", "tongue.jpg"])

@@ -10,7 +10,7 @@ from mirnet_core.autodetect.draft import recognise
 from mirnet_core.autodetect.subjects import subject_in_name
 from mirnet_core.autodetect.survey import Hints, Survey
 from mirnet_core.datasets.duplicates import connected, subject_pairs
-from mirnet_core.datasets.listing import subjects_in_names
+from mirnet_core.datasets.names import subjects_in_names
 from mirnet_core.datasets.source import Listing
 from tests.datasets.folders import assert_reads_back, checked, write_files, write_photos
 

@@ -1,0 +1,79 @@
+"""An export's records as the rows of a table: the photo, the drawn classes, its fields, and its shapes' attributes."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from mirnet_core.datasets.cells import YES_NO, identifier, plain
+from mirnet_core.datasets.shapes import Markup
+
+PHOTO, SHAPES = "photo", "shapes"  # an export's columns, beside its own fields
+_OF_THE_TOOL = ("occluded", "rotation", "track_id", "keyframe")  # attributes that CVAT gives every shape
+
+Answers = dict[str, dict[str, list[Any]]]  # of one photo's shapes, by attribute and then by class
+
+
+@dataclass(frozen=True)
+class ExportRows:
+    """An attribute has a column, such as `colour`, and one for each class that has it, such as `tongue colour`."""
+
+    rows: list[dict[str, str]]
+    clashing: set[str]  # the attributes to which one photo's shapes give different answers
+    spare: set[str]  # the columns that only repeat others: those of the classes or, if it clashes, the attribute's
+
+
+def export_rows(records: Sequence[Markup]) -> ExportRows:
+    answers, drawn = list(map(_answers, records)), any(record.shapes for record in records)
+    clashing = {name for own in answers for name, by_class in own.items() if len(_merged(by_class)) > 1}
+    cells = [(label, name, given) for own in answers for name in own for label, given in own[name].items()]
+    by_class = {f"{label} {name}": name for label, name, _ in cells}
+    lists = {(label, name) for label, name, given in cells if len(given) > 1}
+    rows = []
+    for record, own in zip(records, answers, strict=True):
+        row: dict[str, Any] = {PHOTO: record.photo} if record.photo else {}
+        classes = sorted({shape.label for shape in record.shapes or []})
+        if drawn and record.shapes is not None:
+            row[SHAPES] = classes
+        # A photo without a shape of the class has none of the answers that such shapes list.
+        fields: dict[str, Any] = {
+            f"{label} {name}": [] for label, name in sorted(lists) if classes and label not in classes
+        }
+        for name in own:
+            fields[name] = _merged(own[name])[-1]
+            for label, given in own[name].items():
+                listed = [item for answer in given for item in (answer if isinstance(answer, list) else [answer])]
+                fields[f"{label} {name}"] = listed if (label, name) in lists else given[0]
+        for name, value in record.fields.items():
+            fields[name] = _distinct([fields[name], value])[-1] if name in fields else value
+        row |= {f"{name} field" if name in row else name: value for name, value in fields.items()}
+        rows.append({name: _cell(value) for name, value in row.items()})
+    return ExportRows(rows, clashing, clashing | {column for column in by_class if by_class[column] not in clashing})
+
+
+def _answers(record: Markup) -> Answers:
+    given: Answers = defaultdict(lambda: defaultdict(list))
+    for shape in record.shapes or []:
+        for name, value in shape.attributes.items():
+            if name not in _OF_THE_TOOL and value != {} and identifier(_cell(value)):
+                given[name][shape.label].append(value)
+    return {name: {label: _distinct(values) for label, values in given[name].items()} for name in given}
+
+
+def _merged(by_class: dict[str, list[Any]]) -> list[Any]:
+    """The different answers of all classes. A yes comes last."""
+    values = {_cell(value): value for given in by_class.values() for value in given}
+    return [values[cell] for cell in sorted(values, key=lambda cell: YES_NO.get(plain(cell), 0))]
+
+
+def _distinct(values: list[Any]) -> list[Any]:
+    """Each answer once. To a question of yes or no, one shape's yes is the photo's."""
+    by_cell = {plain(_cell(value)): value for value in values}
+    if by_cell.keys() <= YES_NO.keys():
+        return [by_cell[max(by_cell, key=YES_NO.__getitem__)]]
+    return list(by_cell.values())
+
+
+def _cell(value: Any) -> str:
+    return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
