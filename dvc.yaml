@@ -58,6 +58,7 @@ stages:
       - data/fit/labels.npz
       - data/fit/records.csv
       - data/fit/ratings.npz
+      - data/fit/cameras.json
       - data/fit/hashes.npy
       - data/fit/schema.json
       - data/test
@@ -169,6 +170,7 @@ stages:
     deps:
       - data/code/correct.json
       - data/fit/photos.zip
+      - data/fit/cameras.json
       - data/masks.zip
     outs:
       - models/colour

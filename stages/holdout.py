@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from mirnet_core.datasets.cameras import declared_cameras
 from mirnet_core.datasets.catalogue import summarise
 from mirnet_core.datasets.holdout import Pool, hold_out, read_suggested
 from mirnet_core.datasets.settings import HoldoutSettings
@@ -21,6 +22,7 @@ def main() -> None:
     sides = hold_out(pool.records, pool.copies, read_params(HoldoutSettings), pool.labelled, read_suggested(Path()))
 
     pool.write(sides.fit, paths.FIT_PHOTOS, paths.FIT_LABELS, paths.FIT_RECORDS, paths.FIT_RATINGS)
+    write_json(paths.FIT_CAMERAS, declared_cameras(pool.records[sides.fit]))
     np.save(paths.FIT_HASHES, pool.training_hashes(sides))
     write_json(paths.FIT_SCHEMA, schema.without_names().model_dump(mode="json"))
     pool.write(sides.test, paths.TEST_PHOTOS, paths.TEST_LABELS, paths.TEST_RECORDS, paths.TEST_RATINGS)

@@ -16,6 +16,7 @@ FIT_PHOTOS = Path("data/fit/photos.zip")
 FIT_LABELS = Path("data/fit/labels.npz")
 FIT_RECORDS = Path("data/fit/records.csv")
 FIT_RATINGS = Path("data/fit/ratings.npz")
+FIT_CAMERAS = Path("data/fit/cameras.json")  # the name of each photo's
 FIT_HASHES = Path("data/fit/hashes.npy")
 FIT_SCHEMA = Path("data/fit/schema.json")
 TEST_PHOTOS = Path("data/test/photos.zip")
