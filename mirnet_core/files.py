@@ -15,12 +15,10 @@ from tempfile import mkdtemp
 from typing import Any, Self
 
 import numpy as np
-from charset_normalizer import from_bytes
 
 from mirnet_core.errors import MirnetError
 
 SCRATCH = ".mirnet.partial"
-_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 
 
 @contextmanager
@@ -125,17 +123,6 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def decode_text(data: bytes, encoding: str = "") -> str | None:
-    """The first encoding that fits wins: a table's few words are too little for a vote, which misreads short GBK."""
-    allowed = [encoding] if encoding else _ENCODINGS
-    fitting = from_bytes(data, cp_isolation=allowed, threshold=10, preemptive_behaviour=False)
-    return (
-        str(min(fitting, key=lambda match: (match.encoding != "utf_8", match.encoding == "cp1252")))
-        if fitting
-        else None
-    )
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ from mirnet_core.autodetect.labels import Labelling
 from mirnet_core.autodetect.survey import listed
 from mirnet_core.autodetect.tables import Found, first_reading
 from mirnet_core.autodetect.words import CLASS_COLUMN
-from mirnet_core.datasets.annotations import LabelReader, completed
 from mirnet_core.datasets.cells import PLACEHOLDERS, identifier, items, plain
-from mirnet_core.datasets.listing import Name, PhotoFinder
+from mirnet_core.datasets.label_cells import LabelReader, completed
+from mirnet_core.datasets.names import Name, PhotoFinder
 from mirnet_core.errors import MirnetError
 from mirnet_core.evaluation.metrics import Outcome
 from mirnet_core.labels.schema import Schema

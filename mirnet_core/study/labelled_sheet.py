@@ -8,7 +8,8 @@ from pathlib import Path, PurePosixPath
 
 from mirnet_core.datasets.appending import by_name
 from mirnet_core.datasets.layout import Layout, TableFile
-from mirnet_core.datasets.listing import Name, photos_and_masks
+from mirnet_core.datasets.listing import photos_and_masks
+from mirnet_core.datasets.names import Name
 from mirnet_core.datasets.tables import read_table
 from mirnet_core.errors import MirnetError
 
