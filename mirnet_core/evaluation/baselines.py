@@ -64,7 +64,8 @@ def colour_regression(
     """
     statistics = statistics.astype(np.float64)
     mean, scale = statistics.mean(0), np.hypot(statistics.std(0), LEAST_SD)
-    model = LogisticRegression(C=INVERSE_PENALTY, solver="newton-cholesky").fit((statistics - mean) / scale, answers)
+    standardised = ((statistics - mean) / scale).astype(np.float32)  # which halves the time
+    model = LogisticRegression(C=INVERSE_PENALTY, solver="newton-cholesky").fit(standardised, answers)
     weights = model.coef_ / scale
     biases = model.intercept_ - weights @ mean
     if len(weights) == 1:  # of two classes, scikit-learn leaves out the first one's row of zeros

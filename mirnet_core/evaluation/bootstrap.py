@@ -6,7 +6,6 @@ from typing import TypeAlias
 
 import numpy as np
 from jaxtyping import Bool, Shaped
-from scipy.special import betaincinv
 
 from mirnet_core.evaluation.metrics import ConfusionCounts, Decisions, Outcome, Weights, headline, macro
 from mirnet_core.labels.schema import Schema
@@ -16,7 +15,7 @@ Subjects: TypeAlias = Shaped[np.ndarray, " photo"]  # the same value for all pho
 Interval: TypeAlias = dict[str, float]  # `low` and `high`
 
 DRAWS = 1000
-DRAWS_AT_ONCE = 100  # bounds the memory
+WEIGHTS_AT_ONCE = 100_000  # draws times photos, which bounds the memory
 
 
 def bootstrap(statistics: Callable[[Weights], Mapping[str, np.ndarray]], subjects: Subjects) -> dict[str, Interval]:
@@ -86,6 +85,8 @@ def share_interval(right: Bool[np.ndarray, " photo"], subjects: Subjects) -> Int
 
 def exact_interval(share: float, count: float) -> Interval:
     """Clopper and Pearson's interval for a share of `count` independent photos."""
+    from scipy.special import betaincinv  # slow to import, and most who import this module do not need it
+
     right, wrong = share * count, (1 - share) * count
     low = betaincinv(right, wrong + 1, 0.025) if right > 0 else 0
     high = betaincinv(right + 1, wrong, 0.975) if wrong > 0 else 1
@@ -96,8 +97,10 @@ def resample(subjects: Subjects) -> Iterator[Weights]:
     """How often each photo is drawn. The seed is fixed, so a model and its baselines meet the same draws."""
     distinct, subject_of = np.unique(subjects, return_inverse=True)
     generator, count = np.random.default_rng(0), max(len(distinct), 1)
-    for _ in range(DRAWS // DRAWS_AT_ONCE):
-        yield generator.multinomial(count, np.full(count, 1 / count), DRAWS_AT_ONCE)[:, subject_of].astype(float)
+    at_once = max(1, WEIGHTS_AT_ONCE // max(1, len(subjects)))
+    for done in range(0, DRAWS, at_once):
+        draws = generator.multinomial(count, np.full(count, 1 / count), min(at_once, DRAWS - done))
+        yield draws[:, subject_of].astype(float)
 
 
 def middle_95(draws: np.ndarray) -> Interval:

@@ -41,7 +41,7 @@ def _roc_auc(truth: LabelTruth, scores: LabelScores, subjects: Subjects, draws: 
     if not rarer:
         return dict.fromkeys(("value", "low", "high"), np.nan)
     area = float(np.clip(roc_auc(truth, scores, np.ones(len(truth))), 0, 1))
-    variance = np.nanvar([roc_auc(truth, scores, weights) for weights in draws])
+    variance = np.nanvar(np.concatenate([roc_auc(truth, scores, weights) for weights in draws]))
     # The added terms bring the count down to the rarer side's subjects as the area nears 1, where no draw differs.
     effective = (area * (1 - area) + 0.25 / rarer) / (variance + 0.25 / rarer**2)
     return {"value": area} | exact_interval(area, effective)

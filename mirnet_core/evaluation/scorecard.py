@@ -19,7 +19,6 @@ from mirnet_core.evaluation.metrics import (
     by_label,
     calibration_error,
     calibration_floor,
-    label_f1,
     macro,
     ratio,
     summarise,
@@ -158,7 +157,6 @@ def effects(scored: Scored, schema: Schema) -> Figures:
             # Only the decisions are known for a variant, and PR-AUC needs its probabilities.
             "figures": summarise(truth, replace(outcome, decisions=decisions), schema) | {"macro_pr_auc": np.nan},
             "difference": macro_f1_gain(truth, decisions, outcome.decisions, scored.subjects),
-            "label_f1": dict(zip(schema.ids, label_f1(truth, decisions).tolist(), strict=True)),
         }
         for name, decisions in variants.items()
     }
@@ -190,34 +188,28 @@ def _test_detail(schema: Schema, fit: Cohort, test: Cohort, bundle: Outcome, ban
     baselines = {name: test.score(outcome) for name, outcome in guesses.items()}
     internal = everything.internal()
 
-    def beside_baselines(values: pd.Series, whole: Scored, rivals: dict[str, Scored]) -> Figures:
-        parts = {name: rival.by(values) for name, rival in rivals.items()}
-        return {
-            value: with_intervals(part, schema)
-            | {"calibration": calibration(part, schema), "coverage": coverage(part, schema)}
-            | {"baselines": {name: _figures(parts[name][value], schema) for name in rivals}}
-            for value, part in whole.by(values).items()
+    sources, external = {}, {}
+    for source, part in everything.by(everything.records["source"]).items():
+        rivals = {name: scored.where(everything.records["source"] == source) for name, scored in baselines.items()}
+        sources[source] = with_intervals(part, schema) | {
+            "calibration": calibration(part, schema),
+            "coverage": coverage(part, schema),
+            "baselines": {name: _figures(rival, schema) for name, rival in rivals.items()},
         }
-
-    sources, external = everything.records["source"], {}
-    for source, part in everything.by(sources.where(everything.records["role"] == "external")).items():
-        rivals = {name: scored.where(sources == source) for name, scored in baselines.items()}
-        external[source] = {
-            "accuracy": accuracy_by_label(part, schema),
-            "subgroups": by_subgroup([part], rivals, subgroups(part.records), schema),
-        }
+        if (part.records["role"] == "external").all():
+            external[source] = {
+                "accuracy": accuracy_by_label(part, schema),
+                "subgroups": by_subgroup([part], rivals, subgroups(part.records), schema),
+            }
     internal_baselines = {name: scored.internal() for name, scored in baselines.items()}
     return {
         "test": with_intervals(internal, schema)
         | _diagnostics(internal, schema)
         | {"accuracy": accuracy_by_label(internal, schema)}
         | {"baselines": {name: against(internal, scored, schema) for name, scored in internal_baselines.items()}},
-        "sources": beside_baselines(sources, everything, baselines),
+        "sources": sources,
         "external": external,
-        "subgroups": {
-            str(trait): beside_baselines(values, internal, internal_baselines)
-            for trait, values in bands.loc[internal.outcome.rows].items()
-        },
+        "subgroups": by_subgroup([internal], internal_baselines, bands.loc[internal.outcome.rows], schema),
     }
 
 

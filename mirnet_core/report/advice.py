@@ -120,7 +120,7 @@ def _poor_photos(study: Study) -> Step | None:
         return None
     faults = ", ".join(f"{fault}: {count:,}" for fault, count in study.faults.items())
     text = f"{study.poor_photos:,} photos are poor ({faults}). metrics/measurements.csv names them under warnings."
-    return Step(f"{text} Retake or remove them, and read your folder again.", f"mirnet add {_source(study)} PATH")
+    return Step(f"{text} Retake those that you can, and add the folder again.", f"mirnet add {_source(study)} PATH")
 
 
 def _camera(study: Study) -> Step | None:

@@ -12,6 +12,7 @@ from cycler import cycler
 from jaxtyping import Float
 from matplotlib import style
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 
 METRICS = {
@@ -80,7 +81,8 @@ def render(draw: Callable[[Figure], None], caveats: Sequence[str]) -> str:
     """Draw a figure as SVG. It carries its caveats, since it will be pasted elsewhere."""
     with style.context(["default", STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")  # the font here only measures the text
-        figure = Figure()
+        figure = Figure(dpi=72)
+        FigureCanvasSVG(figure)  # or the text would be measured for a bitmap too
         draw(figure)
         box = figure.get_tightbbox()
         if caveats:
