@@ -1,4 +1,4 @@
-"""Simulated faults of lighting. They act on whole photos, and share no code with the correction's own examples."""
+"""Simulated faults of lighting, and simulated cameras. They act on whole photos, and share no code with the methods."""
 
 from collections.abc import Callable
 from functools import partial
@@ -45,10 +45,7 @@ def linear_gains(photo: Photo, rng: np.random.Generator) -> Photo:
 
 def white_balance(photo: Photo, rng: np.random.Generator) -> Photo:
     """A white balance wrong by 30 to 80 mired either way, with a green or magenta tint, acting on cone responses."""
-    to_cones = BRADFORD @ RGB_TO_XYZ
-    light = _white(DAYLIGHT + rng.choice([-1, 1]) * rng.uniform(30, 80), tint=rng.uniform(-0.01, 0.01))
-    gains = (BRADFORD @ light) / (BRADFORD @ _white(DAYLIGHT, tint=0))
-    matrix = np.linalg.inv(to_cones) @ np.diag(gains) @ to_cones
+    matrix = _lamp(rng.choice([-1, 1]) * rng.uniform(30, 80), tint=rng.uniform(-0.01, 0.01))
     return _record(to_encoded(cv2.transform(LINEAR[photo], matrix)), rng)
 
 
@@ -73,6 +70,28 @@ FAULTS: dict[str, Fault] = {
     "sRGB gains + even haze": lambda photo, rng: even_haze(srgb_gains(photo, rng), rng),
     "shading": shading,
 }
+
+
+def camera(photo: Photo, mired: float, tint: float, stops: float, gamma: float, s_curve: float = 0) -> Photo:
+    """A camera with a fixed white balance, exposure and tone curve. `s_curve` is the share of a smoothstep in that."""
+    light = cv2.transform(LINEAR[photo], 2**stops * _lamp(mired, tint))
+    tones = to_encoded(light.clip(0, 1)) ** gamma
+    return to_bytes((1 - s_curve) * tones + s_curve * tones**2 * (3 - 2 * tones))
+
+
+CAMERAS: dict[str, Callable[[Photo], Photo]] = {
+    "warm, dim and flat": partial(camera, mired=40, tint=0, stops=-0.8, gamma=0.8),
+    "cool and steep": partial(camera, mired=-40, tint=0, stops=-0.1, gamma=1.3),
+    "green and dim, with an S-curve": partial(camera, mired=0, tint=0.01, stops=-0.5, gamma=1, s_curve=0.5),
+    "slightly cool and dim": partial(camera, mired=-12, tint=0, stops=-0.2, gamma=1),
+}
+
+
+def _lamp(mired: float, tint: float) -> np.ndarray:
+    """The matrix on linear light for a lamp that is this much warmer and greener than daylight."""
+    to_cones = BRADFORD @ RGB_TO_XYZ
+    gains = (BRADFORD @ _white(DAYLIGHT + mired, tint)) / (BRADFORD @ _white(DAYLIGHT, tint=0))
+    return np.linalg.inv(to_cones) @ np.diag(gains) @ to_cones
 
 
 def _white(mired: float, tint: float) -> np.ndarray:

@@ -1,15 +1,22 @@
 """Learn what the study's photos usually look like, and record each photo's colour correction."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import compress
 from statistics import median
 
+import numpy as np
+
 from mirnet_core.datasets.pack import MaskPack, PhotoPack
-from mirnet_core.evaluation.colour import before_after
+from mirnet_core.errors import first_few
+from mirnet_core.evaluation.colour import before_after, describe_curve
+from mirnet_core.files import read_json
+from mirnet_core.imaging.arrays import Mask, Photo
+from mirnet_core.imaging.camera_matching import FEWEST_OF_A_CAMERA, NO_CURVE, Swatches, stacked, swatches_of
 from mirnet_core.imaging.chart import ChartFit, find_chart
-from mirnet_core.imaging.colour_fitting import FEWEST_PHOTOS, fit_corrector
+from mirnet_core.imaging.colour_fitting import FEWEST_PHOTOS, fit_cameras, fit_corrector
 from mirnet_core.imaging.colour_reference import Surroundings, survey
-from mirnet_core.imaging.correction import Correction, CorrectSettings, save_corrections
+from mirnet_core.imaging.correction import SWATCHES_FILE, Correction, Corrector, CorrectSettings, save_corrections
 from mirnet_core.imaging.sheets import save_picture
 from mirnet_core.progress import map_threaded, warn
 from stages.support import paths
@@ -18,34 +25,62 @@ from stages.support.running import read_params, run
 CHARTED_SHARE = 0.95  # a few charts may be hidden or missed
 
 
+@dataclass(frozen=True)
+class Look:
+    """What lies around one tongue, as each photo's light and as its camera are judged."""
+
+    around: Surroundings | None
+    swatches: Swatches | None
+
+
 def main() -> None:
     settings = read_params(CorrectSettings)
     photos, masks = PhotoPack(paths.FIT_PHOTOS), MaskPack(paths.MASKS)
-
-    def look(row: int) -> tuple[ChartFit | None, Surroundings | None, Surroundings | None]:
-        """A photo's chart, and its surroundings as they were taken and as that chart corrects them."""
-        if not settings.chart and not settings.any_step:
-            return None, None, None
-        photo = photos.photo(row)
-        chart = find_chart(photo) if settings.chart else None
-        around = survey(photo, masks[row]) if settings.any_step else None
-        return chart, around, survey(chart.apply(photo), masks[row]) if chart and settings.any_step else around
-
-    charts, as_taken, as_charted = zip(*map_threaded(look, len(photos), "correct"), strict=True)
     # The classifier learns colours from the labelled sources, so their light is the one to aim for.
     trained_on = [entry.role == "train" for entry in photos.entries]
+
+    def look(photo: Photo, mask: Mask) -> Look:
+        return Look(survey(photo, mask) if settings.any_step else None, swatches_of(photo, mask))
+
+    def first_look(row: int) -> tuple[ChartFit | None, Look]:
+        photo = photos.photo(row)
+        return find_chart(photo) if settings.chart else None, look(photo, masks[row])
+
+    def look_through(firsts: Sequence[Correction], looks: Sequence[Look]) -> list[Look]:
+        def again(row: int) -> Look:
+            unchanged = firsts[row] == Correction()
+            return looks[row] if unchanged else look(Corrector.apply(photos.photo(row), firsts[row]), masks[row])
+
+        return list(map_threaded(again, len(photos), "correct"))
+
+    charts, looks = zip(*map_threaded(first_look, len(photos), "look"), strict=True)
     by_chart = use_charts(list(compress(charts, trained_on)) or charts)
-    charts, surveys = (charts, as_charted) if by_chart else ((None,) * len(photos), as_taken)
-    corrector = fit_corrector(compress(surveys, trained_on), settings).model_copy(update={"by_chart": by_chart})
-    if settings.any_step and not corrector.reference and not all(charts):
+    names = read_json(paths.FIT_CAMERAS) if settings.cameras and not by_chart else [""] * len(photos)
+    if by_chart:
+        firsts = [Correction(chart=chart) for chart in charts]
+        looks = look_through(firsts, looks)
+    known = match_cameras(looks, names, trained_on, settings)
+    if not by_chart:
+        firsts = [
+            Correction(camera=known.cameras[name].curve if name in known.cameras else known.curve_for(each.swatches))
+            for name, each in zip(names, looks, strict=True)
+        ]
+        looks = look_through(firsts, looks)
+
+    reference = fit_corrector(compress((each.around for each in looks), trained_on), settings).reference
+    corrector = known.model_copy(update={"reference": reference, "by_chart": by_chart})
+    if settings.any_step and not reference and not all(first.chart for first in firsts):
         warn(
             f"Colours are left as they are: fewer than {FEWEST_PHOTOS} training photos show anything around the "
             "outline. For photos that are already cut out, set every key of `correct` to false in params.yaml."
         )
-    pairs = zip(charts, surveys, strict=True)
-    corrections = [Correction(chart=chart) if chart else corrector.judge(around) for chart, around in pairs]
+    corrections = [
+        first if first.chart else corrector.judge(each.around, first.camera)
+        for first, each in zip(firsts, looks, strict=True)
+    ]
     corrector.save(paths.COLOUR)
     save_corrections(paths.CORRECTIONS, (f"{entry.source}/{entry.name}" for entry in photos.entries), corrections)
+    np.save(paths.CORRECTIONS / SWATCHES_FILE, stacked(each.swatches for each in looks))
     save_picture(paths.COLOUR_REVIEW / "before_after.jpg", before_after(photos, corrections))
 
 
@@ -57,6 +92,20 @@ def use_charts(charts: Sequence[ChartFit | None]) -> bool:
         outcome = f"Median ΔE left: {median(errors):.1f}." if used else "None is used, so that all are treated alike."
         print(f"{len(errors):,} of {len(charts):,} training photos show a colour chart. {outcome}")
     return used
+
+
+def match_cameras(
+    looks: Sequence[Look], names: Sequence[str], trained_on: Sequence[bool], settings: CorrectSettings
+) -> Corrector:
+    """A corrector that knows the home camera, and the declared cameras if any of them differs from it."""
+    home, cameras = fit_cameras(stacked(each.swatches for each in looks), names, trained_on)
+    if home and (small := sorted(set(names) - set(cameras))) and len(set(names)) > 1:
+        warn(f"{first_few(small)}: under {FEWEST_OF_A_CAMERA} photos, which is too few to match a camera's colours.")
+    if all(camera.curve == NO_CURVE for camera in cameras.values()):
+        return Corrector(settings=settings, home=home)
+    for name, camera in cameras.items():
+        print(f"{name}, {camera.photos:,} photos: {describe_curve(camera.curve)}.")
+    return Corrector(settings=settings, home=home, cameras=cameras)
 
 
 if __name__ == "__main__":

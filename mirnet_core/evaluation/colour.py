@@ -8,6 +8,7 @@ from skimage.color import deltaE_ciede2000, rgb2lab
 
 from mirnet_core.datasets.pack import PhotoPack
 from mirnet_core.imaging.arrays import Crops, Photo
+from mirnet_core.imaging.camera_matching import NO_CURVE, CameraCurve
 from mirnet_core.imaging.correction import Correction, Corrector
 from mirnet_core.imaging.sheets import contact_sheet, thumbnail
 
@@ -41,12 +42,23 @@ def before_after(photos: PhotoPack, corrections: Sequence[Correction]) -> Photo:
     return contact_sheet(tiles, captions, columns=6)
 
 
+def describe_curve(curve: CameraCurve) -> str:
+    """What a camera's curve does to a tongue of the usual colour, in words and in CIELAB units."""
+    if curve == NO_CURVE:
+        return "colours are left as they are"
+    change = (rgb2lab(curve.apply(TEST_CARD)) - rgb2lab(TEST_CARD))[0, 0]
+    words = ("darker", "lighter"), ("less red", "redder"), ("bluer", "yellower")
+    steps = [f"{pair[int(step > 0)]} by {abs(step):.1f}" for pair, step in zip(words, change, strict=True)]
+    return f"a typical pink is made {steps[0]}, {steps[1]} and {steps[2]} (CIELAB units)"
+
+
 def _describe(correction: Correction) -> str:
     if correction.chart:
         return f"by its chart, Delta E {correction.chart.delta_e:.1f}"
     gains = correction.red, correction.green, correction.blue
     haze = correction.veil + correction.glare
     steps = {
+        "camera": correction.camera != NO_CURVE,
         f"haze {haze:.0%}": haze > 0,
         "RGB " + " ".join(f"{gain:.2f}" for gain in gains): gains != (1, 1, 1),
         "shading": correction.slope_x or correction.slope_y,

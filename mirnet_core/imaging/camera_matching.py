@@ -36,7 +36,7 @@ MID_GREY = 0.55
 CLIPPED, MOST_CLIPPED = 0.98, 0.2  # a swatch is left out if it reaches this value in this share of the photos
 
 # The fit's priors, as standard deviations. Of each pair or list of choices, the photos choose the likeliest.
-CURVE_SD = np.array([1, 1, 1, 0.15, 0.05, 0.25])
+CURVE_SD = np.array([1, 1, 1, 0.15, 0.1, 0.25])
 MISFITS = (0.05, 0.1, 0.2, 0.4, 0.8)  # what no curve explains, in the home photos' standard deviations
 SHADOWS = (0, 0.3)  # how much deeper or shallower the shadows are, under lamps that stand elsewhere
 MOST_CHANCE = 22.5  # χ² with six degrees of freedom exceeds this once in a thousand

@@ -4,6 +4,7 @@ The photos' surroundings are varied by simulated faults of lighting, and a small
 """
 
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -14,6 +15,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPRegressor
 from threadpoolctl import threadpool_limits
 
+from mirnet_core.imaging.batches import find_batches
+from mirnet_core.imaging.camera_matching import FEWEST_OF_A_CAMERA, NO_CURVE, Camera, HomeCamera, Swatches, has_swatches
 from mirnet_core.imaging.colour_reference import SWATCHES, ColourReference, Layer, Surroundings, tint
 from mirnet_core.imaging.correction import GLARE_GAMMA, HAZE_GAMMA, Corrector, CorrectSettings, add_haze, remove_haze
 
@@ -23,8 +26,8 @@ ROUND = 5000  # examples made at once
 PHOTOS_A_ROUND, ROUNDS = 20, (5, 40)
 SCHEDULE = ((0.003, 8), (0.0003, 2))  # learning rate, epochs
 SWATCH_NOISE = 0.01
-# Of haze, cast and shading. Skin and lips alone read as this much in about 3 of 1,000 clinic photos each.
-LEAST_TOLERANCES = (0.065, 0.1, 0.075)
+# Of haze, cast and shading. Skin and lips alone read as this much in about 2 of 1,000 clinic photos each.
+LEAST_TOLERANCES = (0.075, 0.11, 0.09)
 USUAL_TONGUES = (0.01, 0.99)  # quantiles
 
 # Errors are weighted about as they show on a tongue. The rows are the amount and the kind of haze;
@@ -56,11 +59,28 @@ def fit_corrector(surveys: Iterable[Surroundings | None], settings: CorrectSetti
         tolerances=LEAST_TOLERANCES,
         tongue_tints=_plain(np.quantile([tint(photo.tongue) for photo in usual], USUAL_TONGUES, axis=0)),
     )
-    # What it reads into sound photos that it has not seen is its error. So the fewer the photos,
-    # or the less alike their surroundings, the less is corrected.
-    error = np.median([reference.read(photo).sizes for photo in usual[:held_back]], axis=0)
-    tolerances = tuple(np.maximum(2 * error, LEAST_TOLERANCES).round(6).tolist())
-    return Corrector(settings=settings, reference=reference.model_copy(update={"tolerances": tolerances}))
+    return Corrector(settings=settings, reference=reference.tolerating(usual[:held_back]))
+
+
+def fit_cameras(
+    swatches: Swatches, names: Sequence[str], trained_on: Sequence[bool]
+) -> tuple[HomeCamera | None, dict[str, Camera]]:
+    """The home camera, which took the most training photos, and each camera that has enough photos for a curve.
+
+    If none took enough training photos, all of them together are the home camera.
+    """
+    usable, cameras = has_swatches(swatches), np.array(names)
+    training = usable & np.array(trained_on)
+    counts = Counter(cameras[usable].tolist())
+    sizeable = {name: usable & (cameras == name) for name, count in counts.most_common() if count >= FEWEST_OF_A_CAMERA}
+    at_home = next((rows for rows in sizeable.values() if training[rows].all()), training)
+    if at_home.sum() < FEWEST_OF_A_CAMERA:
+        return None, {}
+    home = HomeCamera.fit(swatches[at_home], find_batches(swatches[at_home]))
+    return home, {
+        name: Camera.of(swatches[rows], NO_CURVE if rows is at_home else home.match(swatches[rows]))
+        for name, rows in sizeable.items()
+    }
 
 
 def _is_usual(photos: Sequence[Surroundings]) -> np.ndarray:

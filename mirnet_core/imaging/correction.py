@@ -3,7 +3,7 @@
 import csv
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, fields, replace
+from dataclasses import astuple, dataclass, fields, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeAlias
 
@@ -13,6 +13,7 @@ from pydantic import Field
 
 from mirnet_core.files import read_json, replacing, write_json
 from mirnet_core.imaging.arrays import Box, Mask, Photo
+from mirnet_core.imaging.camera_matching import NO_CURVE, Camera, CameraCurve, HomeCamera, Swatches, swatches_of
 from mirnet_core.imaging.chart import ChartFit, find_chart
 from mirnet_core.imaging.colour_reference import MOST_GAIN, ColourReference, Surroundings, survey
 from mirnet_core.settings import Settings, Versioned
@@ -28,6 +29,7 @@ GLARE_GAMMA = 2.2  # linear light, as in a fogged lens: shadows are lifted far m
 CORRECTOR_FILE = "corrector.json"
 
 TABLE_FILE = "corrections.csv"
+SWATCHES_FILE = "swatches.npy"  # of each photo, after its chart or its camera's curve
 
 
 class CorrectSettings(Settings):
@@ -39,16 +41,17 @@ class CorrectSettings(Settings):
     illuminant: bool = Field(True, description="remove colour casts")
     shading: bool = Field(True, description="even out light that falls from one side")
     chart: bool = Field(True, description="correct by a 24-patch colour chart, if nearly all training photos show one")
+    cameras: bool = Field(True, description="bring each source, camera or site to the colours of the largest")
 
     @property
     def any_step(self) -> bool:
-        """Whether anything is judged from the surroundings."""
+        """Whether each photo's own light is judged from its surroundings."""
         return self.dehaze or self.illuminant or self.shading
 
 
 @dataclass(frozen=True)
 class Correction:
-    """All that is done to one photo, in this order. The defaults change nothing."""
+    """All that is done to one photo: its camera's curve, then the numbers in their order. The defaults do nothing."""
 
     veil: float = 0.0  # the share of haze that is mixed into the sRGB values
     glare: float = 0.0  # the share of haze that is mixed into linear light
@@ -59,20 +62,33 @@ class Correction:
     slope_y: float = 0.0
     centre_x: float = 0.5  # where brightness is kept, as a share of the photo's width and height
     centre_y: float = 0.5
+    camera: CameraCurve = NO_CURVE
     chart: ChartFit | None = None  # takes the place of all the others
 
+    @property
+    def of_own_light(self) -> bool:
+        """Whether the photo's surroundings showed haze, a cast or shading."""
+        return replace(self, camera=NO_CURVE, chart=None) != Correction()
 
-NUMBERS = [field.name for field in fields(Correction) if field.name != "chart"]
+
+NUMBERS = [field.name for field in fields(Correction) if field.name not in ("camera", "chart")]
+CAMERA_COLUMNS = [f"camera_{field.name}" for field in fields(CameraCurve)]
 CHART_COLUMNS = [f"chart_{field.name}" for field in fields(ChartFit)]
 
 
 class Corrector(Versioned):
-    """Corrects photos as the classifier's training photos were: by a chart, or towards the light of the `reference`."""
+    """Corrects photos as the classifier's training photos were.
+
+    A chart does all. Without one, a photo is brought to the `home` camera by the curve of the camera that took it, and
+    then, if its own light is bad, to that of the `reference`.
+    """
 
     format: int = Field(3, ge=1, strict=True)  # 1 knew no charts, and 2 does not say whether it learned with them
     settings: CorrectSettings
     reference: ColourReference | None = None
     by_chart: bool = False
+    home: HomeCamera | None = None
+    cameras: dict[str, Camera] = {}  # by name. None is listed if no camera has a curve
 
     def save(self, folder: Path) -> None:
         write_json(folder / CORRECTOR_FILE, self.model_dump())
@@ -85,7 +101,19 @@ class Corrector(Versioned):
         chart = find_chart(photo) if self.by_chart or self._may_have_learned_with_charts else None
         if chart and (self.by_chart or self._suits_reference(chart, photo, mask)):
             return Correction(chart=chart)
-        return self.judge(survey(photo, mask) if self.reference else None)
+        curve = self.curve_for(swatches_of(photo, mask) if len(self.cameras) > 1 else None)
+        return self.judge(survey(curve.apply(photo), mask) if self.reference else None, curve)
+
+    def curve_for(self, swatches: Swatches | None) -> CameraCurve:
+        """The curve of the camera that took a photo. If several may have, it is their curves' weighted mean."""
+        cameras = list(self.cameras.values())
+        if len(cameras) == 1:
+            return cameras[0].curve
+        if not cameras or self.home is None or swatches is None:
+            return NO_CURVE
+        chances = self.home.recognise(swatches, cameras)
+        chances[chances < 0.1 * chances.max()] = 0  # so that a clear case gets exactly its camera's curve
+        return CameraCurve.of(np.average([astuple(camera.curve) for camera in cameras], axis=0, weights=chances))
 
     def warnings(self, photo: Photo, correction: Correction) -> list[str]:
         """The code of a warning, if this photo's correction may be unlike that of the training photos."""
@@ -110,10 +138,10 @@ class Corrector(Versioned):
         cast_before, cast_after = (self.reference.read(around).sizes[1] for around in (as_taken, charted))
         return bool(cast_after <= max(cast_before, self.reference.tolerances[1]))
 
-    def judge(self, around: Surroundings | None) -> Correction:
-        """The correction that brings these surroundings to the reference's light."""
+    def judge(self, around: Surroundings | None, curve: CameraCurve = NO_CURVE) -> Correction:
+        """The correction that brings these surroundings, which are through the `curve`, to the reference's light."""
         if self.reference is None or around is None:
-            return Correction()
+            return Correction(camera=curve)
         haze, log_gains, slope = self.reference.faults(around)
         numbers = [*(haze * self.settings.dehaze), *np.exp(log_gains * self.settings.illuminant)]
         if self.settings.shading and slope.any():
@@ -123,7 +151,7 @@ class Corrector(Versioned):
         correction = Correction(*rounded)
         with_cast = replace(correction, red=1.0, green=1.0, blue=1.0)
         before, after = (self.apply(around.tongue, each) for each in (with_cast, correction))
-        return with_cast if self.reference.discolours(before, after) else correction
+        return replace(with_cast if self.reference.discolours(before, after) else correction, camera=curve)
 
     @staticmethod
     def apply(photo: Photo, correction: Correction, part: Box | None = None) -> Photo:
@@ -138,7 +166,7 @@ class Corrector(Versioned):
         levels = remove_haze(np.arange(256) / 255, correction.veil, HAZE_GAMMA)
         levels = remove_haze(levels, correction.glare, GLARE_GAMMA)
         table = to_bytes(np.outer(levels, (correction.red, correction.green, correction.blue)))
-        corrected = cv2.LUT(photo, table[None])
+        corrected = cv2.LUT(correction.camera.apply(photo), table[None])
         if correction.slope_x or correction.slope_y:
             down = _ramp(height, correction.slope_y, correction.centre_y)[rows]
             across = _ramp(width, correction.slope_x, correction.centre_x)[columns]
@@ -161,9 +189,9 @@ def save_corrections(folder: Path, names: Iterable[str], corrections: Iterable[C
     """Record what was done to each photo, as a CSV file."""
     with replacing(folder / TABLE_FILE) as partial, partial.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(["photo", *NUMBERS, *CHART_COLUMNS])
+        writer.writerow(["photo", *NUMBERS, *CAMERA_COLUMNS, *CHART_COLUMNS])
         for name, correction in zip(names, corrections, strict=True):
-            numbers = [getattr(correction, number) for number in NUMBERS]
+            numbers = [*(getattr(correction, number) for number in NUMBERS), *astuple(correction.camera)]
             chart = map(json.dumps, vars(correction.chart).values()) if correction.chart else [""] * len(CHART_COLUMNS)
             # A spreadsheet would run a name that starts like a formula.
             writer.writerow([f"'{name}" if name.startswith(tuple("=+-@\t\r")) else name, *numbers, *chart])
@@ -178,7 +206,8 @@ def _from_row(row: dict[str, str]) -> Correction:
     if row.get(CHART_COLUMNS[0]):
         gamma, matrix, patches, delta_e = (json.loads(row[column]) for column in CHART_COLUMNS)
         return Correction(chart=ChartFit(gamma, tuple(matrix), patches, delta_e))
-    return Correction(**{number: float(row[number]) for number in NUMBERS}, chart=None)
+    camera = CameraCurve(*(float(row.get(column, 0)) for column in CAMERA_COLUMNS))
+    return Correction(**{number: float(row[number]) for number in NUMBERS}, camera=camera, chart=None)
 
 
 def to_bytes(encoded: np.ndarray) -> np.ndarray:
