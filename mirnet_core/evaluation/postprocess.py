@@ -270,4 +270,4 @@ def _bounded(logits: Scores) -> Scores:
 
 def _sigmoid(z: np.ndarray) -> np.ndarray:
     """Never exactly 0, so that a group's probabilities can always be scaled to sum to 1."""
-    return np.exp(-np.logaddexp(0, -np.maximum(z, -500)))
+    return 1 / (1 + np.exp(-np.maximum(z, -500)))
