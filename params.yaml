@@ -76,6 +76,7 @@ correct:
   illuminant: true  # remove colour casts
   shading: true  # even out light that falls from one side
   chart: true  # correct by a 24-patch colour chart, if nearly all training photos show one
+  cameras: true  # bring each source, camera or site to the colours of the largest
 
 # The square picture of the tongue, on black, that the networks see.
 crop:

@@ -8,11 +8,12 @@ import pandas as pd
 from mirnet_core.datasets.catalogue import load_records
 from mirnet_core.datasets.folds import load_folds
 from mirnet_core.evaluation.cohort import Scored
+from mirnet_core.evaluation.colour import describe_curve
 from mirnet_core.evaluation.familiarity import Familiarity
 from mirnet_core.evaluation.metrics import Outcome
 from mirnet_core.evaluation.postprocess import PostProcessor
 from mirnet_core.files import read_json
-from mirnet_core.imaging.correction import CORRECTOR_FILE, Correction, load_corrections
+from mirnet_core.imaging.correction import Corrector, load_corrections
 from mirnet_core.inference.bundle import COLOUR, FAMILIARITY, SEGMENTER
 from mirnet_core.labels.graph import LabelGraph
 from mirnet_core.labels.schema import Schema
@@ -75,7 +76,7 @@ def read_study() -> Study:
 
 def read_preparation() -> Preparation:
     schema, corrections = Schema.load(Path(read_param("schema"))), load_corrections(paths.CORRECTIONS)
-    masks = pd.read_csv(paths.MASK_REVIEW / "masks.csv")
+    masks, corrector = pd.read_csv(paths.MASK_REVIEW / "masks.csv"), Corrector.load(paths.BUNDLE / COLOUR)
     return Preparation(
         schema=schema,
         audit=read_json(paths.AUDIT),
@@ -87,8 +88,9 @@ def read_preparation() -> Preparation:
         whole_photos=int(masks["mask_from"].eq("whole_photo").sum()),
         given_masks=int((masks["mask_from"].eq("given") | masks["dice_with_given"].notna()).sum()),
         manual_masks=int(masks["mask_from"].eq("manual").sum()),
-        corrects_colour=bool(read_json(paths.BUNDLE / COLOUR / CORRECTOR_FILE)["reference"]),
-        corrected=sum(each != Correction() and not each.chart for each in corrections),
+        corrects_colour=bool(corrector.reference),
+        corrected=sum(each.of_own_light for each in corrections),
+        cameras={name: describe_curve(camera.curve) for name, camera in corrector.cameras.items()},
         charted=sum(bool(each.chart) for each in corrections),
         pictures=_pictures() if read_params(ReportSettings).photos else None,
     )

@@ -19,7 +19,12 @@ _PACKED = PACKAGE.parent / "mirnet_study"
 TEMPLATE = _PACKED if _PACKED.is_dir() else PACKAGE.parent
 # These say which photos there are and how they are split, so that recipes are compared on the same ones.
 DATA_SECTIONS = ("schema", "sources", "demo", "ingest", "holdout", "split")
-NO_SURROUNDINGS = {"dehaze": False, "illuminant": False, "shading": False}  # `correct`, for whole photos
+NO_SURROUNDINGS = {
+    "dehaze": False,
+    "illuminant": False,
+    "shading": False,
+    "cameras": False,
+}  # `correct`, for whole photos
 
 
 @cache

@@ -108,6 +108,7 @@ class Preparation(Names):
     manual_masks: int  # and those whose mask the user corrected
     corrects_colour: bool  # by the surroundings
     corrected: int  # fit photos that this changed
+    cameras: dict[str, str]  # what each declared camera's curve does, if any has one
     charted: int  # fit photos that were corrected by a colour chart instead
     pictures: Pictures | None
 

@@ -15,7 +15,7 @@ from mirnet_core.settings import read_yaml
 
 DEMO = "data/demo/"
 # Where a new setting's default would change an older study's results, that study gets this value in its place.
-AS_BEFORE = {"split": {"stable": False}, "correct": {"chart": False}}
+AS_BEFORE = {"split": {"stable": False}, "correct": {"chart": False, "cameras": False}}
 # Settings that an earlier version had, by section.
 RETIRED: dict[str, tuple[str, ...]] = {}
 

@@ -16,7 +16,8 @@ from mirnet_core.evaluation.robustness import robustness
 from mirnet_core.evaluation.scorecard import write_metrics
 from mirnet_core.files import write_json
 from mirnet_core.imaging.camera import CAMERA_CHANGES
-from mirnet_core.imaging.correction import CORRECTOR_FILE, Correction, save_corrections
+from mirnet_core.imaging.colour_reference import SWATCHES, ColourReference, Layer
+from mirnet_core.imaging.correction import Correction, Corrector, CorrectSettings, save_corrections
 from mirnet_core.imaging.sheets import contact_sheet, save_picture
 from mirnet_core.labels.graph import GraphSettings, build_graph
 from mirnet_core.labels.table import LabelTable
@@ -79,7 +80,9 @@ def write_study(
         paths.USABLE.parent.mkdir(parents=True)
         np.save(paths.USABLE, fitted.usable)
         save_corrections(paths.CORRECTIONS, ["patient-0.jpg"] * 3, [Correction(), Correction(red=1.1), Correction()])
-        write_json(paths.BUNDLE / "colour" / CORRECTOR_FILE, {"reference": {"light": 1}})
+        layer = Layer(weights=np.zeros((3 * SWATCHES, 7)).tolist(), biases=[0] * 7)
+        reference = ColourReference(layers=[layer], clear_level=0, tolerances=(1, 1, 1))
+        Corrector(settings=CorrectSettings(), reference=reference).save(paths.BUNDLE / "colour")
         SegmenterCard(settings=SegmenterSettings()).save(paths.BUNDLE / "segmenter")
         paths.MASK_REVIEW.mkdir(parents=True)
         pd.DataFrame({"mask_from": ["segmenter"] * fit, "dice_with_given": np.nan}).to_csv(
