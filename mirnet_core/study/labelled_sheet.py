@@ -45,6 +45,7 @@ def joined_with_sheet(source: Path, batch: Path, layout: Layout) -> tuple[dict[s
     for path in photos:
         by_size[path.stat().st_size].append(path)
 
+    prefix = f"{layout.subject_prefix}/" if layout.subject_prefix else ""  # of subjects; the layout adds it again
     rows = []
     for number, row in table.rows:
         path, name = batch / row[column], row[column].removeprefix(PHOTOS)
@@ -59,10 +60,8 @@ def joined_with_sheet(source: Path, batch: Path, layout: Layout) -> tuple[dict[s
                 name = f"{path.stem}-{zlib.crc32(path.read_bytes()):08x}{path.suffix}"
             stems.add(Name.parse(name).stem)
             files[PurePosixPath(layout.photos.replace("*", "suggested"), name).as_posix()] = path
-        rows.append([*row[:column], name, *row[column + 1 :]])
-    subject = table.position(layout.columns.subject) if layout.columns.subject and layout.subject_prefix else None
-    for row in rows if subject is not None else ():
-        row[subject or 0] = row[subject or 0].removeprefix(f"{layout.subject_prefix}/")  # the layout adds it again
+        cells = [cell.removeprefix(prefix) for cell in row]
+        rows.append([*cells[:column], name, *cells[column + 1 :]])
 
     # Named by its photos, so that a corrected sheet takes the place of the earlier one.
     name = f"suggested.appended-{zlib.crc32(repr(sorted(row[column] for row in rows)).encode())}.csv"

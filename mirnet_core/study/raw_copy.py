@@ -53,9 +53,12 @@ class RawCopy:
     def _set_aside(self, staged: Path) -> None:
         """Keep the whole copy, if becoming `staged` would lose any of it. It may be the user's only one."""
         lost = set(self._present.values()) - set(self._digests(by_name(staged)).values())
-        for number in count(1) if lost else ():
+        if not lost:
+            return
+        for number in count(1):
             name = f"{ORIGINALS}/{self.folder.name}" + (f".{number}" if number > 1 else "")
-            if not (kept := self._study.root / name).exists():
+            kept = self._study.root / name
+            if not kept.exists():
                 kept.parent.mkdir(exist_ok=True)
                 link_files(by_name(self.folder), staged.with_name("whole")).rename(kept)
             if lost <= set(self._digests(by_name(kept)).values()):

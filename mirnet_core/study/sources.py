@@ -97,8 +97,8 @@ def add_source(study: Study, asked: Addition, recipe: Mapping[str, Any] | None =
         if not (asked.in_place or asked.force or origin == "itself"):
             advice = "Leave these out of the new folder" if asked.append else f"Make the same changes in {folder}"
             copy.protect(staged.folder, advice)
-        if known:
-            _confirm(study, asked, known, staged if known.path == copy.path and origin != "itself" else listing)
+        if known and (study.root / known.path).resolve() != folder:
+            _confirm(study, asked, known, staged if known.path == copy.path else listing)
         tie_manual_masks(study.root)  # before photos are replaced, and before DVC takes the masks in
         if known and known.path != path:
             flag = "" if known.path == copy.path else " --in-place"
@@ -169,8 +169,6 @@ def _suit_settings(
 def _confirm(study: Study, asked: Addition, known: Source, listing: Listing) -> None:
     """Say how the source changes, and go on only with the user's consent if it loses photos or appended labels."""
     earlier, file = study.root / known.path, study.root / known.layout
-    if earlier.resolve() == listing.folder:
-        return
     try:
         layout = with_appended_tables(Layout.load(file) if file.is_file() else listing.layout, earlier)
         before = Listing(earlier, layout, listing.schema, known.role)
@@ -212,14 +210,11 @@ def _show(listing: Listing, draft: Draft, written: list[str]) -> None:
 
 
 def _check(study: Study, asked: Addition, known: Source | None, role: Role) -> None:
-    name, given = asked.name, asked.folder.expanduser()
-    folder = given.resolve()
+    name, folder = asked.name, asked.folder.expanduser().resolve()
     if not re.fullmatch(SOURCE_NAME, name):
         raise MirnetError(f'"{name}" cannot name a source. Start with a letter, and use letters, digits, - and _.')
     if not folder.is_dir():
-        raise MirnetError(
-            f"{given} is a link to {folder}: no such folder." if given.is_symlink() else f"{folder}: no such folder."
-        )
+        raise MirnetError(f"{folder}: no such folder.")
     if study.root.is_relative_to(folder):
         raise MirnetError(f"The study lies inside the data folder {folder}. Keep the two apart.")
     if asked.same_people_as and asked.other_people:

@@ -93,8 +93,6 @@ class Study:
         root = folder.expanduser().resolve()
         if root.exists() and (root.is_file() or any(path.name != SCRATCH for path in root.iterdir())):
             raise MirnetError(f"{folder} is not empty. Give a new or empty folder.")
-        if folder.is_symlink() and not root.exists():
-            raise MirnetError(f"{folder} is a link to {root}, which does not exist. Give a new or empty folder.")
         if not shutil.which("git"):
             raise MirnetError("A study is a git repository. Install git first.")
         with scratch_folder(root) as scratch:
@@ -112,7 +110,8 @@ class Study:
     @staticmethod
     def finish_creating(folder: Path) -> bool:
         """Move a committed study into place, if one is waiting in `folder`. It cannot run until all of it is there."""
-        if not (ready := folder.expanduser() / READY).is_dir():
+        ready = folder.expanduser() / READY
+        if not ready.is_dir():
             return False
         remove_folder(ready.with_name(SCRATCH))
         for path in sorted(ready.iterdir(), key=lambda path: (path.name == MARKER, path.name == "dvc.yaml")):
@@ -128,8 +127,7 @@ class Study:
         present = {name: _blob(self.root / name) for name in {*installed, *written} if (self.root / name).is_file()}
         edited = [name for name in sorted(present) if present[name] not in (written.get(name), installed.get(name))]
         committed = self._blobs("HEAD")
-        differing = self.git("diff", "--name-only", "-z", "HEAD", "--", *PIPELINE).split("\0")
-        kept = [name for name in edited if name in committed and name not in differing]
+        kept = [name for name in edited if present[name] == committed.get(name)]
         if not force:
             refuse_to_replace([name for name in edited if name not in kept], "Commit them first")
         if kept:
@@ -203,9 +201,9 @@ class Study:
             contents[name] = b"\n".join([*own, *new, b""])
         files = {self.root / name: content for name, content in contents.items()}
         write_all({path: new for path, new in files.items() if not path.is_file() or path.read_bytes() != new})
-        for path in (self.root / name for name in obsolete):
-            remove_folder(path.with_name("__pycache__"))
-            remove_file(path, self.root)
+        for name in obsolete:
+            remove_folder((self.root / name).with_name("__pycache__"))
+            remove_file(self.root / name, self.root)
 
     def write_marker(self) -> None:
         self.note_in_marker(format=FORMAT, version=__version__, pipeline=_installed())

@@ -4,11 +4,11 @@ import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Self
 
+from mirnet_core.autodetect.matching import match_labels
 from mirnet_core.errors import MirnetError
-from mirnet_core.files import checksum, replacing
+from mirnet_core.files import checksum, scratch_folder, write_all
 from mirnet_core.inference.bundle import MANIFEST, SEGMENTER, Manifest
 from mirnet_core.inference.transfer import architecture, is_frozen, label_map_of, starting_manifest
 from mirnet_core.networks.backbone_settings import MAE
@@ -45,7 +45,8 @@ class Start:
             if _network(merged(defaults(), settings)) != _network(built):  # the recipe's rate suits only its own
                 settings = merged(settings, {"train": {"backbone_rate": 1.0}})
         training = {key: value for key, value in settings.items() if key not in ("segmenter", "pretrain")}
-        if (specialists := training.get("specialists", {})).get("backbone"):  # which would have to be downloaded
+        specialists = training.get("specialists", {})
+        if specialists.get("backbone"):  # which would have to be downloaded
             training["specialists"] = {"count": 0, "colour": specialists.get("colour", False)}
         taken = {
             "segmenter": {"from_bundle": name},
@@ -83,8 +84,6 @@ class Start:
 
     def _matches(self, study: Study, label_map: Path | None) -> list[str]:
         """Which of the study's labels are the bundle's, in words. The demo set's are of no interest."""
-        from mirnet_core.autodetect.matching import match_labels  # it imports pandas
-
         if not self.bundle or study.params.trains_on_demo():
             return []
         own, other = study.schema, Manifest.read(self.bundle).label_schema
@@ -100,12 +99,10 @@ class Start:
             text, kept = self.label_map.read_bytes(), label_map_of(target)
             if kept.exists() and kept.read_bytes() != text:
                 raise MirnetError(f"{kept} maps this bundle's labels already. Edit it, and leave out --label-map.")
-            with replacing(kept) as partial:
-                partial.write_bytes(text)
+            write_all({kept: text})
         if not target.exists():
-            (scratch := study.root / ".dvc/tmp").mkdir(exist_ok=True)  # git ignores it, should the copy be cut short
-            with TemporaryDirectory(dir=scratch) as folder:
-                shutil.copytree(bundle, Path(folder, "bundle"), copy_function=shutil.copyfile).rename(target)
+            with scratch_folder(target.parent) as scratch:
+                shutil.copytree(bundle, scratch / "bundle", copy_function=shutil.copyfile).rename(target)
         study.track(self._path.as_posix())
         print(f"The bundle is in {self._path.as_posix()}, which DVC tracks.")
 
