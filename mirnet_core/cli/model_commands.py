@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from mirnet_core.cli.flags import Force, Ignore, LabelMap, ReadAs, Tongue, Unknown, hints
+from mirnet_core.cli.flags import Encoding, Force, Ignore, LabelMap, ReadAs, Tongue, Unknown, hints
 from mirnet_core.errors import MirnetError
 
 Model = Annotated[Path, typer.Argument(help="A bundle, such as a study's models/bundle.")]
@@ -79,6 +79,7 @@ def evaluate(
     tongue: Tongue = None,
     unknown: Unknown = None,
     read_as: ReadAs = None,
+    encoding: Encoding = None,
     force: Force = False,
 ) -> None:
     """Score a finished model, or another system's predictions, on a labelled batch."""
@@ -93,7 +94,7 @@ def evaluate(
         (data or model).expanduser().resolve(),
         model if data else None,
         predictions.expanduser().resolve() if predictions else None,
-        hints(ignore, tongue, unknown, read_as),
+        hints(ignore, tongue, unknown, read_as, encoding=encoding),
         label_map and label_map.expanduser(),
         out=out,
         report=report,
