@@ -28,12 +28,12 @@ def review(port: Port = 7861) -> None:
         print(notice)
         wait_for_ctrl_c(port)
     photos = session.photos()
+    corrected, unsaved = (sum(photo[state] for photo in photos) for state in ("corrected", "unsaved"))
     with session.lock:
-        print(f"\nMasks in data/manual_masks/: {sum(photo['corrected'] for photo in photos)}.", end=" ")
-        if unsaved := sum(photo["unsaved"] for photo in photos):
-            print(f"Photos with clicks that you have not accepted: {unsaved}. The next review shows them.", end=" ")
-        if session.answers.changed:
+        if corrected or session.answers.changed:  # also those of a review that was killed
             study.keep_manual_masks()
-        print("Run `dvc repro` to use your changes." if session.answers.changed else "", flush=True)
+            print(f"\nMasks saved in data/manual_masks/: {corrected}. Run `dvc repro` to use them.", flush=True)
+        if unsaved:
+            print(f'Photos with clicks that you have not accepted: {unsaved}. They wait under "Not saved".', flush=True)
         # Python's own exit would wait for a download, and abort if torch is at work in another thread.
         os._exit(0)

@@ -286,6 +286,11 @@ def test_a_second_tab_changes_no_answer_that_it_has_not_shown(visit, root):
     expect(page.locator("#alert")).to_contain_text("Nothing was changed")
     assert not saved(root)[2].any()
 
+    click(other, 200, 200)
+    expect(tile(other, "refused.png")).to_contain_text("Not saved")
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    expect(page.locator("#marks .inside")).to_have_count(1)
+
 
 def test_unsaved_clicks_are_marked_and_outlast_skip_a_reload_and_no_tongue(visit, root):
     page = visit()
@@ -540,7 +545,7 @@ def test_the_command_finds_an_imported_sam_stays_private_and_at_ctrl_c_leaves_th
     (root / ".dvc").mkdir()
     for name in (".gitignore", ".dvc/config", ".dvc/.gitignore"):
         shutil.copyfile(TEMPLATE / name, root / name)
-    with watched("review", "--port", free_port, cwd=root / "data") as process:
+    with watched("review", "--port", free_port, cwd=root / "data") as process:  # with a proxy set
         assert "my-sam. Nothing is downloaded" in process.stdout.readline()
         server = SimpleNamespace(server_port=free_port, address=process.stdout.readline().split()[1])
         assert post(server, "/save", {"name": "clinic/sure.png", "mask": None}) == 200

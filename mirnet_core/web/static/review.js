@@ -124,6 +124,19 @@ function leaveFor(name) {
   });
 }
 
+// The user is back from another tab, whose answers and clicks she should see, or from starting the server again.
+async function catchUp() {
+  const shown = photo, mine = clicks;
+  await storeClicks();
+  await strip.refresh();
+  const now = await ask("show", {name: shown.name, upcoming: neighbour(1)});
+  if (busy || photo !== shown || clicks !== mine) return;
+  const isSame = now.version === shown.version && JSON.stringify(now.clicks) === JSON.stringify(mine);
+  if (!isSame) return leaveFor(shown.name);
+  warn(now.problem);
+  redraw();
+}
+
 // The browser remembers the place by a digest, since a photo's name may be a patient's.
 async function digest(name) {
   return new Uint32Array(await crypto.subtle.digest("SHA-256", new TextEncoder().encode(name)), 0, 2).join();
@@ -263,10 +276,8 @@ addEventListener("keydown", event => {
   if (key.startsWith("arrow") || !event.repeat) button.click();
 });
 
-// The user may come back from another tab, or from starting the server again.
-addEventListener("focus", async () => {
-  if (busy || !photo) return;
-  await storeClicks().then(() => strip.refresh()).then(redraw, fail);
+addEventListener("focus", () => {
+  if (photo && !busy) catchUp().catch(fail);
 });
 
 addEventListener("beforeunload", event => {
