@@ -32,14 +32,13 @@ def file_names(tables: Iterable[str]) -> list[str]:
 
 def paper_files(specs: Mapping[str, TableSpec], findings: Findings, about: About) -> dict[str, str]:
     """Each file's text, by its name. A table with no finished row has no files."""
-    files, sections = {}, []
+    files, shown = {}, {}
     for name, spec in specs.items():
         table = TABLES[spec.kind](spec, findings)
         remarks = [f"{row}: {remark}" for row, remark in about.remarks.items() if row in spec.named]
         if early := [row for row, result in findings.among(spec.named).items() if result.still_improving]:
             remarks.append(f"Still improving at the last epoch, and so no ground for a verdict: {', '.join(early)}.")
-        section: dict[str, object] = {"name": name, "title": spec.title, "note": " ".join(remarks)}
-        section |= {"cells": [], "figure": None}
+        section: dict[str, object] = {"title": spec.title, "note": " ".join(remarks), "cells": [], "figure": None}
         if table.rows:
             values, cells = table.values, table.cells
             published = [about.published] * any(key.startswith("published_") for key in values)
@@ -51,5 +50,5 @@ def paper_files(specs: Mapping[str, TableSpec], findings: Findings, about: About
             if table.figure:
                 files[f"{name}.svg"] = render(partial(table.figure, values), about.caveats)
                 section["figure"] = files[f"{name}.svg"].encode()
-        sections.append(section)
-    return files | {"index.html": environment().get_template("paper.html").render(about=about, sections=sections)}
+        shown[name] = section
+    return files | {"index.html": environment().get_template("paper.html").render(about=about, tables=shown)}

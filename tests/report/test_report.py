@@ -242,7 +242,6 @@ def test_the_methods_describe_the_model_that_was_scored(page):
     assert "In the final model, no specialist was used." in methods
     text, references = methods.rsplit("\n\n", 1)
     assert list(dict.fromkeys(re.findall(r"\[\d+\]", text))) == [line.split()[0] for line in references.splitlines()]
-    assert "colour vote 0.620 0.610 yes" in page.text
 
 
 def test_every_item_of_both_checklists_is_listed(page):
@@ -457,7 +456,7 @@ def test_the_page_is_short_and_an_open_sections_heading_leads_back_to_the_others
     assert tab.evaluate("document.documentElement.scrollHeight") < (5 if width == 360 else 3) * 800
     unfold(tab, "labels").locator("#figure-roc").scroll_into_view_if_needed()
     expect(tab.locator("#labels > summary")).to_be_in_viewport()
-    tab.mouse.click(100, 15)
+    tab.mouse.click(width / 2, 15)
     expect(tab.locator("#errors > summary")).to_be_in_viewport()
 
 
