@@ -4,6 +4,10 @@ As with a real one, tagged and plain tensors may not meet in an operation, and N
 It shows that tensors are in the right place, and nothing about CUDA's own kernels, precision or memory.
 """
 
+import os
+from contextlib import ExitStack, contextmanager
+from unittest.mock import patch
+
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map
@@ -64,3 +68,28 @@ class PretendGpu(TorchFunctionMode):
             return
         places = {is_tagged(tensor) for tensor in tensors if tensor.ndim or is_tagged(tensor)}
         assert len(places) < 2, f"{name} got tensors on both the GPU and the CPU"
+
+
+ANSWERS = {
+    "mirnet_core.networks.devices.cuda_is_usable": True,
+    "mirnet_core.training.loop.is_repaid": False,
+    "torch.backends.cudnn.is_acceptable": False,
+    "torch.cuda.get_device_name": "A pretended GPU",
+    "torch.cuda.mem_get_info": (2**32, 2**32),
+    **dict.fromkeys(
+        ("torch.cuda.memory_reserved", "torch.cuda.memory_allocated", "torch.cuda.max_memory_allocated"), 0
+    ),
+    **dict.fromkeys(("torch.cuda.synchronize", "torch.cuda.reset_peak_memory_stats", "torch.cuda.set_sync_debug_mode")),
+    "gc.collect": 0,  # it takes a while after each training, and there is no GPU's memory to free
+}
+
+
+@contextmanager
+def pretending():
+    """Within this block, and in this thread, MIRNet finds a GPU."""
+    with ExitStack() as stack:
+        stack.enter_context(patch.dict(os.environ, MIRNET_DEVICE="", MIRNET_PRECISION="float32"))
+        for name, answer in ANSWERS.items():
+            stack.enter_context(patch(name, return_value=answer))
+        with PretendGpu():
+            yield

@@ -13,7 +13,7 @@ from mirnet_core.segmentation.training import train_segmenter
 from mirnet_core.training.finetuning import train_classifier
 from mirnet_core.training.pretraining import pretrain
 from mirnet_core.training.specialist_settings import SpecialistSettings
-from tests.pretend_gpu import PretendGpu
+from tests.pretend_gpu import pretending
 from tests.training import toys
 from tests.training.toys import RUN, SCHEMA
 
@@ -33,17 +33,9 @@ AUGMENT = {
 
 
 @pytest.fixture
-def gpu(monkeypatch, float32):
-    monkeypatch.delenv("MIRNET_DEVICE", raising=False)
-    monkeypatch.setattr("mirnet_core.networks.devices.cuda_is_usable", lambda: True)
-    monkeypatch.setattr("mirnet_core.networks.devices.release_memory", lambda device: None)
-    monkeypatch.setattr("mirnet_core.training.loop.release_memory", lambda device: None)
-    monkeypatch.setattr(torch.backends.cudnn, "is_acceptable", lambda tensor: False)
-    answers = {"mem_get_info": (2**32, 2**32), "memory_reserved": 0, "memory_allocated": 0, "get_device_name": "A GPU"}
-    for name, answer in answers.items():
-        monkeypatch.setattr(torch.cuda, name, lambda answer=answer: answer)
+def gpu(monkeypatch):
     monkeypatch.setattr("mirnet_core.segmentation.segmenter.in_threads", map)  # a mode holds for one thread only
-    with PretendGpu():
+    with pretending():
         yield
 
 

@@ -3,8 +3,7 @@
 The graph layers are called once per image, every JPEG is decoded by PIL in every epoch, and only CUDA gets autocast.
 """
 
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +11,14 @@ import timm
 import torch
 from PIL import Image
 from torch import Tensor, nn
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader
+from torch_geometric.nn import GATv2Conv
+from torchvision.datasets import ImageFolder
 
-with warnings.catch_warnings(action="ignore", category=FutureWarning):  # of its own use of torch.jit
-    from torch_geometric.nn import GATv2Conv
+from mirnet_core.networks.devices import best_device
+from mirnet_core.training.config import TrainingData
 
-HEADS, WIDTH, VISUAL = 8, 64, 128
+HEADS, WIDTH, VISUAL, PHOTO = 8, 64, 128, (635, 540)
 
 
 class PerImageHead(nn.Module):
@@ -46,34 +47,23 @@ class PerImageHead(nn.Module):
         return torch.stack(logits)
 
 
-class Jpegs(Dataset[tuple[Tensor, Tensor]]):
-    def __init__(self, files: Sequence[Path], truth: np.ndarray, size: int) -> None:
-        self.files, self.truth = files, torch.tensor(truth, dtype=torch.float32)
-        self.transform = timm.data.create_transform(
-            size, is_training=True, auto_augment="rand-m9-mstd0.5-inc1", re_prob=0.25, re_mode="pixel"
-        )
-
-    def __len__(self) -> int:
-        return len(self.files)
-
-    def __getitem__(self, row: int) -> tuple[Tensor, Tensor]:
-        with Image.open(self.files[row]) as image:
-            return self.transform(image.convert("RGB")), self.truth[row]
-
-
-def published_epoch(backbone: nn.Module, head: PerImageHead, photos: Jpegs, batch: int) -> Callable[[], None]:
-    """A function that trains for one pass over the photos."""
-    cuda = torch.cuda.is_available()
-    model = nn.Sequential(backbone, head).to("cuda" if cuda else "cpu")
+def published_epoch(vit: nn.Module, data: TrainingData, batches: np.ndarray, folder: Path) -> Callable[[], None]:
+    """A function that trains on these batches of rows, from JPEGs that are written into `folder`."""
+    for row, crop in enumerate(data.crops):  # in a folder each, so that a photo's class is its row
+        (own := folder / f"photos/{row:04}").mkdir(parents=True, exist_ok=True)
+        Image.fromarray(crop).resize(PHOTO).save(own / "photo.jpg", quality=90)
+    size, graph, device, cuda = data.crops.shape[1], data.graphs[0], best_device(), torch.cuda.is_available()
+    augment = timm.data.create_transform(size, True, auto_augment="rand-m9-mstd0.5-inc1", re_prob=0.25, re_mode="pixel")
+    workers = {"num_workers": 8, "pin_memory": True, "persistent_workers": True} if cuda else {}
+    loader = DataLoader(ImageFolder(folder / "photos", augment), batch_sampler=batches.tolist(), **workers)
+    model = nn.Sequential(vit, PerImageHead(vit.num_features, graph.edges, graph.weights)).to(device)
     optimiser, scaler = torch.optim.AdamW(model.parameters(), 1e-4), torch.amp.GradScaler(enabled=cuda)
-    loader = DataLoader(photos, batch, shuffle=True, num_workers=8 * cuda, pin_memory=cuda, persistent_workers=cuda)
 
     def epoch() -> None:
-        for images, truth in loader:
-            if cuda:
-                images, truth = images.cuda(non_blocking=True), truth.cuda(non_blocking=True)
+        for images, rows in loader:
+            truth = torch.tensor(data.truth[rows.numpy()] > 0).float().to(device, non_blocking=cuda)
             with torch.autocast("cuda", enabled=cuda):
-                p = model(images).float().sigmoid()
+                p = model(images.to(device, non_blocking=cuda)).float().sigmoid()
             shifted = (p - 0.05).clamp(min=0)
             loss = -(truth * p.clamp(min=1e-8).log() + (1 - truth) * shifted**4 * (1 - shifted).log()).sum(1).mean()
             optimiser.zero_grad()
