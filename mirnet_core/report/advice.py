@@ -29,7 +29,7 @@ class Step:
 
 def next_steps(study: Study) -> list[Step]:
     """The steps that apply, with faults of the model first, then those of the data, and then further tests."""
-    model = _drawn_photos, _whole_photos, _worse_elsewhere, _still_rising, _behind_colour
+    model = _drawn_photos, _whole_photos, _worse_elsewhere, _label_follows_light, _still_rising, _behind_colour
     checks = *model, _rare_label, _poor_photos, _camera, _untested_elsewhere
     steps = [step for check in checks if (step := check(study))]
     use = Step("Nothing calls for a change. Try the model.", "mirnet predict models/bundle PHOTOS --out findings.csv")
@@ -77,6 +77,20 @@ def _worse_elsewhere(study: Study) -> Step | None:
         return None
     text = f"Macro F1 falls from {at_home:.3f} to {score:.3f} on the external source {name}."
     return Step(f"{text} If its camera differs, fit the model to that camera.", ADAPT)
+
+
+def _label_follows_light(study: Study) -> Step | None:
+    following = study.detail.get("batches", {}).get("following", {})
+    shares = {label: pd.Series(each, dtype=float) for label, each in following.items()}
+    if not shares:
+        return None
+    label, own = max(shares.items(), key=lambda item: item[1].max() - item[1].min())
+    text = (
+        f'The label "{study.english.full_names[label]}" follows the light: {own.max():.0%} of the photos have it in '
+        f"one batch, and {own.min():.0%} in another. If you know what took each photo, give that in a column named "
+        "camera, and add the folder again."
+    )
+    return Step(text, f"mirnet add {_source(study)} PATH")
 
 
 def _still_rising(study: Study) -> Step | None:

@@ -22,10 +22,11 @@ from mirnet_core.imaging.sheets import contact_sheet, save_picture
 from mirnet_core.labels.graph import GraphSettings, build_graph
 from mirnet_core.labels.table import LabelTable
 from mirnet_core.params.nesting import assign
-from mirnet_core.report.style import COLOUR_VOTE, MASK_METRICS
+from mirnet_core.report.style import MASK_METRICS
 from mirnet_core.segmentation.settings import SegmenterCard, SegmenterSettings
 from mirnet_core.study.params_file import ParamsFile
 from mirnet_core.training.curves import write_curves
+from mirnet_core.training.selection import COLOUR_STATISTICS
 from stages import report
 from stages.support import paths
 from tests.evaluation.simulated import SCHEMA, cohort, outcome, rated
@@ -69,7 +70,7 @@ def write_study(
         del sources["clinic"]
     crops = np.random.default_rng(0).integers(90, 200, (test + external, 1, 1, 3), np.uint8).repeat(8, 1).repeat(8, 2)
     specialist = {"labels": schema.ids[:2], "name": "weakest", "base_f1": 0.41, "specialist_f1": None, "used": False}
-    vote = {"labels": schema.ids[:4], "name": COLOUR_VOTE, "base_f1": 0.62, "specialist_f1": 0.61, "used": True}
+    vote = {"labels": schema.ids[:4], "name": COLOUR_STATISTICS, "base_f1": 0.62, "specialist_f1": 0.61, "used": True}
 
     with chdir(folder):
         write_json(Path("schema.json"), schema.model_dump())

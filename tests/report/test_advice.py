@@ -56,6 +56,12 @@ def test_each_fault_of_the_run_is_named_with_its_command(sound):
         assert (words in step.text, step.command) == (True, command)
 
 
+def test_the_label_that_follows_the_light_most_is_named(sound):
+    following = {"body.red": [0.1, 0.3, 0.2], "body.pale": [0.92, None, 0.38]}
+    step, _ = next_steps(replace(sound, detail=sound.detail | {"batches": {"following": following}}))
+    assert '"body: pale" follows the light: 92% of the photos have it in one batch, and 38% in another' in step.text
+
+
 def test_adapting_is_not_offered_for_blur(sound):
     robustness = {"changes": {"blur": {"difference": {"gain": -0.2, "high": -0.1}}}}
     step, _ = next_steps(replace(sound, detail=sound.detail | {"robustness": robustness}))

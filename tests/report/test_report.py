@@ -460,10 +460,12 @@ def test_the_page_is_short_and_an_open_sections_heading_leads_back_to_the_others
     expect(tab.locator("#errors > summary")).to_be_in_viewport()
 
 
-def test_a_link_unfolds_its_section_on_either_page(tab):
+def test_a_link_unfolds_its_section_and_an_enlarged_mistake_names_its_label(tab):
     tab.locator("#cautions a[href='#labels']").click()
     tab.locator("#table-labels a[href*='#mistakes']").last.click()
     expect(tab.locator(":target")).to_be_in_viewport()
+    tab.locator(":target img").first.click()
+    assert re.search(r"(?s)surface: cracks\. (Missed|False alarm).*patient-", tab.inner_text("dialog"))
     tab.goto(tab.url.partition("photos/index")[0] + "report.html#table-effects")
     expect(tab.locator("#table-effects")).to_be_in_viewport()
 

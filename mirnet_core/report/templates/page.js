@@ -3,7 +3,8 @@ const enlarged = document.querySelector("dialog");
 document.addEventListener("click", (event) => {
   const button = event.target.closest(".zoom");
   if (!button) return enlarged.close();
-  const caption = (button.closest("li") ?? button.closest("figure").querySelector("figcaption")).cloneNode(true);
+  const caption = button.closest("figure").querySelector("figcaption").cloneNode(true);
+  if (button.closest("li")) caption.replaceChildren(caption.firstChild, " ", ...button.closest("li").cloneNode(true).childNodes);
   enlarged.replaceChildren(caption, button.querySelector("img").cloneNode());
   enlarged.showModal();
   history.pushState("enlarged", "");
