@@ -9,16 +9,14 @@ from mirnet_core.labels.graph import GraphSettings, build_graph
 from mirnet_core.labels.schema import Schema
 from mirnet_core.networks.backbone_settings import BackboneSettings
 from mirnet_core.networks.devices import on_device
-from mirnet_core.networks.ensemble import RunModel
 from mirnet_core.networks.head_settings import HeadSettings
 from mirnet_core.training.config import TrainConfig, TrainingData
-from mirnet_core.training.selection import Candidates, load_specialists, save_selection
 from mirnet_core.training.settings import AugmentSettings, ObjectiveSettings, StrategySettings, TrainSettings
 from mirnet_core.training.specialists import save_specialists
 
-SCHEMA = Schema(
-    groups={"hue": {"exclusive": True, "colour": True, "labels": ["r", "g", "b"]}, "mark": ["top", "bottom"]}
-)
+# In full, since the GPU benchmark may lack pydantic, which expands the short form.
+HUE = {"exclusive": True, "colour": True, "labels": {"r": {}, "g": {}, "b": {}}}
+SCHEMA = Schema(groups={"hue": HUE, "mark": {"labels": {"top": {}, "bottom": {}}}})
 RUN = Run(Fold(0, np.arange(48), np.arange(48, 72), np.arange(48, 72)), seed=0)
 
 
@@ -40,6 +38,10 @@ def config(folder, loss="asl", checkpoints=None, **sections):
     write_json(folder / "encoder.json", {"patch": 4, "width": 16, "depth": 2, "heads": 2})
     sections["train"] = {"epochs": 2, "batch_size": 16, "learning_rate": 0.01} | sections.get("train", {})
     sections["head"] = {"kind": "mlp"} | sections.get("head", {})
+    return config_of(sections, folder, loss, checkpoints)
+
+
+def config_of(sections, folder, loss, checkpoints=None):
     models = BackboneSettings, HeadSettings, ObjectiveSettings, AugmentSettings, TrainSettings, StrategySettings
     settings = {model.section: model(**sections.get(model.section, {})) for model in models}
     return TrainConfig(loss, **settings, encoder=folder, checkpoints=checkpoints)
@@ -47,6 +49,10 @@ def config(folder, loss="asl", checkpoints=None, **sections):
 
 def decided(base, config, data, settings, folder, views=1):
     """The run's whole model, as the specialists and decide stages make it."""
+    # They import scikit-learn, which the GPU benchmark may lack.
+    from mirnet_core.networks.ensemble import RunModel
+    from mirnet_core.training.selection import Candidates, load_specialists, save_selection
+
     base.save(folder / "base")
     save_specialists(folder / "base", config, data, RUN, settings, folder / "trained")
     candidates = Candidates(on_device(base), load_specialists(folder / "trained"), data, RUN, settings, views)
