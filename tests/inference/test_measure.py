@@ -97,9 +97,7 @@ def test_a_folders_sheet_goes_into_the_rows_and_an_earlier_result_beside_it_does
     table = pd.read_csv("second.csv", dtype=str)
     assert table.equals(pd.read_csv("first.csv", dtype=str))
     assert table["subject"].isna().tolist() == [True] + [False] * 5
-    expected = (
-        sheet.rename(columns={"patient_id": "subject"}).drop(columns=["photo", "visit_date"]).replace("=A1", "'=A1")[1:]
-    )
+    expected = sheet.rename(columns={"patient_id": "subject"}).drop(columns="photo").replace("=A1", "'=A1")[1:]
     assert table[expected.columns][1:].to_dict() == expected.to_dict()
 
 
