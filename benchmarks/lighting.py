@@ -87,6 +87,13 @@ CAMERAS: dict[str, Callable[[Photo], Photo]] = {
 }
 
 
+def phone(photo: Photo, rng: np.random.Generator) -> Photo:
+    """Another camera for each photo, whose white balance and exposure are a little off, and whose frame is wider."""
+    mired, tint, stops, log_gamma = rng.normal((0, 0, -0.2, 0), (25, 0.004, 0.35, 0.12))
+    wider = np.pad(photo, [(side // 6,) * 2 for side in photo.shape[:2]] + [(0, 0)], mode="edge")
+    return camera(wider, mired, tint, stops, np.exp(log_gamma), s_curve=rng.uniform(0, 0.3))
+
+
 def _lamp(mired: float, tint: float) -> np.ndarray:
     """The matrix on linear light for a lamp that is this much warmer and greener than daylight."""
     to_cones = BRADFORD @ RGB_TO_XYZ

@@ -59,7 +59,7 @@ def fit_corrector(surveys: Iterable[Surroundings | None], settings: CorrectSetti
         tolerances=LEAST_TOLERANCES,
         tongue_tints=_plain(np.quantile([tint(photo.tongue) for photo in usual], USUAL_TONGUES, axis=0)),
     )
-    return Corrector(settings=settings, reference=reference.tolerating(usual[:held_back]))
+    return Corrector(settings=settings, reference=reference.tolerating(usual[:held_back]).framed_as(photos))
 
 
 def fit_cameras(

@@ -18,7 +18,7 @@ from pydantic import Field, PositiveFloat, model_validator
 from mirnet_core.imaging.arrays import Box, Mask, Photo
 from mirnet_core.settings import Strict
 
-Tint: TypeAlias = tuple[float, float]
+Range: TypeAlias = tuple[tuple[float, float], tuple[float, float]]  # the lowest and the highest, of two values each
 
 SIDE = 96
 REACH = 0.15  # beyond the tongue's box, as a share of its longer side, so that framing matters little
@@ -34,6 +34,8 @@ SWATCHES = len(BRIGHTNESS_RANKS) + 2 * len(HUE_RANKS) + SECTORS
 
 HAZE_LEVEL_GATE = (0.02, 0.06)  # how far above `clear_level` dehazing begins, and from where it is done in full
 FULL_STRENGTH = 1.35  # a fault this many times its tolerance is removed in full
+STRANGER_TOLERANCE = 0.4  # the share of the tolerances that a photo gets if it is framed as none of the study's is
+FRAMING_SLACK = 0.1
 TINT_ROUNDING = 0.01
 
 # No photo is corrected by more than this. All are on sRGB values.
@@ -80,7 +82,8 @@ class ColourReference(Strict):
     layers: tuple[Layer, ...]
     clear_level: float = Field(ge=0, le=1)  # the haze level of the study's clear photos
     tolerances: tuple[PositiveFloat, PositiveFloat, PositiveFloat]  # as Faults.sizes; people differ by this much
-    tongue_tints: tuple[Tint, Tint] | None = None  # the lowest and highest `tint` of the study's tongues
+    tongue_tints: Range | None = None  # the `tint` of the study's tongues
+    extents: Range | None = None  # how much of the frame they fill
 
     @model_validator(mode="after")
     def _check_shapes(self) -> Self:
@@ -105,7 +108,8 @@ class ColourReference(Strict):
     def faults(self, photo: Surroundings) -> Faults:
         """The faults that are clear enough to correct, bounded."""
         guess = self.read(photo)
-        hazy, tinted, shaded = np.interp(guess.sizes / self.tolerances, (1, FULL_STRENGTH), (0, 1))
+        tolerances = np.multiply(self.tolerances, STRANGER_TOLERANCE if self._is_stranger(photo) else 1)
+        hazy, tinted, shaded = np.interp(guess.sizes / tolerances, (1, FULL_STRENGTH), (0, 1))
         hazy *= np.interp(photo.haze_level - self.clear_level, HAZE_LEVEL_GATE, (0, 1))
         return Faults(
             hazy * guess.haze / max(1, guess.haze.sum() / MOST_HAZE),
@@ -120,6 +124,16 @@ class ColourReference(Strict):
         """
         error = np.quantile([self.read(photo).sizes for photo in photos], quantile, axis=0)
         return self.model_copy(update={"tolerances": tuple(np.maximum(2 * error, self.tolerances).round(6).tolist())})
+
+    def framed_as(self, photos: Sequence[Surroundings]) -> Self:
+        """This reference, for a camera that frames the tongue as these photos do."""
+        low, high = np.quantile([photo.extent for photo in photos], (0.005, 0.995), axis=0)
+        extents = low * (1 - FRAMING_SLACK), high * (1 + FRAMING_SLACK)
+        return self.model_copy(update={"extents": tuple(tuple(each.round(4).tolist()) for each in extents)})
+
+    def _is_stranger(self, photo: Surroundings) -> bool:
+        """Whether the framing shows another camera. An odd colour is then more probably its light than the person."""
+        return self.extents is not None and bool((np.clip(photo.extent, *self.extents) != photo.extent).any())
 
     def discolours(self, tongue: Photo, corrected: Photo) -> bool:
         """Whether removing a cast takes a tongue out of the study's range of colours, or further out.

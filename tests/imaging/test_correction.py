@@ -38,6 +38,13 @@ def test_correction_leaves_sound_photos_alone(evenly_lit, corrector):
     assert np.mean(errors(evenly_lit[120:], "untouched", corrector) == 0) >= 0.8
 
 
+def test_a_mild_cast_is_removed_only_from_a_photo_that_is_framed_as_by_another_camera(evenly_lit, corrector):
+    tinted = [((photo * [0.94, 1, 1]).astype(np.uint8), mask) for photo, mask in evenly_lit[120:]]
+    wider = [(np.pad(photo, [(99, 99), (99, 99), (0, 0)], "edge"), np.pad(mask, 99)) for photo, mask in tinted]
+    at_home, elsewhere = (np.mean([corrector.estimate(*pair).red > 1 for pair in pairs]) for pairs in (tinted, wider))
+    assert at_home < 0.2 < elsewhere
+
+
 def test_red_surroundings_do_not_turn_a_tongue_grey(evenly_lit, corrector):
     unguarded = corrector.model_copy(
         update={"reference": corrector.reference.model_copy(update={"tongue_tints": None})}
