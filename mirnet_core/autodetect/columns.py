@@ -9,7 +9,15 @@ from typing import Any
 from mirnet_core.autodetect import words
 from mirnet_core.autodetect.classes import ShapeClasses, class_names
 from mirnet_core.autodetect.folders import read_folders
-from mirnet_core.autodetect.kinds import BY_NAME, PERSONAL, is_covariate, label_kind, misspellings, unknown_codes
+from mirnet_core.autodetect.kinds import (
+    BY_NAME,
+    LONGEST,
+    PERSONAL,
+    is_covariate,
+    label_kind,
+    misspellings,
+    unknown_codes,
+)
 from mirnet_core.autodetect.labels import NOT_IN_SCHEMA, Labelling
 from mirnet_core.autodetect.places import copy_marks
 from mirnet_core.autodetect.published import Published, all_published
@@ -333,18 +341,15 @@ def _note_doubts(columns: dict[str, Cells], labelling: Labelling, survey: Survey
         for rare, common in misspellings(counts).items() if classes else ():
             if plain(rare) in classes and classes[plain(rare)] != classes.get(plain(common)):
                 survey.guess(f'{where}: "{rare}" is taken as a class of its own. If it means "{common}", correct it.')
-        if (
-            counts[""]
-            and "" not in spec.values
-            and not checkbox_in(spec.column)
-            and (is_list or (target not in groups and answers == {YES}))
-        ):
-            advice = 'If they mean no, give the column `values: {"": no}` in the layout.'
-            holds = "lists" if is_list else "only yes"
-            survey.guess(f"{where}: has {holds} and empty cells, which are taken as unknown. {advice}")
+        for remark in (cell for cell in counts if counts[cell] == 1 and len(cell) > LONGEST and plain(cell) in classes):
+            survey.guess(f'{where}: "{remark}" is taken as a class of its own. If it is a remark, empty that cell.')
         if counts and (checkbox := checkbox_in(spec.column)):
             survey.guess(
                 f'A box of "{checkbox[0]}" that is not checked is no, unless its form is empty and incomplete.'
             )
+        elif counts[""] and "" not in spec.values and (is_list or (target not in groups and answers == {YES})):
+            advice = 'If they mean no, give the column `values: {"": no}` in the layout.'
+            holds = "lists" if is_list else "only yes"
+            survey.guess(f"{where}: has {holds} and empty cells, which are taken as unknown. {advice}")
     for column, values in labelling.left_unknown.items():
         survey.guess(f'Column "{column}": the schema lacks {listed(values)}, which gives no label.')

@@ -271,7 +271,8 @@ def _annotation_files(files: list[Path], photos: list[Path], survey: Survey) -> 
             survey.note_encoding(named, encoding)
         usable += [path for path in (*read, *faults) if path.parent in folders]
         if strays := [path for path in (*faults, *read) if path.parent not in folders]:
-            survey.warn_of(strays, faults.get(strays[0], "nothing is drawn in them"))
+            advice = " If another tool wrote them, export its shapes as COCO, and its labels as CSV."
+            survey.warn_of(strays, faults[strays[0]] + advice if strays[0] in faults else "nothing is drawn in them")
         beside = (path for path in alike if path.parent in folders and path not in read and path not in faults)
         if orphans := [path for path in beside if _is_export(path, export)]:
             survey.warn_of(orphans, "no photo has this name")

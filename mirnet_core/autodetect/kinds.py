@@ -16,7 +16,7 @@ from mirnet_core.labels.table import NO, YES
 MOST_WORDS = 20  # in a group, unless the column is called "class" or the like
 MOST_CODES = 10
 _SAMPLE = 500  # different cells that tell lists from classes
-_LONGEST = 40  # characters of a cell that may be a class even if no other cell repeats it
+LONGEST = 40  # characters of a cell that may be a class even if no other cell repeats it
 _NUMBER = re.compile(r"-?[\d.,]+(e[+_]?\d+)?%?")
 _NESTED = re.compile(r"""\[\s*[\[{]|\{\s*["'](?!choices["']).*?["']\s*:""")
 _PERSONAL_CELL = re.compile(r"\w@\w|^wxid_|(?<![\d.,])\d{5}|\d{3}[ )_-]+\d{3,4}[ _-]\d{4}")
@@ -57,8 +57,9 @@ def _is_background(name: str, kind: ColumnKind, values: Cells) -> bool:
     is_setting, are_digits = words.SETTING.are(name) or words.VISIT_COLUMN.are(name), set(values) <= set("0123456789")
     names_sign = (words.SIGN.within(name) or words.COLOUR.within(name)) and not words.RATER.within(name)
     if kind.form == "yes/no":
-        says_no = any(YES_NO.get(plain(each)) == NO for each in values)
-        return (is_setting and (are_digits or len(values) == 1)) or (are_digits and not says_no and not names_sign)
+        answers = {YES_NO.get(plain(each)) for each in values}  # None stands for a stray cell
+        is_clear = NO in answers and not (None in answers and words.NOTES.within(name))
+        return (is_setting and (are_digits or len(values) == 1)) or not (is_clear or names_sign or "+" in values)
     describe = all(words.SHADE.within(each) or plain(each) in words.SEVERITIES for each in kind.values)
     is_grade = are_digits and len(name) <= 2 and name.isascii() and not words.ID_COLUMN.are(name)  # such as DR or H
     return is_setting or words.NOTES.within(name) or not (names_sign or describe or is_grade)
@@ -108,7 +109,7 @@ def is_covariate(name: str, counts: Cells, dates: bool = False) -> bool:
         return dates
     if fact_in(name, counts) in ("subject", "split", "fold") or _is_personal(name, values):
         return False
-    if any(Name.parse(value).suffix or len(value) > _LONGEST for value in values):
+    if any(Name.parse(value).suffix or len(value) > LONGEST for value in values):
         return False
     numbers = sum(bool(_NUMBER.fullmatch(plain(value))) for value in values)
     if 2 * numbers > len(values) and not words.IDENTIFYING.within(name):
@@ -122,7 +123,7 @@ def _is_free_text(values: Cells) -> bool:
     """Whether most cells are files, dates, times, or long and each of its own. A few such cells are only slips."""
     odd = 0
     for value, count in values.items():
-        is_prose = len(value) > _LONGEST and count == 1
+        is_prose = len(value) > LONGEST and count == 1
         odd += count * bool(Name.parse(value).suffix or is_date(value) or re.match(r"\d+:\d+:", value) or is_prose)
     return 2 * odd > values.total()
 

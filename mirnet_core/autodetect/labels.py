@@ -22,6 +22,7 @@ from mirnet_core.autodetect.tables import Cells
 from mirnet_core.datasets.cells import YES_NO, bracketed, checkbox_in, plain
 from mirnet_core.datasets.label_cells import spellings
 from mirnet_core.datasets.layout import LabelColumn
+from mirnet_core.datasets.shapes import is_tongue
 from mirnet_core.labels.schema import Schema
 
 YES_NO_GROUP = "labels"
@@ -85,7 +86,7 @@ class Labelling:
         elif kind.form == "no label" or (only_yes_no and kind.form != "yes/no"):
             self.skipped[name] = kind.reason or "no label of this dataset"
         elif kind.form == "any of":
-            blank = [value for value in kind.values if words.NO_SIGN.are(value) or (is_folder and _holds_all(value))]
+            blank = [value for value in kind.values if _is_no_sign(value, is_folder)]
             self.add_list(name, spec, {value: called[value] for value in called if value not in blank}, blank)
         elif not self._extend:
             self.skipped[name] = NOT_IN_SCHEMA
@@ -249,8 +250,9 @@ def _is_generic(group: str) -> bool:
     return words.LIST_COLUMN.within(group) or words.CLASS_COLUMN.within(group)
 
 
-def _holds_all(folder: str) -> bool:
-    return words.PHOTO.are(folder) or plain(folder) in ("all", "全部")
+def _is_no_sign(item: str, is_folder: bool) -> bool:
+    holds_all = is_folder and (words.PHOTO.are(item) or plain(item) in ("all", "全部"))
+    return holds_all or words.NO_SIGN.are(item) or is_tongue(item)
 
 
 def _key(name: str) -> str:

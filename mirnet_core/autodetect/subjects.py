@@ -8,7 +8,7 @@ from mirnet_core.autodetect import words
 from mirnet_core.autodetect.kinds import label_kind
 from mirnet_core.autodetect.survey import Survey, listed
 from mirnet_core.autodetect.tables import Cells, Found, fact_of
-from mirnet_core.datasets.cells import checkbox_in, identifier, plain, subject_key
+from mirnet_core.datasets.cells import YES_NO, checkbox_in, identifier, plain, subject_key
 from mirnet_core.datasets.listing import MAX_PHOTOS
 from mirnet_core.datasets.names import Name, original_names, subjects_in_names
 
@@ -191,7 +191,7 @@ def _ids(column: str, tables: list[Found]) -> Cells:
 
 
 def _are_shared(ids: Cells) -> bool:
-    return 1 < len(ids) < ids.total()
+    return 1 < len(ids) < ids.total() and not ids.keys() <= YES_NO.keys()
 
 
 def _looks_like_ids(name: str, cells: Cells, ids: Cells) -> bool:

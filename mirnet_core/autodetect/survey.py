@@ -89,24 +89,20 @@ class Survey:
         if not encoding or self.hints.encoding:
             return
         data, said = _not_unicode(paths), f"{self.name(paths[0])} is not in UTF-8"
-
-        def first_words(name: str) -> str:
-            return ", ".join(
-                [*dict.fromkeys(re.findall(r"\w*[^\x00-\x7f]\w*", (decode_text(data, name) or "")[:5000]))][:5]
-            )
-
         likely = likely_encodings(data)
-        rivals = [name for name in likely if likely[name] > likely[encoding] / 10 and first_words(name)]
-        # Nearly any bytes are some Chinese text, so there a word that makes sense must bear the detector out.
-        if encoding == "gb18030" and len(rivals) > 1 and not words.is_known_chinese(decode_text(data, encoding) or ""):
-            readings = "; ".join(f"in {name} it says {first_words(name)}" for name in rivals)
+        texts = {name: decode_text(data, name) or "" for name in likely}
+        rivals = [name for name in likely if words.is_known_chinese(texts[name])]
+        if not rivals and encoding == "gb18030":  # in which nearly any bytes are some text
+            rivals = [name for name in likely if name != encoding and likely[name] > likely[encoding] / 10]
+        if rivals and encoding not in rivals:
+            readings = "; ".join(f"in {name} it says {_first_words(texts[name])}" for name in (encoding, *rivals))
             message = f"{said}, and its encoding is in doubt: {readings}. Give the right one with --encoding."
             raise Doubt(message, "encoding", Hints(encoding=encoding))
-        shown = f"its headings are {', '.join(headings[:6])}, and " * bool(headings)
-        self.guess(
-            f"{said}, so its encoding is taken as {encoding}: {shown}it says {first_words(encoding)}. If that is "
-            "garbled, give another with --encoding, such as gbk, big5, cp949 or cp1252."
-        )
+        shown = f"its headings are {', '.join(headings[:6])}"
+        if shown.isascii():
+            shown = f"{shown}, and " * bool(headings) + f"it says {_first_words(texts[encoding])}"
+        advice = "If that is garbled, give another with --encoding, such as gbk, big5, cp949 or cp1252."
+        self.guess(f"{said}, so its encoding is taken as {encoding}: {shown}. {advice}")
 
     def leave(self, paths: Iterable[Path], reason: str) -> None:
         self.reasons.files |= dict.fromkeys(paths, reason)
@@ -127,6 +123,11 @@ class Survey:
 def _not_unicode(paths: Sequence[Path]) -> bytes:
     small = [path for path in paths[:200] if path.is_file() and path.stat().st_size <= MAX_BYTES]
     return b"\n".join(data for data in map(Path.read_bytes, small) if not unicode_form(data) and data[:2] != b"PK")
+
+
+def _first_words(text: str) -> str:
+    found = [word for word in dict.fromkeys(re.split(r"[\x00-\x3f]+", text)) if not word.isascii()]
+    return ", ".join(found[:5])
 
 
 def listed(items: Iterable[str]) -> str:

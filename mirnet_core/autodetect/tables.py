@@ -87,7 +87,9 @@ def find_tables(files: list[Path], finder: PhotoFinder, survey: Survey) -> list[
             found = first_reading(survey.folder, name, finder, encoding)
         except MirnetError as error:
             survey.leave([path], str(error).partition(": ")[2])
-            failures += [str(error)] if is_table or words.CLASS_COLUMN.within(name) or words.MASK.within(name) else []
+            is_export = identify_export(path, encoding) not in (None, "json", "list")
+            if is_table or is_export or words.CLASS_COLUMN.within(name) or words.MASK.within(name):
+                failures.append(str(error))
             continue
         if any(map(_is_unknown_export, found)):
             survey.refuse([path], "a nested JSON of no known tool", "Export shapes as COCO, and labels as CSV.")
@@ -161,7 +163,7 @@ def fact_in(name: str, counts: Cells) -> str:
         return ""
     if words.FOLD_COLUMN.are(name):
         return "fold"
-    if words.SPLIT_COLUMN.are(name):
+    if words.SPLIT_COLUMN.are(name) or (plain(name) == "set" and _coded_splits(counts)):
         return "fold" if are_digits and not _coded_splits(counts) else "split"
     if words.AGE_COLUMN.are(name):
         return "age"

@@ -21,7 +21,8 @@ YES_NO = dict.fromkeys(
 )
 YES_NO |= dict.fromkeys(["0", "no", "n", "false", "f", "absent", "negative", "否", "无", "假", "阴性", "×", "✗"], NO)
 YES_NO |= {"checked": YES, "unchecked": NO}  # REDCap's checkboxes
-YES_NO |= {"陽性": YES, "無": NO, "陰性": NO}
+YES_NO |= dict.fromkeys(["陽性", "あり", "はい", "있음", "예", "ja", "oui", "sí", "да"], YES)
+YES_NO |= dict.fromkeys(["無", "陰性", "没有", "沒有", "なし", "いいえ", "없음", "아니오", "nein", "non", "нет"], NO)
 LIST_SEPARATOR = r"[,;|，；、\n]"
 SPLITS = _meanings(
     train="train training trainval 训练 训练集 訓練 訓練集",

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from mirnet_core.datasets.cells import plain
 from mirnet_core.datasets.shapes import Faults, Markup, Shape, as_points, centred_box, embedded_mask, turned_about
 from mirnet_core.imaging.arrays import Mask
 from mirnet_core.imaging.io import MAX_PIXELS, PHOTO_SUFFIXES
@@ -27,7 +28,7 @@ def labelme(content: dict[str, Any], faults: Faults) -> Iterator[Markup]:
     shapes = []
     for number, shape in enumerate(content["shapes"], 1):
         with faults.skipping(f"shape {number}"):
-            kind = shape.get("shape_type") or "polygon"
+            kind = plain(shape.get("shape_type") or "polygon")
             pixels = partial(embedded_mask, shape["mask"]) if kind == "mask" else None
             attributes = (shape.get("flags") or {}) | (shape.get("attributes") or {})
             points = as_points(shape["points"])
@@ -157,7 +158,7 @@ BOX_COLUMNS = {
 def box_table(rows: list[dict[str, str]], faults: Faults) -> Iterator[Markup]:
     """A row for each box. Its other cells are the box's attributes."""
     called = {
-        part: name for name in reversed(rows[0]) for part in BOX_COLUMNS if re.fullmatch(BOX_COLUMNS[part], name, re.I)
+        part: name for name in reversed(rows[0]) for part in BOX_COLUMNS if re.fullmatch(BOX_COLUMNS[part], plain(name))
     }
     has_corners, records = "right" in called, dict[str, Markup]()
     edges = ("left", "top", "right", "bottom") if has_corners else ("left", "top", "width", "height")

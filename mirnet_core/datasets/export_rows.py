@@ -26,30 +26,34 @@ class ExportRows:
 
 def export_rows(records: Sequence[Markup]) -> ExportRows:
     answers, drawn = list(map(_answers, records)), any(record.shapes for record in records)
-    clashing = {name for own in answers for name, by_class in own.items() if len(_merged(by_class)) > 1}
-    cells = [(label, name, given) for own in answers for name in own for label, given in own[name].items()]
-    by_class = {f"{label} {name}": name for label, name, _ in cells}
-    lists = {(label, name) for label, name, given in cells if len(given) > 1}
+    clashing = {name for own in answers for name in own if len(_merged(own[name])) > 1}
+    given = [(label, name, values) for own in answers for name in own for label, values in own[name].items()]
+    lists = sorted({(label, name) for label, name, values in given if len(values) > 1})
     rows = []
     for record, own in zip(records, answers, strict=True):
         row: dict[str, Any] = {PHOTO: record.photo} if record.photo else {}
-        classes = sorted({shape.label for shape in record.shapes or []})
         if drawn and record.shapes is not None:
-            row[SHAPES] = classes
-        # A photo without a shape of the class has none of the answers that such shapes list.
-        fields: dict[str, Any] = {
-            f"{label} {name}": [] for label, name in sorted(lists) if classes and label not in classes
-        }
-        for name in own:
-            fields[name] = _merged(own[name])[-1]
-            for label, given in own[name].items():
-                listed = [item for answer in given for item in (answer if isinstance(answer, list) else [answer])]
-                fields[f"{label} {name}"] = listed if (label, name) in lists else given[0]
+            row[SHAPES] = sorted({shape.label for shape in record.shapes})
+        fields = _attribute_cells(record, own, lists)
         for name, value in record.fields.items():
             fields[name] = _distinct([fields[name], value])[-1] if name in fields else value
         row |= {f"{name} field" if name in row else name: value for name, value in fields.items()}
         rows.append({name: _cell(value) for name, value in row.items()})
-    return ExportRows(rows, clashing, clashing | {column for column in by_class if by_class[column] not in clashing})
+    spare = clashing | {f"{label} {name}" for label, name, _ in given if name not in clashing}
+    of_photos = {name for record in records for name in record.fields}
+    return ExportRows(rows, clashing - of_photos, spare - of_photos)
+
+
+def _attribute_cells(record: Markup, answers: Answers, lists: list[tuple[str, str]]) -> dict[str, Any]:
+    """`lists` are the classes and attributes of which some photo has several answers."""
+    drawn = {plain(shape.label) for shape in record.shapes or []}
+    cells: dict[str, Any] = {f"{label} {name}": [] for label, name in lists if drawn and label not in drawn}
+    for name, by_class in answers.items():
+        cells[name] = _merged(by_class)[-1]
+        for label, values in by_class.items():
+            items = [item for value in values for item in (value if isinstance(value, list) else [value])]
+            cells[f"{label} {name}"] = items if (label, name) in lists else values[0]
+    return cells
 
 
 def _answers(record: Markup) -> Answers:
@@ -57,7 +61,7 @@ def _answers(record: Markup) -> Answers:
     for shape in record.shapes or []:
         for name, value in shape.attributes.items():
             if name not in _OF_THE_TOOL and value != {} and identifier(_cell(value)):
-                given[name][shape.label].append(value)
+                given[name][plain(shape.label)].append(value)
     return {name: {label: _distinct(values) for label, values in given[name].items()} for name in given}
 
 

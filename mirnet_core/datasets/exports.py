@@ -125,7 +125,7 @@ def _parse_csv(text: str) -> list[dict[str, Any]]:
 
 
 def _in_header(*parts: str) -> str:
-    return rf'(?i)\A(?:.*[,;\t])?"?(?:{"|".join(BOX_COLUMNS[part] for part in parts)})"?[,;\t\r\n]'
+    return rf'(?i)\A(?:.*[,;\t])?[ "]*(?:{"|".join(BOX_COLUMNS[part] for part in parts)})[ "]*[,;\t\r\n]'
 
 
 _PARSERS: dict[str, Callable[[str], Any]] = {
@@ -136,7 +136,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
 _BOX_TABLE = (
     *map(_in_header, ("photo", "left", "top")),
     *(_in_header("right", "width"), _in_header("bottom", "height")),
-    r'(?:[,;\t]"?\d[\d.]+"?){2}',  # coordinates, for X, Y, W and H may as well be four signs
+    r'(?:[,;\t][ "]*\d[\d.]+"?){2}',  # coordinates, for X, Y, W and H may as well be four signs
 )
 _BOX_LINE = rf"(?m){PHOTO_NAME} (?:[\d.]+,){{3}}[\d.]{{2,}},\d+(?!\S)"
 _LIST_LINE = rf'(?m)^[^\t,;\n]+{PHOTO_NAME}"?(?: +-?\w|\t[01](?:,[01])+\s*$)'
@@ -154,7 +154,7 @@ EXPORTS = {
     "create_ml": Export(
         "CreateML JSON", (".json",), formats.create_ml, formats.CREATE_ML_KEYS, ('"image"', '"coordinates"')
     ),
-    "box_table": Export("a table of boxes", (".csv",), formats.box_table, marks=_BOX_TABLE),
+    "box_table": Export("a table of boxes", (".csv", ".tsv"), formats.box_table, marks=_BOX_TABLE),
     "box_list": Export("a list of boxes", (".txt",), formats.box_list, marks=(_BOX_LINE,)),
     "list": Export("a list of photos", (".txt", ".lst", ".list"), formats.photo_list, marks=(_LIST_LINE,)),
     "json": Export("JSON", (".json", ".jsonl"), formats.json_rows),

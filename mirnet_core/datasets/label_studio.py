@@ -101,15 +101,18 @@ def _markup(photo: str, row: dict[str, Any], results: list[Result], faults: Faul
     for parts in regions.values():
         with faults.skipping(f'the region "{parts[0]["from_name"]}" of {photo}'):
             attributes = {part["from_name"]: _unlisted(_answer(part)) for part in parts if _answer(part)}
-            labels = [label for part in parts for label in _labels(part)]
-            # A control without labels, such as <Polygon name="tongue">, is named for what it outlines.
-            control = next((part["from_name"] for part in parts if not _answer(part)), "")
             shape = _shape(parts[0])
-            shapes += [
-                replace(shape, label=name.strip(), attributes=attributes) for name in labels or [control] if name
-            ]
+            shapes += [replace(shape, label=name.strip(), attributes=attributes) for name in _classes(parts)]
     fields = row | {name: _unlisted(answer) for name, answer in answers.items() if answer}
     return Markup(photo, fields, shapes if row.get("annotator") or regions else None, size, relative=True)
+
+
+def _classes(parts: list[Result]) -> list[str]:
+    """A region's labels. A control that has none, such as <Polygon name="tongue">, is named for what it outlines."""
+    bare = [part for part in parts if not _answer(part) and not any(key.endswith("labels") for key in part)]
+    if classes := [label for part in parts for label in _labels(part)] or [part["from_name"] for part in bare[:1]]:
+        return classes
+    raise ValueError("it has no label")
 
 
 def _is_region(result: Result) -> bool:

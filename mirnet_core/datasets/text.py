@@ -5,8 +5,8 @@ from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Collection
 from contextlib import suppress
 
-# What Windows saves in China, Taiwan, Korea, Japan, and in Western and Cyrillic alphabets.
-CODE_PAGES = ("gb18030", "big5hkscs", "cp949", "cp932", "cp1252", "cp1251")
+# What Windows saves in China, Taiwan, Korea, Japan, Thailand and Europe.
+CODE_PAGES = ("gb18030", "big5hkscs", "cp949", "cp932", "cp874", "cp1252", "cp1250", "cp1251")
 # A drafted layout names its encoding. Those of earlier releases did not, and meant one of these.
 _UNNAMED = ("gb18030", "cp1252")
 
@@ -22,8 +22,9 @@ def unicode_form(data: bytes) -> str:
     """The codec of UTF-8 or UTF-16, which bytes show beyond doubt. Empty for any other encoding."""
     if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
         return "utf-16"
-    is_utf8 = b"\0" not in data[:2] and data.decode(errors="ignore").encode() == data
-    return "utf-8-sig" if is_utf8 else ""
+    if b"\0" in data[:2]:
+        return "utf-16-le" if data[0] else "utf-16-be"
+    return "utf-8-sig" if data.decode(errors="ignore").encode() == data else ""
 
 
 def likely_encodings(data: bytes, among: Collection[str] = CODE_PAGES) -> dict[str, float]:
@@ -32,5 +33,6 @@ def likely_encodings(data: bytes, among: Collection[str] = CODE_PAGES) -> dict[s
 
     # A table repeats a few words among many numbers, which would drown them.
     words = [word for word in dict.fromkeys(re.findall(rb"[^\x00-\x3f]+", data)) if not word.isascii()]
-    found = chardet.detect_all(b",".join(words), ignore_threshold=True, include_encodings=among, compat_names=False)
+    row = b",".join([b"", *words, b""])
+    found = chardet.detect_all(row, ignore_threshold=True, include_encodings=among, compat_names=False)
     return {each["encoding"]: each["confidence"] for each in found if each["encoding"]}

@@ -5,9 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mirnet_core.autodetect.draft import Draft, describe, labels_yaml, recognise, written_down, yaml_text
+from mirnet_core.autodetect.draft import Draft, recognise, written_down
 from mirnet_core.autodetect.published import as_signs
 from mirnet_core.autodetect.survey import Hints
+from mirnet_core.autodetect.writing import describe, labels_yaml, yaml_text
 from mirnet_core.datasets.layout import Layout
 from mirnet_core.datasets.pack import Role
 from mirnet_core.errors import MirnetError, refuse_to_replace

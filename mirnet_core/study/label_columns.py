@@ -7,9 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from mirnet_core.autodetect import words
-from mirnet_core.autodetect.draft import Draft, describe, schema_yaml, yaml_text
+from mirnet_core.autodetect.draft import Draft
 from mirnet_core.autodetect.kinds import label_kind
 from mirnet_core.autodetect.survey import GUESS, listed
+from mirnet_core.autodetect.writing import describe, schema_yaml, yaml_text
 from mirnet_core.datasets.catalogue import Problem
 from mirnet_core.datasets.cells import items, plain
 from mirnet_core.datasets.export_rows import SHAPES
