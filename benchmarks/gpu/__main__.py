@@ -46,7 +46,12 @@ def parts(folder: Path, toy: bool) -> dict[str, Callable[[], Any]]:
 def work(folder: Path, out: Path, toy: bool) -> None:
     """Run the parts that `out` lacks. A failure ends the process, since it may have left the GPU unusable."""
     results = read_json(out)
-    for name, part in parts(folder, toy).items():
+    try:
+        every_part = parts(folder, toy)
+    except Exception as error:
+        write_json(out, results | {"imports": without_paths(error)})
+        raise
+    for name, part in every_part.items():
         if name in results:
             continue
         write_json(out, results | {name: {"failed": "The process crashed, or ran out of time."}})

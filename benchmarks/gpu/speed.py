@@ -61,7 +61,7 @@ def ratios(trial: Trial, compiling: bool) -> dict[str, float]:
 
     with compiled(backbone, REPAID_AFTER if compiling else 0):
         seconds = np.array([[seconds_of(epoch) for epoch in (ours, published, bare)] for _ in range(ROUNDS + 1)])[1:]
-    _, vs_published, vs_bare = np.median(seconds / seconds[:, :1], axis=0).round(2)
+    _, vs_published, vs_bare = np.median(seconds / seconds[:, :1], axis=0).round(2).tolist()
     pace = round(batches.size / np.median(seconds[:, 0]))
     return {"batch": batches.shape[1], "crops_per_second": pace, "vs_published": vs_published, "vs_bare": vs_bare}
 

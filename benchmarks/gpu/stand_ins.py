@@ -2,8 +2,8 @@
 
 import sys
 from collections.abc import Iterator
-from importlib.machinery import ModuleSpec
-from importlib.util import find_spec, module_from_spec
+from importlib.util import find_spec
+from types import ModuleType
 from typing import Any, ClassVar, Self, get_args, get_origin, get_type_hints
 
 
@@ -48,14 +48,26 @@ def _field(default: Any = None, default_factory: Any = None, **_: Any) -> Any:
     return default_factory() if default_factory else default
 
 
+class Anything:
+    """Stands for a type, a validator or a shape. `Float[Tensor, "batch"]` is `Tensor`."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        pass
+
+    def __call__(self, method: Any) -> Any:
+        return method
+
+    def __class_getitem__(cls, item: tuple[type, str]) -> type:
+        return item[0]
+
+
+class StandIn(ModuleType):
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return {"BaseModel": UncheckedModel, "Field": _field, "ValidationError": ValueError}.get(name, Anything)
+
+
 def stand_in_for_missing() -> None:
-    validators = dict.fromkeys(("field_validator", "model_validator"), lambda *_, **__: lambda method: method)
-    pydantic = {"BaseModel": UncheckedModel, "ConfigDict": dict, "Field": _field, **validators}
-    unused = dict.fromkeys(("AfterValidator", "ValidationError", "ValidationInfo", "YAML", "YAMLError"), Exception)
-    shape = type("Shape", (), {"__class_getitem__": lambda cls, item: item[0]})
-    shapes = dict.fromkeys(("Bool", "Float", "Int", "Int8", "UInt8", "Shaped"), shape)
-    for name, content in {"pydantic": pydantic | unused, "ruamel.yaml": unused, "jaxtyping": shapes}.items():
-        package = name.partition(".")[0]
-        if not find_spec(package):
-            module = sys.modules[package] = sys.modules[name] = module_from_spec(ModuleSpec(name, None))
-            vars(module).update(content)
+    names = "pydantic", "jaxtyping", "ruamel", "ruamel.yaml", "ruamel.yaml.comments"
+    sys.modules.update({name: StandIn(name) for name in names if not find_spec(name.partition(".")[0])})
