@@ -12,6 +12,7 @@ from statistics import median
 import numpy as np
 
 from mirnet_core.autodetect import words
+from mirnet_core.autodetect.encodings import encoding_of, note_encoding
 from mirnet_core.autodetect.survey import Doubt, Hints, Survey, listed
 from mirnet_core.autodetect.tables import Found
 from mirnet_core.datasets.cells import items, plain
@@ -220,8 +221,8 @@ def _class_names(path: Path, survey: Survey) -> dict[str, str]:
     if path.suffix.lower() in (".yaml", ".yml"):
         with suppress(MirnetError, LookupError, TypeError):
             names = read_yaml(path)["names"]
-    elif text := decode_text(path.read_bytes(), encoding := survey.encoding_of([path])):
-        survey.note_encoding([path], encoding)
+    elif text := decode_text(path.read_bytes(), encoding := encoding_of([path], survey)):
+        note_encoding([path], encoding, survey)
         if path.suffix.lower() == ".csv":
             names = dict(re.findall(r"^(\d+), *(.+)", text, re.M)) if text.startswith("Pixel Value") else {}
         elif colours := re.findall(r"^([^#:\n]+):(\d+),(\d+),(\d+):", text, re.M):

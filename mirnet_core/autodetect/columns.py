@@ -60,14 +60,10 @@ def draft_columns(
             keys.columns.setdefault(fact, name)
     if subject := subject_column(columns, tables, survey):
         keys.columns["subject"] = subject
-    if not published and (
-        named := [
-            f'"{name}" as the {fact}'
-            for fact, name in keys.columns.items()
-            if fact_in("", columns.get(name, Cells())) != fact
-        ]
-    ):
-        survey.guess(f"By their names, columns are taken as facts, and not as labels: {listed(named)}.")
+    by_name = {fact: name for fact, name in keys.columns.items() if fact_in("", columns.get(name, Cells())) != fact}
+    if by_name and not published:
+        taken = listed(f'"{name}" as the {fact}' for fact, name in by_name.items())
+        survey.guess(f"By their names, columns are taken to describe the photos: {taken}.")
     if rater := rater_column(tables):
         keys.columns["rater"] = rater
         keys.consensus = next(filter(words.CONSENSUS.within, columns[rater]), "")

@@ -11,6 +11,7 @@ from typing import Any
 from mirnet_core.autodetect import words
 from mirnet_core.autodetect.classes import ShapeClasses, mask_values, name_numbered_columns, sort_shapes
 from mirnet_core.autodetect.columns import draft_columns, gather, without_rivals
+from mirnet_core.autodetect.encodings import encoding_of
 from mirnet_core.autodetect.files import SortedFiles, sort_files
 from mirnet_core.autodetect.labels import Labelling
 from mirnet_core.autodetect.places import Places, name_patterns, with_starred_tables
@@ -72,6 +73,7 @@ def recognise(folder: Path, existing: Schema | None, extend: bool = True, hints:
         return replace(draft, reasons=Reasons(consulted={folder / OWN_LAYOUT, *[own_schema] * adopts}))
     if adopts:
         existing, extend = Schema.load(own_schema), False
+    # At each doubt, start again with its likelier answer, so as to end with a whole draft.
     hints, doubts = hints or Hints(), list[Doubt]()
     while True:
         try:
@@ -81,9 +83,8 @@ def recognise(folder: Path, existing: Schema | None, extend: bool = True, hints:
             if not isinstance(error, Doubt) or str(error) in map(str, doubts):
                 raise (doubts or [error])[0] from None
             doubts.append(error)
-            hints = replace(
-                hints, **{key: getattr(hints, key) + best for key, best in vars(error.best).items() if best}
-            )
+            added = {key: getattr(hints, key) + best for key, best in vars(error.best).items() if best}
+            hints = replace(hints, **added)
     if doubts:
         key = "|".join(each.key for each in doubts)
         raise MirnetError("\n".join([*map(str, doubts), save_draft(draft, folder, key)]))
@@ -215,13 +216,10 @@ def _shapes(
     found: SortedFiles, places: Places, tables: list[Found], finder: PhotoFinder, survey: Survey
 ) -> tuple[dict[str, Any], list[Found], ShapeClasses]:
     """The layout's keys for outlines and boxes, the folders whose files also give labels, and the drawn classes."""
-    exports = list(
-        {each.file.file: each.file for each in tables if each.file.export and SHAPES in each.table.header}.values()
-    )
-    own = list(found.records.values())
-    drawn = own + [
-        each for file in exports for each in read_export(survey.folder / file.file, file.export, file.encoding)
-    ]
+    with_shapes = [each.file for each in tables if each.file.export and SHAPES in each.table.header]
+    exports, drawn = {file.file: file for file in with_shapes}.values(), list(found.records.values())
+    for file in exports:
+        drawn += read_export(survey.folder / file.file, file.export, file.encoding)
     records = [record.with_corners_as_boxes() for record in drawn]
     classes, keys = sort_shapes(records, any(file.export == "coco" for file in exports), survey), dict[str, Any]()
     if any(shape.is_four_corners and shape.label == classes.box for each in drawn for shape in each.shapes or []):
@@ -247,7 +245,7 @@ def _shapes(
     for suffix, export in PER_PHOTO.items():
         alike = {path: record for path, record in found.records.items() if path.suffix.lower() == suffix}
         shapes = [shape for record in alike.values() for shape in record.shapes or []]
-        encoding, has_fields = survey.encoding_of(list(alike)), any(record.fields for record in alike.values())
+        encoding, has_fields = encoding_of(list(alike), survey), any(record.fields for record in alike.values())
         if encoding or has_fields or any(classes.signs or shape.attributes for shape in shapes):
             folders += [TableFile(file=place, export=export, encoding=encoding) for place in places.of(alike)]
     survey.leave(found.records, "it has no outline or box of the tongue, and gives no label")

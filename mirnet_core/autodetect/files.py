@@ -14,6 +14,7 @@ import numpy as np
 from PIL import Image
 
 from mirnet_core.autodetect import words
+from mirnet_core.autodetect.encodings import encoding_of, note_encoding
 from mirnet_core.autodetect.survey import Doubt, Hints, Survey, listed
 from mirnet_core.datasets.cells import plain
 from mirnet_core.datasets.duplicates import look_alike
@@ -68,9 +69,8 @@ def sort_files(survey: Survey) -> SortedFiles:
     def remaining() -> list[Path]:
         return [path for path in images if path not in masks and path not in others]
 
-    further = [path for path in remaining() if masks and words.MASK.within(path.stem) and _may_be_masks([path])]
-    others |= dict.fromkeys(further, "a further mask, which is not named like the others")
     masks.update(_unnamed_masks(_batches(remaining())))
+    others |= dict.fromkeys(_further_masks(remaining(), among), "a further mask, which is not named like the others")
     others |= dict.fromkeys(_masks_of_other_things(masks, top), "a mask of something other than the tongue")
     versions = _other_pictures(remaining(), survey)
     others |= dict.fromkeys(versions, "a figure, or another version of a photo")
@@ -157,6 +157,15 @@ def _unnamed_masks(batches: Batches) -> list[Path]:
         if masks and _are_twins(batch, photos)
         for path in batch
     ]
+
+
+def _further_masks(images: list[Path], masks_among: set[Path]) -> list[Path]:
+    """Such as x_mask_1.png, or a silhouette x_coating.png beside x.jpg and its mask."""
+    stems = {path.with_suffix("") for path in images} if masks_among else set()
+    named = [path for path in images if words.MASK.within(path.stem) and _may_be_masks([path])]
+    beside = [path for path in images if path.parent / path.stem.rpartition("_")[0] in stems]
+    found = named + [path for path in beside if _must_be_masks([path])]
+    return found if len(set(found)) < len(images) else []
 
 
 def _other_pictures(images: list[Path], survey: Survey) -> list[Path]:
@@ -259,7 +268,7 @@ def _annotation_files(files: list[Path], photos: list[Path], survey: Survey) -> 
         alike = [path for path in files if path.suffix.lower() == suffix]
         matches = index.match([path.stem for path in alike])
         named = [path for path, found in zip(alike, matches, strict=True) if found or _are_twins([path], stems)]
-        read, faults, encoding = {}, {}, survey.encoding_of(named)
+        read, faults, encoding = {}, {}, encoding_of(named, survey)
         for path in named:
             try:
                 (read[path],) = read_export(path, export, encoding)
@@ -268,7 +277,7 @@ def _annotation_files(files: list[Path], photos: list[Path], survey: Survey) -> 
         folders = {path.parent for path in read} if any(each.shapes or each.fields for each in read.values()) else set()
         if folders:
             records |= read
-            survey.note_encoding(named, encoding)
+            note_encoding(named, encoding, survey)
         usable += [path for path in (*read, *faults) if path.parent in folders]
         if strays := [path for path in (*faults, *read) if path.parent not in folders]:
             advice = " If another tool wrote them, export its shapes as COCO, and its labels as CSV."

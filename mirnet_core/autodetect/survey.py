@@ -1,17 +1,13 @@
 """What the user has settled about a folder, and what autodetection has guessed or left out so far."""
 
-import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mirnet_core.autodetect import words
 from mirnet_core.datasets.accounting import Reasons
 from mirnet_core.datasets.catalogue import Problem
 from mirnet_core.datasets.listing import relative
-from mirnet_core.datasets.tables import MAX_BYTES
-from mirnet_core.datasets.text import decode_text, likely_encodings, unicode_form
 from mirnet_core.errors import MirnetError
 
 GUESS = "assumption"  # the kind of problem that reports one
@@ -78,32 +74,6 @@ class Survey:
     def guess(self, message: str) -> None:
         self.problems.append(Problem(GUESS, message))
 
-    def encoding_of(self, paths: Sequence[Path]) -> str:
-        """The encoding of the files that are not in UTF-8 or UTF-16. Empty if there is none."""
-        data = _not_unicode(paths)
-        return (self.hints.encoding or next(iter(likely_encodings(data)), "")) if data else ""
-
-    def note_encoding(self, paths: Sequence[Path], encoding: str, headings: Sequence[str] = ()) -> None:
-        """Print the encoding of files that are used as a guess. No detector is sure of a few words."""
-        self.encoding_used |= bool(encoding)
-        if not encoding or self.hints.encoding:
-            return
-        data, said = _not_unicode(paths), f"{self.name(paths[0])} is not in UTF-8"
-        likely = likely_encodings(data)
-        texts = {name: decode_text(data, name) or "" for name in likely}
-        rivals = [name for name in likely if words.is_known_chinese(texts[name])]
-        if not rivals and encoding == "gb18030":  # in which nearly any bytes are some text
-            rivals = [name for name in likely if name != encoding and likely[name] > likely[encoding] / 10]
-        if rivals and encoding not in rivals:
-            readings = "; ".join(f"in {name} it says {_first_words(texts[name])}" for name in (encoding, *rivals))
-            message = f"{said}, and its encoding is in doubt: {readings}. Give the right one with --encoding."
-            raise Doubt(message, "encoding", Hints(encoding=encoding))
-        shown = f"its headings are {', '.join(headings[:6])}"
-        if shown.isascii():
-            shown = f"{shown}, and " * bool(headings) + f"it says {_first_words(texts[encoding])}"
-        advice = "If that is garbled, give another with --encoding, such as gbk, big5, cp949 or cp1252."
-        self.guess(f"{said}, so its encoding is taken as {encoding}: {shown}. {advice}")
-
     def leave(self, paths: Iterable[Path], reason: str) -> None:
         self.reasons.files |= dict.fromkeys(paths, reason)
 
@@ -118,16 +88,6 @@ class Survey:
         more = f" and {len(paths) - 1:,} more {paths[0].suffix} files" if len(paths) > 1 else ""
         message = f"{self.name(paths[0])}{more}: not read. {reason[0].upper()}{reason[1:].removesuffix('.')}."
         self.problems.append(Problem("unread_file", message))
-
-
-def _not_unicode(paths: Sequence[Path]) -> bytes:
-    small = [path for path in paths[:200] if path.is_file() and path.stat().st_size <= MAX_BYTES]
-    return b"\n".join(data for data in map(Path.read_bytes, small) if not unicode_form(data) and data[:2] != b"PK")
-
-
-def _first_words(text: str) -> str:
-    found = [word for word in dict.fromkeys(re.split(r"[\x00-\x3f]+", text)) if not word.isascii()]
-    return ", ".join(found[:5])
 
 
 def listed(items: Iterable[str]) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, Literal, Self
 
 from mirnet_core.autodetect import words
+from mirnet_core.autodetect.encodings import encoding_of, note_encoding
 from mirnet_core.autodetect.survey import Survey
 from mirnet_core.datasets.catalogue import Problem
 from mirnet_core.datasets.cells import SPLITS, YES_NO, checkbox_in, identifier, plain, sex
@@ -82,7 +83,7 @@ def find_tables(files: list[Path], finder: PhotoFinder, survey: Survey) -> list[
     tables, failures = list[Found](), []
     for path in files:
         name, is_table = path.relative_to(survey.folder).as_posix(), path.suffix.lower() not in _MAY_BE_ANYTHING
-        encoding = survey.encoding_of([path])
+        encoding = encoding_of([path], survey)
         try:
             found = first_reading(survey.folder, name, finder, encoding)
         except MirnetError as error:
@@ -94,7 +95,7 @@ def find_tables(files: list[Path], finder: PhotoFinder, survey: Survey) -> list[
         if any(map(_is_unknown_export, found)):
             survey.refuse([path], "a nested JSON of no known tool", "Export shapes as COCO, and labels as CSV.")
         elif found and (is_table or not all(_fits_by_chance(each, finder) for each in found)):
-            survey.note_encoding([path], encoding, found[0].table.header)
+            note_encoding([path], encoding, survey, found[0].table.header)
             tables += found
         elif is_table or found or path.suffix.lower() != ".txt":
             survey.warn_of([path], f"none of its columns names the photos, such as {finder.names[0]}")

@@ -141,7 +141,10 @@ def test_a_visit_is_a_covariate_and_a_date_only_on_request(folder):
 
 def test_further_masks_and_labelmes_exports_are_no_photos(folder):
     write_photos(folder / "a", ["x.png", "y.png", "z.png"])
-    write_masks(folder / "a", ["x_mask.png", "y_mask.png", "z_mask.png", "x_mask_1.png", "y_mask (2).png", "z_seg.png"])
+    write_masks(
+        folder / "a",
+        ["x_mask.png", "y_mask.png", "z_mask.png", "x_mask_1.png", "y_mask (2).png", "z_seg.png", "z_coating.png"],
+    )
     write_photos(folder / "b", ["images/a.jpg", "images/b.jpg", "images/c.jpg", "images/a/img.png", "out/b/img.png"])
     write_masks(folder / "b", ["images/a/label.png", "out/b/label.png"])
     write_files(folder / "b", tools.labelme(False))
