@@ -99,16 +99,16 @@ pretrain:
   blocks: null  # keep only the first so many blocks of a timm ViT
   size: null  # the encoder sees the crops shrunk to this side
   patch: 8  # patch side in pixels; it must divide the crops' side
-  width: 96  # encoder width
-  depth: 3  # encoder blocks
-  heads: 3  # encoder attention heads
-  decoder_width: 64  # decoder width
+  width: 64  # encoder width
+  depth: 2  # encoder blocks
+  heads: 2  # encoder attention heads
+  decoder_width: 32  # decoder width
   decoder_depth: 1  # decoder blocks
   decoder_heads: 2  # decoder attention heads
   mask_ratio: 0.75  # share of the patches that is hidden
   least_area: 1.0  # random resized crops keep at least this share of the area
   normalise_patches: false  # predict each patch's normalised pixels, which discards colour
-  epochs: 30  # passes over the crops
+  epochs: 8  # passes over the crops
   batch_size: 32  # crops per step
   accumulate: 1  # pass a batch through in this many parts, to save memory
   learning_rate: 0.002  # AdamW's peak rate
@@ -132,7 +132,7 @@ head:
   kind: graph  # graph (GATv2 over the labels), mlp, regions, linear, queries, ml-decoder, c-gmvae or lgan
   softmax: false  # each exclusive group shares a softmax, in place of `loss`
   cosine: false  # mlp and regions: score softmax groups by 30 × a cosine, as LDAM expects
-  colour_statistics: false  # join the tongue's colour percentiles to the features
+  colour_statistics: true  # join the tongue's colour percentiles to the features
   nodes: queries  # graph: a learned query per label pools the patches, or all share one image vector
   heads: 4  # graph: attention heads
   width: 16  # graph: channels per attention head; queries and ml-decoder are as wide
@@ -182,13 +182,13 @@ augment:
 # Fine-tuning. Each fold is trained once per seed.
 train:
   seeds: [0]  # for example [0, 1, 2]
-  epochs: 30  # the epoch with the best validation PR-AUC is kept
+  epochs: 20  # the epoch with the best validation PR-AUC is kept
   batch_size: 32  # crops per step
   accumulate: 1  # pass a batch through in this many parts, to save memory
   optimiser: adamw  # adamw, or sgd with a momentum of 0.9
-  learning_rate: 0.002  # the peak rate, for the head
+  learning_rate: 0.003  # the peak rate, for the head
   backbone_rate: 1.0  # the backbone's top layer learns at this share of it
-  layer_decay: 0.75  # each lower layer's rate is this share of the next
+  layer_decay: 1.0  # each lower layer's rate is this share of the next
   warmup: 0.1  # share of the steps in which the rate rises
   restarts: 0  # times that the cosine decay starts again
   ema: 0.0  # decay of a moving average of the weights; 0 keeps none
@@ -230,7 +230,7 @@ specialists:
   blocks: null  # if it is a ViT, it keeps only its first so many blocks
   frozen_stages: 0  # its stem and this many stages (or blocks) stay as they are
   backbone_rate: 1.0  # the rest of it learns at this share of the rate
-  epochs: 8  # passes over the training crops
+  epochs: 3  # passes over the training crops
   learning_rate: 0.001  # AdamW's peak rate
   strong_augment: false  # add RandAugment (2 operations) and random erasing (0.25)
   colour: false  # add a regression on colour statistics, where it helps on validation

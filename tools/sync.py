@@ -12,6 +12,7 @@ from pydantic.fields import FieldInfo
 
 from mirnet_core.files import replacing
 from mirnet_core.params.nesting import assign, known_part, round_trip_yaml
+from mirnet_core.params.recipes import RECIPES
 from mirnet_core.params.sections import Params
 from mirnet_core.registry import VariantSettings
 from mirnet_core.settings import Settings, read_yaml
@@ -40,18 +41,23 @@ sources:  # `mirnet add` writes these. The demo set is synthetic.
 """
 
 
-def default_params() -> str:
+def demo_params() -> str:
+    """The project's own params.yaml, which follows the recipe `small`."""
+    return default_params(**read_yaml(RECIPES / "small.yaml"))
+
+
+def default_params(**changes: dict[str, Any]) -> str:
     parts = [PARAMS_HEAD]
     for name, model in SECTIONS.items():
         own = model.variants.own_settings().values() if issubclass(model, VariantSettings) else ()
         fields = {key: field for each in (model, *own) for key, field in each.model_fields.items()}
-        lines = [_line(key, field) for key, field in fields.items()]
+        lines = [_line(key, changes.get(name, {}).get(key, field.default), field) for key, field in fields.items()]
         parts.append("\n".join([f"# {(model.__doc__ or name).splitlines()[0]}", f"{name}:", *lines, ""]))
     return "\n".join(parts)
 
 
-def _line(key: str, field: FieldInfo) -> str:
-    value = field.default if isinstance(field.default, str) and field.default else json.dumps(field.default)
+def _line(key: str, value: Any, field: FieldInfo) -> str:
+    value = value if isinstance(value, str) and value else json.dumps(value)
     return f"  {key}: {value}  # {field.description}" if field.description else f"  {key}: {value}"
 
 
@@ -78,7 +84,7 @@ def sync_params(pipeline: Any) -> None:
 def sync_params_file(path: Path, reset: bool) -> None:
     """Write every key with its comment. Values that differ from the defaults stay, unless `reset`."""
     own = {} if reset else read_yaml(path)
-    document = (yaml := round_trip_yaml()).load(text := default_params())
+    document = (yaml := round_trip_yaml()).load(text := demo_params())
     kept = known_part(own, document) | {key: value for key, value in own.items() if key == "sources"}
     if kept.get("sources", document["sources"]) != document["sources"]:
         document["sources"] = kept["sources"]

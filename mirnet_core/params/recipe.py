@@ -82,8 +82,8 @@ def recipe_values(recipe: Mapping[str, Any], current: Mapping[str, Any]) -> dict
 
 
 def has_default_settings(current: Mapping[str, Any]) -> bool:
-    """Whether neither a recipe nor the user has changed a setting, but for those of the data."""
-    return bool(merged(current, recipe_values({}, current)) == current)
+    """Whether the settings are still the defaults or the demo's, but for those of the data."""
+    return any(merged(current, recipe_values(recipe, current)) == current for recipe in ({}, load_recipe("small")))
 
 
 def pretrained_weights(params: Mapping[str, Any]) -> list[str]:

@@ -17,7 +17,7 @@ from mirnet_core.params.sections import Params
 from mirnet_core.settings import read_yaml
 from mirnet_core.study.params_file import ParamsFile
 from stages.support.code import Module, code_of
-from tools.sync import ROOT, SECTIONS, default_params
+from tools.sync import ROOT, SECTIONS, default_params, demo_params
 
 STAGES = {name: stage.get("do", stage) for name, stage in read_yaml(ROOT / "dvc.yaml")["stages"].items()}
 
@@ -133,8 +133,8 @@ def test_an_edit_of_code_spares_the_costly_stages_that_it_cannot_change(code, sp
     assert [name for name in spared if f"mirnet_core/{code}" in notes[name]] == []
 
 
-def test_params_yaml_holds_the_defaults_with_their_comments():
-    assert (ROOT / "params.yaml").read_text(encoding="utf-8") == default_params()
+def test_params_yaml_holds_the_demos_settings_with_their_comments():
+    assert (ROOT / "params.yaml").read_text(encoding="utf-8") == demo_params()
 
 
 def params_with(recipe, folder):
