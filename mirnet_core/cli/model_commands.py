@@ -1,5 +1,6 @@
 """The commands that put a finished bundle to use."""
 
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +9,9 @@ import typer
 
 from mirnet_core.cli.flags import Encoding, Force, Ignore, LabelMap, ReadAs, Tongue, Unknown, hints
 from mirnet_core.errors import MirnetError
+from mirnet_core.imaging.advice import Advice
+
+LOW_USABLE_SHARE = 0.5
 
 Model = Annotated[Path, typer.Argument(help="A bundle, such as a study's models/bundle.")]
 ModelOrAuto = Annotated[Path, typer.Argument(help="A bundle, or auto for the models that draft masks untrained.")]
@@ -26,8 +30,18 @@ def predict(
     """Label photos with a trained model. For research, not diagnosis."""
     from mirnet_core.inference.predict import predict_files
 
-    counts, note = predict_files(model, photos, out, masks, explain, force)
-    print(f"Wrote {out}: {_by_status(counts)}.\n{note}")
+    summary = predict_files(model, photos, out, masks, explain, force)
+    print(f"Wrote {out}: {_by_status(summary.statuses)}.\n{summary.note}")
+    _print_advice(summary.advice)
+    if not summary.answers:
+        return
+    share = summary.usable / summary.answers
+    print(f"{summary.usable:,} of {summary.answers:,} answers ({share:.0%}) are usable: given, and not uncertain.")
+    if share < LOW_USABLE_SHARE:
+        print(
+            "If these photos are from another camera than the training photos, fit the model to 30 or more of them:\n"
+            "  mirnet adapt BUNDLE PHOTOS --out NEW_BUNDLE"
+        )
 
 
 def segment(
@@ -57,9 +71,10 @@ def measure(
     """Measure each tongue's colour, coating, shape and texture. For research, not diagnosis."""
     from mirnet_core.inference.measure import measure_files
 
-    counts, charts = measure_files(model, photos, out, force, prompt or ())
+    counts, charts, advice = measure_files(model, photos, out, force, prompt or ())
     corrected = f"{charts or 'None'} {'was' if charts < 2 else 'were'} corrected by a colour chart"
     print(f"Wrote {out}: {_by_status(counts)}. {corrected}.")
+    _print_advice(advice)
 
 
 def evaluate(
@@ -125,6 +140,11 @@ def serve(model: Model = Path("models/bundle"), port: Port = 7860) -> None:
     from mirnet_core.web.server import serve
 
     serve(model, port)
+
+
+def _print_advice(photos: Counter[Advice]) -> None:
+    for advice, count in photos.most_common():
+        print(f"{count:,} photo{'s' if count > 1 else ''}: {advice.problem} {advice.remedy}")
 
 
 def _by_status(counts: Mapping[str, int]) -> str:

@@ -1,143 +1,241 @@
-"""Out-of-distribution detection: whether a photo is like those that a model was trained on.
+"""Whether a photo is like those that a model was trained on, and which groups of labels suffer if it is not.
 
-Colour, framing and the backbone's features each get a Gaussian of the training photos, and a photo's Mahalanobis
-distance from it (Lee et al., 2018). Its score is the most unusual of the three. The threshold is a split-conformal
-quantile of the validation photos' scores.
+A photo has a score for each cause of trouble: light, framing, distance and sharpness. A score beyond nearly all of
+the validation photos' raises that cause's alarm, and marks each group whose own limit it passes too. Those limits are
+measured, by giving validation photos each fault. The backbone's features catch what has no known cause.
 """
 
-from collections.abc import Mapping
-from math import ceil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self, TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
-import cv2
 import numpy as np
-from jaxtyping import Bool, Float
-from pydantic import Field, PositiveFloat
+from jaxtyping import Float
+from pydantic import Field
 
+from mirnet_core.evaluation.gaussians import Gaussian, conformal_limit
 from mirnet_core.files import read_json, write_json
-from mirnet_core.imaging.arrays import Box, Mask, Photo
-from mirnet_core.imaging.drift import LAB, traits_of
-from mirnet_core.imaging.quality import Quality
+from mirnet_core.imaging.advice import Cause
+from mirnet_core.imaging.faults import PIXELS_ACROSS
+from mirnet_core.imaging.looks import LEVELS, SCORED, Looks
+from mirnet_core.imaging.quality import MOST_AT_EDGE
 from mirnet_core.settings import Settings, Strict, Versioned
 
-Aspects: TypeAlias = Mapping[str, np.ndarray]  # "colour", "framing" and "features", each with a row per photo
+Features: TypeAlias = Float[np.ndarray, "_photo width"]  # the first run's summary token of each crop
+Scores: TypeAlias = Float[np.ndarray, " _photo"]  # higher is worse
 
 WARNING = "unfamiliar"
+WARNINGS = {
+    "light": ("other_light", WARNING),
+    "framing": ("cut_off",),
+    "distance": ("too_small",),
+    "sharpness": ("blurred",),
+    "unknown": (WARNING,),
+}
 FILE_NAME = "familiarity.json"
-FEWEST_PHOTOS = 5  # for training, and for validation
-MOST_AXES = 32
-PHOTOS_PER_AXIS = 3
-# A difference under these is of no account, however alike the training photos are.
-NEGLIGIBLE = {"colour": 1.5, "framing": 0.07}  # in Lab units, and as a natural logarithm
-COLOURS, FRAMINGS = 12, 4
+NEGLIGIBLE_LEVEL = 1.5 / 255
+CHANCE = 0.5  # wrong answers. So few more or less than expected show nothing
+
+# A mild change of light looks like a darker or paler person in one photo, but not in many.
+RUN = 16  # photos, which are judged together with as many before them
+FEWEST_IN_A_RUN = 8
+DOUBTFUL_SHARE = 0.1  # of the validation photos. In other light, most photos are as unusual as these
 
 
 class FamiliaritySettings(Settings):
-    """The warning `unfamiliar`, for photos whose colour, framing or features are unlike the training photos'."""
+    """The warnings for photos unlike the training photos, which mark the groups that their cause can harm."""
 
     section = "familiarity"
 
     false_alarms: float = Field(0.02, ge=0, le=0.5, description="share of validation photos warned of; 0 warns of none")
 
 
-class Gaussian(Strict):
-    """Probabilistic PCA (Tipping and Bishop, 1999): a variance along each main axis, and one for all the rest."""
+@dataclass(frozen=True)
+class Verdict:
+    """What is wrong with one photo: each cause, with the groups that it harms. An unknown cause harms all."""
 
-    mean: tuple[float, ...]
-    axes: tuple[tuple[float, ...], ...]
-    variances: tuple[PositiveFloat, ...]
-    residual: PositiveFloat
+    harms: dict[Cause, tuple[str, ...]] = field(default_factory=dict)
 
-    @classmethod
-    def fit(cls, rows: Float[np.ndarray, "photo value"], negligible: float) -> Self:
-        mean = rows.mean(0, np.float64)
-        _, singular, axes = np.linalg.svd(rows - mean, full_matrices=False)
-        variances = singular**2 / (len(rows) - 1)
-        kept = min(MOST_AXES, max(1, len(rows) // PHOTOS_PER_AXIS))
-        residual = variances[kept:].sum() / max(1, rows.shape[1] - kept)
-        return cls(
-            mean=mean.round(6).tolist(),
-            axes=axes[:kept].round(6).tolist(),
-            variances=(variances[:kept] + negligible**2).tolist(),
-            residual=residual + negligible**2,
-        )
+    def marks(self, group: str) -> bool:
+        return bool(self.causes(group))
 
-    def distance(self, rows: Float[np.ndarray, "photo value"]) -> Float[np.ndarray, " photo"]:
-        """The cube root of the squared Mahalanobis distance, which is about normal (Wilson and Hilferty, 1931)."""
-        offsets, axes = rows - np.array(self.mean), np.array(self.axes)
-        along = offsets @ axes.T
-        return np.cbrt((along**2 / self.variances).sum(1) + ((offsets - along @ axes) ** 2).sum(1) / self.residual)
+    def causes(self, group: str) -> list[Cause]:
+        return [cause for cause, groups in self.harms.items() if group in groups or cause == "unknown"]
+
+    def warnings(self, earlier: Sequence[str] = ()) -> tuple[str, ...]:
+        """The codes of its warnings, after those that the photo has already."""
+        return tuple(dict.fromkeys([*earlier, *(code for cause in self.harms for code in WARNINGS[cause])]))
+
+
+class Trial(NamedTuple):
+    """Validation photos with one simulated fault.
+
+    `extra_errors` is how much likelier each group's answer is to be wrong than the model says. It is NaN where the
+    answer is marked uncertain anyway.
+    """
+
+    looks: Looks
+    features: Features
+    extra_errors: Mapping[str, Scores]
+
+
+class Harm(Strict):
+    """What one cause does to one group."""
+
+    extra_errors: float | None  # their mean over the trial, if it had any sure answer
+    limit: float | None  # the cause's score up to which the group holds, if there is any
 
 
 class Familiarity(Versioned):
     """What a bundle knows of its training photos. With no Gaussians, it finds every photo familiar."""
 
-    gaussians: dict[str, Gaussian] = {}
-    spreads: dict[str, tuple[float, PositiveFloat]] = {}  # the mean and sd of the validation photos' distances
-    threshold: float = 0.0
+    format: int = Field(2, ge=1, strict=True)  # earlier_familiarity.py reads format 1
+    gaussians: dict[str, Gaussian] = {}  # of "light" and "features"
+    alarms: dict[str, float] = {}  # by cause, and for "features"
+    harms: dict[Cause, dict[str, Harm]] = {}  # by cause and group
+    explained: dict[Cause, float] = {}  # the highest score of the features in each cause's trial
+    usual_light: tuple[float, float] = (0, 0)  # the validation photos' median score, and where doubt begins
+    false_alarms: float = 0.0
+    error_rate: float = 0.0  # a fault that adds more wrong answers than this is harmful
 
     @classmethod
-    def fit(cls, training: Aspects, validation: Aspects, false_alarms: float) -> Self:
-        gaussians, spreads = {}, {}
-        for name, rows in training.items():
-            gaussians[name] = Gaussian.fit(rows, NEGLIGIBLE.get(name) or 0.1 * float(rows.std(0).mean()) + 1e-6)
-            distances = gaussians[name].distance(validation[name])
-            spreads[name] = float(distances.mean()), max(float(distances.std(ddof=1)), 0.1)
-        fitted = cls(gaussians=gaussians, spreads=spreads)
-        return fitted.model_copy(update={"threshold": _threshold(fitted.scores(validation), false_alarms)})
+    def fit(
+        cls,
+        training: tuple[Looks, Features],
+        validation: tuple[Looks, Features],
+        trials: Mapping[Cause, Trial],
+        false_alarms: float,
+        error_rate: float,
+    ) -> Self:
+        looks, features = training
+        negligible = float(features.std(0).mean()) / 10 + 1e-6
+        model = cls(gaussians={"light": _light_gaussian(looks), "features": Gaussian.fit(features, negligible)})
+        usual = model.scores(*validation)
+        # Light and features share the warning `unfamiliar`, and so its false alarms.
+        alarms = {name: conformal_limit(scores, false_alarms / 2) for name, scores in usual.items()}
+        alarms["framing"] = max(MOST_AT_EDGE, float(np.quantile(usual["framing"], 1 - DOUBTFUL_SHARE)))
+        alarms["distance"] = max(-max(PIXELS_ACROSS), alarms["distance"])
+        harms, explained = {}, {}
+        for cause, trial in trials.items():
+            scores = model.scores(trial.looks, trial.features)
+            explained[cause] = float(scores["features"].max())
+            harms[cause] = {
+                group: _harm(cause, scores[cause], errors, error_rate) for group, errors in trial.extra_errors.items()
+            }
+        return cls(
+            gaussians=model.gaussians,
+            alarms=alarms,
+            harms=harms,
+            explained=explained,
+            usual_light=_usual(usual["light"]),
+            false_alarms=false_alarms,
+            error_rate=error_rate,
+        )
 
-    def scores(self, photos: Aspects) -> Float[np.ndarray, " photo"]:
-        """By how many standard deviations each photo's most unusual aspect exceeds that of a validation photo."""
-        each = [(self.gaussians[name].distance(photos[name]) - mean) / sd for name, (mean, sd) in self.spreads.items()]
-        return np.max(each, 0)
+    def adapted(self, looks: Looks, features: Features, colour_mended: bool) -> Self:
+        """The same for another camera, from its photos. Unless `colour_mended`, every photo is in other light."""
+        gaussians, alarms, harms, scores = {}, dict(self.alarms), dict(self.harms), {}
+        for name, rows in (("light", looks[:, LEVELS]), ("features", features)):
+            gaussians[name], scores[name] = self.gaussians[name].moved_to(rows)
+            alarms[name] = max(alarms[name], conformal_limit(scores[name], self.false_alarms / 2))
+        if not colour_mended:
+            gaussians["light"], alarms["light"] = self.gaussians["light"], -1.0
+            harms["light"] = {group: _all_or_none(harm, self.error_rate) for group, harm in harms["light"].items()}
+        usual_light = tuple(map(max, self.usual_light, _usual(scores["light"])))
+        changes = {"gaussians": gaussians, "alarms": alarms, "harms": harms, "usual_light": usual_light}
+        return self.model_copy(update=changes)
 
-    def unfamiliar(self, photos: Aspects) -> Bool[np.ndarray, " photo"]:
-        return self.scores(photos) > self.threshold if self.gaussians else np.zeros(len(photos["colour"]), bool)
+    def scores(self, looks: Looks, features: Features | None = None) -> dict[str, Scores]:
+        """Each photo's score for each cause, and for its features if they are given."""
+        scores = {cause: looks[:, column] for column, cause in enumerate(SCORED)}
+        scores["light"] = self.gaussians["light"].distance(looks[:, LEVELS])
+        return scores if features is None else scores | {"features": self.gaussians["features"].distance(features)}
+
+    def judge(self, looks: Looks, features: Features | None = None, before: Looks | None = None) -> list[Verdict]:
+        """A verdict for each photo. `before` are the photos that came just before them, whose light counts too."""
+        if not self.gaussians:
+            return [Verdict() for _ in looks]
+        earlier, verdicts = np.zeros(0) if before is None else self.scores(before)["light"], []
+        for start in range(0, len(looks), RUN):
+            run = slice(start, start + RUN)
+            scores = self.scores(looks[run], None if features is None else features[run])
+            shared = self._shared_light(np.concatenate([earlier, scores["light"]]))[len(earlier) :]
+            for row, light in enumerate(shared):
+                verdicts.append(self._verdict({name: each[row] for name, each in scores.items()}, light))
+            earlier = scores["light"]
+        return verdicts
+
+    def _shared_light(self, light: Scores) -> Scores:
+        """If most of the photos are doubtful, their median score for each that is from another camera, and else 0."""
+        median, doubtful = self.usual_light
+        if len(light) < FEWEST_IN_A_RUN or np.median(light) <= doubtful:
+            return np.zeros_like(light)
+        # Half of the photos from the home camera lie under its median, which tells their number (Storey, 2002).
+        at_home = 2 * np.count_nonzero(light < median)
+        ranks = light.argsort().argsort()
+        return np.where(ranks >= at_home, np.median(light), 0)
+
+    def _verdict(self, scores: dict[str, float], shared_light: float) -> Verdict:
+        alarmed = [cause for cause in self.harms if scores[cause] > self.alarms[cause]]
+        if shared_light:
+            alarmed = list(dict.fromkeys(["light", *alarmed]))
+            scores["light"] = max(scores["light"], shared_light)
+        harms: dict[Cause, tuple[str, ...]] = {}
+        for cause in alarmed:
+            limits = {group: harm.limit for group, harm in self.harms[cause].items()}
+            groups = tuple(group for group, limit in limits.items() if limit is None or scores[cause] > limit)
+            if groups or cause == "light":  # other light shifts the measured colours too
+                harms[cause] = groups
+        feature_limit = max([self.alarms["features"], *(self.explained[cause] for cause in alarmed)])
+        if scores.get("features", 0) > feature_limit:
+            harms["unknown"] = ()
+        return Verdict(harms)
 
     def save(self, folder: Path) -> None:
         write_json(folder / FILE_NAME, self.model_dump())
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        """A bundle of format 1 has none, and warns of nothing."""
+        """It is empty for a bundle that has no such file, or one that only `EarlierFamiliarity` reads."""
         path = folder / FILE_NAME
-        return cls.parse(read_json(path), path) if path.exists() else cls()
+        stored = read_json(path) if path.exists() else {}
+        return cls() if stored.get("format") == 1 else cls.parse(stored, path)
 
 
-def appearance(photo: Photo, mask: Mask, crop: Photo, quality: Quality | None = None) -> Float[np.ndarray, " value"]:
-    """A photo's colour, then its framing. It is all zero where there is no tongue."""
-    if not mask.any():
-        return np.zeros(COLOURS + FRAMINGS)
-    traits, box = traits_of(photo, mask, quality), Box.around(mask)
-    as_taken = [traits[f"{place} {name}"] for place in ("tongue's", "surroundings'") for name in LAB]
-    lab = cv2.cvtColor(crop[::2, ::2].astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
-    inside = crop[::2, ::2].any(2)
-    tongue = lab[inside] if inside.any() else lab[0]
-    framing = (
-        traits["tongue's share of the frame"],
-        min(traits["tongue's size in pixels"], len(crop)),  # the network sees no more than the crop holds
-        traits["sharpness"] + 0.05,
-        box.width / box.height,
-    )
-    return np.concatenate([as_taken, np.percentile(tongue, (15, 85), 0).ravel(), np.log(framing)])
+def harmless_until(scores: Scores, extra_errors: Scores, error_rate: float) -> float | None:
+    """The score up to which a fault adds less than `error_rate`, or None if too few answers show that it ever does.
 
-
-def aspects(appearances: Float[np.ndarray, "photo value"], features: Float[np.ndarray, "photo width"]) -> Aspects:
-    """`features` is the summary token that the first run's backbone gives for each crop."""
-    return {"colour": appearances[:, :COLOURS], "framing": appearances[:, COLOURS:], "features": features}
-
-
-def _threshold(scores: Float[np.ndarray, " photo"], false_alarms: float) -> float:
-    """A new photo of the same kind exceeds the k-th smallest of n scores with a chance of 1 − k / (n + 1).
-
-    With too few photos for any k, the largest score is raised to a normal distribution's prediction bound.
+    But for `CHANCE`, this is where an isotonic regression would cross that rate.
     """
-    from scipy.stats import t  # slow to import, and prediction does not need it
+    order = np.argsort(scores, kind="stable")
+    margins = np.cumsum(error_rate - extra_errors[order])
+    if margins.max(initial=0) < CHANCE:
+        return None
+    return float(scores[order][margins >= margins.max() - CHANCE].max())
 
-    count = len(scores)
-    rank = ceil(round((count + 1) * (1 - false_alarms), 9))
-    if rank <= count:
-        return float(np.sort(scores)[rank - 1])
-    bound = scores.mean() + t.ppf(1 - false_alarms, count - 1) * scores.std(ddof=1) * np.sqrt(1 + 1 / count)
-    return float(max(scores.max(), bound))
+
+def _harm(cause: Cause, scores: Scores, extra_errors: Scores, error_rate: float) -> Harm:
+    sure = ~np.isnan(extra_errors)
+    harm = Harm(
+        extra_errors=extra_errors[sure].mean() if sure.any() else None,
+        limit=harmless_until(scores[sure], extra_errors[sure], error_rate),
+    )
+    # A photo does not show how much of the tongue lies beyond its frame.
+    return _all_or_none(harm, error_rate) if cause == "framing" else harm
+
+
+def _all_or_none(harm: Harm, error_rate: float) -> Harm:
+    """For a fault whose size is not known: a group that it harms on average is never trusted under it."""
+    return Harm(extra_errors=harm.extra_errors, limit=None) if (harm.extra_errors or 0) > error_rate else harm
+
+
+def _light_gaussian(looks: Looks) -> Gaussian:
+    """It measures a gain on each of red, green and blue, and a change of gamma."""
+    usual = looks[:, LEVELS].mean(0).reshape(-1, 3).clip(NEGLIGIBLE_LEVEL, 1 - NEGLIGIBLE_LEVEL)
+    changes = [*(usual * channel for channel in np.eye(3)), usual * np.log(usual)]
+    return Gaussian.along(looks[:, LEVELS], np.reshape(changes, (len(changes), -1)), NEGLIGIBLE_LEVEL)
+
+
+def _usual(light: Scores) -> tuple[float, float]:
+    return float(np.median(light)), conformal_limit(light, DOUBTFUL_SHARE)

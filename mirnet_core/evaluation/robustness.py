@@ -7,7 +7,8 @@ from pydantic import Field
 
 from mirnet_core.evaluation.bootstrap import macro_f1_gain
 from mirnet_core.evaluation.cohort import Scored
-from mirnet_core.evaluation.metrics import ConfusionCounts, Outcome, macro
+from mirnet_core.evaluation.metrics import ConfusionCounts, Outcome, macro, ratio
+from mirnet_core.evaluation.postprocess import marked
 from mirnet_core.imaging.camera import CAMERA_CHANGES
 from mirnet_core.labels.schema import Schema
 from mirnet_core.settings import Settings
@@ -18,7 +19,7 @@ class RobustnessSettings(Settings):
 
     section = "robustness"
 
-    photos: int = Field(500, ge=0, description="change at most this many test photos; 0 makes no table")
+    photos: int = Field(150, ge=0, description="change at most this many test photos; 0 makes no table")
 
 
 def robustness(taken: Scored, changed: Mapping[str, Outcome], schema: Schema) -> dict[str, Any]:
@@ -26,10 +27,13 @@ def robustness(taken: Scored, changed: Mapping[str, Outcome], schema: Schema) ->
 
     def figures(outcome: Outcome) -> dict[str, Any]:
         f1 = ConfusionCounts.count(taken.truth, outcome.decisions).f1
+        usable = outcome.answered[:, None] & ~outcome.uncertain
+        checked, wrong = marked(taken.truth, outcome.decisions, schema)
         return {
             "macro_f1": float(macro(f1)),
             "groups": {key: float(macro(f1[columns])) for key, columns in schema.columns.items()},
-            "refused": int((~outcome.answered).sum()),
+            "usable": float(usable.mean()),
+            "wrong_if_usable": float(ratio((wrong & usable).sum(), (checked & usable).sum())),
         }
 
     changes = {

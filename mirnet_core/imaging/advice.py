@@ -16,7 +16,7 @@ class Advice(NamedTuple):
 
 
 _TEXTS: dict[str, tuple[Cause, str, str]] = {
-    "too_dark": ("light", "The photo is too dark.", "Face a window or a white lamp."),
+    "too_dark": ("light", "The photo is too dark.", "Use daylight or a white lamp."),
     "too_bright": ("light", "The photo is overexposed.", "Lower the exposure, or turn the flash off."),
     "grey": ("light", "The photo has no colour.", "Take it in colour, without a filter."),
     "other_light": (
@@ -45,24 +45,42 @@ _TEXTS: dict[str, tuple[Cause, str, str]] = {
     "no_tongue": (
         "framing",
         "No tongue was found.",
-        "Put the tongue well out, and take the photo from the front, close to the mouth.",
+        "Take the photo from the front and from close by, with the whole tongue in view.",
+    ),
+    "unsure": (
+        "framing",
+        "What may be the tongue was not seen clearly enough.",
+        "Show more of the tongue, in even light.",
+    ),
+    "odd_shape": (
+        "framing",
+        "What was found does not have the shape of a tongue.",
+        "Show the whole tongue, with nothing in front of it.",
     ),
 }
 ADVICE = {code: Advice(code, *texts) for code, texts in _TEXTS.items()}
 ADVICE_COLUMNS = ("causes", "advice")
 
 
-def advice_for(status: str, warnings: Sequence[str]) -> tuple[Advice, ...]:
-    """The advice for a photo's status and warnings. A warning that is a sentence already has none."""
+def advice_for(status: str, warnings: Sequence[str], target: str | None = "tongue") -> tuple[Advice, ...]:
+    """The advice for a photo's status and warnings. A warning that is a sentence already has none.
+
+    `target` is what the model outlines, or None if it takes photos whole.
+    """
+
+    def worded(code: str) -> Advice:
+        advice, noun = ADVICE[code], target or "subject"
+        return Advice(code, advice.cause, advice.problem.replace("tongue", noun), advice.remedy.replace("tongue", noun))
+
     codes = [code for code in (status, *warnings) if code in ADVICE]
     if "other_light" in codes:  # it says in which way the photo is unfamiliar
         codes = [code for code in codes if code != "unfamiliar"]
-    return tuple(ADVICE[code] for code in codes)
+    return tuple(map(worded, codes))
 
 
-def advice_cells(status: str, warnings: Sequence[str]) -> dict[str, str]:
+def advice_cells(status: str, warnings: Sequence[str], target: str | None = "tongue") -> dict[str, str]:
     """The cells of `ADVICE_COLUMNS` in a photo's row."""
-    advice = advice_for(status, warnings)
+    advice = advice_for(status, warnings, target)
     return {
         "causes": "; ".join(dict.fromkeys(each.cause for each in advice)),
         "advice": " ".join(f"{each.problem} {each.remedy}" for each in advice),

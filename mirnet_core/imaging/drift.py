@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from mirnet_core.imaging.arrays import Mask, Photo
-from mirnet_core.imaging.quality import Quality, measure_quality
+from mirnet_core.imaging.quality import measure_quality
 
 Traits = dict[str, float]
 Spread = dict[str, tuple[float, float]]  # each trait's median and standard deviation
@@ -26,12 +26,12 @@ def shifts(usual: Mapping[str, tuple[float, float]], photos: list[Traits]) -> It
             yield f"the {trait} is {middle:.3g}, against {usual_middle:.3g} ± {sd:.2g}"
 
 
-def traits_of(photo: Photo, mask: Mask, quality: Quality | None = None) -> Traits:
+def traits_of(photo: Photo, mask: Mask) -> Traits:
     """The traits in which drift is sought: framing, sharpness and Lab colours. The mask must not be empty."""
     small = cv2.resize(photo, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
     cover = cv2.resize(mask.astype(np.float32), (SIDE, SIDE), interpolation=cv2.INTER_AREA)
     lab = cv2.cvtColor(small.astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
-    quality = quality or measure_quality(photo, mask)
+    quality = measure_quality(photo, mask)
     traits = {
         "tongue's share of the frame": float(cover.mean()),
         "tongue's size in pixels": quality.pixels_across,

@@ -14,7 +14,8 @@ from torch.export import Dim
 
 from mirnet_core.datasets.demo.drawing import draw_photo
 from mirnet_core.errors import MirnetError, refuse_to_replace, require_extra
-from mirnet_core.evaluation.familiarity import Familiarity
+from mirnet_core.evaluation.earlier_familiarity import EarlierFamiliarity
+from mirnet_core.evaluation.familiarity import FILE_NAME, Familiarity
 from mirnet_core.files import SCRATCH, checksum, scratch_folder, write_json
 from mirnet_core.imaging.colour_statistics import colour_statistics
 from mirnet_core.imaging.crop import mask_crop
@@ -86,9 +87,10 @@ def export(bundle: Path, out: Path, force: bool = False) -> float:
     # A GPU rounds convolutions to TF32, which is too coarse for the answers that the export is held to.
     with Output("--out", out).locked(), scratch_folder(out) as folder, only_cpu():
         shutil.copytree(bundle / COLOUR, folder / COLOUR, copy_function=shutil.copyfile)
-        Familiarity.load(bundle / FAMILIARITY).save(folder / FAMILIARITY)
+        familiarity = EarlierFamiliarity.load(bundle / FAMILIARITY) or Familiarity.load(bundle / FAMILIARITY)
+        write_json(folder / FAMILIARITY / FILE_NAME, familiarity.model_dump())
         _export_segmenter(bundle / SEGMENTER, folder / SEGMENTER)
-        difference = _export_classifiers(Models(bundle, manifest.runs), manifest, folder)
+        difference = _export_classifiers(Models(bundle, manifest.runs), manifest, folder, bool(familiarity.gaussians))
         if not difference <= TOLERANCE:
             raise MirnetError(f"Under onnxruntime, probabilities differ by {difference:.2g}. Nothing was written.")
         seal(folder, manifest.model_copy(update={"exported": True, "format": FORMAT}))
@@ -131,7 +133,7 @@ def _export_segmenter(source: Path, folder: Path) -> None:
         to_onnx(network, {"pictures": pictures}, ["logits", "likeness"], free_axes=3).save(folder / EXPORTED)
 
 
-def _export_classifiers(models: Models, manifest: Manifest, folder: Path) -> float:
+def _export_classifiers(models: Models, manifest: Manifest, folder: Path, with_features: bool) -> float:
     drawn = [draw_photo(seed=0, index=index, size=256) for index in range(3)]
     crops = np.stack([mask_crop(each.photo, each.mask, manifest.crop) for each in drawn])
     expected = models.predict(crops)[0]
@@ -140,7 +142,7 @@ def _export_classifiers(models: Models, manifest: Manifest, folder: Path) -> flo
         program = to_onnx(AllRuns(models), inputs, ["probabilities", "features"], free_axes=1)
     except torch.onnx.OnnxExporterError as error:  # as for Faster R-CNN, whose boxes vary in number
         raise MirnetError("torch cannot write this model's network as ONNX. Use the bundle as it is.") from error
-    if Familiarity.load(folder / FAMILIARITY).gaussians:
+    if with_features:
         program.save(folder / WITH_FEATURES)
     program.model.graph.outputs.pop()  # programs that run classifier.onnx themselves expect one output
     program.save(folder / CLASSIFIER)

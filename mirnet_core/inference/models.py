@@ -16,9 +16,11 @@ from mirnet_core.imaging.colour_statistics import colour_statistics
 from mirnet_core.inference.bundle import BACKBONE, CLASSIFIERS, SPECIALISTS, Manifest
 from mirnet_core.labels.schema import Schema
 from mirnet_core.networks.backbones import Backbone, extract_features
-from mirnet_core.networks.devices import PackedData, on_device
+from mirnet_core.networks.devices import PackedData, map_rows, on_device
 from mirnet_core.networks.ensemble import RunModel, predict_outcome
 from mirnet_core.networks.mirnet import MIRNet
+from mirnet_core.networks.quick_start import fold_batch_norms
+from mirnet_core.networks.transforms import to_unit
 
 
 def load_model(path: str | PathLike[str], run: str | None = None) -> MIRNet:
@@ -46,6 +48,8 @@ class Models:
     def __init__(self, folder: Path, names: Sequence[str]) -> None:
         self._folder = folder
         self.runs = [RunModel.load(folder / CLASSIFIERS / name, folder / SPECIALISTS / name) for name in names]
+        for run in self.runs:
+            fold_batch_norms(run.ensemble)
         self.postprocessor = PostProcessor.merged([run.postprocessor for run in self.runs])
 
     @cached_property
@@ -61,6 +65,13 @@ class Models:
     def outcome(self, inputs: dict[str, np.ndarray], found: np.ndarray, schema: Schema) -> tuple[Outcome, np.ndarray]:
         """With the first run's summary token of each photo in which a tongue was found."""
         return predict_outcome(self.runs, schema, PackedData(**inputs), np.arange(len(found)), found)
+
+    def summaries(self, crops: Crops) -> Float[np.ndarray, "photo width"]:
+        """What `predict` gives second, at the cost of one pass through one network."""
+        backbone = self.frozen or self.runs[0].ensemble.base.backbone
+        assert backbone is not None
+        data, rows = PackedData(pixels=crops), np.arange(len(crops))
+        return map_rows(lambda batch: backbone(to_unit(batch["pixels"]))[:, 0], data, rows, "features")
 
     def predict(self, crops: Crops) -> tuple[Float[np.ndarray, "photo label"], Float[np.ndarray, "photo width"]]:
         colours = any(run.ensemble.reads_colours for run in self.runs)

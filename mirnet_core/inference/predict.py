@@ -6,10 +6,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mirnet_core.errors import MirnetError
-from mirnet_core.imaging.advice import ADVICE_COLUMNS, advice_cells
+from mirnet_core.imaging.advice import Advice
 from mirnet_core.imaging.sheets import contact_sheet, heat_overlay
 from mirnet_core.inference.outputs import (
     as_text,
@@ -21,16 +22,35 @@ from mirnet_core.inference.outputs import (
     save_picture,
 )
 from mirnet_core.inference.overwriting import Output
-from mirnet_core.inference.predictor import Prediction, Predictor, note_for
+from mirnet_core.inference.predictor import DISCLAIMER, Prediction, Predictor, note_for
 from mirnet_core.progress import progress
 
 Rows = Iterable[tuple[Path, Prediction]]
 
 
+@dataclass
+class Summary:
+    """What a command says of its photos at the end. An answer is one group's labels for one photo."""
+
+    note: str = DISCLAIMER
+    statuses: Counter[str] = field(default_factory=Counter)
+    advice: Counter[Advice] = field(default_factory=Counter)  # the number of photos that got each
+    answers: int = 0  # asked for, of every photo that could be read
+    usable: int = 0  # given, and not marked uncertain
+
+    def add(self, result: Prediction, groups: int) -> None:
+        self.statuses[result.status] += 1
+        self.advice.update(result.advice)
+        if result.status != "unreadable":
+            self.answers += groups
+        if result.status == "ok":
+            self.usable += groups - len(result.uncertain)
+
+
 def predict_files(
     bundle: Path, paths: Sequence[Path], out: Path, masks: Path | None, explain: Path | None, force: bool
-) -> tuple[Counter[str], str]:
-    """Write the predictions for the photos at `paths`. Returns their number by status, and the disclaimer."""
+) -> Summary:
+    """Write the predictions for the photos at `paths`."""
     if masks and explain and masks.resolve() == explain.resolve():
         raise MirnetError("--masks and --explain both write STEM.png. Give each its own folder.")
     table = Output.file("--out", out, WRITERS, force)
@@ -40,12 +60,12 @@ def predict_files(
     photos = list_photos(paths, folders)
     for output in folders:
         check_pictures(photos, output, output.path, maps=output is map_files)
-    counts: Counter[str] = Counter()
+    summary = Summary()
 
     def rows(predictor: Predictor) -> Iterator[tuple[Path, Prediction]]:
         results = predictor.predict_many(photos, explain=bool(explain))
         for photo, result in zip(photos, progress(results, "predict", len(photos)), strict=True):
-            counts[result.status] += 1
+            summary.add(result, len(predictor.groups))
             for output in folders:
                 remove_pictures(photo, output, output.path)
             if mask_files and result.mask is not None:
@@ -58,24 +78,20 @@ def predict_files(
         for output in (table, *folders):
             locks.enter_context(output.locked())
         predictor = Predictor.load(bundle)
-        note = note_for(predictor.synthetic)
+        summary.note = note_for(predictor.synthetic)
         with table.writing(out) as partial:
-            WRITERS[out.suffix.lower()](partial, predictor.labels, rows(predictor), note)
-    return counts, note
+            WRITERS[out.suffix.lower()](partial, predictor.labels, rows(predictor), summary.note)
+    return summary
 
 
 def write_csv(path: Path, labels: Sequence[str], rows: Rows, note: str) -> None:
     """Write the predictions a row at a time, with the columns `ID` and `ID.p` for each label."""
     with open_table(path) as file:
         writer = csv.writer(file)
-        columns = [name for label in labels for name in (label, f"{label}.p")]
-        header = ["photo", "status", *columns, "uncertain", "warnings", *ADVICE_COLUMNS, "note"]
-        writer.writerow(as_text(name, "'") for name in header)
+        writer.writerow(map(_cell, Prediction(status="ok", label_ids=labels).as_row()))
         for photo, result in rows:
-            cells = [cell for label in labels for cell in _cells(result, label)]
-            remarks = [as_text("; ".join(items), "'") for items in (result.uncertain, result.warnings)]
-            remarks += advice_cells(result.status, result.warnings).values()
-            writer.writerow([as_text(str(photo), "./"), result.status, *cells, *remarks, _noted(result, note)])
+            _, *cells = replace(result, label_ids=labels, note=note).as_row().values()
+            writer.writerow([as_text(str(photo), "./"), *map(_cell, cells)])
 
 
 def write_json_lines(path: Path, labels: Sequence[str], rows: Rows, note: str) -> None:
@@ -90,7 +106,7 @@ def write_json_lines(path: Path, labels: Sequence[str], rows: Rows, note: str) -
                 "uncertain": result.uncertain,
                 "warnings": result.warnings,
                 "advice": [each._asdict() for each in result.advice],
-                "note": _noted(result, note),
+                "note": result.full_note,
             }
             print(json.dumps(record, ensure_ascii=False), file=file)
 
@@ -111,10 +127,7 @@ def save_occlusion_maps(result: Prediction, photo: Path, output: Output) -> None
     save_picture(contact_sheet(tiles, captions, columns=6), output, output.path / f"{photo.stem}.png")
 
 
-def _noted(result: Prediction, note: str) -> str:
-    error = result.chart_delta_e
-    return note if error is None else f"{note} Corrected by the colour chart in the photo, to ΔE {error:.2f}."
-
-
-def _cells(result: Prediction, label: str) -> tuple[int | str, str]:
-    return (int(result.labels[label]), f"{result.probabilities[label]:.6f}") if result.labels else ("", "")
+def _cell(value: str | float | None) -> str | int | None:
+    if isinstance(value, float):
+        return f"{value:.6f}"
+    return as_text(value, "'") if isinstance(value, str) else value

@@ -1,8 +1,9 @@
 """From a photo to labels: `Predictor`, and the `Prediction` that it gives."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
-from itertools import compress, islice
+from itertools import islice
 from os import PathLike, fsdecode
 from pathlib import Path
 from typing import Any, Literal, Protocol, Self, TypeAlias, overload
@@ -12,19 +13,20 @@ from jaxtyping import Float
 from PIL import Image
 
 from mirnet_core.errors import MirnetError
-from mirnet_core.evaluation.familiarity import WARNING, Familiarity, aspects
+from mirnet_core.evaluation.earlier_familiarity import EarlierFamiliarity, appearance
+from mirnet_core.evaluation.familiarity import RUN, Familiarity, Verdict
 from mirnet_core.evaluation.postprocess import PostProcessor
 from mirnet_core.imaging.advice import Advice, advice_cells, advice_for
 from mirnet_core.imaging.arrays import Crops, Mask, Photo
 from mirnet_core.imaging.io import UnreadablePhoto, bounded, further_frames, read_image, read_photo
+from mirnet_core.imaging.looks import Looks
 from mirnet_core.imaging.quality import frame_warnings
 from mirnet_core.inference.bundle import FAMILIARITY, SEGMENTER, Manifest
 from mirnet_core.inference.exported import ExportedClassifiers
 from mirnet_core.inference.occlusion import occlusion_maps
 from mirnet_core.inference.preparation import Prepared, Preparer
-from mirnet_core.segmentation.settings import SegmenterCard
+from mirnet_core.segmentation.settings import TONGUE, SegmenterCard
 
-BATCH = 16  # photos
 DISCLAIMER = "For research only. This is not a diagnosis."
 
 PhotoLike: TypeAlias = str | PathLike[str] | Image.Image | np.ndarray
@@ -44,19 +46,30 @@ class Prediction:
     mask: Mask | None = field(default=None, repr=False)  # over the upright photo, shrunk to the bundle's working size
     crop: Photo | None = field(default=None, repr=False)  # the corrected tongue, as the classifier saw it
     evidence: dict[str, np.ndarray] = field(default_factory=dict, repr=False)  # occlusion maps over the crop, by id
+    # Of the model: all its labels, what it outlines, and what must be said wherever its answers are shown.
+    label_ids: Sequence[str] = field(default=(), repr=False)
+    target: str | None = field(default=TONGUE, repr=False)
+    note: str = field(default=DISCLAIMER, repr=False)
 
     @property
     def advice(self) -> tuple[Advice, ...]:
         """The `cause`, `problem` and `remedy` of each warning, and of a photo in which no tongue was found."""
-        return advice_for(self.status, self.warnings)
+        return advice_for(self.status, self.warnings, self.target)
 
     def as_row(self) -> dict[str, str | int | float | None]:
-        """A flat row for pandas, with the columns that `mirnet predict` writes. A refused photo has none for labels."""
+        """A flat row for pandas, with the columns that `mirnet predict` writes. A refused photo's labels are None."""
         row: dict[str, str | int | float | None] = {"photo": self.photo, "status": self.status}
-        for label, present in self.labels.items():
-            row |= {label: int(present), f"{label}.p": self.probabilities[label]}
+        for label in self.label_ids or self.labels:
+            row[label] = int(self.labels[label]) if self.labels else None
+            row[f"{label}.p"] = self.probabilities.get(label)
         row |= {"uncertain": "; ".join(self.uncertain), "warnings": "; ".join(self.warnings)}
-        return row | advice_cells(self.status, self.warnings)
+        return row | advice_cells(self.status, self.warnings, self.target) | {"note": self.full_note}
+
+    @property
+    def full_note(self) -> str:
+        if self.chart_delta_e is None:
+            return self.note
+        return f"{self.note} Corrected by the colour chart in the photo, to ΔE {self.chart_delta_e:.2f}."
 
 
 class Predictor:
@@ -69,8 +82,10 @@ class Predictor:
         self._manifest = Manifest.load(folder)
         self._manifest.require_classifier(folder)
         self._familiarity = Familiarity.load(folder / FAMILIARITY)
-        self._preparer = Preparer(folder, self._manifest.crop)
-        self._classifiers = _load_classifiers(folder, self._manifest)
+        self._earlier_familiarity = EarlierFamiliarity.load(folder / FAMILIARITY)
+        with nullcontext() if self._manifest.exported else _loading_quickly():
+            self._preparer = Preparer(folder, self._manifest.crop)
+            self._classifiers = load_classifiers(folder, self._manifest)
         self._target = SegmenterCard.load(folder / SEGMENTER).settings.target
 
     @classmethod
@@ -82,6 +97,11 @@ class Predictor:
     def labels(self) -> tuple[str, ...]:
         """The id of every label."""
         return self._manifest.label_schema.ids
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        """The key of every group of labels."""
+        return tuple(self._manifest.label_schema.groups)
 
     @property
     def target(self) -> str | None:
@@ -106,17 +126,24 @@ class Predictor:
         return next(self.predict_many([photo], explain=explain))
 
     def predict_many(self, photos: Iterable[PhotoLike], *, explain: bool = False) -> Iterator[Prediction]:
-        """Yield a prediction per photo, in order, holding only a few photos in memory."""
+        """Yield a prediction per photo, in order, holding only a few photos in memory.
+
+        Their labels do not depend on each other. A change of light is noticed sooner in many photos than in one.
+        """
         if isinstance(photos, str | PathLike | Image.Image):
             raise MirnetError("predict_many takes several photos. For one, call predict.")
-        photos = iter(photos)
-        while batch := [(given, self._take(given)) for given in islice(photos, BATCH)]:
+        photos, before = iter(photos), None
+        of_model: dict[str, Any] = {"label_ids": self.labels, "target": self.target, "note": note_for(self.synthetic)}
+        while batch := [(given, self._take(given)) for given in islice(photos, RUN)]:
             items = list(self._preparer.map(self._prepare, [source for _, source in batch]))
-            answers = self._classify([item for item in items if isinstance(item, Prepared)], explain)
+            found = [item for item in items if isinstance(item, Prepared)]
+            answers = self._classify(found, before, explain)
+            before = np.stack([item.looks for item in found]) if found else before
             for (given, source), item in zip(batch, items, strict=True):
                 result = next(answers) if isinstance(item, Prepared) else item
                 frames = [further_frames(source)] if isinstance(source, Path) else []
-                yield replace(result, photo=_path_of(given), warnings=(*result.warnings, *filter(None, frames)))
+                warnings = (*result.warnings, *filter(None, frames))
+                yield replace(result, photo=_path_of(given), warnings=warnings, **of_model)
 
     def _take(self, photo: PhotoLike) -> Path | Photo | Prediction:
         """A file is left for a worker to read. A PIL image is read at once, since its owner may close it."""
@@ -141,26 +168,34 @@ class Predictor:
         except UnreadablePhoto as error:
             return _unreadable(error)
         item = self._preparer.one(photo)
-        return item if item.found else Prediction(status="no_tongue", mask=item.mask, warnings=frame_warnings(photo))
+        if not item.found:
+            return Prediction(status="no_tongue", mask=item.mask, warnings=frame_warnings(photo))
+        return replace(item, looks=appearance(photo, item.mask, item.crop)) if self._earlier_familiarity else item
 
-    def _classify(self, items: Sequence[Prepared], explain: bool) -> Iterator[Prediction]:
+    def _classify(self, items: Sequence[Prepared], before: Looks | None, explain: bool) -> Iterator[Prediction]:
         schema, postprocessor = self._manifest.label_schema, self._classifiers.postprocessor
         probabilities, features = self._classifiers.predict(np.stack([item.crop for item in items]))
-        unfamiliar = self._familiarity.unfamiliar(aspects(np.stack([item.appearance for item in items]), features))
+        verdicts = self._judge(np.stack([item.looks for item in items]), features, before)
         decisions = postprocessor.decide(probabilities, schema)
-        uncertain = postprocessor.uncertain(probabilities, schema) | unfamiliar[:, None]
-        for row, item in enumerate(items):
+        uncertain = postprocessor.uncertain(probabilities, schema)
+        for row, (item, verdict) in enumerate(zip(items, verdicts, strict=True)):
+            doubts = zip(schema.groups, uncertain[row], strict=True)
             yield Prediction(
                 status="ok",
                 labels=dict(zip(self.labels, decisions[row].tolist(), strict=True)),
                 probabilities=dict(zip(self.labels, probabilities[row].tolist(), strict=True)),
-                uncertain=tuple(compress(schema.groups, uncertain[row])),
-                warnings=(*item.warnings, WARNING) if unfamiliar[row] else item.warnings,
+                uncertain=tuple(group for group, in_doubt in doubts if in_doubt or verdict.marks(group)),
+                warnings=verdict.warnings(item.warnings),
                 mask=item.mask,
                 crop=item.crop,
                 chart_delta_e=item.chart_delta_e,
                 evidence=self._occlusion_maps(item.crop) if explain else {},
             )
+
+    def _judge(self, looks: Looks, features: np.ndarray, before: Looks | None) -> list[Verdict]:
+        if self._earlier_familiarity:
+            return self._earlier_familiarity.judge(looks, features)
+        return self._familiarity.judge(looks, features, before)
 
     def _occlusion_maps(self, crop: Photo) -> dict[str, np.ndarray]:
         maps = occlusion_maps(lambda crops: self._classifiers.predict(crops)[0], crop)
@@ -189,7 +224,14 @@ def _path_of(photo: PhotoLike) -> str | None:
     return fsdecode(path) or None
 
 
-def _load_classifiers(folder: Path, manifest: Manifest) -> Classifiers:
+def _loading_quickly() -> AbstractContextManager[Any]:
+    from mirnet_core.networks.quick_start import NoRandomStart, import_timm  # imports torch
+
+    import_timm()
+    return NoRandomStart()
+
+
+def load_classifiers(folder: Path, manifest: Manifest) -> Classifiers:
     if manifest.exported:
         return ExportedClassifiers(folder)
     from mirnet_core.inference.models import Models  # imports torch

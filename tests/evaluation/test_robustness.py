@@ -9,8 +9,10 @@ from mirnet_core import Predictor
 from mirnet_core.datasets.pack import PhotoPack
 from mirnet_core.evaluation.metrics import Outcome, by_group
 from mirnet_core.imaging.camera import CAMERA_CHANGES
+from mirnet_core.imaging.faults import resized_mask
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import LabelTable
+from mirnet_core.segmentation.segmenter import SearchingSegmenter, Segmentation
 
 GREY = np.full((9, 7, 3), 128, np.uint8)
 
@@ -31,7 +33,7 @@ def test_a_loss_of_detail_keeps_a_flat_colour(name):
     np.testing.assert_allclose(CAMERA_CHANGES[name].apply(flat, 1)[5, 5], flat[0, 0], atol=8)
 
 
-def test_the_table_scores_what_a_user_would_get_from_the_changed_photos(finished):
+def test_the_table_scores_what_a_user_would_get_from_the_changed_photos_in_their_earlier_masks(finished, monkeypatch):
     pack, truth = (
         PhotoPack(finished.root / "data/test/photos.zip"),
         LabelTable.load(finished.root / "data/test/labels.npz"),
@@ -40,13 +42,19 @@ def test_the_table_scores_what_a_user_would_get_from_the_changed_photos(finished
     rows = [0, len(pack) - 1]
     assert figures["photos"] == len(rows)
     present = (truth.values[rows] == 1).any(0)
+    masks = [predictor.predict(pack.photo(row)).mask for row in rows]
     for name, change in CAMERA_CHANGES.items():
-        results = predictor.predict(
-            [change.apply(pack.photo(row), sign) for row, sign in zip(rows, (1, -1), strict=True)]
-        )
+        results = []
+        for row, sign, mask in zip(rows, (1, -1), masks, strict=True):
+            changed = change.apply(pack.photo(row), sign)
+            found = Segmentation(resized_mask(mask, changed), 1.0)
+            monkeypatch.setattr(SearchingSegmenter, "segment_one", lambda self, photo, found=found: found)
+            results.append(predictor.predict(changed))
         said = np.array([[*result.labels.values()] for result in results])
         expected = f1_score(truth.values[rows][:, present], said[:, present], average="macro", zero_division=0)
         assert figures["changes"][name]["macro_f1"] == pytest.approx(expected, abs=1e-4)
+        usable = 1 - np.mean([len(result.uncertain) for result in results]) / len(predictor.groups)
+        assert figures["changes"][name]["usable"] == pytest.approx(usable)
     assert 'id="table-cameras"' in (finished.root / "metrics/report.html").read_text(encoding="utf-8")
 
 

@@ -57,7 +57,7 @@ def test_a_prediction_knows_its_photo_and_gives_the_row_that_predict_writes(fini
     assert [result.photo for result in results] == [str(path), str(broken), None, str(path)]
     mirnet("predict", finished.bundle, path, broken, "--out", tmp_path / "a.csv")
     written, rows = pd.read_csv(tmp_path / "a.csv"), pd.DataFrame(result.as_row() for result in results[:2])
-    pd.testing.assert_frame_equal(rows.replace("", np.nan), written.drop(columns="note"), check_dtype=False, atol=1e-5)
+    pd.testing.assert_frame_equal(rows.replace("", np.nan).infer_objects(), written, check_dtype=False, atol=1e-5)
 
 
 def test_an_images_declared_colour_space_counts_as_a_files_does(predictor, tmp_path):
