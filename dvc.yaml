@@ -435,18 +435,22 @@ stages:
     metrics:
       - metrics/validation.json: {cache: false}
   familiarity:
-    desc: Learn what the training photos look like, to warn of others.
+    desc: Learn what the training photos look like, and which groups each fault of a photo harms.
     cmd: python -m stages.familiarity
     params: [familiarity]
     deps:
       - data/code/familiarity.json
       - data/fit/photos.zip
       - data/fit/labels.npz
+      - data/fit/schema.json
       - data/folds.json
       - data/masks.zip
+      - data/corrections
       - data/crops
-      - data/features
+      - models/colour
+      - models/backbone
       - models/classifiers
+      - models/specialists
     outs:
       - models/familiarity
   suspects:

@@ -247,7 +247,7 @@ decide:
   rules: true  # decode to the best label set that keeps every rule
   error_rate: 0.05  # mark a group uncertain until only this share of its other answers is wrong
 
-# The warning `unfamiliar`, for photos whose colour, framing or features are unlike the training photos'.
+# The warnings for photos unlike the training photos, which mark the groups that their cause can harm.
 familiarity:
   false_alarms: 0.02  # share of validation photos warned of; 0 warns of none
 
@@ -257,7 +257,7 @@ bundle:
 
 # The report's table of scores under six simulated camera changes.
 robustness:
-  photos: 500  # change at most this many test photos; 0 makes no table
+  photos: 150  # change at most this many test photos; 0 makes no table
 
 # metrics/report.html, which is safe to send, and the page of photos in metrics/photos/.
 report:

@@ -6,10 +6,15 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from mirnet_core.imaging.advice import ADVICE_COLUMNS, advice_cells
+import numpy as np
+
+from mirnet_core.evaluation.familiarity import Familiarity
+from mirnet_core.imaging.advice import ADVICE_COLUMNS, Advice, advice_cells, advice_for
 from mirnet_core.imaging.io import UnreadablePhoto, read_photo, upright_size
+from mirnet_core.imaging.looks import looks_of
 from mirnet_core.imaging.measurements import NOT_OUTLINED, Row, columns_of, measure_photo
-from mirnet_core.imaging.quality import frame_warnings
+from mirnet_core.imaging.quality import frame_warnings, measure_quality
+from mirnet_core.inference.bundle import FAMILIARITY
 from mirnet_core.inference.outputs import as_text, list_photos, open_table
 from mirnet_core.inference.overwriting import Output
 from mirnet_core.inference.predictor import DISCLAIMER
@@ -20,38 +25,53 @@ from mirnet_core.progress import progress
 
 def measure_files(
     model: Path, paths: Sequence[Path], out: Path, force: bool, prompts: Sequence[str] = ()
-) -> tuple[Counter[str], int]:
-    """Write the table for the photos at `paths`. Returns their number by status, and how many a chart corrected."""
+) -> tuple[Counter[str], int, Counter[Advice]]:
+    """Write the table for the photos at `paths`.
+
+    Returns their number by status, how many a chart corrected, and how many got each piece of advice.
+    """
     table = Output.file("--out", out, [".csv"], force)
     photos, facts = list_photos(paths), read_facts(paths)
-    counts, charts = Counter[str](), 0
+    counts, charts, advised = Counter[str](), 0, Counter[Advice]()
     with table.locked(), table.writing(out) as path, open_table(path) as file:
         finder = TongueFinder.load(model, photos, prompts)
         # No classifier is run, so a chart serves whether or not the bundle learned with charts.
         finder.corrector = finder.corrector.model_copy(update={"by_chart": finder.corrector.settings.chart})
-        rows = finder.segmenter.map(partial(_measure, finder), photos)
+        measured = list(progress(finder.segmenter.map(partial(_measure, finder), photos), "measure", len(photos)))
+        _add_warnings(measured, Familiarity.load(model / FAMILIARITY))
         columns = [*columns_of(finder.target), *ADVICE_COLUMNS, "note"]
         headings, known = as_cells(facts, ["photo", *columns])
         writer = csv.DictWriter(file, ["photo", *headings, *columns])
         writer.writeheader()
-        for photo, row in zip(photos, progress(rows, "measure", len(photos)), strict=True):
+        for photo, (row, _) in zip(photos, measured, strict=True):
             counts[row["status"]] += 1
             charts += "chart_delta_e" in row
-            advice = advice_cells(row["status"], row["warnings"].split("; "))
+            faults = row["status"], row["warnings"].split("; "), finder.target
+            advised.update(advice_for(*faults))
             name = as_text(str(photo), "./")
-            writer.writerow({"photo": name, **known.get(photo, {}), **row, **advice, "note": DISCLAIMER})
-    return counts, charts
+            writer.writerow({"photo": name, **known.get(photo, {}), **row, **advice_cells(*faults), "note": DISCLAIMER})
+    return counts, charts, advised
 
 
-def _measure(finder: TongueFinder, path: Path) -> Row:
+def _add_warnings(measured: Sequence[tuple[Row, np.ndarray | None]], familiarity: Familiarity) -> None:
+    """Those that `predict` would give of the light, the framing, the distance and the sharpness."""
+    found = [(row, looks) for row, looks in measured if looks is not None]
+    verdicts = familiarity.judge(np.array([looks for _, looks in found]))
+    for (row, _), verdict in zip(found, verdicts, strict=True):
+        row["warnings"] = "; ".join(filter(None, verdict.warnings(row["warnings"].split("; "))))
+
+
+def _measure(finder: TongueFinder, path: Path) -> tuple[Row, np.ndarray | None]:
+    """The photo's row, and its looks if it was measured."""
     try:
         photo, mask, correction = finder.find(path)
         if not mask.any():
-            return {"status": "no_tongue", "warnings": "; ".join(frame_warnings(photo))}
+            return {"status": "no_tongue", "warnings": "; ".join(frame_warnings(photo))}, None
         if finder.target and not finder.segmenter.outlines(photo):
-            return NOT_OUTLINED
+            return NOT_OUTLINED, None
         side = max(upright_size(path))
         full = read_photo(path, side) if side > max(mask.shape) else None
     except UnreadablePhoto as error:
-        return {"status": "unreadable", "warnings": as_text(error.reason, "'")}
-    return measure_photo(photo, mask, correction, full, finder.target)
+        return {"status": "unreadable", "warnings": as_text(error.reason, "'")}, None
+    looks = looks_of(photo, mask, correction, measure_quality(photo, mask))
+    return measure_photo(photo, mask, correction, full, finder.target), looks

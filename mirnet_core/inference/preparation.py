@@ -6,17 +6,13 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-from jaxtyping import Bool
 
-from mirnet_core.datasets.pack import PhotoPack
-from mirnet_core.evaluation.familiarity import appearance
-from mirnet_core.evaluation.segmentation import MaskAudit
-from mirnet_core.imaging.arrays import Crops, Mask, Photo
+from mirnet_core.imaging.arrays import Mask, Photo
 from mirnet_core.imaging.correction import Correction, Corrector
 from mirnet_core.imaging.crop import CropSettings, mask_crop
+from mirnet_core.imaging.looks import WIDTH, looks_of
 from mirnet_core.imaging.quality import measure_quality
 from mirnet_core.inference.bundle import COLOUR, SEGMENTER
-from mirnet_core.progress import progress
 from mirnet_core.segmentation.segmenter import CONVINCING, Segmenter, load_segmenter
 
 S = TypeVar("S")
@@ -29,7 +25,7 @@ class Prepared:
 
     mask: Mask  # all false if no tongue was found
     crop: Photo
-    appearance: np.ndarray
+    looks: np.ndarray  # its light, framing, distance and sharpness
     warnings: tuple[str, ...]  # of its quality and its colour chart
     chart_delta_e: float | None  # what is left after correction by a colour chart in the photo
 
@@ -52,15 +48,19 @@ class Preparer:
 
     def one(self, photo: Photo) -> Prepared:
         mask, correction = locate(photo, self._segmenter, self._corrector)
-        crop = mask_crop(Corrector.apply(photo, correction), mask, self._crop)
-        quality = measure_quality(photo, mask) if mask.any() else None
-        return Prepared(
-            mask=mask,
-            crop=crop,
-            appearance=appearance(photo, mask, crop, quality),
-            warnings=(*quality.warnings, *self._corrector.warnings(photo, correction)) if quality else (),
-            chart_delta_e=correction.chart.delta_e if correction.chart else None,
-        )
+        return prepare(photo, mask, correction, self._corrector, self._crop)
+
+
+def prepare(photo: Photo, mask: Mask, correction: Correction, corrector: Corrector, crop: CropSettings) -> Prepared:
+    """A photo whose mask and correction are known."""
+    quality = measure_quality(photo, mask) if mask.any() else None
+    return Prepared(
+        mask=mask,
+        crop=mask_crop(Corrector.apply(photo, correction), mask, crop),
+        looks=looks_of(photo, mask, correction, quality) if quality else np.zeros(WIDTH),
+        warnings=(*quality.warnings, *corrector.warnings(photo, correction)) if quality else (),
+        chart_delta_e=correction.chart.delta_e if correction.chart else None,
+    )
 
 
 def locate(photo: Photo, segmenter: Segmenter, corrector: Corrector) -> tuple[Mask, Correction]:
@@ -71,29 +71,6 @@ def locate(photo: Photo, segmenter: Segmenter, corrector: Corrector) -> tuple[Ma
         second = segmenter.segment_one(correction.chart.apply(photo))
         result = second if second.found else result
     return result.mask, correction
-
-
-def prepare_pack(
-    pack: PhotoPack, prepare: Preparer, crops: Crops
-) -> tuple[Bool[np.ndarray, " photo"], np.ndarray, MaskAudit]:
-    """Fill `crops` with a pack's photos, prepared exactly as in prediction.
-
-    Returns where a tongue was found, each photo's `appearance`, and how the masks compare with those given.
-    """
-
-    def read_and_prepare(row: int) -> tuple[Photo, Prepared]:
-        photo = pack.photo(row)
-        return photo, prepare.one(photo)
-
-    found, looks, audit = np.zeros(len(pack), bool), [], MaskAudit()
-    results = prepare.map(read_and_prepare, range(len(pack)))
-    for row, (photo, prepared) in enumerate(progress(results, "preparing", len(pack))):
-        crops[row], found[row] = prepared.crop, prepared.found
-        looks.append(prepared.appearance)
-        if (truth := pack.mask(row)) is not None and truth.any():
-            entry = pack.entries[row]
-            audit.add(entry.source, entry.name, photo, truth, prepared.mask, entry.synthetic)
-    return found, np.array(looks), audit
 
 
 def corrected_crop(photo: Photo, mask: Mask, corrector: Corrector, settings: CropSettings) -> Photo:

@@ -158,8 +158,8 @@ class _Costs:
         test = self.photos.test
         changed = CAMERA_CHANGES * min(test, self.params.robustness.photos)
         bundled = self.runs if self.params.bundle.runs == "all" else 1
-        preparing = self.finding_a_tongue() + self._classifier_step().frozen_seconds
-        return Cost((test + changed) * preparing + (test * self.runs + changed * bundled) * self._predicting())
+        preparing = test * self.finding_a_tongue() + (test + changed) * self._classifier_step().frozen_seconds
+        return Cost(preparing + changed * PREPARING + (test * self.runs + changed * bundled) * self._predicting())
 
     def _predicting(self) -> float:
         """Seconds for one run's models to answer for one crop."""

@@ -1,10 +1,9 @@
-"""`mirnet segment`, and the warning `unfamiliar`."""
+"""`mirnet segment`."""
 
 import numpy as np
 from PIL import Image
 
 from mirnet_core import Predictor
-from mirnet_core.datasets.demo.drawing import draw_photo
 from mirnet_core.datasets.pack import PhotoPack
 from mirnet_core.segmentation.segmenter import Segmentation, Segmenter
 from tests.inference.test_predictor import mirnet
@@ -41,26 +40,3 @@ def test_without_a_bundle_masks_have_the_photos_size_and_a_refused_photo_has_no_
     (crop,) = map(Image.open, (tmp_path / "out/crops").iterdir())
     assert (crop.size, crop.getpixel((20, 20))) == ((40, 40), (200, 50, 60))
     assert "Colours are not corrected" in output
-
-
-def test_photos_of_another_colour_are_unfamiliar_and_wholly_uncertain(finished):
-    predictor, usual = Predictor.load(finished.bundle), [draw_photo(7, index, 96).photo for index in range(20)]
-    assert sum("unfamiliar" in result.warnings for result in predictor.predict(usual)) <= 3
-    warned = [
-        result for result in predictor.predict([photo[..., ::-1] for photo in usual]) if "unfamiliar" in result.warnings
-    ]
-    assert len(warned) >= 16
-    for result in warned:
-        assert set(result.uncertain) == {label.partition(".")[0] for label in predictor.labels}
-
-
-def test_the_scored_outcome_marks_unfamiliar_photos_as_predict_does(study):
-    study.set(familiarity={"false_alarms": 0.5}, decide={"error_rate": 1})
-    assert study.repro("evaluate") == {"decide", "validate", "familiarity", "bundle", "evaluate"}
-    results = Predictor.load(study.bundle).predict(list(PhotoPack(study.root / "data/test/photos.zip")))
-    warned = ["unfamiliar" in result.warnings for result in results]
-    assert 0 < sum(warned) < len(warned)
-    assert np.load(study.root / "data/outcomes/test.npz")["uncertain"].all(1).tolist() == warned
-    assert study.json("metrics/detail/unfamiliar.json") == {
-        "mine": {"answered": len(warned), "unfamiliar": sum(warned)}
-    }

@@ -57,7 +57,7 @@ def test_a_setting_changes_its_own_stage_and_none_before(study, change, expected
 def test_post_processing_the_port_and_checkpoints_retrain_nothing(study):
     study.set(decide={"error_rate": 0.3, "thresholds": "half"}, tta={"views": 2}, specialists={"force": False})
     study.set(distributed={"port": 29501}, train={"checkpoint_every": 2}, pretrain={"checkpoint_every": 2})
-    assert study.repro("bundle") == {"decide", "bundle"}
+    assert study.repro("bundle") == {"decide", "familiarity", "bundle"}
     assert study.json("models/bundle/specialists/fold0-seed0/run.json")["decider"]["error_rate"] == 0.3
 
 

@@ -115,6 +115,9 @@ def write_study(
             (rated(each.truth, ["Dr First", "Dr Second", text], schema), each.records) for each in (fitted, tested)
         ]
         write_json(paths.METRICS / "detail/raters.json", study_raters(*ratings, bundle.decisions, schema))
+        rates = {"light": 0.12, "framing": None, "distance": -0.01, "sharpness": 0.0}
+        harms = {cause: {key: {"extra_errors": rate} for key in schema.groups} for cause, rate in rates.items()}
+        write_json(paths.METRICS / "detail/harms.json", harms)
         write_json(paths.METRICS / "detail/unfamiliar.json", {"main": {"answered": test - 1, "unfamiliar": 0}})
         changed = {name: outcome(tested, np.arange(test), schema, seed, 2) for seed, name in enumerate(CAMERA_CHANGES)}
         cameras = robustness(tested.score(bundle).internal(), changed, schema)
