@@ -41,7 +41,7 @@ def measure_files(
         _add_warnings(measured, Familiarity.load(model / FAMILIARITY))
         columns = [*columns_of(finder.target), *ADVICE_COLUMNS, "note"]
         headings, known = as_cells(facts, ["photo", *columns])
-        writer = csv.DictWriter(file, ["photo", *headings, *columns])
+        writer = csv.DictWriter(file, ["photo", *columns, *headings])
         writer.writeheader()
         for photo, (row, _) in zip(photos, measured, strict=True):
             counts[row["status"]] += 1
