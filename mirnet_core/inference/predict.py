@@ -23,6 +23,7 @@ from mirnet_core.inference.outputs import (
 )
 from mirnet_core.inference.overwriting import Output
 from mirnet_core.inference.predictor import DISCLAIMER, Prediction, Predictor, note_for
+from mirnet_core.inference.sheet import Facts, as_cells, read_facts
 from mirnet_core.progress import progress
 
 Rows = Iterable[tuple[Path, Prediction]]
@@ -60,7 +61,7 @@ def predict_files(
     photos = list_photos(paths, folders)
     for output in folders:
         check_pictures(photos, output, output.path, maps=output is map_files)
-    summary = Summary()
+    summary, facts = Summary(), read_facts(paths, label_ending=".true")
 
     def rows(predictor: Predictor) -> Iterator[tuple[Path, Prediction]]:
         results = predictor.predict_many(photos, explain=bool(explain))
@@ -80,21 +81,24 @@ def predict_files(
         predictor = Predictor.load(bundle)
         summary.note = note_for(predictor.synthetic)
         with table.writing(out) as partial:
-            WRITERS[out.suffix.lower()](partial, predictor.labels, rows(predictor), summary.note)
+            WRITERS[out.suffix.lower()](partial, predictor.labels, rows(predictor), summary.note, facts)
     return summary
 
 
-def write_csv(path: Path, labels: Sequence[str], rows: Rows, note: str) -> None:
-    """Write the predictions a row at a time, with the columns `ID` and `ID.p` for each label."""
+def write_csv(path: Path, labels: Sequence[str], rows: Rows, note: str, facts: Facts | None = None) -> None:
+    """Write the predictions a row at a time, with the columns `ID` and `ID.p` for each label, and then the `facts`."""
+    columns = Prediction(status="ok", label_ids=labels).as_row()
+    headings, known = as_cells(facts or {}, columns)
     with open_table(path) as file:
         writer = csv.writer(file)
-        writer.writerow(map(_cell, Prediction(status="ok", label_ids=labels).as_row()))
+        writer.writerow([*map(_cell, columns), *headings])
         for photo, result in rows:
             _, *cells = replace(result, label_ids=labels, note=note).as_row().values()
-            writer.writerow([as_text(str(photo), "./"), *map(_cell, cells)])
+            own = known.get(photo, {})
+            writer.writerow([as_text(str(photo), "./"), *map(_cell, cells), *map(own.get, headings)])
 
 
-def write_json_lines(path: Path, labels: Sequence[str], rows: Rows, note: str) -> None:
+def write_json_lines(path: Path, labels: Sequence[str], rows: Rows, note: str, facts: Facts | None = None) -> None:
     """Write the predictions a line at a time, as a JSON object each."""
     with path.open("w", newline="\n", encoding="utf-8", errors="backslashreplace") as file:
         for photo, result in rows:
@@ -108,6 +112,8 @@ def write_json_lines(path: Path, labels: Sequence[str], rows: Rows, note: str) -
                 "advice": [each._asdict() for each in result.advice],
                 "note": result.full_note,
             }
+            if facts:
+                record["sheet"] = facts.get(photo, {})
             print(json.dumps(record, ensure_ascii=False), file=file)
 
 
