@@ -98,7 +98,7 @@ def test_folders_can_be_the_labels_beside_a_table_of_covariates(add, tmp_path):
     assert add("first", "--labels=class")[1:] == ({"class.pale", "class.red"}, {"diabetes"})
 
 
-@pytest.mark.parametrize(("word", "why"), [("crak", r'\. These are: "crack", "Colour"'), ("BMI", r" \(no label, by")])
+@pytest.mark.parametrize(("word", "why"), [("crak", r'\. These are: "crack", "Colour"'), ("BMI", r" \(measurements")])
 def test_a_column_that_is_no_label_is_refused_before_anything_is_written(add, tmp_path, word, why):
     with pytest.raises(MirnetError, match=f'--labels: "{word}" is no column of labels{why}'):
         add("first", "--labels", f"colour,{word}")
