@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Lock
 
+from mirnet_core.imaging.advice import ADVICE, advice_for
 from mirnet_core.imaging.arrays import Photo
 from mirnet_core.imaging.io import UnreadablePhoto, further_frames, read_photo
 from mirnet_core.imaging.sheets import heat_overlay, overlay
@@ -76,7 +77,7 @@ class PredictionPage:
 
 def findings_html(result: Prediction, photo: Photo | None, schema: Schema, target: str | None) -> str:
     """One prediction as HTML. Its pictures are part of the text, so that none is written to disk."""
-    sentences = [warning for warning in result.warnings if " " in warning]  # the others are codes, which have advice
+    sentences = [warning for warning in result.warnings if warning not in ADVICE]
     under_half = _groups_under_half(result, schema) - set(result.uncertain)
     return render(
         "findings.html",
@@ -84,6 +85,7 @@ def findings_html(result: Prediction, photo: Photo | None, schema: Schema, targe
         result=result,
         photo=photo,
         schema=schema,
+        all_advice=advice_for(result.status, result.warnings),  # in words for a tongue, as `say` takes them
         chinese=ADVICE_IN_CHINESE,
         file_problems=[(sentence, file_problem_in_chinese(sentence)) for sentence in sentences],
         under_half=under_half,

@@ -184,7 +184,7 @@ def test_each_file_says_in_her_language_what_became_of_it_and_the_table_agrees(t
 
 
 def test_all_advice_is_in_chinese_too():
-    assert ADVICE_IN_CHINESE.keys() >= ADVICE.keys()
+    assert ADVICE_IN_CHINESE.keys() == ADVICE.keys()
 
 
 @pytest.mark.parametrize(("warnings", "shown"), [((), True), (("blurred",), False)])
@@ -205,7 +205,7 @@ def test_a_model_of_something_else_speaks_of_no_tongue(target):
     answer = {"labels": {"a.b": True}, "probabilities": {"a.b": 1}, "evidence": {"a.b": np.ones((96, 96))}}
     html = findings_html(replace(GOOD, warnings=tuple(ADVICE), **answer), DRAWN.photo, schema, target)
     html += render("predict.html", target, note="", synthetic=False, megabytes=30)
-    assert not re.search("tongue|舌|<lesion>", html, re.IGNORECASE)
+    assert not re.search("tongue|mouth|舌|<lesion>", html, re.IGNORECASE)
     assert ("outline" in html) == bool(target)
 
 
