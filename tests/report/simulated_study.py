@@ -92,6 +92,7 @@ def write_study(
         Path("params.yaml").write_text(default_params(), encoding="utf-8")
         with ParamsFile(Path("params.yaml")).editing() as document:
             own = {"split": {"folds": folds}, "specialists": {"colour": True}, "automask": {"enabled": True}}
+            own["train"] = {"epochs": 30}
             list(assign(document, own | (settings or {})))
         save_folds(splits, paths.FOLDS)
         problems = [{"source": "main", "kind": "unreadable", "message": f"patient-x.jpg: {text}"}]
