@@ -10,6 +10,7 @@ from mirnet_core.segmentation.manual import checked_manual_masks
 from mirnet_core.segmentation.masks import Choice, check_choices, choose_mask, write_review
 from mirnet_core.segmentation.segmenter import load_segmenter
 from mirnet_core.segmentation.settings import MasksSettings, SegmenterCard, SegmenterSettings
+from mirnet_core.segmentation.turns import store_turns
 from stages.support import paths
 from stages.support.running import read_params, run
 
@@ -20,7 +21,8 @@ def main() -> None:
     pack = PhotoPack(paths.FIT_PHOTOS)
     manual = checked_manual_masks(pack)
     manual.warn_of_unmatched()
-    finish_segmenter(read_params(SegmenterSettings))
+    segmenter_settings = read_params(SegmenterSettings)
+    finish_segmenter(segmenter_settings)
     segmenter = load_segmenter(paths.SEGMENTER)
     choices: list[Choice] = []
 
@@ -31,7 +33,8 @@ def main() -> None:
             yield mask
 
     write_masks(paths.MASKS, masks())
-    check_choices(choices)
+    store_turns(paths.MASKS, [choice.turns for choice in choices])
+    check_choices(choices, segmenter_settings.target)
     write_review(paths.MASK_REVIEW, pack, MaskPack(paths.MASKS), manual, choices, settings.review)
 
 

@@ -1,7 +1,5 @@
 """Stage: make the segmenter."""
 
-from functools import partial
-
 from mirnet_core.datasets.pack import PhotoPack
 from mirnet_core.segmentation.drafts import Drafts
 from mirnet_core.segmentation.examples import Examples, copy_segmenter
@@ -16,7 +14,7 @@ from stages.support.running import read_params, run
 
 def main() -> None:
     """Train on the fit photos' manual, given and drafted masks, unless the segmenter is borrowed or is `none`."""
-    settings = SegmenterSettings(**read_params(SegmenterSettings).model_dump(exclude={"min_certainty"}))
+    settings = SegmenterSettings(**read_params(SegmenterSettings).model_dump(exclude=set(SegmenterSettings.untracked)))
     out = paths.TRAINED_SEGMENTER
     curves: dict[str, Curve] = {}
     if settings.from_bundle:
@@ -30,15 +28,11 @@ def main() -> None:
         pack = PhotoPack(paths.FIT_PHOTOS)
         examples = Examples(pack, checked_manual_masks(pack), Drafts(paths.DRAFTS), settings)
         rows = examples.rows()
-        others = examples.unmasked(len(rows))
-        second_round = partial(examples.surest, others) if others else None
 
         from mirnet_core.segmentation.training import train_segmenter  # imports torch
 
         with checkpoints() as folder:
-            curves[settings.model] = train_segmenter(
-                examples.pairs(rows), len(rows), settings, out, weights, folder, second_round
-            )
+            curves[settings.model] = train_segmenter(examples.pairs(rows), len(rows), settings, out, weights, folder)
     write_curves(paths.CURVES / "segmenter.csv", curves)
 
 

@@ -22,11 +22,14 @@ class CropSettings(Settings):
     margin: float = Field(0.02, ge=0, le=0.5, description="black border, as a share of the tongue's longer side")
 
 
-def mask_crop(photo: Photo, mask: Mask, settings: CropSettings) -> Photo:
+def mask_crop(photo: Photo, mask: Mask, settings: CropSettings, turns: int = 0) -> Photo:
     """The tongue on a black square, shaped (size, size, 3). An empty mask gives black.
 
-    By default the tongue keeps its proportions, since thin and enlarged are labels.
+    By default the tongue keeps its proportions, since thin and enlarged are labels. `turns` are the quarter turns,
+    anticlockwise, that set it upright.
     """
+    if turns:
+        photo, mask = np.rot90(photo, turns).copy(), np.rot90(mask, turns).copy()
     size, mask = settings.size, _with_rim(mask, settings.rim)
     tongue = Box.around(mask)
     if tongue.width == 0:

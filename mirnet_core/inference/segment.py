@@ -9,7 +9,7 @@ from typing import Self
 
 from mirnet_core.datasets.settings import IngestSettings
 from mirnet_core.errors import MirnetError
-from mirnet_core.imaging.arrays import Mask, Photo
+from mirnet_core.imaging.arrays import Photo
 from mirnet_core.imaging.colour_reference import survey
 from mirnet_core.imaging.correction import Correction, Corrector, CorrectSettings
 from mirnet_core.imaging.crop import CropSettings, mask_crop
@@ -19,7 +19,7 @@ from mirnet_core.inference.outputs import check_pictures, list_photos, remove_pi
 from mirnet_core.inference.overwriting import Output
 from mirnet_core.inference.preparation import locate
 from mirnet_core.progress import progress, warn
-from mirnet_core.segmentation.segmenter import Segmenter, load_segmenter
+from mirnet_core.segmentation.segmenter import Segmentation, Segmenter, load_segmenter
 from mirnet_core.segmentation.settings import TONGUE, AutomaskSettings, SegmenterCard, target_named
 
 MASKS, CROPS = "masks", "crops"
@@ -45,15 +45,15 @@ def _segment(finder: "TongueFinder", path: Path, output: Output) -> str:
     for folder in (MASKS, CROPS):
         remove_pictures(path, output, output.path / folder)
     try:
-        photo, mask, correction = finder.find(path)
+        photo, result, correction = finder.find(path)
     except UnreadablePhoto as error:
         warn(str(error))
         return "unreadable"
-    save_mask(mask, path, output, output.path / MASKS)
-    if not mask.any():
-        warn(f"{path}: no tongue was found, so its mask is empty and it has no crop.")
+    save_mask(result.mask, path, output, output.path / MASKS)
+    if not result.found:
+        warn(f"{path}: no {finder.target} was found, so its mask is empty and it has no crop.")
         return "no_tongue"
-    crop = mask_crop(Corrector.apply(photo, correction), mask, finder.crop)
+    crop = mask_crop(Corrector.apply(photo, correction), result.mask, finder.crop, result.turns)
     save_picture(crop, output, output.path / CROPS / f"{path.stem}.png")
     return "ok"
 
@@ -83,12 +83,12 @@ class TongueFinder:
         segmenter, corrector = load_segmenter(model / SEGMENTER), Corrector.load(model / COLOUR)
         return cls(segmenter, corrector, manifest.max_side, manifest.crop, target)
 
-    def find(self, path: Path) -> tuple[Photo, Mask, Correction]:
+    def find(self, path: Path) -> tuple[Photo, Segmentation, Correction]:
         photo = read_photo(path, self.max_side)
         if path not in self.known:
             return photo, *locate(photo, self.segmenter, self.corrector)
         mask = decode_mask(self.known[path])
-        return photo, mask, self.corrector.estimate(photo, mask)
+        return photo, Segmentation(mask, 1.0), self.corrector.estimate(photo, mask)
 
     def _fit_colours(self, photos: Sequence[Path]) -> None:
         """With no study to compare with, a photo without a chart is corrected towards the typical one of the batch."""
@@ -97,10 +97,10 @@ class TongueFinder:
         surveys, chartless = [], False
         for path in progress(photos, "finding tongues"):
             with suppress(UnreadablePhoto):  # it is reported when it is read again
-                photo, mask, correction = self.find(path)
-                self.known[path] = encode_mask(mask)
-                surveys.append(survey(Corrector.apply(photo, correction), mask))
-                chartless |= bool(mask.any()) and not correction.chart
+                photo, result, correction = self.find(path)
+                self.known[path] = encode_mask(result.mask)
+                surveys.append(survey(Corrector.apply(photo, correction), result.mask))
+                chartless |= result.found and not correction.chart
         if chartless:
             self.corrector = fit_corrector(surveys, CorrectSettings()).model_copy(update={"by_chart": True})
         if chartless and not self.corrector.reference:

@@ -11,12 +11,14 @@ from mirnet_core.imaging.arrays import Box, Mask, Photo
 from mirnet_core.segmentation.foundation import Detector, Sam, tidied
 from mirnet_core.segmentation.segmenter import Segmentation, Segmenter
 from mirnet_core.segmentation.settings import AutomaskSettings
+from mirnet_core.segmentation.windows import outline_of, solidity
 
 # SAM's three prompts. Each point is across and down from the box's centre, as shares of its sides.
 # Given the box itself, SAM often takes the lips and teeth too.
 POINTS = (((0, 0.1), (0, 0.3)), ((-0.17, 0.08), (0.17, 0.08)), ((-0.15, 0), (0.15, 0), (0, 0.25)))
 REACH = 0.8  # of SAM's window from the box's centre, as a share of the box's longer side
 MIN_DETECTION = 0.03
+GLANCE_AREA, GLANCE_SCORE = 0.1, 0.1  # the least share of the photo, and score, at which a glance is trusted
 MIN_SIDE = 16  # pixels
 MIN_SAM_SCORE = 0.85
 MIN_SOLIDITY = 0.9  # the mask's share of its convex hull
@@ -36,7 +38,7 @@ class Draft:
 
 @dataclass(frozen=True)
 class AutoSegmenter(Segmenter):
-    """OWL-ViT and SAM 2.1 as a segmenter that needs no training. It takes about four CPU seconds a photo."""
+    """OWL-ViT and SAM 2.1 as a segmenter that needs no training. It takes two to four CPU seconds a photo."""
 
     detector: Detector
     sam: Sam
@@ -54,10 +56,7 @@ class AutoSegmenter(Segmenter):
 
     def draft(self, photo: Photo, box: Box | None = None) -> Draft:
         """The majority of SAM's answers to three prompts. A given `box` takes the detector's place."""
-        if box is None:
-            found = self.detector.detect(photo)
-            # The score alone is no test: a smile can outscore a tongue that is cut out.
-            box = found.box if found.score >= max(MIN_DETECTION, found.lookalike_score) else None
+        box = box or self._box(photo)
         if box is None or min(box.height, box.width) < MIN_SIDE:
             return Draft(np.zeros(photo.shape[:2], bool), 0.0, "nothing found")
 
@@ -76,16 +75,20 @@ class AutoSegmenter(Segmenter):
         passed = {
             "prompts disagree": agreement >= self.settings.min_agreement,
             "SAM is unsure": np.mean([answer.score for answer in answers]) >= MIN_SAM_SCORE,
-            "ragged outline": _solidity(mask) >= MIN_SOLIDITY,
+            "ragged outline": solidity(outline_of(mask)) >= MIN_SOLIDITY,
             "does not fit its box": mask[box.slices].sum() >= max(MIN_FILL * box.area, MIN_INSIDE * mask.sum()),
         }
         fault = next((check for check, good in passed.items() if not good), "")
         return Draft(_without_shadow(photo, mask, self.settings.shadow), agreement, fault)
 
-
-def _solidity(mask: Mask) -> float:
-    (outline,), _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    return cv2.contourArea(outline) / max(cv2.contourArea(cv2.convexHull(outline)), 1)
+    def _box(self, photo: Photo) -> Box | None:
+        """The detector's box, unless it is faint or a lookalike. A glance is enough for something large and clear."""
+        found = self.detector.detect(photo, glance=True)
+        is_large = found.box.area >= GLANCE_AREA * photo.shape[0] * photo.shape[1]
+        if not is_large or found.score < max(GLANCE_SCORE, found.lookalike_score):
+            found = self.detector.detect(photo)
+        # The score alone is no test: a smile can outscore a tongue that is cut out.
+        return found.box if found.score >= max(MIN_DETECTION, found.lookalike_score) else None
 
 
 def _without_shadow(photo: Photo, mask: Mask, shadow: float) -> Mask:

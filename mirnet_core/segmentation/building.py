@@ -7,7 +7,9 @@ import torch
 
 from mirnet_core.errors import MirnetError, suggest
 from mirnet_core.networks.devices import on_device
-from mirnet_core.networks.weights import downloading, load_weights
+from mirnet_core.networks.hub import downloading, without_revision
+from mirnet_core.networks.quick_start import NoRandomStart
+from mirnet_core.networks.weights import load_weights
 from mirnet_core.segmentation.deeplab import DeepLab
 from mirnet_core.segmentation.network import TongueNetwork
 from mirnet_core.segmentation.settings import WEIGHTS, SegmenterCard, SegmenterSettings
@@ -16,31 +18,12 @@ from mirnet_core.segmentation.yolo import Yolo
 
 def new_network(settings: SegmenterSettings, yolo_weights: Path | None) -> TongueNetwork:
     """The network to train, with the starting weights that the settings name."""
-    network = _blank_network(settings)
-    if isinstance(network, Yolo) and yolo_weights:
-        network.start_from(yolo_weights)
-    if isinstance(network, DeepLab) and settings.pretrained:
-        with downloading(settings.encoder, "segmenter.encoder"):
-            return DeepLab(settings.encoder, settings.channels, pretrained=True)
-    return network
-
-
-def load_network(folder: Path) -> TongueNetwork:
-    """The trained network of a segmenter's folder, ready for inference."""
-    card = SegmenterCard.load(folder)
-    network = _blank_network(card.settings)
-    load_weights(network, folder / WEIGHTS)
-    network.normalisation = card.normalisation
-    return on_device(network)
-
-
-def _blank_network(settings: SegmenterSettings) -> TongueNetwork:
     if settings.model == "yolo":
-        return Yolo()
-    # Also refuses timm's "hf-hub:" names, with which loading a bundle would go online.
-    name, known = settings.encoder.partition(".")[0], timm.list_models()
-    if name not in known:
-        raise MirnetError(f'segmenter.encoder: timm has no "{name}". {suggest(name, known, "Try resnet18.")}')
+        yolo = Yolo()
+        if yolo_weights:
+            yolo.start_from(yolo_weights)
+        return yolo
+    _check_name(settings.encoder)
     try:
         network = DeepLab(settings.encoder, settings.channels)
         with torch.no_grad():
@@ -50,4 +33,31 @@ def _blank_network(settings: SegmenterSettings) -> TongueNetwork:
             f'segmenter.encoder: "{settings.encoder}" cannot be the encoder of DeepLabV3+ ({error}). '
             "Choose a convolutional network, such as resnet18.a1_in1k."
         ) from error
+    if settings.pretrained:
+        with downloading(settings.encoder, "segmenter.encoder"):
+            return DeepLab(settings.encoder, settings.channels, pretrained=True)
     return network
+
+
+def load_network(folder: Path) -> TongueNetwork:
+    """The trained network of a segmenter's folder, ready for inference."""
+    card = SegmenterCard.load(folder)
+    settings = card.settings
+    network: TongueNetwork
+    if settings.model == "yolo":
+        network = Yolo(card.knows_turns)
+    else:
+        _check_name(settings.encoder)
+        with NoRandomStart():
+            network = DeepLab(settings.encoder, settings.channels, with_turns=card.knows_turns)
+    load_weights(network, folder / WEIGHTS)
+    network.normalisation = card.normalisation
+    return on_device(network)
+
+
+def _check_name(encoder: str) -> None:
+    """This also refuses timm's "hf-hub:" names, with which loading a bundle would go online."""
+    name = without_revision(encoder).partition(".")[0]
+    if ":" in name or not timm.is_model(name):
+        hint = suggest(name, timm.list_models(), "Try resnet18.")
+        raise MirnetError(f'segmenter.encoder: timm has no "{name}". {hint}')

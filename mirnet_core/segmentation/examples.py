@@ -9,18 +9,14 @@ import numpy as np
 
 from mirnet_core.datasets.pack import PhotoPack
 from mirnet_core.errors import MirnetError
-from mirnet_core.imaging.arrays import Box, Mask, Photo
-from mirnet_core.imaging.io import decode_mask, encode_mask
+from mirnet_core.imaging.arrays import Mask, Photo
 from mirnet_core.progress import progress, warn
 from mirnet_core.segmentation.drafts import Drafts
 from mirnet_core.segmentation.manual import ManualMasks
-from mirnet_core.segmentation.segmenter import Segmenter, load_segmenter
+from mirnet_core.segmentation.segmenter import load_segmenter
 from mirnet_core.segmentation.settings import CARD, EXPORTED, WEIGHTS, SegmenterSettings
 
 FEW_DRAFTS = 10
-SURE = 0.85  # the certainty that one of the segmenter's own masks needs to train it
-SUREST_SHARE = 0.8
-MIN_IN_BOX = 0.85  # the share of such a mask that must lie in the photo's box, if it has one
 
 
 @dataclass(frozen=True)
@@ -37,7 +33,8 @@ class Examples:
         pack, manual = self.pack, self.manual
         corrected = [row for row in sorted(manual.files) if self._mask(row, pack.photo(row)).any()]
         drafted = [row for row in self.drafts.kept if row not in manual.files]
-        given = [row for row in self._shuffled() if pack.entries[row].has_mask and row not in manual.files]
+        shuffled = np.random.default_rng(self.settings.seed).permutation(len(pack)).tolist()
+        given = [row for row in shuffled if pack.entries[row].has_mask and row not in manual.files]
         # Drafts go ahead of other photos' given masks, since they may be all that shows a source's camera.
         rows = [*corrected, *drafted, *given][: self.settings.photos]
         tried = len(self.drafts.verdicts)
@@ -61,28 +58,6 @@ class Examples:
         for row in progress(rows, "segmenter's photos"):
             photo = self.pack.photo(row)
             yield photo, self._mask(row, photo)
-
-    def unmasked(self, taken: int) -> list[int]:
-        """The rows for a second round, beside `taken` others. A study without drafts has no second round."""
-        masked = {*self.manual.files, *self.drafts.kept}
-        rows = [row for row in self._shuffled() if not self.pack.entries[row].has_mask and row not in masked]
-        return rows[: min(self.settings.second_round, self.settings.photos - taken)] if self.drafts.kept else []
-
-    def surest(self, rows: list[int], segmenter: Segmenter) -> tuple[Iterator[tuple[Photo, Mask]], int]:
-        """The rows whose masks the segmenter is surest of, with those masks, and their number."""
-        found = []
-        results = segmenter.map(lambda row: segmenter.segment_one(self.pack.photo(row)), rows)
-        for row, result in zip(rows, progress(results, "segmenter's own masks", len(rows)), strict=True):
-            edges = self.pack.entries[row].box
-            inside = result.mask[Box.from_fractions(edges, result.mask.shape).slices] if edges else result.mask
-            if result.certainty >= SURE and inside.sum() >= MIN_IN_BOX * result.mask.sum():
-                found.append((result.certainty, row, encode_mask(result.mask)))
-        kept = sorted(found, reverse=True)[: round(SUREST_SHARE * len(rows))]
-        print(f"segmenter: the second round adds its own masks of {len(kept)} of {len(rows)} more photos.")
-        return ((self.pack.photo(row), decode_mask(mask)) for _, row, mask in kept), len(kept)
-
-    def _shuffled(self) -> list[int]:
-        return np.random.default_rng(self.settings.seed).permutation(len(self.pack)).tolist()
 
     def _mask(self, row: int, photo: Photo) -> Mask:
         mask = self.manual.mask(row, photo) if row in self.manual.files else self.pack.mask(row)

@@ -9,7 +9,6 @@ from typing import Any, TypeAlias
 import cv2
 import numpy as np
 import torch
-from huggingface_hub import snapshot_download
 from jaxtyping import Float
 from torch import Tensor
 from transformers import AutoTokenizer, OwlViTForObjectDetection, Sam2Config, Sam2Model, logging
@@ -18,7 +17,7 @@ from transformers.image_utils import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from mirnet_core.errors import MirnetError
 from mirnet_core.imaging.arrays import Box, Mask, Photo
 from mirnet_core.networks.devices import best_device, log_device
-from mirnet_core.networks.weights import downloading
+from mirnet_core.networks.hub import downloading, hub_folder
 from mirnet_core.segmentation.windows import largest_region, scaled
 
 Point: TypeAlias = tuple[float, float]  # x and y, in the photo's pixels
@@ -54,15 +53,19 @@ class Detector:
         self._prompts = len(prompts)
 
     @torch.inference_mode()
-    def detect(self, photo: Photo) -> Detection:
-        """The box that fits the prompts best. There always is one, even in a blank frame."""
-        size = self._model.config.vision_config.image_size
-        grid, _ = self._model.image_embedder(_pixels(photo, size, OPENAI_CLIP_MEAN, OPENAI_CLIP_STD))
+    def detect(self, photo: Photo, glance: bool = False) -> Detection:
+        """The box that fits the prompts best. There always is one, even in a blank frame.
+
+        A `glance` is at half the model's size, and costs a quarter.
+        """
+        size = self._model.config.vision_config.image_size // (2 if glance else 1)
+        pixels = _pixels(photo, size, OPENAI_CLIP_MEAN, OPENAI_CLIP_STD)
+        grid, _ = self._model.image_embedder(pixels, interpolate_pos_encoding=True)
         patches = grid.flatten(1, 2)
         scores = self._model.class_predictor(patches, self._queries)[0][0].sigmoid()
         wanted, unwanted = scores[:, : self._prompts].mean(1), scores[:, self._prompts :].sum(1)
         best = wanted.argmax()
-        x, y, width, height = self._model.box_predictor(patches, grid)[0, best].tolist()
+        x, y, width, height = self._model.box_predictor(patches, grid, interpolate_pos_encoding=True)[0, best].tolist()
         box = Box.from_fractions((y - height / 2, x - width / 2, y + height / 2, x + width / 2), photo.shape[:2])
         return Detection(box, float(wanted[best]), float(unwanted[best]))
 
@@ -162,6 +165,6 @@ def _loading(name: str, key: str) -> Iterator[str]:
     logging.set_verbosity_error()  # SAM's checkpoint also holds its video layers, which transformers warns about
     try:
         with downloading(name, key, *advice):
-            yield name if Path(name).is_dir() else snapshot_download(name, allow_patterns=wanted)
+            yield name if Path(name).is_dir() else hub_folder(name, wanted)
     finally:
         logging.set_verbosity(verbosity)

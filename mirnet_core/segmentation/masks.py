@@ -16,7 +16,7 @@ from mirnet_core.imaging.arrays import Mask
 from mirnet_core.imaging.sheets import contact_sheet, overlay, save_picture
 from mirnet_core.progress import warn
 from mirnet_core.segmentation.manual import MANUAL_MASKS, ManualMasks
-from mirnet_core.segmentation.segmenter import Segmenter
+from mirnet_core.segmentation.segmenter import Segmenter, WholePhotos
 
 
 @dataclass(frozen=True)
@@ -27,36 +27,39 @@ class Choice:
     origin: Literal["manual", "segmenter", "whole_photo", "given", "none"]
     certainty: float | None = None  # the segmenter's
     dice_with_given: float | None = None
+    turns: int = 0  # the quarter turns that set the tongue upright
 
 
 def choose_mask(pack: PhotoPack, row: int, manual: ManualMasks, segmenter: Segmenter) -> tuple[Mask, Choice]:
     """A manual mask wins. The segmenter's beats a given one, so that training sees what prediction will."""
     photo = pack.photo(row)
-    if (corrected := manual.mask(row, photo)) is not None:
-        return corrected, Choice(row, "manual")
-    result, given = segmenter.segment_one(photo), pack.mask(row)
+    result, corrected, given = segmenter.segment_one(photo), manual.mask(row, photo), pack.mask(row)
+    if corrected is not None and not isinstance(segmenter, WholePhotos):
+        return corrected, Choice(row, "manual", turns=result.turns)
     if result.found:
         agreement = None if given is None else dice(given, result.mask)
-        choice = Choice(row, "segmenter", result.certainty, agreement)
+        choice = Choice(row, "segmenter", result.certainty, agreement, result.turns)
         return result.mask, choice if segmenter.outlines(photo) else replace(choice, origin="whole_photo")
     if given is not None:
         return given, Choice(row, "given", result.certainty)
     return result.mask, Choice(row, "none", result.certainty)
 
 
-def check_choices(choices: list[Choice]) -> None:
+def check_choices(choices: list[Choice], target: str | None) -> None:
     """Stop if most photos have no mask, and warn of refusals, which will recur in prediction."""
     missing, given = (sum(choice.origin == origin for choice in choices) for origin in ("none", "given"))
     if missing > len(choices) / 2:
         raise MirnetError(
-            f"The segmenter found no tongue in {missing} of {len(choices)} photos. Outline some of them "
+            f"The segmenter found no {target} in {missing} of {len(choices)} photos. Outline some of them "
             "with `mirnet review`, raise segmenter.steps, or lower segmenter.min_certainty."
         )
     if missing or given:
         warn(
-            f"the segmenter found no tongue in {missing + given} of {len(choices)} photos: {given} keep their given "
+            f"the segmenter found no {target} in {missing + given} of {len(choices)} photos: {given} keep their given "
             f"mask and {missing} are left out. See metrics/mask_review/."
         )
+    if turned := sum(choice.turns > 0 for choice in choices):
+        print(f"{turned} of {len(choices)} photos lie sideways or upside down. Their crops are turned upright.")
 
 
 COLUMNS = 6
@@ -93,7 +96,7 @@ def _labelme(mask: Mask, photo_name: str) -> dict[str, object]:
     outlines, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     polygons = [cv2.approxPolyDP(line, OUTLINE_TOLERANCE * cv2.arcLength(line, True), True) for line in outlines]
     shapes: list[dict[str, object]] = [
-        {"label": "tongue", "points": polygon[:, 0], "group_id": None, "shape_type": "polygon", "flags": {}}
+        {"label": "outline", "points": polygon[:, 0], "group_id": None, "shape_type": "polygon", "flags": {}}
         for polygon in polygons
         if len(polygon) >= 3
     ]

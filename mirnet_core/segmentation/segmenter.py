@@ -4,29 +4,32 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sized
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias, TypeVar
+from typing import Literal, TypeAlias, TypeVar
 
 import cv2
 import numpy as np
-from jaxtyping import Float, UInt8
 
-from mirnet_core.imaging.arrays import Box, Mask, Photo
+from mirnet_core.imaging.arrays import Mask, Photo
 from mirnet_core.imaging.io import bounded
 from mirnet_core.networks.onnx import onnx_function
 from mirnet_core.progress import in_threads
-from mirnet_core.segmentation.settings import EXPORTED, SegmenterCard
-from mirnet_core.segmentation.windows import largest_region, scaled, window_around
+from mirnet_core.segmentation.search import Candidate, Search
+from mirnet_core.segmentation.settings import EXPORTED, TONGUE, SegmenterCard
+from mirnet_core.segmentation.windows import largest_region, outline_of, solidity
 
 S = TypeVar("S")
 T = TypeVar("T")
+Refusal: TypeAlias = Literal["", "unsure", "odd_shape"]
 
 
 @dataclass(frozen=True)
 class Segmentation:
     """A segmenter's answer for one photo."""
 
-    mask: Mask  # at the photo's size; all false if the photo is refused
+    mask: Mask  # in the photo's own size and frame; all false if the photo is refused
     certainty: float  # 0..1; it ranks photos, and is no probability
+    turns: int = 0  # the quarter turns, anticlockwise, that set the tongue upright
+    refusal: Refusal = ""  # why the photo is refused, if more can be said than that nothing was found
 
     @property
     def found(self) -> bool:
@@ -48,115 +51,66 @@ class Segmenter(ABC):
     def segment_one(self, photo: Photo) -> Segmentation: ...
 
 
-# From pictures to each pixel's logit, and each picture's detection score (0..1).
-Look: TypeAlias = Callable[
-    [UInt8[np.ndarray, "picture height width 3"]],
-    tuple[Float[np.ndarray, "picture height width"], Float[np.ndarray, "picture"]],
-]
-
-ZOOMS = (1, 2, 3)  # the survey's longer side, in multiples of the network's size
-GRID = 32  # the networks need sides that are multiples of this
-MARGIN = 0.12  # around the tongue in a close look, as a share of its extent
-MAX_LOOKS = 3
-SETTLED = 0.85  # overlap of successive windows at which another look would add nothing
-MIN_WINDOW = 32  # pixels; anything smaller is too little to recognise
-SHADOW = 64  # a grey level
-MAX_LIFT = 3.0
 CONVINCING = 0.8  # a certainty that ends the search
-BEYOND_DOUBT = 0.9  # for the thorough search's extra tries, each of which is another chance to accept a chin
+GLIMPSED = 0.25  # a refused photo with this certainty may well show a tongue
+MAYBE_TURNED, UPRIGHT = 0.7, 0.9  # the share of the scores that says "upright", before a turn and after it
+MIN_SOLIDITY = 0.85  # a tongue's share of its convex hull
+MAX_ELONGATION = 3.2  # lips are longer than this
+MAX_ROUNDNESS = 0.94  # a tongue's share of the circle around it
 
 
 @dataclass(frozen=True)
 class SearchingSegmenter(Segmenter):
-    """Coarse-to-fine inference: survey the whole photo at up to three scales, then look closely at the region found.
+    """A trained network. It accepts the surest candidate of its search, or refuses the photo."""
 
-    A close look uses flip TTA. Its certainty is the soft IoU of the two predictions, times the detection score.
-    Each photo is looked at alone, so not even rounding depends on the others.
-    """
-
-    look: Look
-    size: int
+    search: Search
     min_certainty: float
-    thorough: bool = False  # also try each survey's second region, and a survey with the shadows lifted
-    thread_safe: bool = True  # several threads may `look` at once
+    expects_tongue: bool = True  # refuse other shapes, and tell which way is up
+    thread_safe: bool = True  # several threads may search at once
 
     def map(self, work: Callable[[S], T], items: Iterable[S]) -> Iterator[T]:
         alone = isinstance(items, Sized) and len(items) < 2  # then it is quicker with all cores on each look
         return in_threads(work, items) if self.thread_safe and not alone else map(work, items)
 
     def segment_one(self, photo: Photo) -> Segmentation:
-        best = nothing = Segmentation(np.zeros(photo.shape[:2], bool), 0.0)
-        for region, needed in self._proposals(photo):
-            if (candidate := self._inspect(photo, region)).certainty >= needed:
-                best = max(candidate, best, key=lambda result: (result.certainty, result.found))
+        """A tongue that seems turned is sought again in the turned photo, where it must prove upright."""
+        best, has_odd_shape = self._best(photo)
+        if self.expects_tongue and best.certainty >= GLIMPSED and _uprightness(best) < MAYBE_TURNED:
+            turns = 1 + int(best.scores[1:].argmax())
+            turned, _ = self._best(np.rot90(photo, turns).copy())
+            if turned.certainty >= max(GLIMPSED, self.min_certainty) and _uprightness(turned) >= UPRIGHT:
+                return Segmentation(np.rot90(turned.mask, -turns).copy(), turned.certainty, turns)
+        if best.mask.any() and best.certainty >= self.min_certainty:
+            return Segmentation(best.mask, best.certainty)
+        if self.min_certainty == 0:
+            return Segmentation(np.ones_like(best.mask), 0.0)
+        refusal: Refusal = "odd_shape" if has_odd_shape else "unsure" if best.certainty >= GLIMPSED else ""
+        return Segmentation(np.zeros_like(best.mask), best.certainty, refusal=refusal)
+
+    def _best(self, photo: Photo) -> tuple[Candidate, bool]:
+        """The surest candidate, and whether one was passed over for its shape alone."""
+        best, has_odd_shape = Candidate(np.zeros(photo.shape[:2], bool), 0.0), False
+        for candidate in self.search.candidates(photo):
+            if self.expects_tongue and 0 < self.min_certainty <= candidate.certainty and _is_odd(candidate.mask):
+                has_odd_shape = True
+                continue
+            best = max(candidate, best, key=lambda each: (each.certainty, each.mask.any()))
             if best.certainty >= max(CONVINCING, self.min_certainty):
                 break
-        if self.min_certainty == 0 and not best.found:
-            return Segmentation(~nothing.mask, 0.0)
-        return best if best.certainty >= self.min_certainty else Segmentation(nothing.mask, best.certainty)
-
-    def _proposals(self, photo: Photo) -> Iterator[tuple[Mask, float]]:
-        """Rough masks of what may be a tongue, the likeliest first, each with the certainty that it must reach."""
-        for picture in _exposures(photo) if self.thorough else [photo]:
-            for zoom in ZOOMS:
-                found = self._survey(picture, zoom)
-                largest = largest_region(found)
-                yield largest, 0.0 if picture is photo else BEYOND_DOUBT
-                others = found & ~largest
-                if self.thorough and others.any():
-                    yield largest_region(others), BEYOND_DOUBT
-                if self.size * zoom >= max(photo.shape):
-                    break
-
-    def _survey(self, photo: Photo, zoom: int) -> Mask:
-        """Every pixel of the whole photo that may be tongue."""
-        scale = self.size * zoom / max(photo.shape[:2])
-        height, width = (GRID * max(2, round(side * scale / GRID)) for side in photo.shape[:2])
-        logits, _ = self.look(scaled(photo, width, height)[None])
-        return cv2.resize(logits[0], photo.shape[1::-1], interpolation=cv2.INTER_LINEAR) > 0
-
-    def _inspect(self, photo: Photo, mask: Mask) -> Segmentation:
-        """Look at the mask's window, plain and mirrored, until the window stays put."""
-        certainty = 0.0
-        window = window_around(mask, MARGIN)
-        for _ in range(MAX_LOOKS):
-            if min(window.height, window.width) < MIN_WINDOW:
-                return Segmentation(mask, 0.0)
-            view = scaled(photo[window.slices], self.size, self.size)
-            (plain, mirrored), likeness = self.look(np.stack([view, view[:, ::-1]]))
-            mirrored = mirrored[:, ::-1]
-            certainty = float(likeness.mean()) * _agreement(plain, mirrored)
-            mask = np.zeros_like(mask)
-            mask[window.slices] = _mask_of(plain + mirrored, photo[window.slices])
-            previous, window = window, window_around(mask, MARGIN)
-            if _overlap(previous, window) >= SETTLED:
-                break
-        return Segmentation(mask, certainty if mask.any() else 0.0)
+        return best, has_odd_shape
 
 
-def _exposures(photo: Photo) -> Iterator[Photo]:
-    """The photo, and if it has deep shadows a brighter copy: in a backlit photo the mean brightness misleads."""
-    yield photo
-    levels = photo[::8, ::8].max(2)
-    if (shadow := float(np.percentile(levels, 10))) < SHADOW < np.percentile(levels, 90):
-        yield cv2.convertScaleAbs(photo, alpha=min(MAX_LIFT, 2 * SHADOW / max(shadow, 1)))
+def _uprightness(candidate: Candidate) -> float:
+    return float(candidate.scores[0] / candidate.scores.sum())
 
 
-def _mask_of(logits: Float[np.ndarray, "height width"], photo: Photo) -> Mask:
-    """Enlarging the logits, not their mask, gives an outline finer than the network's pixels."""
-    return largest_region(cv2.resize(logits, photo.shape[1::-1], interpolation=cv2.INTER_LINEAR) > 0)
-
-
-def _agreement(first: Float[np.ndarray, "size size"], second: Float[np.ndarray, "size size"]) -> float:
-    """Soft IoU of two maps of logits: near 1 only if both are sure, and of the same pixels."""
-    p, q = (0.5 + 0.5 * np.tanh(logits / 2) for logits in (first, second))
-    return float((p * q).sum() / ((p + q - p * q).sum() + 1))
-
-
-def _overlap(a: Box, b: Box) -> float:
-    height, width = min(a.bottom, b.bottom) - max(a.top, b.top), min(a.right, b.right) - max(a.left, b.left)
-    shared = max(0, height) * max(0, width)
-    return shared / (a.height * a.width + b.height * b.width - shared)
+def _is_odd(mask: Mask) -> bool:
+    """Whether the shape is no tongue's: ragged like a letter, long like a lip, or a disc."""
+    outline = outline_of(mask)
+    _, sides, _ = cv2.minAreaRect(outline)
+    _, radius = cv2.minEnclosingCircle(outline)
+    is_disc = cv2.contourArea(outline) > MAX_ROUNDNESS * np.pi * radius**2
+    return is_disc or max(sides) > MAX_ELONGATION * min(sides) or solidity(outline) < MIN_SOLIDITY
 
 
 TOLERANCE = 24  # grey levels; JPEG leaves ripples this high in a flat background
@@ -228,10 +182,16 @@ def load_segmenter(folder: Path) -> Segmenter:
         return WholePhotos()
     if card.settings.model == "none":
         return CutOutSegmenter(card.thorough)
-    size, min_certainty = card.settings.size, card.settings.min_certainty
     if (folder / EXPORTED).exists():
-        return SearchingSegmenter(onnx_function(folder / EXPORTED), size, min_certainty, card.thorough)
-    from mirnet_core.segmentation.building import load_network  # imports torch
+        look, thread_safe = onnx_function(folder / EXPORTED), True
+    else:
+        from mirnet_core.networks.quick_start import import_timm  # imports torch
 
-    network = load_network(folder)
-    return SearchingSegmenter(network.look, size, min_certainty, card.thorough, network.thread_safe)
+        import_timm()
+        from mirnet_core.segmentation.building import load_network
+
+        network = load_network(folder)
+        look, thread_safe = network.look, network.thread_safe
+    search = Search(look, card.settings.size, card.thorough, adaptive=card.knows_turns)
+    expects_tongue = card.knows_turns and card.settings.target == TONGUE
+    return SearchingSegmenter(search, card.settings.min_certainty, expects_tongue, thread_safe)

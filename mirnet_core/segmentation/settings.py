@@ -2,9 +2,9 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from mirnet_core.errors import MirnetError
 from mirnet_core.files import read_json, write_json
@@ -13,7 +13,7 @@ from mirnet_core.settings import Settings, Versioned
 
 TONGUE = "tongue"
 
-_TRAINING = {"model", "size", "photos", "steps", "batch_size", "learning_rate", "seed", "second_round", "min_certainty"}
+_TRAINING = {"model", "size", "photos", "steps", "batch_size", "learning_rate", "seed", "min_certainty"}
 _USED_BY = {
     "deeplab": _TRAINING | {"encoder", "pretrained", "channels"},
     "yolo": _TRAINING | {"yolo_weights"},
@@ -37,7 +37,7 @@ class AutomaskSettings(Settings):
 
     enabled: bool = Field(False, description="draft masks with the two models below, which are downloaded")
     waiting: bool = Field(False, description="masks are missing: `mirnet use` enables this if its recipe downloads")
-    photos: int = Field(120, ge=1, le=10_000, description="draft at most this many, at about 4 CPU seconds each")
+    photos: int = Field(90, ge=1, le=10_000, description="draft at most this many, at about 2 CPU seconds each")
     prompts: tuple[Phrase, ...] = Field(
         ("a tongue", "a photo of a tongue", "a human tongue sticking out"), min_length=1, description="what to find"
     )
@@ -66,13 +66,10 @@ class SegmenterSettings(Settings):
     yolo_weights: str | None = Field(None, description="start yolo from this .pt file in data/imported/")
     size: int = Field(64, ge=64, le=640, multiple_of=32, description="side of the network's input, a multiple of 32")
     photos: int = Field(2000, ge=1, le=100_000, description="train on at most this many, manual masks first")
-    steps: int = Field(300, ge=1, le=1_000_000, description="training steps")
-    batch_size: int = Field(16, ge=2, le=1024, description="scenes per step")
-    learning_rate: float = Field(0.004, gt=0, le=1, description="peak rate of AdamW")
+    steps: int = Field(240, ge=1, le=1_000_000, description="training steps")
+    batch_size: int = Field(12, ge=2, le=1024, description="scenes per step")
+    learning_rate: float = Field(0.005, gt=0, le=1, description="peak rate of AdamW")
     seed: int = Field(0, ge=0, lt=2**32, description="of the weights and the scenes")
-    second_round: int = Field(
-        600, ge=0, le=100_000, description="with drafted masks, also learn from its surest masks of this many photos"
-    )
     min_certainty: float = Field(0.5, ge=0, le=1, description="below this a photo has no tongue; 0 refuses none")
 
     def without_effect(self) -> list[str]:
@@ -97,10 +94,23 @@ EXPORTED = "segmenter.onnx"  # in place of the weights, after `mirnet export`
 class SegmenterCard(Versioned):
     """The settings that a segmenter was made with, from which its network is rebuilt."""
 
-    format: int = Field(2, ge=1, strict=True)  # 1 has no normalisation, and used ImageNet's
+    # Format 1 has no normalisation, and used ImageNet's. Before format 3, the network knows no turns.
+    format: int = Field(3, ge=1, strict=True)
     settings: SegmenterSettings
     normalisation: Normalisation = Normalisation()
     thorough: bool = False  # of the search; older segmenters keep the one that they were measured with
+
+    @field_validator("settings", mode="before")
+    @classmethod
+    def _drop_second_round(cls, settings: Any) -> Any:
+        """Formats 1 and 2 have this setting of their training."""
+        if isinstance(settings, dict):
+            return {key: value for key, value in settings.items() if key != "second_round"}
+        return settings
+
+    @property
+    def knows_turns(self) -> bool:
+        return self.format >= 3
 
     def save(self, folder: Path) -> None:
         write_json(folder / CARD, self.model_dump())

@@ -24,7 +24,7 @@ FACES = {
     "matplotlib/mpl-data/sample_data/grace_hopper.jpg": (268, 277, 70),
 }
 THINGS = (
-    *(f"skimage/data/{name}" for name in ("astronaut.png", "chelsea.png", "coffee.png", "rocket.jpg", "retina.jpg")),
+    *(f"skimage/data/{name}" for name in ("astronaut.png", "chelsea.png", "coffee.png", "rocket.jpg")),
     *(f"sklearn/datasets/images/{name}" for name in ("china.jpg", "flower.jpg")),
     "matplotlib/mpl-data/sample_data/grace_hopper.jpg",
 )
@@ -45,6 +45,16 @@ def stock_faces() -> UInt8[np.ndarray, "face side side 3"]:
 @cache
 def stock_things() -> UInt8[np.ndarray, "thing side side 3"]:
     return np.stack([scaled(_read(name), SIDE, SIDE) for name in THINGS])
+
+
+@cache
+def stock_lettering() -> UInt8[np.ndarray, "sheet side side 3"]:
+    """Rows of white letters on black, in a thin and a bold stroke."""
+    sheets = np.zeros((2, SIDE, SIDE, 3), np.uint8)
+    for sheet, stroke in zip(sheets, (3, 8), strict=True):
+        for row, text in enumerate(("OUCH 80", "Dodge Q", "VASBP6", "queue@", "GYM&O9"), 1):
+            cv2.putText(sheet, text, (4, 62 * row - 8), cv2.FONT_HERSHEY_DUPLEX, 2.2, (255, 255, 255), stroke)
+    return sheets
 
 
 def _read(name: str) -> Photo:

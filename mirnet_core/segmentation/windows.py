@@ -1,4 +1,4 @@
-"""Rectangles around a tongue, and the views that the segmenter trains on."""
+"""Rectangles and outlines around a tongue, and the views that the segmenter trains on."""
 
 from collections.abc import Iterable
 
@@ -7,6 +7,7 @@ import numpy as np
 
 from mirnet_core.imaging.arrays import Box, Mask, Photo
 
+GRID = 32  # the networks need sides that are multiples of this
 TRAINING_MARGIN = 0.5
 REST_SCALE = 0.7
 
@@ -34,6 +35,17 @@ def largest_region(mask: Mask) -> Mask:
     if outlines:
         cv2.drawContours(region, [max(outlines, key=cv2.contourArea)], 0, 1, cv2.FILLED)
     return region.view(bool)
+
+
+def outline_of(region: Mask) -> np.ndarray:
+    """The contour of a mask that is one region."""
+    (outline,), _ = cv2.findContours(region.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return outline
+
+
+def solidity(outline: np.ndarray) -> float:
+    """The contour's share of its convex hull."""
+    return cv2.contourArea(outline) / max(cv2.contourArea(cv2.convexHull(outline)), 1)
 
 
 def training_views(examples: Iterable[tuple[Photo, Mask]], count: int, side: int) -> dict[str, np.ndarray]:

@@ -23,7 +23,6 @@ from mirnet_core.segmentation.drafts import Drafts, write_drafts
 from mirnet_core.segmentation.examples import Examples
 from mirnet_core.segmentation.foundation import Detection, Detector, Outline, Sam, tidied
 from mirnet_core.segmentation.manual import ManualMasks
-from mirnet_core.segmentation.segmenter import Segmentation
 from mirnet_core.segmentation.settings import AutomaskSettings, SegmenterSettings
 from tests.datasets.folders import block_mask, picture
 from tests.pipeline.test_reruns import edit_labels, names
@@ -45,6 +44,7 @@ def test_the_detector_agrees_with_transformers_own_processing(tmp_path):
     left, top, right, bottom = every["boxes"][best].clamp(0, 64).round().tolist()
     assert found.box == (top, left, bottom, right)
     assert [found.score, found.lookalike_score] == pytest.approx([scores[best, :2].mean(), scores[best, 2]], abs=1e-4)
+    assert Detector(str(folder), texts[:2]).detect(BRIGHT, glance=True).score != found.score
 
 
 def test_sam_in_a_window_agrees_with_transformers_own_processing_of_that_crop(tmp_path):
@@ -81,9 +81,10 @@ class Given:
     answers: list
     score: float = 0.95
     detection: Detection | None = None
+    glanced: Detection | None = None
 
-    def detect(self, photo):
-        return self.detection
+    def detect(self, photo, glance=False):
+        return (glance and self.glanced) or self.detection
 
     def embed(self, photo, window):
         return iter(self.answers)
@@ -125,6 +126,20 @@ def test_a_draft_is_the_majoritys_and_names_the_check_that_it_fails(models, faul
 def test_a_find_that_is_faint_or_more_like_lips_is_no_tongue(score, lookalike, found):
     models = Given([disc(50)] * 3, detection=Detection(BOX, score, lookalike))
     assert AutoSegmenter(models, models, AutomaskSettings()).segment_one(PLAIN).found == found
+
+
+@pytest.mark.parametrize(
+    ("glanced", "trusted"),
+    [
+        (Detection(BOX, 0.3, 0.1), True),
+        (Detection(Box(80, 80, 120, 120), 0.3, 0), False),
+        (Detection(BOX, 0.05, 0), False),
+    ],
+    ids=["large and clear", "small", "faint"],
+)
+def test_only_a_doubtful_glance_is_followed_by_a_look_at_full_size(glanced, trusted):
+    models = Given([disc(50)] * 3, detection=Detection(BOX, 0.0, 0.0), glanced=glanced)
+    assert AutoSegmenter(models, models, AutomaskSettings()).segment_one(PLAIN).found == trusted
 
 
 @pytest.mark.parametrize(("dark_rows", "top"), [(60, 60), (90, 50)], ids=["the mouth", "a dark coating"])
@@ -170,7 +185,7 @@ def test_a_killed_run_drafts_only_the_rest_and_a_box_prompts_its_photo(tmp_path)
     assert seen == [(0, None), *((row, (8, 12, 24, 36)) for row in (1, 1, 2))]
 
 
-def test_manual_and_given_masks_beat_drafts_and_the_second_round_takes_only_sure_masks(tmp_path):
+def test_manual_and_given_masks_beat_drafts(tmp_path):
     pack = pack_of(tmp_path / "photos.zip", [Entry("a", f"{row}.png", "train", row == 0) for row in range(6)], range(6))
     verdicts = iter(["", "", "ragged outline"])
     draft_rows(pack, [1, 2, 3], lambda photo, box: Draft(block_mask()[::-1], 1.0, next(verdicts)), tmp_path / "scratch")
@@ -182,17 +197,6 @@ def test_manual_and_given_masks_beat_drafts_and_the_second_round_takes_only_sure
     examples = Examples(pack, manual, Drafts(tmp_path / "drafts.zip"), SegmenterSettings())
     masks = {photo[0, 0, 0]: mask.tolist() for photo, mask in examples.pairs(examples.rows())}
     assert masks == {0: block_mask().tolist(), 1: block_mask()[:, ::-1].tolist(), 2: block_mask()[::-1].tolist()}
-
-    class SureOfRowFour:
-        map = staticmethod(map)
-
-        def segment_one(self, photo):
-            return Segmentation(block_mask(), 0.95 if photo[0, 0, 0] == 4 else 0.6)
-
-    rows = examples.unmasked(3)
-    assert sorted(rows) == [3, 4]
-    pairs, count = examples.surest(rows, SureOfRowFour())
-    assert ([photo[0, 0, 0] for photo, _ in pairs], count) == ([4], 1)
 
 
 def test_the_stage_drafts_fit_photos_alone_and_no_label_or_loss_reruns_it(study):
