@@ -124,7 +124,6 @@ stages:
       - segmenter.batch_size
       - segmenter.learning_rate
       - segmenter.seed
-      - segmenter.second_round
     deps:
       - data/code/segmenter.json
       - data/fit/photos.zip
@@ -152,7 +151,6 @@ stages:
       - segmenter.batch_size
       - segmenter.learning_rate
       - segmenter.seed
-      - segmenter.second_round
       - segmenter.min_certainty
     deps:
       - data/code/masks.json
@@ -543,7 +541,6 @@ stages:
       - segmenter.batch_size
       - segmenter.learning_rate
       - segmenter.seed
-      - segmenter.second_round
       - masks
       - segmenter.min_certainty
       - correct

@@ -39,7 +39,7 @@ split:
 automask:
   enabled: false  # draft masks with the two models below, which are downloaded
   waiting: false  # masks are missing: `mirnet use` enables this if its recipe downloads
-  photos: 120  # draft at most this many, at about 4 CPU seconds each
+  photos: 90  # draft at most this many, at about 2 CPU seconds each
   prompts: ["a tongue", "a photo of a tongue", "a human tongue sticking out"]  # what to find
   lookalikes: ["lips", "a smile"]  # refuse a find that fits these better
   detector: google/owlvit-base-patch32  # OWL-ViT, or its folder in data/imported/
@@ -59,11 +59,10 @@ segmenter:
   yolo_weights: null  # start yolo from this .pt file in data/imported/
   size: 64  # side of the network's input, a multiple of 32
   photos: 2000  # train on at most this many, manual masks first
-  steps: 300  # training steps
-  batch_size: 16  # scenes per step
-  learning_rate: 0.004  # peak rate of AdamW
+  steps: 240  # training steps
+  batch_size: 12  # scenes per step
+  learning_rate: 0.005  # peak rate of AdamW
   seed: 0  # of the weights and the scenes
-  second_round: 600  # with drafted masks, also learn from its surest masks of this many photos
   min_certainty: 0.5  # below this a photo has no tongue; 0 refuses none
 
 # The mask of every photo that is fitted on.

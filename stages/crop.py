@@ -10,6 +10,7 @@ from mirnet_core.imaging.colour_statistics import colour_statistics
 from mirnet_core.imaging.correction import Corrector, load_corrections
 from mirnet_core.imaging.crop import CropSettings, mask_crop
 from mirnet_core.progress import map_threaded
+from mirnet_core.segmentation.turns import load_turns
 from stages.support import paths
 from stages.support.running import read_params, run
 
@@ -20,12 +21,12 @@ def main() -> None:
 
 def write_crops(settings: CropSettings, folder: Path) -> None:
     photos, masks = PhotoPack(paths.FIT_PHOTOS), MaskPack(paths.MASKS)
-    corrections = load_corrections(paths.CORRECTIONS)
+    corrections, turns = load_corrections(paths.CORRECTIONS), load_turns(paths.MASKS)
     crops = mapped_array(folder / paths.CROPS.name, (len(photos), settings.size, settings.size, 3))
 
     def store_crop(row: int) -> tuple[bool, np.ndarray]:
         mask = masks[row]
-        crops[row] = mask_crop(Corrector.apply(photos.photo(row), corrections[row]), mask, settings)
+        crops[row] = mask_crop(Corrector.apply(photos.photo(row), corrections[row]), mask, settings, turns[row])
         return bool(mask.any()), colour_statistics(crops[row : row + 1])[0]
 
     usable, colours = zip(*map_threaded(store_crop, len(photos), "crop"), strict=True)

@@ -16,6 +16,7 @@ from mirnet_core.inference.preparation import Prepared, prepare
 from mirnet_core.inference.trust import measure_harm
 from mirnet_core.labels.schema import Schema
 from mirnet_core.progress import map_threaded, warn
+from mirnet_core.segmentation.turns import load_turns
 from stages.support import paths
 from stages.support.running import read_params, run
 from stages.support.unlabelled import needs_labels
@@ -52,12 +53,12 @@ def fit(training: np.ndarray, validation: np.ndarray, false_alarms: float) -> Fa
 
         return np.stack(list(map_threaded(look, len(rows), "looks"))), models.summaries(crops[rows])
 
-    tried = validation[:TRIED]
+    tried, turns = validation[:TRIED], load_turns(paths.MASKS)
 
     def with_fault(fault: Fault) -> list[Prepared]:
         def spoil(number: int) -> Prepared:
             photo, mask = fault(photos.photo(tried[number]), masks[tried[number]], np.random.default_rng(number))
-            return prepare(photo, mask, corrector.estimate(photo, mask), corrector, crop)
+            return prepare(photo, mask, corrector.estimate(photo, mask), corrector, crop, turns[tried[number]])
 
         return list(map_threaded(spoil, len(tried), "faults"))
 

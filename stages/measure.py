@@ -16,6 +16,7 @@ from mirnet_core.labels.table import UNKNOWN, LabelTable
 from mirnet_core.progress import progress
 from mirnet_core.segmentation.segmenter import load_segmenter
 from mirnet_core.segmentation.settings import SegmenterCard
+from mirnet_core.segmentation.turns import load_turns
 from stages.support import paths
 from stages.support.resuming import remembered
 from stages.support.running import read_param, run
@@ -45,17 +46,22 @@ def measure_all(packs: list[Path], target: str | None, folder: Path) -> None:
     """A fit photo has its mask, which the user may have corrected. Any other is treated as in prediction."""
     fit = {(entry.source, entry.name): row for row, entry in enumerate(PhotoPack(paths.FIT_PHOTOS).entries)}
     masks, corrections = MaskPack(paths.MASKS), load_corrections(paths.CORRECTIONS)
+    fit_turns = load_turns(paths.MASKS)
     segmenter, corrector = load_segmenter(paths.SEGMENTER), Corrector.load(paths.COLOUR)
 
     def measure(place: tuple[PhotoPack, int]) -> Row:
         pack, row = place
         photo, entry = pack.photo(row), pack.entries[row]
         known = fit.get((entry.source, entry.name))
-        mask, correction = locate(photo, segmenter, corrector) if known is None else (masks[known], corrections[known])
+        if known is None:
+            result, correction = locate(photo, segmenter, corrector)
+            mask, turns = result.mask, result.turns
+        else:
+            mask, turns, correction = masks[known], fit_turns[known], corrections[known]
         # Without a segmenter, a photo's mask is all of it, unless it is cut out or the user has drawn one.
         missed = target and not segmenter.outlines(photo) and np.array_equal(mask, segmenter.segment_one(photo).mask)
         split = {"split": "held_out" if known is None else "fit"}
-        return split | (NOT_OUTLINED if missed else measure_photo(photo, mask, correction, target=target))
+        return split | (NOT_OUTLINED if missed else measure_photo(photo, mask, correction, target=target, turns=turns))
 
     places = [(pack, row) for pack in map(PhotoPack, packs) for row in range(len(pack))]
     write_json(folder / "rows.json", list(progress(segmenter.map(measure, places), "measure", len(places))))

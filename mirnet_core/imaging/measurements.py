@@ -65,9 +65,17 @@ def columns_of(target: str | None) -> list[str]:
 
 
 def measure_photo(
-    photo: Photo, mask: Mask, correction: Correction, full: Photo | None = None, target: str | None = "tongue"
+    photo: Photo,
+    mask: Mask,
+    correction: Correction,
+    full: Photo | None = None,
+    target: str | None = "tongue",
+    turns: int = 0,
 ) -> Row:
-    """The photo's row, as text. If `photo` and its mask are shrunk copies, `full` is what is measured."""
+    """The photo's row, as text. If `photo` and its mask are shrunk copies, `full` is what is measured.
+
+    `turns` are the quarter turns, anticlockwise, that set the tongue upright.
+    """
     if not mask.any():
         return {"status": "no_tongue"}
     warnings = quality_warnings(photo, mask)
@@ -75,7 +83,8 @@ def measure_photo(
         photo, mask = full, cv2.resize(mask.astype(np.uint8) * 255, full.shape[1::-1]) > 127
     box = Box.around(mask)
     measure = measure_tongue if target == "tongue" else measure_region
-    values = measure(Corrector.apply(photo, correction, box), mask[box.slices])
+    region = Corrector.apply(photo, correction, box), mask[box.slices]
+    values = measure(*(np.ascontiguousarray(np.rot90(picture, turns)) for picture in region))
     chart, decimals = correction.chart, measures_of(target)
     return {
         "status": "ok",

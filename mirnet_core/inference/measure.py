@@ -64,7 +64,8 @@ def _add_warnings(measured: Sequence[tuple[Row, np.ndarray | None]], familiarity
 def _measure(finder: TongueFinder, path: Path) -> tuple[Row, np.ndarray | None]:
     """The photo's row, and its looks if it was measured."""
     try:
-        photo, mask, correction = finder.find(path)
+        photo, result, correction = finder.find(path)
+        mask = result.mask
         if not mask.any():
             return {"status": "no_tongue", "warnings": "; ".join(frame_warnings(photo))}, None
         if finder.target and not finder.segmenter.outlines(photo):
@@ -74,4 +75,4 @@ def _measure(finder: TongueFinder, path: Path) -> tuple[Row, np.ndarray | None]:
     except UnreadablePhoto as error:
         return {"status": "unreadable", "warnings": as_text(error.reason, "'")}, None
     looks = looks_of(photo, mask, correction, measure_quality(photo, mask))
-    return measure_photo(photo, mask, correction, full, finder.target), looks
+    return measure_photo(photo, mask, correction, full, finder.target, result.turns), looks

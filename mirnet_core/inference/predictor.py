@@ -169,7 +169,8 @@ class Predictor:
             return _unreadable(error)
         item = self._preparer.one(photo)
         if not item.found:
-            return Prediction(status="no_tongue", mask=item.mask, warnings=frame_warnings(photo))
+            reason = [item.refusal] if item.refusal else []
+            return Prediction(status="no_tongue", mask=item.mask, warnings=(*reason, *frame_warnings(photo)))
         return replace(item, looks=appearance(photo, item.mask, item.crop)) if self._earlier_familiarity else item
 
     def _classify(self, items: Sequence[Prepared], before: Looks | None, explain: bool) -> Iterator[Prediction]:

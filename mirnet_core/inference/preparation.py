@@ -1,7 +1,7 @@
 """From photos to the crops that classifiers see, with a bundle's own segmenter and colour correction."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,7 +13,7 @@ from mirnet_core.imaging.crop import CropSettings, mask_crop
 from mirnet_core.imaging.looks import WIDTH, looks_of
 from mirnet_core.imaging.quality import measure_quality
 from mirnet_core.inference.bundle import COLOUR, SEGMENTER
-from mirnet_core.segmentation.segmenter import CONVINCING, Segmenter, load_segmenter
+from mirnet_core.segmentation.segmenter import CONVINCING, Segmentation, Segmenter, load_segmenter
 
 S = TypeVar("S")
 T = TypeVar("T")
@@ -28,6 +28,8 @@ class Prepared:
     looks: np.ndarray  # its light, framing, distance and sharpness
     warnings: tuple[str, ...]  # of its quality and its colour chart
     chart_delta_e: float | None  # what is left after correction by a colour chart in the photo
+    turns: int = 0  # the quarter turns, anticlockwise, by which the crop differs from the photo
+    refusal: str = ""  # a code that says why no tongue was found, if that is known
 
     @property
     def found(self) -> bool:
@@ -47,30 +49,34 @@ class Preparer:
         return self._segmenter.map(work, items)
 
     def one(self, photo: Photo) -> Prepared:
-        mask, correction = locate(photo, self._segmenter, self._corrector)
-        return prepare(photo, mask, correction, self._corrector, self._crop)
+        result, correction = locate(photo, self._segmenter, self._corrector)
+        prepared = prepare(photo, result.mask, correction, self._corrector, self._crop, result.turns)
+        return replace(prepared, refusal=result.refusal)
 
 
-def prepare(photo: Photo, mask: Mask, correction: Correction, corrector: Corrector, crop: CropSettings) -> Prepared:
+def prepare(
+    photo: Photo, mask: Mask, correction: Correction, corrector: Corrector, crop: CropSettings, turns: int = 0
+) -> Prepared:
     """A photo whose mask and correction are known."""
     quality = measure_quality(photo, mask) if mask.any() else None
     return Prepared(
         mask=mask,
-        crop=mask_crop(Corrector.apply(photo, correction), mask, crop),
+        crop=mask_crop(Corrector.apply(photo, correction), mask, crop, turns),
         looks=looks_of(photo, mask, correction, quality) if quality else np.zeros(WIDTH),
         warnings=(*quality.warnings, *corrector.warnings(photo, correction)) if quality else (),
         chart_delta_e=correction.chart.delta_e if correction.chart else None,
+        turns=turns,
     )
 
 
-def locate(photo: Photo, segmenter: Segmenter, corrector: Corrector) -> tuple[Mask, Correction]:
+def locate(photo: Photo, segmenter: Segmenter, corrector: Corrector) -> tuple[Segmentation, Correction]:
     """The photo's mask and correction. A strong cast can hide a tongue, so a chart gives the segmenter a second try."""
     result = segmenter.segment_one(photo)
     correction = corrector.estimate(photo, result.mask)
     if correction.chart and not (result.found and result.certainty >= CONVINCING):
         second = segmenter.segment_one(correction.chart.apply(photo))
         result = second if second.found else result
-    return result.mask, correction
+    return result, correction
 
 
 def corrected_crop(photo: Photo, mask: Mask, corrector: Corrector, settings: CropSettings) -> Photo:

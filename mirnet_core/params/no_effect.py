@@ -99,7 +99,6 @@ def _unread(params: Params) -> Iterator[tuple[Settings, Iterable[str], str]]:
     yield segmenter, segmenter.without_effect(), reason
     if not params.automask.enabled:
         yield params.automask, _all_but(params.automask, "enabled", "waiting"), "automask.enabled is false"
-        yield segmenter, ("second_round",), "automask.enabled is false"
     if not any(source.path.startswith("data/demo/") for source in params.sources.values()):
         drawn = [key for key in ("photos", "unlabelled") if getattr(params.demo, key)]
         yield params.demo, [*drawn, "size", "seed"], "no source reads the demo set"

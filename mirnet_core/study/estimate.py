@@ -32,9 +32,9 @@ from mirnet_core.training.specialists import with_own_backbone
 # What is not timed, in seconds on 2 cores (docs/speed.md).
 STARTING = 150  # DVC, the stages' imports and the report, whatever the number of photos
 PREPARING = 0.02  # reading, correcting, cropping or measuring one photo
-DRAFTING = {"cpu": 5.0, "mps": 1.0, "cuda": 0.3}  # one mask
+DRAFTING = {"cpu": 2.5, "mps": 1.0, "cuda": 0.3}  # one mask
 PREDICTING = 1 / 3  # of the time that training takes on a photo
-SEGMENTER_LOOKS = 4  # forward passes, to find one tongue
+SEGMENTER_LOOKS = 2  # forward passes, to find one tongue
 CAMERA_CHANGES = 6
 
 _measured: dict[str, StepCost] = {}  # by the settings of the network

@@ -17,7 +17,7 @@ DEMO = "data/demo/"
 # Where a new setting's default would change an older study's results, that study gets this value in its place.
 AS_BEFORE = {"split": {"stable": False}, "correct": {"chart": False, "cameras": False}}
 # Settings that an earlier version had, by section.
-RETIRED: dict[str, tuple[str, ...]] = {}
+RETIRED: dict[str, tuple[str, ...]] = {"segmenter": ("second_round",)}
 
 
 @dataclass(frozen=True)

@@ -98,7 +98,8 @@ def prepare_sets(
             for name, change in CAMERA_CHANGES.items():
                 changed = change.apply(photo, sign)
                 mask = resized_mask(taken.mask, changed)
-                sets[name].put(places[row], prepare(changed, mask, corrector.estimate(changed, mask), corrector, crop))
+                correction = corrector.estimate(changed, mask)
+                sets[name].put(places[row], prepare(changed, mask, correction, corrector, crop, taken.turns))
         return photo, taken
 
     audit = MaskAudit()

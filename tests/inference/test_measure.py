@@ -117,7 +117,7 @@ def test_a_whole_photo_is_measured_whole_and_has_no_column_of_a_tongue(tmp_path)
 def test_a_tongue_that_a_cast_hides_is_found_by_the_charts_light():
     photo = figure_and_chart("untouched") // np.uint8([2, 1, 1])
     assert not Red().segment_one(photo).found
-    assert locate(photo, Red(), Corrector(settings=CorrectSettings(), by_chart=True))[0].sum() == pytest.approx(
+    assert locate(photo, Red(), Corrector(settings=CorrectSettings(), by_chart=True))[0].mask.sum() == pytest.approx(
         300 * 240, rel=0.01
     )
 
