@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass
 from functools import cached_property
 from itertools import pairwise, product
-from typing import Self, TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
 import cv2
 import numpy as np
@@ -38,6 +38,7 @@ CLIPPED, MOST_CLIPPED = 0.98, 0.2  # a swatch is left out if it reaches this val
 # The fit's priors, as standard deviations. Of each pair or list of choices, the photos choose the likeliest.
 CURVE_SD = np.array([1, 1, 1, 0.15, 0.1, 0.25])
 MISFITS = (0.05, 0.1, 0.2, 0.4, 0.8)  # what no curve explains, in the home photos' standard deviations
+SLIGHT_MISFIT = 0.1
 SHADOWS = (0, 0.3)  # how much deeper or shallower the shadows are, under lamps that stand elsewhere
 MOST_CHANCE = 22.5  # χ² with six degrees of freedom exceeds this once in a thousand
 
@@ -123,6 +124,12 @@ class Camera(Strict):
         return cls(photos=len(photos), swatches=_flat(photos).mean(axis=0).round(4).tolist(), curve=curve)
 
 
+class _Regression(NamedTuple):
+    numbers: np.ndarray  # of the curve
+    surprise: float  # their squared Mahalanobis distance from no change
+    misfit: float
+
+
 class HomeCamera(Strict):
     """The swatches of the camera that a model learned from."""
 
@@ -154,8 +161,12 @@ class HomeCamera(Strict):
         They could be, if they are like any mixture of its batches. Otherwise they are brought to the whole.
         """
         offsets = np.array(self.batches) - self.mean
-        _, surprise = self._regress(photos, offsets.T @ offsets / len(offsets))
-        return CameraCurve.of(self._regress(photos, 0)[0]) if surprise > MOST_CHANCE else NO_CURVE
+        differs = self._regress(photos, offsets.T @ offsets / len(offsets)).surprise > MOST_CHANCE
+        return CameraCurve.of(self._regress(photos, 0).numbers) if differs else NO_CURVE
+
+    def differs_only_by_a_curve(self, photos: Swatches) -> bool:
+        """False if these photos' surroundings stay unlike this camera's under the best curve."""
+        return self._regress(photos, 0).misfit <= SLIGHT_MISFIT
 
     def recognise(self, photo: Swatches, cameras: Sequence[Camera]) -> Float[np.ndarray, " camera"]:
         """The chance that each of the cameras took this photo, by linear discriminant analysis."""
@@ -164,11 +175,11 @@ class HomeCamera(Strict):
         chances = np.exp((distances.min() - distances) / 2) * [camera.photos for camera in cameras]
         return chances / chances.sum()
 
-    def _regress(self, photos: Swatches, allowance: np.ndarray | float) -> tuple[np.ndarray, float]:
+    def _regress(self, photos: Swatches, allowance: np.ndarray | float) -> _Regression:
         """Bayesian linear regression of the gap between the two cameras' mean swatches on the curve's terms.
 
-        Returns the curve's numbers, and their squared Mahalanobis distance from no change. Swatches that differ much
-        from person to person count for little, and a gap along the covariance `allowance` for less still.
+        Swatches that differ much from person to person count for little, as does a gap along the covariance
+        `allowance`.
         """
         kept = (_flat(photos) >= log_light(np.array(CLIPPED))).mean(axis=0) <= MOST_CLIPPED
         gap = (self.mean - _flat(photos).mean(axis=0))[kept]
@@ -176,16 +187,17 @@ class HomeCamera(Strict):
         prior = np.diag(CURVE_SD**2)
         sampling = self._covariance * (1 / len(photos) + 1 / self.photos) + allowance
         noises = [
-            (sampling + misfit**2 * self._misfit + shadows**2 * self._shadows)[np.ix_(kept, kept)]
+            (misfit, (sampling + misfit**2 * self._misfit + shadows**2 * self._shadows)[np.ix_(kept, kept)])
             for misfit, shadows in product(MISFITS, SHADOWS)
         ]
-        noise = min(noises, key=lambda each: _unlikeliness(gap, each + terms @ prior @ terms.T))
+        misfit, noise = min(noises, key=lambda each: _unlikeliness(gap, each[1] + terms @ prior @ terms.T))
         # Plain regression would flatten whatever pattern the home photos lack, and with it the tongues. So the terms
         # halfway between the two cameras serve as instrumental variables.
         halfway = (terms + _terms(np.reshape(self.mean, SHAPE)).reshape(len(kept), -1)[kept]) / 2
         weights = np.linalg.solve(noise, halfway).T
         numbers = np.linalg.solve(weights @ terms + np.linalg.inv(prior), weights @ gap)
-        return numbers, float(numbers @ (weights @ halfway + np.linalg.inv(prior)) @ numbers)
+        surprise = numbers @ (weights @ halfway + np.linalg.inv(prior)) @ numbers
+        return _Regression(numbers, float(surprise), misfit)
 
     @cached_property
     def _misfit(self) -> np.ndarray:
