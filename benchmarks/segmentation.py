@@ -1,46 +1,65 @@
-"""Dice, speed and refusals of one study's drafts and segmenter, against the true masks that another study holds.
+"""Dice, refusals, turns and speed of trained segmenters, on upright photos with true masks.
 
-python -m benchmarks.segmentation STUDY DRAFTED [--no-tongue FOLDER]
+python -m benchmarks.segmentation PHOTOS MASKS SEGMENTER... [--no-tongue FOLDER]
 
-Both are made from the same photos: STUDY with their masks, and DRAFTED without.
+A mask has its photo's stem. Each SEGMENTER is a folder such as a study's models/segmenter.
 """
 
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import typer
 
-from mirnet_core.datasets.pack import PhotoPack
-from mirnet_core.evaluation.segmentation import dice, score_mask, summarise_masks
-from mirnet_core.imaging.io import find_photos, read_photo
-from mirnet_core.segmentation.drafts import Drafts
-from mirnet_core.segmentation.segmenter import load_segmenter
-from stages.support import paths
+from mirnet_core.datasets.mask_files import BadMask, read_mask
+from mirnet_core.evaluation.segmentation import score_mask, summarise_masks
+from mirnet_core.imaging.arrays import Mask, Photo
+from mirnet_core.imaging.io import find_photos, read_photo, upright_size
+from mirnet_core.process import configure_process
+from mirnet_core.segmentation.segmenter import Segmenter, load_segmenter
+
+TURNED = 60  # the first so many photos are also shown sideways or upside down
 
 
-def main(study: Path, drafted: Path, no_tongue: Path | None = None) -> None:
-    drafts, fit = Drafts(drafted / paths.DRAFTS), PhotoPack(study / paths.FIT_PHOTOS)
-    for kind, rejected in (("kept", False), ("rejected", True)):
-        rows = [verdict.row for verdict in drafts.verdicts if bool(verdict.fault) == rejected]
-        if overlaps := [dice(truth, drafts[row]) for row in rows if (truth := fit.mask(row)) is not None]:
-            print(f"{len(overlaps)} drafts {kind}: mean Dice {np.mean(overlaps):.4f}, worst {min(overlaps):.3f}.")
+def main(photos: Path, masks: Path, segmenters: list[Path], no_tongue: Path | None = None) -> None:
+    configure_process()
+    pairs = list(with_masks(photos, masks))
+    for folder in segmenters:
+        print(folder)
+        segmenter = load_segmenter(folder)
+        score(segmenter, pairs)
+        if no_tongue:
+            found = [segmenter.segment_one(read_photo(path, 1024)).found for path in find_photos(no_tongue)]
+            print(f"Refused {found.count(False)} of {len(found)} pictures with no tongue.")
 
-    segmenter, test = load_segmenter(drafted / paths.SEGMENTER), PhotoPack(study / paths.TEST_PHOTOS)
-    scores, seconds = [], []
-    for row, entry in enumerate(test.entries):
-        if (truth := test.mask(row)) is not None:
-            photo, start = test.photo(row), time.process_time()
-            mask = segmenter.segment_one(photo).mask
-            seconds.append(time.process_time() - start)
-            scores.append(score_mask(entry.source, entry.name, truth, mask))
-    for source, figures in summarise_masks(scores).items():
-        print(source, figures)
-    print(f"A photo takes {np.median(seconds):.2f} CPU seconds.")
 
-    if no_tongue:
-        found = [segmenter.segment_one(read_photo(path, 1024)).found for path in find_photos(no_tongue)]
-        print(f"Refused {found.count(False)} of {len(found)} pictures with no tongue.")
+def with_masks(photos: Path, masks: Path) -> Iterator[tuple[Photo, Mask]]:
+    by_stem = {path.stem: path for path in find_photos(masks)}
+    for path in find_photos(photos):
+        size = upright_size(path)
+        try:
+            yield read_photo(path, max(size)), read_mask(by_stem[path.stem], size)
+        except BadMask as error:
+            print(f"Left out {error}")
+
+
+def score(segmenter: Segmenter, pairs: list[tuple[Photo, Mask]]) -> None:
+    scores, turned, seconds = [], 0, 0.0
+    for photo, truth in pairs:
+        start = time.process_time()
+        result = segmenter.segment_one(photo)
+        seconds += time.process_time() - start
+        scores.append(score_mask("all", "", truth, result.mask))
+        turned += result.turns > 0
+    print(summarise_masks(scores)["all"])
+    print(f"A photo takes {seconds / len(pairs):.3f} CPU seconds. {turned} upright photos were turned.")
+
+    righted = []
+    for number, (photo, _) in enumerate(pairs[:TURNED]):
+        turns = 1 + number % 3
+        righted.append(segmenter.segment_one(np.rot90(photo, -turns).copy()).turns == turns)
+    print(f"{sum(righted)} of {len(righted)} photos that lay sideways or upside down were set upright.")
 
 
 if __name__ == "__main__":

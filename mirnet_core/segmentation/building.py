@@ -1,6 +1,8 @@
 """Making and loading the network that the settings name."""
 
+import logging
 from pathlib import Path
+from unittest.mock import patch
 
 import timm
 import torch
@@ -34,7 +36,9 @@ def new_network(settings: SegmenterSettings, yolo_weights: Path | None) -> Tongu
             "Choose a convolutional network, such as resnet18.a1_in1k."
         ) from error
     if settings.pretrained:
-        with downloading(settings.encoder, "segmenter.encoder"):
+        # timm would warn that the encoder has no use for the classifier's weights.
+        quiet = patch.object(logging.getLogger("timm.models._builder"), "disabled", True)
+        with downloading(settings.encoder, "segmenter.encoder"), quiet:
             return DeepLab(settings.encoder, settings.channels, pretrained=True)
     return network
 

@@ -15,7 +15,7 @@ from mirnet_core.segmentation.network import TURNS, TongueNetwork, expose
 
 SMOOTHING = 0.005  # of the frame's area; it keeps the Dice of an empty scene defined
 CLOSE = 0.12  # the least share of the frame that a tongue fills in a close look
-JUDGE_CHANNELS, JUDGE_GRID, JUDGE_WEIGHT = 32, 4, 0.2
+JUDGE_CHANNELS, JUDGE_GRID, JUDGE_WEIGHT = 32, 4, 0.25
 
 
 class DeepLab(TongueNetwork):

@@ -146,22 +146,23 @@ def cavity(x: Layers, y: Layers, colour: Images, draw: Draws) -> Images:
 def veins(size: int, cells: int, draw: Draws) -> Layers:
     """Opacity: thin winding lines, which are the places where smooth noise crosses zero."""
     noise = draw.clouds(cells, size) + 0.25 * draw.clouds(3 * cells, size)
-    return (1 - noise.abs() / draw.uniform(0.05, 0.25)).clamp(min=0)
+    return (1 - noise.abs() / draw.factor(0.05, 0.33)).clamp(min=0)
 
 
 def red_ball(under: Images, x: Layers, y: Layers, draw: Draws) -> Images:
     """A round red, pink or orange thing that fills the unit circle, with a highlight, and often veins or speckles."""
-    size = under.shape[-1]
+    size, zoom = under.shape[-1], draw.uniform(1, 1.8) ** draw.chance(0.3)
+    x, y = x / zoom, y / zoom  # a close look may see only a part of it
     green = draw.uniform(0.1, 0.65)
-    colour = torch.cat([torch.ones_like(green), green, green * draw.uniform(0.2, 1.2)], 1) * draw.uniform(0.55, 1)
+    colour = torch.cat([torch.ones_like(green), green, green * draw.factor(0.3, 1.8)], 1) * draw.uniform(0.55, 1)
     shading = (1 - draw.uniform(0, 0.6) * (x * x + y * y)).clamp(min=0.3) * texture(size, draw, 0.08)
     lines = veins(size, 6, draw) * draw.chance(0.5) * draw.uniform(0.2, 0.6)
     speckles = (draw.clouds(size // 3, size) - 1).clamp(0, 1) * draw.chance(0.3)
     spot = draw.factor(0.08, 0.4)
     highlight = oval((x - draw.uniform(-0.7, 0.7)) / spot, (y - draw.uniform(-0.6, 0.6)) / spot, 0.5)
     ball = torch.lerp(colour * shading * (1 - lines), draw.uniform(0.7, 1, 3), (highlight + speckles).clamp(max=0.8))
-    under = torch.lerp(under, draw.chance(0.4), draw.chance(0.6))  # mostly on black or white
-    dents = ripples(size, draw) * draw.chance(0.5)
+    under = torch.lerp(under, draw.uniform(-1, 1.7).clamp(0, 1), draw.chance(0.7))  # mostly on black, grey or white
+    dents = ripples(size, draw) * draw.uniform(-1, 2).clamp(min=0)
     return torch.lerp(under, ball, oval(x + dents[:, :1], y + dents[:, 1:], draw.factor(5, 30)))
 
 

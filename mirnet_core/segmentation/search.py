@@ -81,7 +81,7 @@ class Search:
     def _inspect(self, photo: Photo, mask: Mask) -> Candidate:
         """Look at the mask's window until the window stays put."""
         window = window_around(mask, MARGIN)
-        for _ in range(MAX_LOOKS):
+        for _ in range(MAX_LOOKS + 1 if self.adaptive else MAX_LOOKS):
             if min(window.height, window.width) < MIN_WINDOW:
                 return Candidate(mask, 0.0)
             logits, certainty, scores = self._look_closely(scaled(photo[window.slices], self.size, self.size))
@@ -91,6 +91,8 @@ class Search:
             previous, window = window, window_around(mask, WIDE_MARGIN if cut_off else MARGIN)
             if not cut_off and _overlap(previous, window) >= SETTLED:
                 break
+        if cut_off:  # even the last look saw only a part
+            certainty /= 2
         return Candidate(mask, certainty if mask.any() else 0.0, scores)
 
     def _look_closely(self, view: Photo) -> tuple[Float[np.ndarray, "size size"], float, np.ndarray]:

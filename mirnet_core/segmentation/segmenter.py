@@ -53,9 +53,9 @@ class Segmenter(ABC):
 
 CONVINCING = 0.8  # a certainty that ends the search
 GLIMPSED = 0.25  # a refused photo with this certainty may well show a tongue
-MAYBE_TURNED, UPRIGHT = 0.7, 0.9  # the share of the scores that says "upright", before a turn and after it
+MAYBE_TURNED, UPRIGHT = 0.5, 0.9  # the share of the scores that says "upright", before a turn and after it
 MIN_SOLIDITY = 0.85  # a tongue's share of its convex hull
-MAX_ELONGATION = 3.2  # lips are longer than this
+MAX_ELONGATION = 3.6  # lips are longer than this
 MAX_ROUNDNESS = 0.94  # a tongue's share of the circle around it
 
 

@@ -46,7 +46,7 @@ EMPTY_SHARE = 0.32
 TURNED_SHARE = 0.25  # lie on their side or upside down
 SMALLEST = 0.13  # the tongue's width, as a share of the frame's
 # The kinds of scene without a tongue, with their shares.
-EMPTY_KINDS = {"background": 0.28, "red ball": 0.12, "another mouth": 0.42, "own mouth": 0.18}
+EMPTY_KINDS = {"background": 0.28, "red ball": 0.19, "another mouth": 0.37, "own mouth": 0.16}
 
 
 class Scenes(NamedTuple):
@@ -130,7 +130,8 @@ def _person(
     opacity = opacity * (1 - hidden * (2.5 - torch.maximum(u.abs(), v.abs()) * 1.2).clamp(0, 1))
     opacity = opacity * (1 - painted * stock) * (1 - peeping)
     complexion = (draw.factor(0.35, 0.9) * draw.factor(0.9, 1.1, 3)) ** draw.hardship(0.2)
-    person = torch.lerp(torch.lerp(face, photo, opacity) * complexion, photo, tongue * (1 - closed))
+    face = torch.lerp(face, photo, opacity) * complexion
+    person = torch.lerp(face, photo * draw.factor(0.55, 1) ** draw.hardship(0.15), tongue * (1 - closed))
     person = draw.repaint(draw.hardship(0.35), shadowed, person, u, v)
     return person, tongue, torch.maximum(torch.maximum(head, opacity), tongue)
 
