@@ -1,6 +1,7 @@
 # What the methods call a network, by a pattern of its id, and the paper that they cite for it. The first match counts.
 networks:
   'efficientnet_b(\d)': ["EfficientNet-B{}", efficientnet]
+  'mobilenetv3_([a-z]+)': ["MobileNetV3-{}", mobilenet]
   'resnet(\d+)': ["ResNet-{}", resnet]
   'densenet(\d+)': ["DenseNet-{}", densenet]
   'convnext_([a-z]+)': ["ConvNeXt-{}", convnext]
@@ -25,6 +26,7 @@ references:
   mahalanobis: "Lee K, Lee K, Lee H, Shin J. A simple unified framework for detecting out-of-distribution samples and adversarial attacks. NeurIPS 2018. arXiv:1807.03888."
   fleiss: "Fleiss JL. Measuring nominal scale agreement among many raters. Psychol Bull. 1971;76(5):378-382."
   efficientnet: "Tan M, Le QV. EfficientNet: rethinking model scaling for convolutional neural networks. ICML 2019. arXiv:1905.11946."
+  mobilenet: "Howard A, Sandler M, Chu G, et al. Searching for MobileNetV3. ICCV 2019. arXiv:1905.02244."
   resnet: "He K, Zhang X, Ren S, Sun J. Deep residual learning for image recognition. CVPR 2016. arXiv:1512.03385."
   densenet: "Huang G, Liu Z, van der Maaten L, Weinberger KQ. Densely connected convolutional networks. CVPR 2017. arXiv:1608.06993."
   convnext: "Liu Z, Mao H, Wu CY, et al. A ConvNet for the 2020s. CVPR 2022. arXiv:2201.03545."
