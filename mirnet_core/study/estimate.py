@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import median_high
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -19,7 +20,7 @@ from mirnet_core.networks.backbones import extract_features, starting_backbone
 from mirnet_core.networks.devices import PackedData, best_device
 from mirnet_core.params.sections import Params
 from mirnet_core.segmentation.building import new_network
-from mirnet_core.segmentation.training import VIEW_SCALE, SceneObjective
+from mirnet_core.segmentation.training import VIEW_SCALE, SceneObjective, scene_sizes
 from mirnet_core.segmentation.windows import training_views
 from mirnet_core.training.config import TrainConfig, TrainingData
 from mirnet_core.training.cost import StepCost, batch_to_time, measure_step, seconds_of
@@ -196,7 +197,7 @@ def _segmenter_step(params: Params) -> StepCost:
     settings = params.segmenter.model_copy(update={"pretrained": False})
     count, drawn = batch_to_time(settings.batch_size), draw_photo(0, 0, 96)
     views = training_views([(drawn.photo, drawn.mask)] * count, count, round(VIEW_SCALE * settings.size))
-    objective = SceneObjective(new_network(settings, None), settings.size)
+    objective = SceneObjective(new_network(settings, None), median_high(scene_sizes(settings)))
     return measure_step(objective, PackedData(**views)[np.arange(count)])
 
 

@@ -53,7 +53,7 @@ def test_every_model_that_a_recipe_names_is_pinned():
     values = [str(value) for section in sections if isinstance(section, dict) for value in section.values()]
     named = {f"timm/{value}" for value in values if "." in value and timm.is_model(value)}
     named |= {value for value in values if "/" in value} | {AutomaskSettings().detector, AutomaskSettings().sam}
-    assert "timm/resnet18.a1_in1k" in named
+    assert "timm/efficientnet_b0.ra_in1k" in named
     assert named <= set(hub.REVISIONS)
 
 

@@ -1,6 +1,6 @@
 # The best model for a laptop, where 1,000 or more photos have labels: half a ViT-Tiny, and an EfficientNet specialist.
 # With so many labels, the autoencoder only wears away what ImageNet taught the ViT, so it is off.
-segmenter: {encoder: resnet18.a1_in1k, pretrained: true, channels: 64, size: 128, photos: 3000, steps: 1000, batch_size: 16, learning_rate: 0.003}
+segmenter: {encoder: mobilenetv3_large_100.ra_in1k, pretrained: true, channels: 64, size: 128, photos: 3000, steps: 1300, batch_size: 16, learning_rate: 0.003}
 crop: {size: 224, stretch: true, rim: 0.02, margin: 0.0}
 pretrain: {enabled: false, weights: vit_tiny_patch16_224.augreg_in21k_ft_in1k, blocks: 6, size: 192}
 backbone: {readout: mean}
