@@ -13,6 +13,7 @@ from mirnet_core.labels.table import UNKNOWN, LabelTable
 from mirnet_core.networks.backbone_settings import BackboneSettings
 from mirnet_core.networks.backbones import starting_backbone
 from mirnet_core.networks.devices import PackedData, autocast, map_rows, on_device
+from mirnet_core.networks.quick_start import fold_batch_norms
 from mirnet_core.networks.transforms import to_unit
 from stages.support import paths
 from stages.support.resuming import remembered
@@ -42,6 +43,7 @@ def write_features(folder: Path) -> None:
     torch.manual_seed(0)  # for a backbone with random weights
     crops = np.load(paths.CROPS, mmap_mode="r")
     backbone = on_device(starting_backbone(read_params(BackboneSettings), crops.shape[1], paths.ENCODER))
+    fold_batch_norms(backbone)
     with autocast():
         data, rows = PackedData(pixels=crops), np.arange(len(crops))
         features = map_rows(lambda batch: backbone.textures(to_unit(batch["pixels"])), data, rows, "features")

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from pydantic import Field
 
 from mirnet_core.evaluation.gaussians import Gaussian, conformal_limit
@@ -35,12 +35,15 @@ WARNINGS = {
 }
 FILE_NAME = "familiarity.json"
 NEGLIGIBLE_LEVEL = 1.5 / 255
+# A photo hardly shows how far its light is off, or how much lies beyond its frame. So a group that these harm on
+# average is marked whenever they are noticed.
+OF_UNSEEN_SIZE = ("light", "framing")
 CHANCE = 0.5  # wrong answers. So few more or less than expected show nothing
 
 # A mild change of light looks like a darker or paler person in one photo, but not in many.
 RUN = 16  # photos, which are judged together with as many before them
-FEWEST_IN_A_RUN = 8
-DOUBTFUL_SHARE = 0.1  # of the validation photos. In other light, most photos are as unusual as these
+FEWEST_IN_A_RUN = 12
+DOUBTFUL_SHARE = 0.2  # of the validation photos. In other light, most photos are as unusual as these
 
 
 class FamiliaritySettings(Settings):
@@ -97,7 +100,6 @@ class Familiarity(Versioned):
     explained: dict[Cause, float] = {}  # the highest score of the features in each cause's trial
     usual_light: tuple[float, float] = (0, 0)  # the validation photos' median score, and where doubt begins
     false_alarms: float = 0.0
-    error_rate: float = 0.0  # a fault that adds more wrong answers than this is harmful
 
     @classmethod
     def fit(
@@ -108,13 +110,14 @@ class Familiarity(Versioned):
         false_alarms: float,
         error_rate: float,
     ) -> Self:
+        """A fault harms a group where it adds more than `error_rate` to the share of wrong answers."""
         looks, features = training
         negligible = float(features.std(0).mean()) / 10 + 1e-6
         model = cls(gaussians={"light": _light_gaussian(looks), "features": Gaussian.fit(features, negligible)})
         usual = model.scores(*validation)
         # Light and features share the warning `unfamiliar`, and so its false alarms.
         alarms = {name: conformal_limit(scores, false_alarms / 2) for name, scores in usual.items()}
-        alarms["framing"] = max(MOST_AT_EDGE, float(np.quantile(usual["framing"], 1 - DOUBTFUL_SHARE)))
+        alarms["framing"] = max(MOST_AT_EDGE, float(np.quantile(usual["framing"], 0.9)))
         alarms["distance"] = max(-max(PIXELS_ACROSS), alarms["distance"])
         harms, explained = {}, {}
         for cause, trial in trials.items():
@@ -130,21 +133,18 @@ class Familiarity(Versioned):
             explained=explained,
             usual_light=_usual(usual["light"]),
             false_alarms=false_alarms,
-            error_rate=error_rate,
         )
 
     def adapted(self, looks: Looks, features: Features, colour_mended: bool) -> Self:
         """The same for another camera, from its photos. Unless `colour_mended`, every photo is in other light."""
-        gaussians, alarms, harms, scores = {}, dict(self.alarms), dict(self.harms), {}
+        gaussians, alarms, scores = {}, dict(self.alarms), {}
         for name, rows in (("light", looks[:, LEVELS]), ("features", features)):
             gaussians[name], scores[name] = self.gaussians[name].moved_to(rows)
             alarms[name] = max(alarms[name], conformal_limit(scores[name], self.false_alarms / 2))
         if not colour_mended:
             gaussians["light"], alarms["light"] = self.gaussians["light"], -1.0
-            harms["light"] = {group: _all_or_none(harm, self.error_rate) for group, harm in harms["light"].items()}
         usual_light = tuple(map(max, self.usual_light, _usual(scores["light"])))
-        changes = {"gaussians": gaussians, "alarms": alarms, "harms": harms, "usual_light": usual_light}
-        return self.model_copy(update=changes)
+        return self.model_copy(update={"gaussians": gaussians, "alarms": alarms, "usual_light": usual_light})
 
     def scores(self, looks: Looks, features: Features | None = None) -> dict[str, Scores]:
         """Each photo's score for each cause, and for its features if they are given."""
@@ -156,31 +156,33 @@ class Familiarity(Versioned):
         """A verdict for each photo. `before` are the photos that came just before them, whose light counts too."""
         if not self.gaussians:
             return [Verdict() for _ in looks]
-        earlier, verdicts = np.zeros(0) if before is None else self.scores(before)["light"], []
+        earlier, verdicts = np.zeros(0) if before is None else self._comparable_light(self.scores(before)), []
         for start in range(0, len(looks), RUN):
             run = slice(start, start + RUN)
             scores = self.scores(looks[run], None if features is None else features[run])
-            shared = self._shared_light(np.concatenate([earlier, scores["light"]]))[len(earlier) :]
-            for row, light in enumerate(shared):
-                verdicts.append(self._verdict({name: each[row] for name, each in scores.items()}, light))
-            earlier = scores["light"]
+            light = self._comparable_light(scores)
+            in_other_light = self._in_other_light(np.concatenate([earlier, light]))[len(earlier) :]
+            for row, other in enumerate(in_other_light):
+                verdicts.append(self._verdict({name: each[row] for name, each in scores.items()}, bool(other)))
+            earlier = light
         return verdicts
 
-    def _shared_light(self, light: Scores) -> Scores:
-        """If most of the photos are doubtful, their median score for each that is from another camera, and else 0."""
+    def _comparable_light(self, scores: Mapping[str, Scores]) -> Scores:
+        """A tongue that is cut off has other surroundings, which say little of the light."""
+        return np.where(scores["framing"] > self.alarms["framing"], self.usual_light[0], scores["light"])
+
+    def _in_other_light(self, light: Scores) -> Bool[np.ndarray, " photo"]:
+        """None of the photos unless most are doubtful, and then all but those that score far below these."""
         median, doubtful = self.usual_light
         if len(light) < FEWEST_IN_A_RUN or np.median(light) <= doubtful:
-            return np.zeros_like(light)
-        # Half of the photos from the home camera lie under its median, which tells their number (Storey, 2002).
-        at_home = 2 * np.count_nonzero(light < median)
-        ranks = light.argsort().argsort()
-        return np.where(ranks >= at_home, np.median(light), 0)
+            return np.zeros(len(light), bool)
+        spread = 3 * (doubtful - median)  # about 2.5 standard deviations of one camera's scores
+        return light > np.median(light[light > doubtful]) - spread
 
-    def _verdict(self, scores: dict[str, float], shared_light: float) -> Verdict:
-        alarmed = [cause for cause in self.harms if scores[cause] > self.alarms[cause]]
-        if shared_light:
-            alarmed = list(dict.fromkeys(["light", *alarmed]))
-            scores["light"] = max(scores["light"], shared_light)
+    def _verdict(self, scores: Mapping[str, float], in_other_light: bool) -> Verdict:
+        alarmed = [
+            cause for cause in self.harms if scores[cause] > self.alarms[cause] or (cause == "light" and in_other_light)
+        ]
         harms: dict[Cause, tuple[str, ...]] = {}
         for cause in alarmed:
             limits = {group: harm.limit for group, harm in self.harms[cause].items()}
@@ -217,17 +219,12 @@ def harmless_until(scores: Scores, extra_errors: Scores, error_rate: float) -> f
 
 def _harm(cause: Cause, scores: Scores, extra_errors: Scores, error_rate: float) -> Harm:
     sure = ~np.isnan(extra_errors)
-    harm = Harm(
-        extra_errors=extra_errors[sure].mean() if sure.any() else None,
-        limit=harmless_until(scores[sure], extra_errors[sure], error_rate),
-    )
-    # A photo does not show how much of the tongue lies beyond its frame.
-    return _all_or_none(harm, error_rate) if cause == "framing" else harm
-
-
-def _all_or_none(harm: Harm, error_rate: float) -> Harm:
-    """For a fault whose size is not known: a group that it harms on average is never trusted under it."""
-    return Harm(extra_errors=harm.extra_errors, limit=None) if (harm.extra_errors or 0) > error_rate else harm
+    if not sure.any():
+        return Harm(extra_errors=None, limit=None)
+    mean = float(extra_errors[sure].mean())
+    if cause in OF_UNSEEN_SIZE and mean > error_rate:
+        return Harm(extra_errors=mean, limit=None)
+    return Harm(extra_errors=mean, limit=harmless_until(scores[sure], extra_errors[sure], error_rate))
 
 
 def _light_gaussian(looks: Looks) -> Gaussian:

@@ -4,10 +4,12 @@ Each takes a photo with its mask, and returns both. Its strength is drawn at ran
 """
 
 from collections.abc import Callable
+from io import BytesIO
 from typing import TypeAlias
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from mirnet_core.imaging.advice import Cause
 from mirnet_core.imaging.arrays import Box, Mask, Photo
@@ -18,6 +20,7 @@ Fault: TypeAlias = Callable[[Photo, Mask, np.random.Generator], tuple[Photo, Mas
 GAMMA_SD, EXPOSURE_SD, CHANNEL_SD = 0.2, 0.12, 0.05
 CUT_SHARES = 0.05, 0.55  # of the tongue's length or width
 PIXELS_ACROSS = 40, 160
+LENS_BLUR, JPEG_QUALITY = (0.3, 1.0), (60, 95)  # the first is a Gaussian's sd, in pixels
 BLUR_SHARES = 0.003, 0.02  # a Gaussian's sd, as a share of the tongue's size
 
 
@@ -44,12 +47,14 @@ def cut_off(photo: Photo, mask: Mask, random: np.random.Generator) -> tuple[Phot
 
 
 def distant(photo: Photo, mask: Mask, random: np.random.Generator) -> tuple[Photo, Mask]:
-    """The tongue has fewer pixels, and at most three quarters of its present width."""
+    """The tongue has fewer pixels, which show the softness of a lens and the blocks of JPEG."""
     across = np.exp(random.uniform(*np.log(PIXELS_ACROSS)))
     scale = min(across / np.sqrt(mask.sum()), random.uniform(0.4, 0.75))
     size = [max(1, round(scale * side)) for side in mask.shape[::-1]]
     small = cv2.resize(photo, size, interpolation=cv2.INTER_AREA)
-    return small, resized_mask(mask, small)
+    soft = cv2.GaussianBlur(small, (0, 0), random.uniform(*LENS_BLUR))
+    Image.fromarray(soft).save(file := BytesIO(), "JPEG", quality=int(random.integers(*JPEG_QUALITY)))
+    return np.asarray(Image.open(file)), resized_mask(mask, small)
 
 
 def blurred(photo: Photo, mask: Mask, random: np.random.Generator) -> tuple[Photo, Mask]:

@@ -111,7 +111,7 @@ def test_strange_features_without_a_known_cause_mark_every_group(model):
 def test_a_change_of_light_too_mild_for_one_photo_is_noticed_in_many(model):
     looks, _ = photos(np.random.default_rng(3), 100, light=0.89)
     assert share([model.judge(row[None])[0] for row in looks], "other_light") < 0.6
-    assert share(model.judge(looks), "other_light") > 0.8
+    assert share(model.judge(looks), "other_light") > 0.9
     assert model.judge(looks[RUN : 2 * RUN], before=looks[:RUN]) == model.judge(looks)[RUN : 2 * RUN]
 
 
