@@ -11,7 +11,7 @@ from mirnet_core.datasets.pack import MaskPack, PhotoPack
 from mirnet_core.errors import first_few
 from mirnet_core.evaluation.colour import before_after, describe_curve
 from mirnet_core.files import read_json
-from mirnet_core.imaging.arrays import Mask, Photo
+from mirnet_core.imaging.arrays import Photo
 from mirnet_core.imaging.camera_matching import FEWEST_OF_A_CAMERA, NO_CURVE, Swatches, stacked, swatches_of
 from mirnet_core.imaging.chart import ChartFit, find_chart
 from mirnet_core.imaging.colour_fitting import FEWEST_PHOTOS, fit_cameras, fit_corrector
@@ -19,6 +19,7 @@ from mirnet_core.imaging.colour_reference import Surroundings, survey
 from mirnet_core.imaging.correction import SWATCHES_FILE, Correction, Corrector, CorrectSettings, save_corrections
 from mirnet_core.imaging.sheets import save_picture
 from mirnet_core.progress import map_threaded, warn
+from mirnet_core.segmentation.turns import load_turns
 from stages.support import paths
 from stages.support.running import read_params, run
 
@@ -35,21 +36,22 @@ class Look:
 
 def main() -> None:
     settings = read_params(CorrectSettings)
-    photos, masks = PhotoPack(paths.FIT_PHOTOS), MaskPack(paths.MASKS)
+    photos, masks, turns = PhotoPack(paths.FIT_PHOTOS), MaskPack(paths.MASKS), load_turns(paths.MASKS)
     # The classifier learns colours from the labelled sources, so their light is the one to aim for.
     trained_on = [entry.role == "train" for entry in photos.entries]
 
-    def look(photo: Photo, mask: Mask) -> Look:
-        return Look(survey(photo, mask) if settings.any_step else None, swatches_of(photo, mask))
+    def look(photo: Photo, row: int) -> Look:
+        mask = masks[row]
+        return Look(survey(photo, mask) if settings.any_step else None, swatches_of(photo, mask, turns[row]))
 
     def first_look(row: int) -> tuple[ChartFit | None, Look]:
         photo = photos.photo(row)
-        return find_chart(photo) if settings.chart else None, look(photo, masks[row])
+        return find_chart(photo) if settings.chart else None, look(photo, row)
 
     def look_through(firsts: Sequence[Correction], looks: Sequence[Look]) -> list[Look]:
         def again(row: int) -> Look:
             unchanged = firsts[row] == Correction()
-            return looks[row] if unchanged else look(Corrector.apply(photos.photo(row), firsts[row]), masks[row])
+            return looks[row] if unchanged else look(Corrector.apply(photos.photo(row), firsts[row]), row)
 
         return list(map_threaded(again, len(photos), "correct"))
 

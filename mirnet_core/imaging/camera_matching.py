@@ -48,17 +48,18 @@ def log_light(values: np.ndarray) -> np.ndarray:
     return np.log(values + TOE)
 
 
-def swatches_of(photo: Photo, mask: Mask) -> Swatches | None:
+def swatches_of(photo: Photo, mask: Mask, turns: int = 0) -> Swatches | None:
     """The mean colours of what lies just around a tongue. None if there is no tongue, or nothing around it.
 
     Pixels are grouped by rank, which no camera changes: shadows to highlights, teeth to lips, and lips to skin.
+    `turns` are the quarter turns that set the tongue upright.
     """
     if not mask.any():
         return None
     region = mouth_box(mask).slices
     rgb = cv2.resize(photo[region], (SIDE, SIDE), interpolation=cv2.INTER_AREA)
     cover = cv2.resize(mask[region].astype(np.uint8) * 255, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
-    outside = cv2.dilate(cover, np.ones((3, 3), np.uint8)) == 0
+    rgb, outside = np.rot90(rgb, turns), np.rot90(cv2.dilate(cover, np.ones((3, 3), np.uint8)) == 0, turns)
     around = rgb[outside]
     if len(around) < len(ZONES) * FEWEST_PIXELS or is_backdrop(around):
         return None

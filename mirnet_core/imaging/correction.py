@@ -66,9 +66,14 @@ class Correction:
     chart: ChartFit | None = None  # takes the place of all the others
 
     @property
+    def of_camera(self) -> "Correction":
+        """The chart or the camera's curve alone."""
+        return Correction(camera=self.camera, chart=self.chart)
+
+    @property
     def of_own_light(self) -> bool:
         """Whether the photo's surroundings showed haze, a cast or shading."""
-        return replace(self, camera=NO_CURVE, chart=None) != Correction()
+        return self != self.of_camera
 
 
 NUMBERS = [field.name for field in fields(Correction) if field.name not in ("camera", "chart")]
@@ -97,17 +102,17 @@ class Corrector(Versioned):
     def load(cls, folder: Path) -> Self:
         return cls.parse(read_json(folder / CORRECTOR_FILE), folder / CORRECTOR_FILE)
 
-    def estimate(self, photo: Photo, mask: Mask) -> Correction:
+    def estimate(self, photo: Photo, mask: Mask, turns: int = 0) -> Correction:
         chart = find_chart(photo) if self.by_chart or self._may_have_learned_with_charts else None
         if chart and (self.by_chart or self._suits_reference(chart, photo, mask)):
             return Correction(chart=chart)
-        curve = self.curve_for(swatches_of(photo, mask) if len(self.cameras) > 1 else None)
+        curve = self.curve_for(swatches_of(photo, mask, turns) if len(self.cameras) > 1 else None)
         return self.judge(survey(curve.apply(photo), mask) if self.reference else None, curve)
 
-    def swatches(self, photo: Photo, mask: Mask) -> Swatches | None:
+    def swatches(self, photo: Photo, mask: Mask, turns: int) -> Swatches | None:
         """A photo's swatches after its chart or its camera's curve, in which batches of light are sought."""
-        correction = self.estimate(photo, mask)
-        return swatches_of(self.apply(photo, Correction(camera=correction.camera, chart=correction.chart)), mask)
+        correction = self.estimate(photo, mask, turns)
+        return swatches_of(self.apply(photo, correction.of_camera), mask, turns)
 
     def curve_for(self, swatches: Swatches | None) -> CameraCurve:
         """The curve of the camera that took a photo. If several may have, it is their curves' weighted mean."""

@@ -191,7 +191,7 @@ def _samples(photos: Sequence[Path], preparer: Preparer, max_side: int) -> list[
         except UnreadablePhoto:
             return None
         prepared = preparer.one(photo)
-        swatches = swatches_of(photo, prepared.mask)
+        swatches = swatches_of(photo, prepared.mask, prepared.turns)
         return None if swatches is None else Sample(path, encode_mask(prepared.mask), swatches)
 
     chosen = [photos[row] for row in np.sort(np.random.default_rng(0).permutation(len(photos))[:MOST_PHOTOS])]

@@ -70,12 +70,16 @@ def prepare(
 
 
 def locate(photo: Photo, segmenter: Segmenter, corrector: Corrector) -> tuple[Segmentation, Correction]:
-    """The photo's mask and correction. A strong cast can hide a tongue, so a chart gives the segmenter a second try."""
+    """The photo's mask and correction.
+
+    A strong cast can hide a tongue, so a chart or the camera's curve gives the segmenter a second try.
+    """
     result = segmenter.segment_one(photo)
-    correction = corrector.estimate(photo, result.mask)
-    if correction.chart and not (result.found and result.certainty >= CONVINCING):
-        second = segmenter.segment_one(correction.chart.apply(photo))
-        result = second if second.found else result
+    correction = corrector.estimate(photo, result.mask, result.turns)
+    if correction.of_camera != Correction() and not (result.found and result.certainty >= CONVINCING):
+        second = segmenter.segment_one(corrector.apply(photo, correction.of_camera))
+        if second.found:
+            return second, corrector.estimate(photo, second.mask, second.turns)
     return result, correction
 
 

@@ -68,6 +68,12 @@ def test_a_wider_frame_on_a_dark_background_changes_nothing(evenly_lit):
     assert np.array_equal(swatches_of(*framed), swatches_of(photo, mask))
 
 
+def test_a_sideways_photo_is_compared_upright(evenly_lit):
+    photo, mask = evenly_lit[0]
+    sideways = (np.ascontiguousarray(np.rot90(each, -1)) for each in (photo, mask))
+    assert swatches_of(*sideways, turns=1) == pytest.approx(swatches_of(photo, mask), abs=0.03)
+
+
 def test_a_cut_out_or_whole_photo_has_no_swatches(evenly_lit):
     photo, mask = evenly_lit[0]
     assert swatches_of(photo * mask[..., None], mask) is swatches_of(photo, np.ones_like(mask)) is None
