@@ -5,7 +5,7 @@ from importlib.metadata import distributions
 from pathlib import Path
 
 LIBRARIES = (
-    *("torch", "torchvision", "timm", "torch-geometric", "segmentation-models-pytorch", "accelerate", "peft", "numpy"),
+    *("torch", "torchvision", "timm", "segmentation-models-pytorch", "accelerate", "peft", "numpy"),
     *("ultralytics", "ultralytics-opencv-headless", "transformers", "scipy", "scikit-learn"),
     *("pillow", "pillow-heif", "opencv-python-headless", "opencv-python", "scikit-image"),
 )
