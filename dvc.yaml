@@ -496,6 +496,7 @@ stages:
       - data/fit/labels.npz
       - data/fit/records.csv
       - data/fit/ratings.npz
+      - data/corrections
       - data/crops
       - data/validation
       - models/bundle

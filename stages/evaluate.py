@@ -18,11 +18,13 @@ from mirnet_core.evaluation.robustness import robustness
 from mirnet_core.evaluation.scorecard import write_metrics
 from mirnet_core.files import read_json, write_json
 from mirnet_core.imaging.camera import CAMERA_CHANGES
+from mirnet_core.imaging.correction import SWATCHES_FILE
 from mirnet_core.inference.bundle import BACKBONE, COLOUR, FAMILIARITY, SEGMENTER, Manifest
 from mirnet_core.inference.models import Models
 from mirnet_core.labels.ratings import Ratings
 from mirnet_core.labels.table import LabelTable
 from stages.support import paths
+from stages.support.batches import write_batches
 from stages.support.cameras import AS_TAKEN, PreparedSet, chosen_rows, prepare_sets
 from stages.support.resuming import remembered
 from stages.support.running import run
@@ -39,7 +41,7 @@ def main() -> None:
     chosen = chosen_rows(PhotoPack(paths.TEST_PHOTOS))
     with remembered(PREPARED_FROM, partial(prepare, manifest, bundled)) as folder:
         publish(folder)
-        taken = PreparedSet.load(folder, AS_TAKEN)
+        taken, swatches = PreparedSet.load(folder, AS_TAKEN), np.load(folder / SWATCHES_FILE)
         outcome, verdicts = taken.answer(bundled, familiarity, schema)
         changed = {
             name: replace(PreparedSet.load(folder, name).answer(bundled, familiarity, schema)[0], rows=chosen)
@@ -76,6 +78,7 @@ def main() -> None:
     write_json(paths.METRICS / "detail/harms.json", familiarity.model_dump()["harms"])
     write_json(paths.METRICS / "detail/raters.json", study_raters(*ratings, outcome.decisions, schema))
     write_json(paths.METRICS / "detail/robustness.json", cameras)
+    write_batches(fit, scored, swatches, schema)
 
 
 def count_unfamiliar(verdicts: list[Verdict], found: np.ndarray, records: pd.DataFrame) -> dict[str, dict[str, int]]:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from mirnet_core.cli.ablation_commands import ablate, compare
+from mirnet_core.cli.adapt import adapt
 from mirnet_core.cli.doctor import doctor
 from mirnet_core.cli.model_commands import evaluate, export, measure, predict, segment, serve
 from mirnet_core.cli.reproduce import reproduce
@@ -39,6 +40,7 @@ for command in (
     segment,
     measure,
     evaluate,
+    adapt,
     export,
     serve,
     review,

@@ -15,7 +15,8 @@ from mirnet_core.evaluation.segmentation import MaskAudit
 from mirnet_core.files import mapped_array
 from mirnet_core.imaging.arrays import Photo
 from mirnet_core.imaging.camera import CAMERA_CHANGES
-from mirnet_core.imaging.correction import Corrector
+from mirnet_core.imaging.camera_matching import stacked
+from mirnet_core.imaging.correction import SWATCHES_FILE, Corrector
 from mirnet_core.imaging.crop import CropSettings
 from mirnet_core.imaging.faults import resized_mask
 from mirnet_core.imaging.looks import WIDTH, Looks
@@ -79,7 +80,7 @@ def chosen_rows(pack: PhotoPack) -> np.ndarray:
 def prepare_sets(
     pack: PhotoPack, crop: CropSettings, chosen: np.ndarray, folder: Path
 ) -> tuple[Mapping[str, PreparedSet], MaskAudit]:
-    """Prepare every photo exactly as prediction does, and score its mask. The crops are written into `folder`.
+    """Prepare every photo exactly as prediction does, and score its mask. Crops and swatches go into `folder`.
 
     The `chosen` photos are also prepared under each change, in the masks that were found before it. Each change
     goes one way for the first half of them, and the other way for the rest.
@@ -102,9 +103,11 @@ def prepare_sets(
                 sets[name].put(places[row], prepare(changed, mask, correction, corrector, crop, taken.turns))
         return photo, taken
 
-    audit = MaskAudit()
+    audit, swatches = MaskAudit(), []
     for row, (photo, taken) in enumerate(progress(preparer.map(work, range(len(pack))), "preparing", len(pack))):
+        swatches.append(corrector.swatches(photo, taken.mask, taken.turns))
         if (truth := pack.mask(row)) is not None and truth.any():
             entry = pack.entries[row]
             audit.add(entry.source, entry.name, photo, truth, taken.mask, entry.synthetic)
+    np.save(folder / SWATCHES_FILE, stacked(swatches))
     return sets, audit
