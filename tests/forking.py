@@ -33,7 +33,7 @@ LIBRARIES = """
     accelerate cv2 dulwich.worktree dvc.api dvc.cli.parser dvc.repo.experiments.run dvc.repo.index dvc.repo.plots
     dvc.repo.reproduce jaxtyping jinja2 matplotlib.backends.backend_agg matplotlib.figure networkx openpyxl pandas
     pillow_heif pydantic.main pygit2 scipy.stats segmentation_models_pytorch skimage.color sklearn.linear_model
-    sklearn.neural_network sklearn.pipeline timm.optim torch_geometric.nn torchvision.transforms.v2 typer
+    sklearn.neural_network sklearn.pipeline timm.optim torchvision.transforms.v2 typer
     celery hydra
 """
 CLIENT = """

@@ -1,4 +1,4 @@
-# Every stage, for a few seconds. The MLP head spares each stage the import of torch-geometric.
+# Every stage, for a few seconds.
 holdout: {test_share: 0.2}
 split: {validation_share: 0.25}
 segmenter: {encoder: test_resnet, channels: 16, steps: 100, batch_size: 8, learning_rate: 0.01, min_certainty: 0.0}

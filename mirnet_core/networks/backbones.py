@@ -16,13 +16,13 @@ from mirnet_core.files import read_json
 from mirnet_core.imaging.arrays import Crops
 from mirnet_core.networks.backbone_settings import MAE, NETWORKS, READOUTS, BackboneSettings, BackboneSpec, BackboneView
 from mirnet_core.networks.devices import PackedData, map_rows, on_device
+from mirnet_core.networks.hub import downloading
 from mirnet_core.networks.mae import build_vit, load_published
 from mirnet_core.networks.mae_settings import EncoderSpec
 from mirnet_core.networks.normalisation import Normalisation
 from mirnet_core.networks.transforms import AdaptivePool, Shrink, to_unit, trim
 from mirnet_core.networks.weights import (
     download_vit,
-    downloading,
     load_weights,
     save_network,
     timm_network,

@@ -30,7 +30,7 @@ from mirnet_core.training.pretraining import starting_autoencoder
 from mirnet_core.training.settings import StrategySettings
 from mirnet_core.training.specialists import with_own_backbone
 
-# What is not timed, in seconds on 2 cores (docs/speed.md).
+# What is not timed, in seconds on 2 cores (see benchmarks/stages.py).
 STARTING = 150  # DVC, the stages' imports and the report, whatever the number of photos
 PREPARING = 0.02  # reading, correcting, cropping or measuring one photo
 DRAFTING = {"cpu": 2.5, "mps": 1.0, "cuda": 0.3}  # one mask

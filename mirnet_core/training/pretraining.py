@@ -12,11 +12,12 @@ from torch import Tensor, nn
 from mirnet_core.errors import MirnetError
 from mirnet_core.imaging.arrays import Crops
 from mirnet_core.networks.devices import Batch, PackedData
+from mirnet_core.networks.hub import downloading
 from mirnet_core.networks.mae import MaskedAutoencoder, build_vit
 from mirnet_core.networks.mae_settings import EncoderSpec, PretrainSettings
 from mirnet_core.networks.normalisation import Normalisation
 from mirnet_core.networks.transforms import Shrink, denormalise, mirror, normalise, random_crops, to_unit, warp
-from mirnet_core.networks.weights import download_vit, downloading, save_network, timm_network, timm_normalisation
+from mirnet_core.networks.weights import download_vit, save_network, timm_network, timm_normalisation
 from mirnet_core.training.curves import Curve
 from mirnet_core.training.distributed import shared
 from mirnet_core.training.loop import Schedule, compiled, fit

@@ -12,9 +12,9 @@ from torchvision.models.detection.roi_heads import fastrcnn_loss
 from torchvision.ops import masks_to_boxes
 
 from mirnet_core.networks.comparators.network import UNIT_RANGE, Network
+from mirnet_core.networks.hub import downloading
 from mirnet_core.networks.normalisation import Normalisation
 from mirnet_core.networks.transforms import normalise
-from mirnet_core.networks.weights import downloading
 
 RESNET = "resnet50.a1_in1k"
 PROPOSALS = 16  # for each photo. torchvision's 512 are meant for scenes with dozens of objects
