@@ -15,7 +15,7 @@ from mirnet_core.networks.onnx import onnx_function
 from mirnet_core.progress import in_threads
 from mirnet_core.segmentation.search import Candidate, Search
 from mirnet_core.segmentation.settings import EXPORTED, TONGUE, SegmenterCard
-from mirnet_core.segmentation.windows import largest_region, outline_of, solidity
+from mirnet_core.segmentation.windows import edge_contrast, largest_region, outline_of, solidity
 
 S = TypeVar("S")
 T = TypeVar("T")
@@ -54,6 +54,7 @@ class Segmenter(ABC):
 CONVINCING = 0.8  # a certainty that ends the search
 GLIMPSED = 0.25  # a refused photo with this certainty may well show a tongue
 MAYBE_TURNED, UPRIGHT = 0.5, 0.9  # the share of the scores that says "upright", before a turn and after it
+MIN_CONTRAST = 0.07  # across a doubtful outline; real tongues have 0.1 or more
 MIN_SOLIDITY = 0.85  # a tongue's share of its convex hull
 MAX_ELONGATION = 3.6  # lips are longer than this
 MAX_ROUNDNESS = 0.94  # a tongue's share of the circle around it
@@ -91,9 +92,12 @@ class SearchingSegmenter(Segmenter):
         """The surest candidate, and whether one was passed over for its shape alone."""
         best, has_odd_shape = Candidate(np.zeros(photo.shape[:2], bool), 0.0), False
         for candidate in self.search.candidates(photo):
-            if self.expects_tongue and 0 < self.min_certainty <= candidate.certainty and _is_odd(candidate.mask):
-                has_odd_shape = True
-                continue
+            if self.expects_tongue and 0 < self.min_certainty <= candidate.certainty:
+                if _is_odd(candidate.mask):
+                    has_odd_shape = True
+                    continue
+                if candidate.certainty < CONVINCING and edge_contrast(photo, candidate.mask) < MIN_CONTRAST:
+                    continue  # a patch of some larger red thing
             best = max(candidate, best, key=lambda each: (each.certainty, each.mask.any()))
             if best.certainty >= max(CONVINCING, self.min_certainty):
                 break

@@ -10,6 +10,7 @@ from mirnet_core.imaging.arrays import Box, Mask, Photo
 GRID = 32  # the networks need sides that are multiples of this
 TRAINING_MARGIN = 0.5
 REST_SCALE = 0.7
+EDGE_SIDE = 64
 
 
 def window_around(mask: Mask, margin: float) -> Box:
@@ -46,6 +47,22 @@ def outline_of(region: Mask) -> np.ndarray:
 def solidity(outline: np.ndarray) -> float:
     """The contour's share of its convex hull."""
     return cv2.contourArea(outline) / max(cv2.contourArea(cv2.convexHull(outline)), 1)
+
+
+def edge_contrast(photo: Photo, mask: Mask) -> float:
+    """The median step in colour across the mask's outline, as a share of the brightness inside."""
+    window = window_around(mask, 0.2).slices
+    view = scaled(photo[window], EDGE_SIDE, EDGE_SIDE).astype(np.float32)
+    inside = scaled(mask[window].astype(np.float32), EDGE_SIDE, EDGE_SIDE)
+    on_outline = np.abs(cv2.blur(inside, (3, 3)) - 0.5) < 0.25
+    if not on_outline.any():
+        return np.inf
+    means = []
+    for side in (inside, 1 - inside):
+        total, weight = cv2.blur(view * side[..., None], (7, 7)), cv2.blur(side, (7, 7))
+        means.append(total[on_outline] / weight[on_outline, None])
+    within, beyond = means
+    return float(np.median(np.abs(within - beyond).max(1)) / (within.mean() + 1))
 
 
 def training_views(examples: Iterable[tuple[Photo, Mask]], count: int, side: int) -> dict[str, np.ndarray]:

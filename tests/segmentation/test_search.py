@@ -83,6 +83,16 @@ def test_an_odd_shape_is_no_tongue_but_may_be_another_target(mask):
     assert segment(painted(mask), expects_tongue=False).found
 
 
+def test_a_doubtful_outline_must_follow_an_edge_of_the_photo():
+    clear = scene((500, 400), 200)[0]
+    faint = np.where(clear == 90, (215, 70, 80), clear).astype(np.uint8)
+
+    def look(pictures):
+        return 9 * (pictures[..., 0] - np.float32(217.5)), np.full(len(pictures), 0.7)
+
+    assert (segment(clear, look).found, segment(faint, look).found) == (True, False)
+
+
 def by_the_nose(pictures):
     """It knows which way is up from a blue band above the tongue."""
     sides = [np.rot90(pictures, turns, (1, 2))[:, :4, :, 2].mean((1, 2)) for turns in range(4)]
