@@ -81,7 +81,7 @@ def test_the_autoencoder_trains_and_shows_its_examples(gpu):
 def test_the_segmenter_trains(gpu, tmp_path):
     drawn = [draw_photo(seed=0, index=index, size=64) for index in range(2)]
     settings = SegmenterSettings(encoder="test_resnet", channels=8, steps=2, batch_size=2)
-    curve = train_segmenter(((each.photo, each.mask) for each in drawn), 2, settings, tmp_path, None, None, None)
+    curve = train_segmenter(((each.photo, each.mask) for each in drawn), 2, settings, tmp_path)
     assert np.isfinite(curve[-1]["loss"])
 
 
