@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import combinations
@@ -26,7 +26,7 @@ from mirnet_core.settings import read_yaml
 _VOID = {"255", "#e0e0c0"}  # the band that Pascal VOC draws round each object
 _SAMPLE = 20  # mask images whose classes are counted
 _YOLO_LISTS = re.compile(r"_?classes\.txt|.*\.names|_darknet\.labels|label(?:map|s)\.txt|.*\.ya?ml", re.IGNORECASE)
-_CODE_LISTS = re.compile(r"(?:classes|class_?names|label_(?:names|list))\.(?:txt|names)", re.IGNORECASE)
+_CODE_LISTS = re.compile(r"(?:classes|class_?names|labels|label_(?:names|list))\.(?:txt|names)", re.IGNORECASE)
 _MASK_LISTS = re.compile(r"(?:label|class)_names\.txt|labelmap\.txt|_classes\.csv", re.IGNORECASE)
 
 
@@ -59,7 +59,7 @@ def sort_shapes(records: Sequence[Markup], lists_every_photo: bool, survey: Surv
 
     chosen = set(map(plain, survey.hints.tongue))
     called = [label for label, name in names.items() if {plain(label), plain(name)} & chosen]
-    survey.tongue_found |= bool(called)
+    survey.heeded |= {"--tongue"} if called else set()
     called = called or [label for label, name in names.items() if words.TONGUE.are(name)]
     open_ = [label for label, name in names.items() if not (words.SIGN.within(name) or words.AROUND.are(name))]
     tongue = called or (open_ if len(names) == 1 else _largest_outlines(drawn, open_, names))
@@ -69,33 +69,20 @@ def sort_shapes(records: Sequence[Markup], lists_every_photo: bool, survey: Surv
         kinds = [label for label, name in names.items() if re.search(r"(?i)(tongue|舌)$", name) and label not in beside]
         tongue = _largest_outlines(drawn, tongue + kinds, names) if kinds else tongue
         taken = listed(names[label] for label in tongue)
-        survey.guess(
-            f"No class is called tongue, so the shapes of {taken} are taken as it. If not, give --tongue NAME."
-        )
+        survey.guess(f"No class is called tongue, so the shapes of {taken} are taken as it.", "tongue")
 
-    def drawn_as(kind: Callable[[Shape], bool]) -> list[str]:
-        found = {shape.label for shapes in drawn for shape in shapes if kind(shape)}
-        return [label for label in tongue if label in found]
-
-    outlines, boxes = drawn_as(lambda shape: shape.is_outline), drawn_as(lambda shape: shape.is_box)
-    if flat := {
-        each.kind for own in drawn for each in own if each.label in tongue and not (each.is_box or each.is_outline)
-    }:
+    of_tongue = [shape for shapes in drawn for shape in shapes if shape.label in tongue]
+    outlines = [label for label in tongue if any(each.label == label and each.is_outline for each in of_tongue)]
+    boxes = [label for label in tongue if any(each.label == label and each.is_box for each in of_tongue)]
+    if flat := {each.kind for each in of_tongue if not (each.is_box or each.is_outline)}:
         survey.guess(f"Some shapes of the tongue enclose no area, and are not read: {listed(sorted(flat))}.")
     # Where several classes outline the tongue, each says what kind of tongue it is.
-    others = [
-        label for label in names if label not in tongue or (len(tongue) > 1 and not words.TONGUE.are(names[label]))
-    ]
-    signs = {
-        label: names[label]
-        for label in others
-        if not words.AROUND.are(names[label]) and (photos[label] < len(drawn) or not tongue)
-    }
-    if signs:
-        advice = "" if tongue else " If one of them is the tongue, give --tongue NAME."
-        survey.guess(
-            f"The shapes of {listed(signs.values())} are labels: yes where drawn, and no on the other photos.{advice}"
-        )
+    only_tongue = [label for label in tongue if len(tongue) == 1 or words.TONGUE.are(names[label])]
+    others = {label: name for label, name in names.items() if label not in only_tongue}
+    varying = [label for label in others if photos[label] < len(drawn) or not tongue]
+    if signs := {label: names[label] for label in varying if not words.AROUND.are(names[label])}:
+        meaning = "are labels: yes where drawn, and no on the other photos."
+        survey.guess(f"The shapes of {listed(signs.values())} {meaning}", "" if tongue else "tongue")
     if idle := [names[label] for label in others if label not in signs and label not in tongue]:
         survey.guess(f"The shapes of {listed(idle)} are not read: they lie around the tongue, or are on every photo.")
     for label in boxes[1:]:
@@ -115,23 +102,19 @@ def mask_values(masks: Sequence[Path], survey: Survey) -> list[str]:
     chosen = set(map(plain, survey.hints.tongue))
     values = [value for value, name in legend.items() if plain(name) in chosen]
     if values := values + [value for value in found if plain(value) in chosen and value not in values]:
-        survey.tongue_found = True
+        survey.heeded.add("--tongue")
         return values
     around = [name for name in legend.values() if words.AROUND.are(name)]
     if around and (values := [value for value, name in legend.items() if name not in around]):
-        survey.guess(f"In the masks, all classes but {listed(around)} are the tongue. If not, give --tongue NAME.")
+        survey.guess(f"In the masks, all classes but {listed(around)} are the tongue.", "tongue")
         return values
     if _have_void(pictures) and _have_void(every := [_colours(path) for path in masks]):
-        survey.guess(
-            f"In the masks, {min(_VOID.intersection(found))} is taken as Pascal VOC's border, and the other classes as "
-            "the tongue. If not, name the tongue's with --tongue, or as `mask_values` in the layout."
-        )
+        border = min(_VOID.intersection(found))
+        survey.guess(f"In the masks, {border} is taken as Pascal VOC's border, and the rest as the tongue.", "tongue")
         return sorted({colour for colours in every for colour in colours[1:]} - _VOID)
     if any(len(colours) > 2 for colours in pictures) or (legend and not any(map(words.TONGUE.are, legend.values()))):
-        survey.guess(
-            f"The masks have the classes {listed(legend.values() or found)}. All that is not background is taken as "
-            "the tongue. If some are not, name the tongue's with --tongue, or as `mask_values` in the layout."
-        )
+        classes = listed(legend.values() or found)
+        survey.guess(f"The masks have the classes {classes}. All but the background is taken as the tongue.", "tongue")
     return []
 
 
@@ -158,8 +141,7 @@ def name_numbered_columns(found: Found, survey: Survey) -> Found:
         if len(set(lines := list(_class_names(path, survey).values()))) == len(lines) == len(own):
             survey.reasons.consulted.add(path)
             survey.guess(f"The lines of {survey.name(path)} name the columns of {found.title}, in their order.")
-            columns = dict(zip(lines, own, strict=True))
-            return found.part(columns).with_keys(columns=columns)
+            return found.renamed(dict(zip(lines, own, strict=True)))
     survey.guess(f"{found.title} has no header, so each of its columns is read apart and named by its position.")
     return found
 
@@ -182,12 +164,9 @@ def _largest_outlines(drawn: list[list[Shape]], candidates: list[str], names: di
     large = [label for label, area in usual.items() if 3 * area >= max(usual.values())]
     for shapes in drawn:
         for pair in combinations(sorted({shape.label for shape in shapes} & set(large)), 2):
-            raise Doubt(
-                f"Photos have outlines of both {' and '.join(names[label] for label in pair)}, and either may be the "
-                "tongue. Name it with --tongue NAME, or as `mask_label` in a layout.",
-                "mask_label:",
-                Hints(tongue=(max(pair, key=usual.__getitem__),)),
-            )
+            both, larger = " and ".join(names[label] for label in pair), max(pair, key=usual.__getitem__)
+            message = f"Photos have outlines of both {both}, and either may be the tongue. Name it with --tongue NAME."
+            raise Doubt(message, "mask_label:", Hints(tongue=(larger,)))
     return large
 
 
@@ -204,9 +183,8 @@ def _colours(path: Path) -> list[str]:
 
 def _legend(called: re.Pattern[str], survey: Survey) -> dict[str, str]:
     """Class names by number or colour. Lists that contradict each other give none."""
-    read = {
-        path: names for path in survey.files if called.fullmatch(path.name) and (names := _class_names(path, survey))
-    }
+    read = {path: _class_names(path, survey) for path in survey.files if called.fullmatch(path.name)}
+    read = {path: names for path, names in read.items() if names}
     legend = {value: name for names in read.values() for value, name in names.items()}
     if any(names.items() - legend.items() for names in read.values()):
         survey.warn_of(list(read), "these lists number the classes differently")
@@ -219,6 +197,8 @@ def _class_names(path: Path, survey: Survey) -> dict[str, str]:
     """Class names by value, from YOLO's YAML, Roboflow's pixel values, CVAT's colours, or a name a line."""
     names: object = None
     if path.suffix.lower() in (".yaml", ".yml"):
+        if b"kpt_shape" in path.read_bytes():  # a box and its key points would pass for an outline
+            raise MirnetError(f"{survey.name(path)}: YOLO's key points are not read. Export boxes, outlines or COCO.")
         with suppress(MirnetError, LookupError, TypeError):
             names = read_yaml(path)["names"]
     elif text := decode_text(path.read_bytes(), encoding := encoding_of([path], survey)):

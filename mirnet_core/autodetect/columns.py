@@ -6,32 +6,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mirnet_core.autodetect import words
+from mirnet_core.autodetect import kinds, subjects, words
 from mirnet_core.autodetect.classes import ShapeClasses, class_names
 from mirnet_core.autodetect.folders import read_folders
-from mirnet_core.autodetect.kinds import (
-    BY_NAME,
-    LONGEST,
-    PERSONAL,
-    is_covariate,
-    label_kind,
-    misspellings,
-    unknown_codes,
-)
+from mirnet_core.autodetect.kinds import BY_NAME, PERSONAL, label_kind
 from mirnet_core.autodetect.labels import NOT_IN_SCHEMA, Labelling
 from mirnet_core.autodetect.places import copy_marks
-from mirnet_core.autodetect.published import Published, all_published
+from mirnet_core.autodetect.published import Published
 from mirnet_core.autodetect.raters import MAJORITY, rater_column
 from mirnet_core.autodetect.splits import fold_columns
-from mirnet_core.autodetect.subjects import (
-    first_visits,
-    names_each_subject,
-    note_spellings,
-    subject_column,
-    subject_in_name,
-)
-from mirnet_core.autodetect.survey import YES_CODES, ColumnKeys, Doubt, Hints, Survey, listed
-from mirnet_core.autodetect.tables import Cells, Found, fact_in, fact_of, split_words
+from mirnet_core.autodetect.survey import YES_CODES, ColumnKeys, Doubt, Hints, Survey, listed, quoted
+from mirnet_core.autodetect.tables import Cells, Found, cells_in, fact_in, fact_of, split_words
 from mirnet_core.autodetect.wide import exclusive_groups
 from mirnet_core.datasets.cells import YES_NO, checkbox_in, identifier, is_date, items, plain
 from mirnet_core.datasets.export_rows import SHAPES
@@ -39,6 +24,8 @@ from mirnet_core.datasets.label_cells import spellings
 from mirnet_core.datasets.layout import LabelColumn
 from mirnet_core.errors import MirnetError
 from mirnet_core.labels.table import YES
+
+_TASK_DATA = "it came with the tasks, and is no annotator's answer"
 
 
 def draft_columns(
@@ -50,7 +37,7 @@ def draft_columns(
     survey: Survey,
 ) -> dict[str, Any]:
     """The layout's keys for tables, folders, facts and labels."""
-    columns = gather(tables)
+    columns = _gather(tables)
     folds, repeats = fold_columns(columns, tables, survey)
     labelling.skipped |= dict.fromkeys(repeats, "one of several splits")
     columns = {name: counts for name, counts in columns.items() if name not in (*folds, *repeats)}
@@ -58,7 +45,7 @@ def draft_columns(
     for name in columns:
         if (fact := fact_of(name, columns, tables)) not in ("", "subject"):
             keys.columns.setdefault(fact, name)
-    if subject := subject_column(columns, tables, survey):
+    if subject := subjects.subject_column(columns, tables, survey):
         keys.columns["subject"] = subject
     by_name = {fact: name for fact, name in keys.columns.items() if fact_in("", columns.get(name, Cells())) != fact}
     if by_name and not published:
@@ -73,20 +60,20 @@ def draft_columns(
         own = {plain(name): fact for fact, name in published.layout.columns if name}
         keys.columns |= {own[plain(name)]: name for name in columns if plain(name) in own}
         labelling.add_published(published, columns)
-    if any(found.file.export and SHAPES in found.table.header for found in tables):
+    if any(found.has_shapes for found in tables):
         _add_shapes(columns.pop(SHAPES), classes, labelling, survey)
     columns |= _tasks_in_rows(tables, keys, survey)
     _add_columns(columns, tables, keys, published is not None, labelling, survey)
     if "split" in keys.columns:
         keys.splits = split_words(keys.columns["split"], columns[keys.columns["split"]])
         if codes := [f"{cell} as {side}" for cell, side in keys.splits.items() if plain(cell).isdigit()]:
-            survey.guess(f"The split is in codes, taken so: {listed(codes)}. If not, change `splits` in the layout.")
+            survey.guess(f"The split is in codes, taken so: {listed(codes)}.", "split")
     read_folders(photos, columns, keys, labelling, survey)
     names, subject = list(photos.values()), keys.columns.get("subject", "")
-    marks, subjects = copy_marks(names, survey), columns.get(subject)
-    note_spellings(subjects or (), survey)
-    in_name = subject_in_name(names, marks, subjects, survey) if subjects or not subject else ""
-    in_name = in_name or ("" if subject else first_visits(names, marks, survey))
+    marks, ids = copy_marks(names, survey), columns.get(subject)
+    subjects.note_spellings(ids or (), survey)
+    in_name = subjects.subject_in_name(names, marks, ids, survey) if ids or not subject else ""
+    in_name = in_name or ("" if subject else subjects.first_visits(names, marks, survey))
     _note_doubts({} if published else columns, labelling, survey)
 
     photo = Counter(found.file.photo for found in tables).most_common(1)[0][0] if tables else ""
@@ -101,7 +88,7 @@ def draft_columns(
     }
 
 
-def gather(tables: list[Found]) -> dict[str, Cells]:
+def _gather(tables: list[Found]) -> dict[str, Cells]:
     """Every column but the photos', with its cells from all tables, under its first spelling."""
     first: dict[str, str] = {}
     columns: dict[str, Cells] = {}
@@ -113,16 +100,6 @@ def gather(tables: list[Found]) -> dict[str, Cells]:
     return columns
 
 
-def without_rivals(tables: list[Found], published: Published) -> list[Found]:
-    """Leave out a second labelling of the same photos, as TonguExpert's manual table is beside its full one."""
-    rivals = [each for each in all_published() if each is not published and each.schema == published.schema]
-    return [
-        found
-        for found in tables
-        if published.labels_in(found.table.header) or not any(each.labels_in(found.table.header) for each in rivals)
-    ]
-
-
 def _add_shapes(counts: Cells, classes: ShapeClasses, labelling: Labelling, survey: Survey) -> None:
     if not classes.signs:
         labelling.skipped[SHAPES] = "none of its classes is a sign"
@@ -132,10 +109,8 @@ def _add_shapes(counts: Cells, classes: ShapeClasses, labelling: Labelling, surv
     spec = LabelColumn(column=SHAPES, values={"[]": None} if classes.bare_is_unknown else {})
     labelling.add_list("signs", spec, classes.signs, sorted(others.values()))
     if classes.bare_is_unknown and counts["[]"]:
-        survey.guess(
-            f"Nothing at all is drawn on {counts['[]']:,} of the photos, so they count as not annotated, and their "
-            "signs are unknown. If they have no sign, remove `'[]': null` from the layout."
-        )
+        bare = f"Nothing at all is drawn on {counts['[]']:,} of the photos"
+        survey.guess(f"{bare}, so they count as not annotated, and their signs are unknown.", "not_drawn")
 
 
 def _add_columns(
@@ -148,31 +123,32 @@ def _add_columns(
 ) -> None:
     """Give each column that describes no fact its label, or the reason why it has none."""
     facts, open_ = set(map(plain, keys.columns.values())), {}
-    subjects = columns.get(keys.columns.get("subject", ""), Cells())
+    ids = columns.get(keys.columns.get("subject", ""), Cells())
     taken = {plain(spec.column) for spec in labelling.labels.values()}
+    task_data = {name for found in tables for name in found.task_data if not survey.asks_for(name)}
     for name, counts in columns.items():
         if plain(name) in facts:
             continue
-        if plain(name) not in taken and (fact := fact_in(name, counts)):
+        if plain(name) in taken:
+            open_[name] = counts
+        elif fact := fact_in(name, counts):
             labelling.skipped[name] = f"a second {fact} column"
-        elif plain(name) not in taken and not words.CLASS_COLUMN.within(name) and names_each_subject(counts, subjects):
+        elif not words.CLASS_COLUMN.within(name) and subjects.names_each_subject(counts, ids):
             labelling.skipped[name] = PERSONAL
+        elif name in task_data and not (words.BACKGROUND.within(name) or labelling.knows(name)):
+            labelling.skipped[name] = _TASK_DATA
         else:
             open_[name] = counts
     codes = _codes(open_, survey)
     free = {name: _decoded(counts, codes[name]) for name, counts in open_.items() if plain(name) not in taken}
     for name, meanings in _ones_and_twos(free, labelling, survey).items():
         codes[name] |= meanings
-    answers = {name: _decoded(counts, codes[name]) for name, counts in open_.items() if plain(name) not in taken}
-    varying = [
-        name
-        for name, counts in answers.items()
-        if label_kind(name, counts).form != "no label" and survey.has_several(_rows(name, tables, keys))
-    ]
+    answers = {name: _decoded(open_[name], codes[name]) for name in free}
+    forms = {name: label_kind(name, counts).form for name, counts in answers.items()}
+    varying = [name for name in answers if forms[name] != "no label" and survey.has_several(_rows(name, tables, keys))]
     # Two raters who are not named repeat each other's answers, as a list of a photo's labels never does.
     boxes = any(words.COORDINATE.are(name) for name in columns)
-    yes_no = [name for name, counts in answers.items() if label_kind(name, counts).form == "yes/no"]
-    for prefix, family in exclusive_groups(tables, yes_no).items():
+    for prefix, family in exclusive_groups(tables, [name for name in answers if forms[name] == "yes/no"]).items():
         if labelling.add_exclusive(prefix, family):
             survey.guess(f"Exactly one of {listed(family)} is yes in each row, so they are one exclusive group.")
             answers = {name: counts for name, counts in answers.items() if name not in family}
@@ -182,11 +158,14 @@ def _add_columns(
         names = class_names(counts, survey) if words.CLASS_COLUMN.are(name) else {}
         labelling.add_column(name, counts, only_yes_no, combine=combine, names=names)
     _write_codes(codes, labelling, survey)
-    if by_name := [f'"{name}"' for name in answers if labelling.skipped.get(name) == BY_NAME]:
-        survey.guess(
-            f"Only by their names, these columns are taken as no labels: {listed(by_name)}. To predict one, rename it, "
-            "or enter it in the schema and under `labels` in the layout."
-        )
+    if by_name := [name for name in answers if labelling.skipped.get(name) == BY_NAME]:
+        survey.guess(f"Only by their names, these columns are taken as no labels: {quoted(by_name)}.", "label")
+    given = [name for name in columns if labelling.skipped.get(name) == _TASK_DATA]
+    if given := [name for name in given if label_kind(name, columns[name]).form != "no label"]:
+        survey.guess(f"No annotator answered {quoted(given)}, so they are taken as no labels.", "task_data")
+    is_odd = kinds.NESTED in labelling.skipped.values() or any(found.file.export == "json" for found in tables)
+    if is_odd and not labelling.labels:
+        survey.guess("No table gives a label. If one should, save it as CSV, with a column for each label.")
     for name in dict.fromkeys(spec.column for spec in labelling.labels.values() if spec.combine):
         survey.guess(f'Column "{name}" has a row for each label of a photo. A photo lacks the labels without a row.')
 
@@ -196,14 +175,13 @@ def _covariates(
 ) -> list[str]:
     kept = []
     for name, counts in columns.items():
-        is_free = name in labelling.skipped and name not in keys.folder_columns
-        is_withheld = labelling.skipped.get(name) == PERSONAL and not any(map(is_date, counts))
-        if is_free and not is_withheld and is_covariate(name, counts, survey.hints.dates):
-            cells = [row for found in tables if name in found.table.header for row in found.cells(name) if row[1]]
-            if not survey.has_several((photo, plain(cell)) for photo, cell in cells):
-                kept.append(name)
-    if unknown := [f'"{name}"' for name in kept if labelling.skipped[name] == NOT_IN_SCHEMA]:
-        survey.guess(f"These columns are kept as covariates, since {NOT_IN_SCHEMA}: {listed(unknown)}.")
+        reason = None if name in keys.folder_columns else labelling.skipped.get(name)
+        is_withheld = reason in (None, _TASK_DATA) or (reason == PERSONAL and not any(map(is_date, counts)))
+        fits = not is_withheld and kinds.is_covariate(name, counts, survey.hints.dates)
+        if fits and not survey.has_several((photo, plain(cell)) for photo, cell in cells_in(tables, name)):
+            kept.append(name)
+    if unknown := [name for name in kept if labelling.skipped[name] == NOT_IN_SCHEMA]:
+        survey.guess(f"These columns are kept as covariates, since {NOT_IN_SCHEMA}: {quoted(unknown)}.")
     return kept
 
 
@@ -211,13 +189,9 @@ def _rows(name: str, tables: list[Found], keys: ColumnKeys) -> list[tuple[Hashab
     """A column's filled cells, each with its table, photo and rater."""
     rows: list[tuple[Hashable, str]] = []
     for found in tables:
-        if name in found.table.header:
-            rater = keys.columns.get("rater")
-            raters = found.cells(rater) if rater in found.table.header else [(0, "")] * len(found.photos)
-            pairs = zip(found.cells(name), raters, strict=True)
-            rows += [
-                ((found.title, photo, by or found.file.rater), plain(cell)) for (photo, cell), (_, by) in pairs if cell
-            ]
+        raters = [rater for _, rater in found.cells(keys.columns.get("rater", ""))] or [""] * len(found.photos)
+        for (photo, cell), rater in zip(found.cells(name), raters, strict=False):
+            rows += [((found.title, photo, rater or found.file.rater), plain(cell))] if cell else []
     return rows
 
 
@@ -243,7 +217,7 @@ def _codes(columns: dict[str, Cells], survey: Survey) -> dict[str, dict[str, str
     """Each column's codes for unknown. -1 means the same in all: no if it only stands beside 1, or else unknown."""
     given = set(map(plain, survey.hints.unknown))
     codes: dict[str, dict[str, str | None]] = {
-        name: dict.fromkeys([*unknown_codes(counts), *(cell for cell in counts if plain(cell) in given)])
+        name: dict.fromkeys([*kinds.unknown_codes(counts), *(cell for cell in counts if plain(cell) in given)])
         for name, counts in columns.items()
     }
     beside = [
@@ -274,15 +248,12 @@ def _ones_and_twos(columns: dict[str, Cells], labelling: Labelling, survey: Surv
     # A single 2 among many 1s is a slip, which the reader refuses with its row.
     doubtful = [name for name in coded if label_kind(name, columns[name]).form == "one of"]
     if doubtful and "classes" not in survey.hints.read_as:
-        names = listed(f'"{name}"' for name in doubtful)
+        names = quoted(doubtful)
         flags = " or ".join(f"--read-as {reading}" for reading in YES_CODES)
         if any(words.QUESTION.are(name) or labelling.existing_label(name) for name in doubtful):
-            raise Doubt(
-                f"{names}: the cells are 1 and 2, and either could mean yes. Give {flags}. If they are two "
-                "classes, give --read-as classes.",
-                "'2': no",
-                Hints(read_as=("1-is-yes",)),
-            )
+            advice = f"Give {flags}. If they are two classes, give --read-as classes."
+            message = f"{names}: the cells are 1 and 2, and either could mean yes. {advice}"
+            raise Doubt(message, "'2': no", Hints(read_as=("1-is-yes",)))
         survey.guess(f"1 and 2 are taken as two classes in {names}. If they mean yes and no, give {flags}.")
     return {}
 
@@ -302,13 +273,9 @@ def _write_codes(codes: dict[str, dict[str, str | None]], labelling: Labelling, 
         labelling.labels[target] = spec.model_copy(update={"values": spec.values | own})
         for code in own.items():
             if code[0] not in YES_CODES.values() or not code[1]:  # those the user has settled
-                columns_of[code].append(f'"{spec.column}"')
+                columns_of[code].append(spec.column)
     for (cell, meaning), names in columns_of.items():
-        advice = f"give --unknown={cell}, or map it to null" if meaning else "say what it means"
-        survey.guess(
-            f"{cell} is taken as {meaning or 'unknown'} in {listed(dict.fromkeys(names))}. If that is wrong, {advice} "
-            "under each column's `values` in the layout."
-        )
+        survey.guess(f"{cell} is taken as {meaning or 'unknown'} in {quoted(dict.fromkeys(names))}.", "values")
 
 
 def _placeholders(columns: dict[str, Cells], labelling: Labelling) -> list[str]:
@@ -331,21 +298,19 @@ def _note_doubts(columns: dict[str, Cells], labelling: Labelling, survey: Survey
         answers = {YES_NO.get(plain(cell)) for cell in counts if identifier(cell)}
         is_list = bool(spec.item) or (target in groups and not groups[target].exclusive)
         if target in groups and (unclear := [cell for cell in counts if cell and not identifier(cell)]):
-            advice = "If it means absent, map it to a label under the column's `values` in the layout."
-            survey.guess(f'{where}: "{unclear[0]}" is taken as unknown. {advice}')
+            survey.guess(f'{where}: "{unclear[0]}" is taken as unknown, and not as absent.', "values")
         classes = spellings(groups[target]) if target in groups else {}
-        for rare, common in misspellings(counts).items() if classes else ():
+        for rare, common in kinds.misspellings(counts).items() if classes else ():
             if plain(rare) in classes and classes[plain(rare)] != classes.get(plain(common)):
                 survey.guess(f'{where}: "{rare}" is taken as a class of its own. If it means "{common}", correct it.')
-        for remark in (cell for cell in counts if counts[cell] == 1 and len(cell) > LONGEST and plain(cell) in classes):
+        for remark in (
+            cell for cell in counts if counts[cell] == 1 and len(cell) > kinds.LONGEST and plain(cell) in classes
+        ):
             survey.guess(f'{where}: "{remark}" is taken as a class of its own. If it is a remark, empty that cell.')
         if counts and (checkbox := checkbox_in(spec.column)):
-            survey.guess(
-                f'A box of "{checkbox[0]}" that is not checked is no, unless its form is empty and incomplete.'
-            )
+            survey.guess(f'An unchecked box of "{checkbox[0]}" is no, unless its form is empty and incomplete.')
         elif counts[""] and "" not in spec.values and (is_list or (target not in groups and answers == {YES})):
-            advice = 'If they mean no, give the column `values: {"": no}` in the layout.'
             holds = "lists" if is_list else "only yes"
-            survey.guess(f"{where}: has {holds} and empty cells, which are taken as unknown. {advice}")
+            survey.guess(f"{where}: has {holds} and empty cells, which are taken as unknown.", "empty")
     for column, values in labelling.left_unknown.items():
         survey.guess(f'Column "{column}": the schema lacks {listed(values)}, which gives no label.')

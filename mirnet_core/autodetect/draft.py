@@ -10,22 +10,21 @@ from typing import Any
 
 from mirnet_core.autodetect import words
 from mirnet_core.autodetect.classes import ShapeClasses, mask_values, name_numbered_columns, sort_shapes
-from mirnet_core.autodetect.columns import draft_columns, gather, without_rivals
+from mirnet_core.autodetect.columns import draft_columns
 from mirnet_core.autodetect.encodings import encoding_of
 from mirnet_core.autodetect.files import SortedFiles, sort_files
 from mirnet_core.autodetect.labels import Labelling
-from mirnet_core.autodetect.places import Places, name_patterns, with_starred_tables
+from mirnet_core.autodetect.places import Places, with_starred_tables
 from mirnet_core.autodetect.published import holds_features, identify
 from mirnet_core.autodetect.raters import with_raters
 from mirnet_core.autodetect.splits import with_splits
-from mirnet_core.autodetect.survey import YES_CODES, Doubt, Hints, Survey
+from mirnet_core.autodetect.survey import UNKNOWN_FORM, YES_CODES, Doubt, Hints, Survey
 from mirnet_core.autodetect.tables import SUFFIXES, Found, find_tables, name_lone_columns, tables_in
 from mirnet_core.autodetect.wide import with_own_sides, with_slots
 from mirnet_core.autodetect.writing import describe, layout_yaml, schema_yaml
 from mirnet_core.datasets.accounting import Reasons
 from mirnet_core.datasets.catalogue import Problem
 from mirnet_core.datasets.cells import plain
-from mirnet_core.datasets.export_rows import SHAPES
 from mirnet_core.datasets.exports import PER_PHOTO, read_export
 from mirnet_core.datasets.layout import Layout, TableFile
 from mirnet_core.datasets.listing import Ignored, check_count, photos_and_masks, printable
@@ -37,11 +36,8 @@ from mirnet_core.labels.schema import Schema
 
 OWN_LAYOUT, OWN_SCHEMA = "layout.yaml", "schema.yaml"
 OWN_RESULTS = ".mirnet-checksums.json"  # marks the folder of files that `evaluate` writes beside its report
-_UNREAD = {
-    ".zip .rar .7z .tar .gz .tgz": "Unpack it first.",
-    " ".join([*sorted(OTHER_IMAGE_SUFFIXES), ".nii"]): "Save images as JPEG or PNG.",
-    ".xml .npy .npz .mat .parquet .tfrecord .sav .dta .rds": "Export labels as CSV, and shapes as COCO JSON or images.",
-}
+_MAY_BE_EXPORTS = (".json", ".jsonl", ".ndjson", ".xml", ".csv", "")
+_UNREAD = words.UNREAD_SUFFIXES | {" ".join([*sorted(OTHER_IMAGE_SUFFIXES), ".nii"]): "Save images as JPEG or PNG."}
 
 
 @dataclass(frozen=True)
@@ -108,21 +104,23 @@ def _draft(survey: Survey, existing: Schema | None, extend: bool) -> Draft:
     survey.files = _without_unknown_forms(_files(survey), survey)
     found = sort_files(survey)
     places = Places(folder, found)
-    keys = _image_keys(found, places, survey)
+    keys: dict[str, Any] = {"photos": places.photos, "ignore": [*survey.hints.ignore, *places.ignored()]}
+    keys |= places.mask_keys([]) | {"mask_values": mask_values(found.masks, survey)}
     photos = photos_and_masks(folder, Layout.parse(keys, folder))[0]
     finder = PhotoFinder(list(photos.values()))
 
     sorted_out = {*found.photos, *found.masks, *found.annotation_files, *survey.reasons.files}
     rest = [path for path in survey.files if path not in sorted_out]
     tables = _tables(rest, finder, survey)
-    shape_keys, shape_tables, classes = _shapes(found, places, tables, finder, survey)
-    if published := identify(gather(tables)):
-        kept = without_rivals(tables, published)
+    shape_keys, shape_tables, classes = _shapes(found, places, tables, survey)
+    by_photo = [each for file in shape_tables for each in tables_in(folder, file, finder, keys["ignore"])]
+    if published := identify([name for each in tables for name in each.table.header]):
+        kept = [each for each in tables if not published.is_rival(each.table.header)]
         survey.leave((folder / each.file.file for each in tables if each not in kept), "a second set of these labels")
         tables = kept
     tables = [name_numbered_columns(each, survey) for each in name_lone_columns(with_splits(tables, survey))]
     tables = [part for each in tables for part in with_own_sides(each, survey)]
-    tables = [part for each in with_raters(tables + shape_tables, survey) for part in with_slots(each, survey)]
+    tables = [part for each in with_raters(tables + by_photo, survey) for part in with_slots(each, survey)]
     labelling = Labelling(existing, extend)
     keys |= shape_keys | draft_columns(tables, photos, classes, published, labelling, survey)
     if published:
@@ -131,8 +129,8 @@ def _draft(survey: Survey, existing: Schema | None, extend: bool) -> Draft:
     layout, schema = with_starred_tables(Layout.parse(keys, "The drafted layout"), folder), labelling.schema()
 
     _refuse_idle_hints(layout, survey)
-    is_bare = not (layout.labels or layout.masks or layout.boxes)
-    survey.problems += [replace(problem, fatal=is_bare) for problem in survey.unknown_forms]
+    if not (layout.labels or layout.masks or layout.boxes):
+        survey.problems = [replace(each, fatal=each.fatal or each.kind == UNKNOWN_FORM) for each in survey.problems]
     survey.reasons.columns = labelling.skipped
     _note_other_formats([path for path in rest if path not in survey.reasons.consulted], survey)
     summary = printable("\n".join([*([f"This is {published.title}."] if published else []), *describe(layout, schema)]))
@@ -174,73 +172,40 @@ def _files(survey: Survey) -> list[Path]:
 def _without_unknown_forms(files: list[Path], survey: Survey) -> list[Path]:
     """Leave out the files of tools whose formats are known by sight, and are not read."""
     of_form = defaultdict(list)
-    for path in (path for path in files if path.suffix.lower() in (".json", ".jsonl", ".ndjson", ".xml", ".csv", "")):
-        with suppress(OSError):
-            start = _beginning(path) if path.is_file() else ""
-            fitting = (
-                name
-                for name, form in words.UNREAD_FORMATS.items()
-                if all(re.search(mark, start) for mark in form["marks"])
-            )
-            of_form[next(fitting, "")].append(path)
-    for name in filter(None, of_form):
-        survey.refuse(of_form[name], name, words.UNREAD_FORMATS[name]["advice"])
+    for path in (path for path in files if path.suffix.lower() in _MAY_BE_EXPORTS and path.is_file()):
+        with suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
+            of_form[words.unread_format(file.read(20_000))].append(path)
+    for reason in filter(None, of_form):
+        survey.warn_of(of_form[reason], reason, UNKNOWN_FORM)
     return [path for path in files if path not in survey.reasons.files]
-
-
-def _beginning(path: Path) -> str:
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return file.read(20_000)
-
-
-def _image_keys(found: SortedFiles, places: Places, survey: Survey) -> dict[str, Any]:
-    """The layout's keys for where photos and mask images lie, and how their names pair."""
-    keys: dict[str, Any] = {"photos": places.photos, "ignore": [*survey.hints.ignore, *places.ignored()]}
-    if found.masks:
-        keys |= {"masks": places.of(found.masks), "mask_values": mask_values(found.masks, survey)}
-        keys["photo_name"], keys["mask_name"] = name_patterns(found, [])
-    return keys
 
 
 def _tables(files: list[Path], finder: PhotoFinder, survey: Survey) -> list[Found]:
     files = [path for path in files if path.suffix.lower() in SUFFIXES and path not in survey.reasons.consulted]
-    results = {
-        parent for parent in {each for path in files for each in path.parents} if (parent / OWN_RESULTS).exists()
-    }
+    parents = {parent for path in files for parent in path.parents}
+    results = {parent for parent in parents if (parent / OWN_RESULTS).exists()}
     survey.leave((path for path in files if not results.isdisjoint(path.parents)), "written by `mirnet evaluate`")
     survey.leave((path for path in files if holds_features(survey.name(path))), "measurements, and no labels")
     return find_tables([path for path in files if path not in survey.reasons.files], finder, survey)
 
 
 def _shapes(
-    found: SortedFiles, places: Places, tables: list[Found], finder: PhotoFinder, survey: Survey
-) -> tuple[dict[str, Any], list[Found], ShapeClasses]:
+    found: SortedFiles, places: Places, tables: list[Found], survey: Survey
+) -> tuple[dict[str, Any], list[TableFile], ShapeClasses]:
     """The layout's keys for outlines and boxes, the folders whose files also give labels, and the drawn classes."""
-    with_shapes = [each.file for each in tables if each.file.export and SHAPES in each.table.header]
-    exports, drawn = {file.file: file for file in with_shapes}.values(), list(found.records.values())
-    for file in exports:
-        drawn += read_export(survey.folder / file.file, file.export, file.encoding)
+    exports = {survey.folder / each.file.file: each.file for each in tables if each.has_shapes}
+    drawn = list(found.records.values())
+    for path, file in exports.items():
+        drawn += read_export(path, file.export, file.encoding)
     records = [record.with_corners_as_boxes() for record in drawn]
-    classes, keys = sort_shapes(records, any(file.export == "coco" for file in exports), survey), dict[str, Any]()
+    classes, keys = sort_shapes(records, any(file.export == "coco" for file in exports.values()), survey), {}
     if any(shape.is_four_corners and shape.label == classes.box for each in drawn for shape in each.shapes or []):
         survey.guess(f"The outlines of {classes.box} that have only four corners are taken as boxes, and not as masks.")
-
-    def where(paths: list[Path]) -> list[str]:
-        shared = [file.file for file in exports if survey.folder / file.file in paths]
-        return [*places.of(path for path in paths if path in found.records), *shared]
-
     if outlines := list(dict.fromkeys(each.path for each in records if each.outlines(classes.outlines))):
-        # Where folders hold several kinds of mask, the images come first.
-        keys = {
-            "masks": list(dict.fromkeys([*places.of(found.masks), *where(outlines)])),
-            "mask_label": classes.outlines,
-        }
-        keys["photo_name"], keys["mask_name"] = name_patterns(
-            found, [path for path in outlines if path in found.records]
-        )
+        keys = places.mask_keys(outlines) | {"mask_label": classes.outlines}
     if classes.box:
         boxes = [each.path for each in records if any(plain(box.label) == plain(classes.box) for box in each.boxes())]
-        keys |= {"boxes": where(list(dict.fromkeys(boxes))), "box_label": classes.box}
+        keys |= {"boxes": places.of(boxes), "box_label": classes.box}
     folders = []
     for suffix, export in PER_PHOTO.items():
         alike = {path: record for path, record in found.records.items() if path.suffix.lower() == suffix}
@@ -249,8 +214,7 @@ def _shapes(
         if encoding or has_fields or any(classes.signs or shape.attributes for shape in shapes):
             folders += [TableFile(file=place, export=export, encoding=encoding) for place in places.of(alike)]
     survey.leave(found.records, "it has no outline or box of the tongue, and gives no label")
-    ignore = [*survey.hints.ignore, *places.ignored()]
-    return keys, [each for file in folders for each in tables_in(survey.folder, file, finder, ignore)], classes
+    return keys, folders, classes
 
 
 def _text(path: Path) -> str:
@@ -266,9 +230,9 @@ def _refuse_idle_hints(layout: Layout, survey: Survey) -> None:
         "signs": any(spec.combine for spec in specs),
     }
     works |= {name: any(spec.values.keys() & {*YES_CODES.values()} for spec in specs) for name in YES_CODES}
-    idle = [f"--tongue {name}" for name in hints.tongue if not survey.tongue_found]
+    idle = [f"--tongue {name}" for name in hints.tongue if "--tongue" not in survey.heeded]
     idle += [f"--unknown {cell}" for cell in hints.unknown if plain(cell) not in codes]
-    idle += [f"--encoding {hints.encoding}"] * bool(hints.encoding and not survey.encoding_used)
+    idle += [f"--encoding {hints.encoding}"] * bool(hints.encoding and "--encoding" not in survey.heeded)
     idle += [f"--read-as {reading}" for reading in hints.read_as if not works[reading]]
     if idle:
         raise MirnetError(f"{idle[0]} has no effect, since nothing in {survey.folder} fits it. Leave it out.")

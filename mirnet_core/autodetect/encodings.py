@@ -18,7 +18,7 @@ def encoding_of(paths: Sequence[Path], survey: Survey) -> str:
 
 def note_encoding(paths: Sequence[Path], encoding: str, survey: Survey, headings: Sequence[str] = ()) -> None:
     """Print the encoding of files that are used as a guess. No detector is sure of a few words."""
-    survey.encoding_used |= bool(encoding)
+    survey.heeded |= {"--encoding"} if encoding else set()
     if not encoding or survey.hints.encoding:
         return
     data, said = _not_unicode(paths), f"{survey.name(paths[0])} is not in UTF-8"
@@ -34,8 +34,7 @@ def note_encoding(paths: Sequence[Path], encoding: str, survey: Survey, headings
     shown = f"its headings are {', '.join(headings[:6])}"
     if shown.isascii():
         shown = f"{shown}, and " * bool(headings) + f"it says {_first_words(texts[encoding])}"
-    advice = "If that is garbled, give another with --encoding, such as gbk, big5, cp949 or cp1252."
-    survey.guess(f"{said}, so its encoding is taken as {encoding}: {shown}. {advice}")
+    survey.guess(f"{said}, so its encoding is taken as {encoding}: {shown}.", "encoding")
 
 
 def _not_unicode(paths: Sequence[Path]) -> bytes:

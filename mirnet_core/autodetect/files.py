@@ -53,7 +53,8 @@ def sort_files(survey: Survey) -> SortedFiles:
     others = _by_products(every, set(files))
     images = [path for path in every if path not in others]
     top = Path(commonpath([path.parent for path in images]))
-    named = _named_masks(images, top)
+    folders = {folder for folder in _batches(images) if any(map(words.MASK.within, folder.relative_to(top).parts))}
+    named = dict.fromkeys(path for path in images if path.parent in folders)
     mask_name, among = _masks_among_photos([path for path in images if path not in named])
     plain_images = [path for path in images if path not in named and path not in among]
     if not plain_images:  # then "mask" or "label" is the name of a class
@@ -86,10 +87,14 @@ def sort_files(survey: Survey) -> SortedFiles:
 
 def _by_products(images: list[Path], files: set[Path]) -> dict[Path, str]:
     """Previews of masks, and the folders that LabelMe makes from a photo that is here with its JSON."""
-    drawn_on = {path.stem for path in images if path.with_suffix(".json") in files} - {"img"}
+    drawn = [path for path in images if path.with_suffix(".json") in files and path.parent.name != "JPEGImages"]
+    drawn_on = {path.stem for path in drawn} - {"img"}
     found = {path: "a preview" for path in images if PREVIEW.search(path.name)}
-    for path in (path for path in images if path.stem in ("img", "label", "label_viz")):
-        if re.sub(r"[_.](json|export|dataset)$", "", path.parent.name) in drawn_on:
+    for path in images:
+        export = re.sub(r"[_.](json|export|dataset)$", "", path.parent.name)
+        is_exported = path.stem in ("img", "label", "label_viz") and export in drawn_on
+        is_converted = path.stem in drawn_on and path.parent.parent / "class_names.txt" in files  # by labelme2voc
+        if is_exported or (is_converted and path.parent.name.startswith(("JPEGImages", "Segmentation"))):
             found[path] = "made by LabelMe from a file that is read"
     return found if len(found) < len(images) else {}
 
@@ -109,11 +114,6 @@ def _are_twins(batch: list[Path], stems: set[str]) -> bool:
     """Whether most files bear one of `stems`, with or without a word such as _mask."""
     own = {_MASK_BEFORE.sub("", _MASK_AFTER.sub("", stem)) for stem in _stems(batch)}
     return 2 * len(set(map(plain, own)) & stems) > len(own)
-
-
-def _named_masks(images: list[Path], top: Path) -> dict[Path, None]:
-    folders = {folder for folder in _batches(images) if any(map(words.MASK.within, folder.relative_to(top).parts))}
-    return {path: None for path in images if path.parent in folders}
 
 
 def _masks_among_photos(images: list[Path]) -> tuple[str, set[Path]]:
@@ -144,19 +144,10 @@ def _unnamed_masks(batches: Batches) -> list[Path]:
     shared = {stem for stem, count in counts.items() if count > 1}
     twins = [batch for batch in batches.values() if _are_twins(batch, shared)]
     small = [batch for batch in twins if len(batch) <= _SAMPLE]  # such as a folder for each subject
-    if len(small) > _MOST_OPENED and not any(map(_must_be_masks, Random(0).sample(small, _MOST_OPENED))):
-        stems = _stems(path for batch in small for path in batch)
-        twins = [batch for batch in twins if len(batch) > _SAMPLE]
-    else:
-        stems = set()
-    is_masks = [_must_be_masks(batch) for batch in twins]
-    photos = stems | _stems(path for batch, masks in zip(twins, is_masks, strict=True) if not masks for path in batch)
-    return [
-        path
-        for batch, masks in zip(twins, is_masks, strict=True)
-        if masks and _are_twins(batch, photos)
-        for path in batch
-    ]
+    opens_all = len(small) <= _MOST_OPENED or any(map(_must_be_masks, Random(0).sample(small, _MOST_OPENED)))
+    masks = {batch[0].parent: batch for batch in twins if (opens_all or len(batch) > _SAMPLE) and _must_be_masks(batch)}
+    photos = _stems(path for batch in twins if batch[0].parent not in masks for path in batch)
+    return [path for batch in masks.values() if _are_twins(batch, photos) for path in batch]
 
 
 def _further_masks(images: list[Path], masks_among: set[Path]) -> list[Path]:
@@ -221,10 +212,8 @@ def _later_stages(images: list[Path], survey: Survey) -> list[Path]:
 
 
 def _note_stages(dropped: list[str], kept: list[str], survey: Survey) -> None:
-    survey.guess(
-        f"The pictures in {listed(name or '.' for name in dropped)} are versions of those in {listed(kept)}, and are "
-        f"not read. To read them instead, give --ignore {kept[0]}. If the folders are classes, give --read-as classes."
-    )
+    versions = f"The pictures in {listed(name or '.' for name in dropped)} are versions of those in {listed(kept)}"
+    survey.guess(f"{versions}, and are not read. To read them instead, give --ignore {kept[0]}.", "classes")
 
 
 def _namesakes(batch: list[Path], others: list[Path]) -> Sequence[tuple[Path, Path]]:
@@ -252,12 +241,8 @@ def _masks_of_other_things(masks: set[Path], top: Path) -> list[Path]:
     """Beside a folder called tongue, the folders with other masks of the same photos."""
     batches = {folder: batch for folder, batch in _batches(masks).items() if folder != top}
     tongues = {folder.parent: _stems(batch) for folder, batch in batches.items() if words.TONGUE.are(folder.name)}
-    return [
-        path
-        for folder, batch in batches.items()
-        if not words.TONGUE.are(folder.name) and _are_twins(batch, tongues.get(folder.parent, set()))
-        for path in batch
-    ]
+    others = {folder: batch for folder, batch in batches.items() if not words.TONGUE.are(folder.name)}
+    return [path for at, batch in others.items() if _are_twins(batch, tongues.get(at.parent, set())) for path in batch]
 
 
 def _annotation_files(files: list[Path], photos: list[Path], survey: Survey) -> tuple[dict[Path, Markup], list[Path]]:

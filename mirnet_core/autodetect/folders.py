@@ -13,7 +13,7 @@ from mirnet_core.autodetect.labels import Labelling
 from mirnet_core.autodetect.survey import SEVERAL, ColumnKeys, Survey, listed
 from mirnet_core.autodetect.tables import Cells
 from mirnet_core.autodetect.words import split_in
-from mirnet_core.datasets.cells import SPLITS, YES_NO, identifier, items, plain
+from mirnet_core.datasets.cells import SPLITS, YES_NO, identifier, plain
 from mirnet_core.datasets.export_rows import SHAPES
 from mirnet_core.datasets.listing import first_identical
 
@@ -21,6 +21,8 @@ Kind = Literal["split", "fold", "subject", "class", "folder"]
 
 _MANY = 30  # more folders than this, with few photos each, are people
 _FEW_PHOTOS = 5
+_CLASSES = "are classes, of which each photo has one."
+_SIGNS = "share identical photos, so each folder is a sign. A photo lacks the signs whose folders do not hold it."
 _LONG_NUMBER = r"(?<!\d)(0\d\d|\d{4})\d*$"
 
 
@@ -37,7 +39,7 @@ def read_folders(
 ) -> None:
     """Name each level of folders as a column. Folders are classes only where no table gives labels."""
     levels, facts = _folder_levels(list(photos.values())), keys.columns
-    asked = "class" in (plain(word) for text in survey.hints.labels for word in items(text)) and "class" not in columns
+    asked = survey.asks_for("class") and "class" not in columns
     has_labels = any(spec.column != SHAPES for spec in labelling.labels.values())
     if not asked and "classes" not in survey.hints.read_as:
         answers = {plain(cell) for spec in labelling.labels.values() for cell in columns.get(spec.column, ())}
@@ -59,12 +61,7 @@ def read_folders(
             combine = survey.has_several((same[photo], cell) for photo, cell in level.cells.items())
             labelling.add_column(name, counts, is_folder=True, combine=combine)
             keys.merge_identical |= combine
-            survey.guess(
-                f"The folders {listed(sorted(counts))} share identical photos, so each folder is a sign. A photo "
-                "counts once, and lacks the signs whose folders do not hold it."
-                if combine
-                else f"The folders {listed(sorted(counts))} are classes, of which each photo has one."
-            )
+            survey.guess(f"The folders {listed(sorted(counts))} {_SIGNS if combine else _CLASSES}")
         elif level.kind == "split":
             name = facts.setdefault("split", name)
             keys.splits |= {cell: split_in(cell) for cell in counts if plain(cell) not in SPLITS}
@@ -72,10 +69,7 @@ def read_folders(
             facts["fold"] = name
         elif level.kind == "subject" and ("subject" not in facts or _joins_more(counts, columns.get(facts["subject"]))):
             facts["subject"] = name
-            survey.guess(
-                f"Each of the folders {listed(sorted(counts))} is taken as one person's. If they are classes, give "
-                "--read-as classes. Otherwise, remove `subject` from the layout's `columns`."
-            )
+            survey.guess(f"Each of the folders {listed(sorted(counts))} is taken as one person's.", "classes")
         else:
             result.append(f"folder_{depth}")
             continue
@@ -121,11 +115,8 @@ def _join_folds(folds: _Level, splits: _Level, same: list[int], keys: ColumnKeys
     if len(set(same)) > 0.6 * len(same):
         return
     keys.merge_identical = True
-    sides = {
-        side: {same[photo] for photo, cell in splits.cells.items() if split_in(cell) == side}
-        for side in ("train", "test")
-    }
-    if sides["train"] & sides["test"]:  # the test folders take turns
+    sides = {(same[photo], split_in(cell)) for photo, cell in splits.cells.items()}
+    if any((photo, "train") in sides for photo, side in sides if side == "test"):  # the test folders take turns
         turned = {"test": "validation", "validation": "train"}
         keys.splits |= {cell: turned[split_in(cell)] for cell in splits.cells.values() if split_in(cell) in turned}
     count = len(set(folds.cells.values()))

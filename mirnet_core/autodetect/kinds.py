@@ -23,6 +23,7 @@ _PERSONAL_CELL = re.compile(r"\w@\w|^wxid_|(?<![\d.,])\d{5}|\d{3}[ )_-]+\d{3,4}[
 MARKS = " ?？*＊~()（）[]\"'“”‘’`"
 
 PERSONAL = "it could identify a person"
+NESTED = "nested data, or coordinates. Give each label a column"
 BY_NAME = "no label, by its name"
 
 
@@ -66,8 +67,8 @@ def _is_background(name: str, kind: ColumnKind, values: Cells) -> bool:
 
 
 def _kind_of_cells(name: str, counts: Cells, values: Cells) -> ColumnKind:
-    if any(map(_NESTED.match, values)):
-        return ColumnKind("no label", reason="nested data. Give each label a column")
+    if _is_nested(name, values):
+        return ColumnKind("no label", reason=NESTED)
     if _is_yes_no(values) or own_yes_no(name, counts):
         return ColumnKind("yes/no")
     if _is_personal(name, values) and not words.CLASS_COLUMN.within(name):
@@ -98,7 +99,7 @@ def _kind_of_cells(name: str, counts: Cells, values: Cells) -> ColumnKind:
 def is_covariate(name: str, counts: Cells, dates: bool = False) -> bool:
     """Whether a column that is no label holds measurements or categories, which could identify nobody, or `dates`."""
     values = known_values(counts)
-    if not values or words.PERSONAL.within(name) or any(map(_NESTED.match, values)):
+    if not values or words.PERSONAL.within(name) or _is_nested(name, values):
         return False
     if words.VISIT_COLUMN.are(name) and not _is_personal(name, values) and not _is_free_text(values):
         return True
@@ -117,6 +118,13 @@ def is_covariate(name: str, counts: Cells, dates: bool = False) -> bool:
     # A person's few photos share her name too, so a category needs a name that says what it is, or many photos.
     is_known = words.BACKGROUND.within(name) or words.BACKGROUND_ALONE.are(name) or words.HISTORY.within(name)
     return 2 * len(values) <= values.total() and (is_known or len(values) ** 2 <= 2 * values.total())
+
+
+def _is_nested(name: str, values: Cells) -> bool:
+    """Whether cells hold objects, or lists of several numbers each under a name that does not call them labels."""
+    are_numbers = all(re.fullmatch(r"\[[-\d.]+(,? +[-\d.]+|,[-\d.]+)+\]", value) for value in values)
+    is_named = words.LIST_COLUMN.within(name) or words.CLASS_COLUMN.within(name)
+    return any(map(_NESTED.match, values)) or (are_numbers and not is_named)
 
 
 def _is_free_text(values: Cells) -> bool:
@@ -186,9 +194,7 @@ def _separator(name: str, values: Cells) -> str | None:
     values = Cells(dict(values.most_common(_SAMPLE)))
     are_codes = all(re.fullmatch(r"\d{1,4}( \d{1,4})*", value) for value in values)
     named = words.LIST_COLUMN.within(name) or are_codes
-    if all(_NUMBER.fullmatch(plain(value)) for value in values) and not (
-        named or any(v.count(",") > 1 for v in values)
-    ):
+    if not named and all(_NUMBER.fullmatch(plain(value)) and value.count(",") < 2 for value in values):
         return None  # a decimal comma
     for separator in ("", "+", "/", "&", *" " * named):
         lists = [set(map(plain, items(value, separator))) for value in values]

@@ -6,18 +6,9 @@ from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
-from mirnet_core.autodetect import words
+from mirnet_core.autodetect import published, words
 from mirnet_core.autodetect.kinds import MARKS, ColumnKind, item_counts, known_values, label_kind, own_yes_no
-from mirnet_core.autodetect.published import (
-    Labels,
-    Published,
-    as_grades,
-    as_signs,
-    has_signs,
-    is_graded,
-    published_columns,
-    without_grades,
-)
+from mirnet_core.autodetect.published import Labels, Published, has_signs, is_graded
 from mirnet_core.autodetect.tables import Cells
 from mirnet_core.datasets.cells import YES_NO, bracketed, checkbox_in, plain
 from mirnet_core.datasets.label_cells import spellings
@@ -43,15 +34,15 @@ class Labelling:
     def schema(self) -> Schema:
         return Schema.parse(self._schema, "The drafted schema")
 
-    def add_published(self, published: Published, columns: dict[str, Cells]) -> None:
-        labels, own, existing = published.labels_in(columns), published.schema, self._existing
+    def add_published(self, dataset: Published, columns: dict[str, Cells]) -> None:
+        labels, own, existing = dataset.labels_in(columns), dataset.schema, self._existing
         if is_graded(own) and has_signs(existing):
-            labels = as_signs(labels)
+            labels = published.as_signs(labels)
         elif has_signs(own) and is_graded(existing) and not self._extend:
-            labels = as_grades(labels)
+            labels = published.as_grades(labels)
         elif self._extend:
             if has_signs(own) and is_graded(existing):
-                self._existing, self.grades_became_signs = without_grades(existing), True
+                self._existing, self.grades_became_signs = published.without_grades(existing), True
                 self._schema = self._existing.model_dump(mode="json")
             labels = self._join(own, labels)
         schema = self.schema()
@@ -104,15 +95,13 @@ class Labelling:
         if known and (all(known.values()) or (any(known.values()) and _is_generic(group))):
             for item, label in known.items():
                 if label or self._extend:
-                    self.labels.setdefault(
-                        label or self._new_label(names[item]), spec.model_copy(update={"item": item})
-                    )
+                    target = label or self._new_label(names[item])
+                    self.labels.setdefault(target, spec.model_copy(update={"item": item}))
                 else:
                     self.left_unknown.setdefault(spec.column, []).append(names[item])
         elif self._extend:
-            self._add_group(
-                group, spec.model_copy(update={"values": dict.fromkeys(blank, "no") | spec.values}), names, False
-            )
+            values = dict.fromkeys(blank, "no") | spec.values
+            self._add_group(group, spec.model_copy(update={"values": values}), names, exclusive=False)
         else:
             self.skipped[spec.column] = NOT_IN_SCHEMA
 
@@ -126,19 +115,23 @@ class Labelling:
 
     def _new_group(self, name: str, labels: tuple[str, ...], exclusive: bool) -> str:
         key, is_ordered = _new_key(name, self._schema["groups"]), set(map(plain, labels)) <= set(words.SEVERITIES)
-        traits = {"ordered": is_ordered and len(labels) > 2, "colour": words.COLOUR.within(name)}
-        self._schema["groups"][key] = {
-            "name": name if name != key else "",
+        traits = {
             "exclusive": exclusive,
-            **traits,
-            "labels": {},
+            "ordered": is_ordered and len(labels) > 2,
+            "colour": words.COLOUR.within(name),
         }
+        self._schema["groups"][key] = traits | {"name": name if name != key else "", "labels": {}}
         return key
 
     def _add_group(self, name: str, spec: LabelColumn, names: dict[str, str], exclusive: bool) -> None:
         key = self._new_group(name, tuple(names), exclusive)
-        labels = {cell: self._add_label(key, label) for cell, label in names.items()}
-        renamed = {cell: label for cell, label in labels.items() if cell != names[cell]}
+        labels, renamed = dict[str, str](), {}
+        for cell, label in names.items():
+            word = plain(label) if exclusive else re.sub(r"(?<=\w{3})s$", "", plain(label))  # crack and Cracks are one
+            is_twin = word in labels
+            labels[word] = labels.get(word) or self._add_label(key, label)
+            if is_twin or cell != label:
+                renamed[cell] = labels[word]
         self.labels[key] = spec.model_copy(update={"values": renamed | spec.values})
 
     def _join(self, own: Schema, labels: Labels) -> Labels:
@@ -147,17 +140,13 @@ class Labelling:
         self._schema["name"] = "" if groups and self._existing.name != own.name else own.name
         for key, group in own.groups.items():
             new = group.model_dump(mode="json")
-            clashes = (
-                key in groups
-                and (groups[key]["exclusive"] or group.exclusive)
-                and groups[key]["labels"].keys() != new["labels"].keys()
-            )
+            old = groups.get(key, new)
+            clashes = (old["exclusive"] or group.exclusive) and old["labels"].keys() != new["labels"].keys()
             ids[key] = _new_key(key, groups) if clashes else key
             for label, body in new["labels"].items():
                 target = f"{key}.{label}"
-                known = (
-                    target in labels and target not in self._existing.ids and self.existing_label(labels[target].column)
-                )
+                is_new = target in labels and target not in self._existing.ids
+                known = is_new and self.existing_label(labels[target].column)
                 ids[target] = known or f"{ids[key]}.{label}"
                 if not known:
                     groups.setdefault(ids[key], new | {"labels": {}})["labels"].setdefault(label, body)
@@ -183,6 +172,9 @@ class Labelling:
         """Whether a yes/no column of this name would feed a label."""
         return self._extend or bool(self.existing_label(name))
 
+    def knows(self, name: str) -> bool:
+        return self.has_group(name) or bool(self.existing_label(name))
+
     def has_group(self, name: str) -> bool:
         groups = self._existing.groups.items()
         return any(plain(name) in map(plain, filter(None, (key, group.name, group.zh))) for key, group in groups)
@@ -199,7 +191,9 @@ class Labelling:
                 target = f"{key}.{label}"
                 if _key(name) in (_key(target), key + label) or plain(target) == f"{_key(heading)}.{_key(bare)}":
                     exact.add(target)
-                elif own & set(map(plain, filter(None, (label, body.name, body.zh, *published_columns(target))))):
+                elif own & set(
+                    map(plain, filter(None, (label, body.name, body.zh, *published.published_columns(target))))
+                ):
                     loose.add(target)
         found = exact or loose
         return found.pop() if len(found) == 1 else None

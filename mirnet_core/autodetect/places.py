@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from fnmatch import fnmatch
 from itertools import product
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from mirnet_core.autodetect import words
 from mirnet_core.autodetect.files import PREVIEW, SortedFiles
@@ -35,13 +36,38 @@ class Places:
         self._named = {part for path in found.photos for part in PurePosixPath(names[path]).parts[:-1]}
 
     def of(self, files: Iterable[Path]) -> list[str]:
-        places = (
-            self.photos
-            if each in self._photo_folders
-            else _mask_place(each.relative_to(self._folder).parts, self._named)
-            for each in dict.fromkeys(path.parent for path in files)
-        )
-        return list(dict.fromkeys(places))
+        """The folders of files that are named after their photos, and then the exports that hold many photos."""
+        files, own = dict.fromkeys(files), {*self._found.photos, *self._found.masks, *self._found.annotation_files}
+        folders = dict.fromkeys(path.parent for path in files if path in own)
+        exports = [path.relative_to(self._folder).as_posix() for path in files if path not in own]
+        return [*dict.fromkeys(map(self._place, folders)), *exports]
+
+    def _place(self, folder: Path) -> str:
+        """The masks' folder, with a * for each level that also tells the photos apart."""
+        if folder in self._photo_folders:
+            return self.photos
+        parts, named = folder.relative_to(self._folder).parts, self._named
+        last = max((at for at, part in enumerate(parts) if words.MASK.within(part)), default=len(parts))
+        levels = [_starred_split(part) if words.split_word(part) in named else part for part in parts[: last + 1]]
+        return _joined(["*" if part in named else level for part, level in zip(parts, levels, strict=False)])
+
+    def mask_keys(self, outlines: list[Path]) -> dict[str, Any]:
+        """Where the masks lie, images first, and the `photo_name` and `mask_name` under which most find a photo."""
+        found = self._found
+        if not found.masks and not outlines:
+            return {}
+        photos = [path.stem for path in found.photos]
+        masks = [Name.parse(path.stem).stem for path in [*found.masks, *filter(found.records.__contains__, outlines)]]
+        known = set(map(plain, photos))
+
+        def paired(names: tuple[str, str]) -> int:
+            shared = ((starred(names[1], stem), stem) for stem in masks)
+            return sum(plain(stem if core is None else names[0].replace("*", core)) in known for core, stem in shared)
+
+        choices = list(product(_affixes(photos), _affixes(masks) if found.mask_name == "*" else [found.mask_name]))
+        best = max(choices, key=paired)
+        photo_name, mask_name = best if paired(best) > 1.2 * paired(choices[0]) else choices[0]
+        return {"masks": self.of(found.masks + outlines), "photo_name": photo_name, "mask_name": mask_name}
 
     def ignored(self) -> list[str]:
         """The other pictures, or the highest folders that hold nothing else. A * spares git the names of patients."""
@@ -116,10 +142,8 @@ def copy_marks(names: list[str], survey: Survey) -> list[str]:
         if 2 * len(bases.keys() & known) > len(bases) or (in_sets and mark == choices[0]):
             marks.append(mark)
     if marks:
-        survey.guess(
-            f"By their names, these {len(names):,} photos have {len(set(original_names(names, marks))):,} originals. "
-            "A photo and its copies count as one subject. If that is wrong, remove `copy_marks` from the layout."
-        )
+        counts = f"these {len(names):,} photos have {len(set(original_names(names, marks))):,} originals"
+        survey.guess(f"By their names, {counts}. A photo and its copies count as one subject.", "copies")
     return marks
 
 
@@ -136,17 +160,6 @@ def _photo_place(folders: list[Parts]) -> str:
     return _joined(levels)
 
 
-def _mask_place(parts: Parts, named: set[str]) -> str:
-    """The masks' folder, with a * for each level that also tells the photos apart."""
-    last = max((at for at, part in enumerate(parts) if words.MASK.within(part)), default=len(parts))
-    return _joined(
-        [
-            "*" if part in named else _starred_split(part) if words.split_word(part) in named else part
-            for part in parts[: last + 1]
-        ]
-    )
-
-
 def _starred_split(name: str) -> str:
     word = words.split_word(name)
     return name.replace(word, "*", 1) if word else name
@@ -156,24 +169,6 @@ def _joined(levels: list[str]) -> str:
     while levels[-1:] == ["*"]:
         levels.pop()
     return "/".join(levels) or "."
-
-
-def name_patterns(found: SortedFiles, outlines: list[Path]) -> tuple[str, str]:
-    """The `photo_name` and `mask_name` under which most masks find a photo."""
-    photos, masks = (
-        [path.stem for path in found.photos],
-        [Name.parse(path.stem).stem for path in found.masks + outlines],
-    )
-    known = set(map(plain, photos))
-
-    def paired(patterns: tuple[str, str]) -> int:
-        shared = ((starred(patterns[1], stem), stem) for stem in masks)
-        return sum(plain(stem if core is None else patterns[0].replace("*", core)) in known for core, stem in shared)
-
-    mask_names = _affixes(masks) if found.mask_name == "*" else [found.mask_name]
-    choices = list(product(_affixes(photos), mask_names))
-    best = max(choices, key=paired)
-    return best if paired(best) > 1.2 * paired(choices[0]) else choices[0]
 
 
 def _affixes(stems: list[str]) -> list[str]:

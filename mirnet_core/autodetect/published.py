@@ -46,6 +46,11 @@ class Published:
         present = set(map(plain, columns))
         return {target: spec for target, spec in self.layout.labels.items() if plain(spec.column) in present}
 
+    def is_rival(self, columns: Collection[str]) -> bool:
+        """Whether a table labels the same photos again, as TonguExpert's manual one does beside its full one."""
+        others = (each for each in all_published() if each.schema == self.schema)
+        return not self.labels_in(columns) and any(each.labels_in(columns) for each in others)
+
 
 def identify(columns: Collection[str]) -> Published | None:
     """The dataset of whose label columns most are here."""

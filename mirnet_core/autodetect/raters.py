@@ -3,7 +3,6 @@
 import re
 from collections import Counter, defaultdict
 from itertools import combinations
-from pathlib import PurePosixPath
 
 from mirnet_core.autodetect import words
 from mirnet_core.autodetect.kinds import label_kind
@@ -65,10 +64,8 @@ def _by_columns(found: Found, survey: Survey) -> list[Found]:
     overruled = f" Where {listed(final.values())} has an answer, that wins." if final else ""
     survey.guess(f"{found.title} has columns for each of the raters {listed(own)}. {MAJORITY}{overruled}")
     parts = own | ({"": final} if final else {})
-    return [
-        found.without([name for columns in parts.values() for name in columns.values()]),
-        *(found.part(columns).with_keys(rater=rater, columns=columns) for rater, columns in parts.items()),
-    ]
+    shared = found.without([name for columns in parts.values() for name in columns.values()])
+    return [shared, *(found.renamed(columns).with_keys(rater=rater) for rater, columns in parts.items())]
 
 
 def _without(rater: str, column: str) -> str:
@@ -95,15 +92,13 @@ def _unnamed_raters(tables: list[Found], answers: dict[int, Answers], survey: Su
             "rater:",
             Hints(read_as=("raters",)),
         )
-    short = {at: tables[at].file.sheet or PurePosixPath(tables[at].file.file).stem for at in titles}
+    short = {at: next(filter(None, tables[at].names)) for at in titles}
     return short if len(set(short.values())) == len(short) else titles
 
 
 def _rater_in_name(found: Found) -> str:
     """The sheet, file or folder that is named for a rater, without a word such as train."""
-    path = PurePosixPath(found.file.file)
-    names = [found.file.sheet, path.stem, *path.parts[-2::-1]]
-    for name, below in zip(names, ["", found.file.sheet, *names[1:]], strict=False):
+    for name, below in zip(found.names, ["", *found.names], strict=False):
         if words.RATER.within(name):
             name = below if below and words.RATER.are(name) else name  # as in raters/li.csv
             return name.replace(words.split_word(name), "").strip(" _-")

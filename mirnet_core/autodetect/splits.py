@@ -2,11 +2,10 @@
 
 import re
 from collections import Counter
-from pathlib import PurePosixPath
 
 from mirnet_core.autodetect import words
 from mirnet_core.autodetect.survey import Doubt, Hints, Survey, listed
-from mirnet_core.autodetect.tables import Cells, Found, fact_in
+from mirnet_core.autodetect.tables import Cells, Found, cells_in, fact_in
 from mirnet_core.datasets.cells import YES_NO, plain
 
 _OVERLAP = 1.1  # folds may share a few photos, which the audit reports
@@ -16,7 +15,7 @@ def with_splits(tables: list[Found], survey: Survey) -> list[Found]:
     splits, folds = [_split(found) for found in tables], [_fold(found) for found in tables]
     photos = [frozenset(found.reached) for found in tables]
     for at, found in enumerate(tables):
-        if splits[at] and len(set(splits) - {""}) == 1 and not any(map(words.is_split, _names(found))):
+        if splits[at] and len(set(splits) - {""}) == 1 and not any(map(words.is_split, found.names)):
             is_all = photos[at] == frozenset().union(*photos)  # as "blood test.csv" may be
             meaning = "no split, since it lists every photo" if is_all else f"your {splits[at]} split, by its name"
             survey.guess(f"{found.title} is taken as {meaning}. The layout says so in the table's `split`.")
@@ -35,9 +34,8 @@ def with_splits(tables: list[Found], survey: Survey) -> list[Found]:
         titles = listed(tables[at].title for at in of[side])
         if sum(map(len, parts)) > _OVERLAP * len(held_out):
             numbers = [re.findall(r"\d+", found.title) for found in tables]
-            others = [
-                each.file.file for at, each in enumerate(tables) if splits[at] and numbers[at] != numbers[of[side][0]]
-            ]
+            kept = numbers[of[side][0]]
+            others = [each.file.file for at, each in enumerate(tables) if splits[at] and numbers[at] != kept]
             raise Doubt(
                 f"{titles}: these share photos, so they are several splits and not the folds of one. Keep one split, "
                 "and leave out the others' files with --ignore FILE.",
@@ -49,17 +47,15 @@ def with_splits(tables: list[Found], survey: Survey) -> list[Found]:
         inner = of["validation"] if side == "test" else []
         for at in inner:
             splits[at], folds[at] = "train", None
+        trained_too = f" The photos of {listed(tables[at].title for at in inner)} train." if inner else ""
         survey.guess(
-            f"{titles} are {len(parts)} folds of cross-validation. Set split.folds to {len(parts)} to use them."
-            + f" The photos of {listed(tables[at].title for at in inner)} train." * bool(inner)
+            f"{titles} are {len(parts)} folds of cross-validation. Set split.folds to {len(parts)}.{trained_too}"
         )
         break
 
-    held = [
-        at for at, split in enumerate(splits) if split in ("validation", "test") and folds[at] is None and photos[at]
-    ]
+    held = [at for at, split in enumerate(splits) if split in ("validation", "test") and folds[at] is None]
     for at in of["train"]:
-        if inside := [tables[other].title for other in held if photos[other] < photos[at]]:
+        if inside := [tables[other].title for other in held if photos[other] and photos[other] < photos[at]]:
             splits[at] = "rest"
             survey.guess(f"{tables[at].title} contains all of {listed(inside)}, so only its other photos train.")
     return [
@@ -81,39 +77,23 @@ def fold_columns(columns: dict[str, Cells], tables: list[Found], survey: Survey)
     ]
     if len(turns) < 2:
         return {}, []
-    cells = {
-        (name, photo, plain(cell))
-        for name in turns
-        for found in tables
-        if name in found.table.header
-        for photo, cell in found.cells(name)
-        if cell
-    }
+    cells = {(name, photo, plain(cell)) for name in turns for photo, cell in cells_in(tables, name)}
     marks = {mark for *_, mark in cells if words.split_in(mark) != "train"}
     for mark in sorted(marks, key=lambda mark: (words.split_in(mark) != "test", -YES_NO.get(mark, 0), mark)):
         held = [(name, photo) for name, photo, cell in cells if cell == mark]
         if {name for name, _ in held} == set(turns) and max(Counter(photo for _, photo in held).values()) == 1:
             survey.guess(
-                f'The columns {listed(turns)} are folds of cross-validation, where "{mark}" marks each fold\'s photos. '
-                f"Set split.folds to {len(turns)} to use them."
+                f'In {listed(turns)}, "{mark}" marks the photos of each fold. Set split.folds to {len(turns)}.'
             )
             return dict.fromkeys(turns, mark), []
-    survey.guess(
-        f"The columns {listed(turns)} hold out some of the same photos, so they are no folds and are not read. "
-        "To use one, name it as `columns.split` in the layout."
-    )
+    survey.guess(f"{listed(turns)} hold out some of the same photos, so they are no folds and are not read.", "split")
     return {}, turns
 
 
-def _names(found: Found) -> list[str]:
-    path = PurePosixPath(found.file.file)
-    return [found.file.sheet, path.stem, *path.parts[-2::-1]]
-
-
 def _split(found: Found) -> str:
-    splits = ("train" if words.TRAIN_AND_VALIDATION.within(name) else words.split_in(name) for name in _names(found))
+    splits = ("train" if words.TRAIN_AND_VALIDATION.within(name) else words.split_in(name) for name in found.names)
     return next(filter(None, splits), "")
 
 
 def _fold(found: Found) -> int | None:
-    return next((fold for fold in map(words.fold_in, _names(found)) if fold is not None), None)
+    return next((fold for fold in map(words.fold_in, found.names) if fold is not None), None)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 from mirnet_core.autodetect import words
 from mirnet_core.autodetect.kinds import label_kind
-from mirnet_core.autodetect.survey import Survey, listed
+from mirnet_core.autodetect.survey import Survey, listed, quoted
 from mirnet_core.autodetect.tables import Cells, Found, fact_of
 from mirnet_core.datasets.cells import YES_NO, checkbox_in, identifier, plain, subject_key
 from mirnet_core.datasets.listing import MAX_PHOTOS
@@ -21,7 +21,6 @@ _WEAK_MARKS = {"case", "cases", "s", "id"}  # which may also number a visit, a s
 # As in 张三_2, 20240301_张三 and ann_lee_20240301_front.
 _PERSON_NAME = r"^[\d _.-]*+(\D{2,}?)(?:[\d _.()-]*$|[ _.(-]*\d+[ _.(-])"
 _VIEW_LAST = r"^(.+)[ _-][^\W\d_]+\d?$"  # as in 张三_舌下 and ann_lee_side
-_UNDO = "If that is wrong, remove `subject_in_name` from the layout."
 _DATE = r"\D*((19|20)\d\d[01]\d[0-3]\d|\d{10,})"
 
 
@@ -38,14 +37,11 @@ def subject_column(columns: Mapping[str, Cells], tables: list[Found], survey: Su
     if not joined.get(chosen):
         for name in columns:
             if name not in ids and _looks_like_ids(name, columns[name], _ids(name, tables)):
-                survey.guess(
-                    f'Photos share the values of "{name}", so it is taken to name the person. If it does not, '
-                    "remove `subject` from the layout's `columns`."
-                )
+                survey.guess(f'Photos share the values of "{name}", so it is taken to name the person.', "subject")
                 return name
     if len(ids) > 1:
-        others = listed(f'"{name}"' for name in ids if name != chosen)
-        survey.guess(f'"{chosen}" is taken to name the person, and not {others}. The layout has it as columns.subject.')
+        others = quoted(name for name in ids if name != chosen)
+        survey.guess(f'"{chosen}" is taken to name the person, and not {others}.', "subject")
     # The photos of one row are one person's, who is then known by the first one's name.
     return chosen or next((found.photo_columns[0] for found in tables if found.photo_columns), "")
 
@@ -81,9 +77,8 @@ def subject_in_name(names: list[str], copy_marks: list[str], known: Cells | None
         return ""
     commonest = best.sizes.most_common(1)[0][0]
     example = [stem for stem, subject in zip(photos, best.ids, strict=True) if subject_key(subject) == commonest]
-    survey.guess(
-        f"By their names, the photos are of {len(best.sizes):,} people: {' and '.join(example[:2])} are of one. {_UNDO}"
-    )
+    pair = " and ".join(example[:2])
+    survey.guess(f"By their names, the photos are of {len(best.sizes):,} people: {pair} are of one.", "names")
     return best.pattern
 
 
@@ -94,7 +89,7 @@ def first_visits(names: list[str], copy_marks: list[str], survey: Survey) -> str
         rests = [re.sub(each.pattern, "", stem, count=1) for stem in stems]
         are_visits = all(re.search(r"\d", rest) or words.VISIT.within(rest) for rest in rests)
         if are_visits and len(each.sizes) == len(set(stems)):
-            survey.guess(f"{stems[0]} is taken as a photo of the person {each.ids[0]}, who may come again. {_UNDO}")
+            survey.guess(f"{stems[0]} is taken as a photo of the person {each.ids[0]}, who may come again.", "names")
             return each.pattern
     return ""
 
@@ -165,11 +160,8 @@ def _id_columns(columns: Mapping[str, Cells], tables: list[Found]) -> list[str]:
     """The columns whose names or places say that they hold ids, the likeliest first."""
     named = [name for name in columns if fact_of(name, columns, tables) == "subject"]
     # REDCap's first column is the record's id, whatever it is called.
-    redcap = [
-        found.table.header[0]
-        for found in tables
-        if any(words.REDCAP.are(name) or checkbox_in(name) for name in found.table.header)
-    ]
+    headers = (found.table.header for found in tables)
+    redcap = [header[0] for header in headers if any(words.REDCAP.are(name) or checkbox_in(name) for name in header)]
     # A bare id that never repeats may only number the rows.
     bare = [name for name in columns if words.ID_COLUMN.are(name) and _are_shared(_ids(name, tables))]
     return [
@@ -184,9 +176,8 @@ def _ids(column: str, tables: list[Found]) -> Cells:
     """How many photos have each id of a column."""
     pairs = set()
     for found in tables:
-        if column in found.table.header:
-            for photos, (_, cell) in zip(found.photos, found.cells(column), strict=True):
-                pairs |= {(subject_key(cell), photo) for photo in photos if identifier(cell)}
+        for photos, (_, cell) in zip(found.photos, found.cells(column), strict=False):
+            pairs |= {(subject_key(cell), photo) for photo in photos if identifier(cell)}
     return Counter(key for key, _ in pairs)
 
 

@@ -5,12 +5,15 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from mirnet_core.autodetect.words import ADVICE
 from mirnet_core.datasets.accounting import Reasons
 from mirnet_core.datasets.catalogue import Problem
+from mirnet_core.datasets.cells import items, plain
 from mirnet_core.datasets.listing import relative
 from mirnet_core.errors import MirnetError
 
 GUESS = "assumption"  # the kind of problem that reports one
+UNKNOWN_FORM = "unknown_form"  # and one that is an error if nothing else gives labels or shapes
 SEVERAL = 0.05  # where fewer photos have two labels, those are slips
 YES_CODES = {"1-is-yes": "1", "2-is-yes": "2"}  # by --read-as, where the other of 1 and 2 is no
 _SHOWN = 12
@@ -58,12 +61,14 @@ class Survey:
     files: list[Path] = field(default_factory=list)  # but for those that the user leaves out
     problems: list[Problem] = field(default_factory=list)
     reasons: Reasons = field(default_factory=Reasons)
-    tongue_found: bool = False  # among the classes, by the name that --tongue gave
-    encoding_used: bool = False
-    unknown_forms: list[Problem] = field(default_factory=list)  # errors, if nothing else gives labels or shapes
+    heeded: set[str] = field(default_factory=set)  # the flags that have had an effect, such as "--tongue"
 
     def name(self, path: Path) -> str:
         return relative(path, self.folder)
+
+    def asks_for(self, column: str) -> bool:
+        """Whether --labels names this column."""
+        return plain(column) in (plain(word) for text in self.hints.labels for word in items(text))
 
     def has_several(self, rows: Iterable[tuple[Hashable, str]]) -> bool:
         """Whether so many photos have two values that it is no slip. A row is a photo and a value."""
@@ -71,23 +76,23 @@ class Survey:
         several = sum(count > 1 for count in values.values())
         return several >= (1 if "signs" in self.hints.read_as else max(2, SEVERAL * len(values)))
 
-    def guess(self, message: str) -> None:
-        self.problems.append(Problem(GUESS, message))
+    def guess(self, message: str, about: str = "") -> None:
+        """`about` chooses the advice that follows, from words.toml."""
+        self.problems.append(Problem(GUESS, f"{message} {ADVICE[about]}" if about else message))
 
     def leave(self, paths: Iterable[Path], reason: str) -> None:
         self.reasons.files |= dict.fromkeys(paths, reason)
 
-    def refuse(self, paths: Sequence[Path], form: str, advice: str) -> None:
-        """Leave out annotations in a form that no reader claims."""
-        self.warn_of(paths, f"it is {form}. {advice}")
-        self.unknown_forms.append(self.problems.pop())
-
-    def warn_of(self, paths: Sequence[Path], reason: str) -> None:
+    def warn_of(self, paths: Sequence[Path], reason: str, kind: str = "unread_file") -> None:
         """Leave out files that may well hold photos, masks or labels."""
         self.leave(paths, reason)
         more = f" and {len(paths) - 1:,} more {paths[0].suffix} files" if len(paths) > 1 else ""
         message = f"{self.name(paths[0])}{more}: not read. {reason[0].upper()}{reason[1:].removesuffix('.')}."
-        self.problems.append(Problem("unread_file", message))
+        self.problems.append(Problem(kind, message))
+
+
+def quoted(names: Iterable[str]) -> str:
+    return listed(f'"{name}"' for name in names)
 
 
 def listed(items: Iterable[str]) -> str:

@@ -10,10 +10,10 @@ from typing import Any, Literal, Self
 
 from mirnet_core.autodetect import words
 from mirnet_core.autodetect.encodings import encoding_of, note_encoding
-from mirnet_core.autodetect.survey import Survey
+from mirnet_core.autodetect.survey import UNKNOWN_FORM, Survey
 from mirnet_core.datasets.catalogue import Problem
 from mirnet_core.datasets.cells import SPLITS, YES_NO, checkbox_in, identifier, plain, sex
-from mirnet_core.datasets.export_rows import PHOTO
+from mirnet_core.datasets.export_rows import PHOTO, SHAPES
 from mirnet_core.datasets.exports import EXPORTS, identify_export
 from mirnet_core.datasets.layout import TableFile
 from mirnet_core.datasets.names import Name, PhotoFinder
@@ -33,6 +33,7 @@ from mirnet_core.errors import MirnetError
 _SAMPLE = 300  # rows that choose the photo column
 _MATCHES: tuple[Literal["name", "folder", "prefix"], ...] = ("name", "folder", "prefix")
 _DEEPLY_NESTED = re.compile(r'\[[\[{]|\{.*?": (?:\{|\[[\[{])')
+_EXPORT = "Export shapes as COCO, and labels as CSV."
 _MAY_BE_ANYTHING = (".txt", ".json", ".jsonl", ".lst", ".list")
 SUFFIXES = TABLE_SUFFIXES | {suffix for each in EXPORTS.values() if not each.per_photo for suffix in each.suffixes}
 
@@ -48,17 +49,30 @@ class Found:
     photos: list[list[int]]  # for each of those rows
     lower: dict[str, str] = field(default_factory=dict)  # in a header of two rows, each name without its heading
     photo_columns: tuple[str, ...] = ()  # if a row names several photos. The table is found once for each
+    task_data: frozenset[str] = frozenset()  # the columns that came with an export's tasks, and are no answers
 
     @property
     def title(self) -> str:
         return " ".join(filter(None, [self.file.file, self.file.sheet]))
 
     @property
+    def names(self) -> list[str]:
+        """Its sheet, its file and its folders, the nearest first."""
+        path = PurePosixPath(self.file.file)
+        return [self.file.sheet, path.stem, *path.parts[-2::-1]]
+
+    @property
+    def has_shapes(self) -> bool:
+        return bool(self.file.export) and SHAPES in self.table.header
+
+    @property
     def reached(self) -> set[int]:
         return {photo for photos in self.photos for photo in photos}
 
     def cells(self, column: str) -> list[tuple[int, str]]:
-        """Each cell of a column, with the first photo that its row names."""
+        """Each cell of a column, with the first photo that its row names. Empty if there is no such column."""
+        if column not in self.table.header:
+            return []
         at = self.table.header.index(column)
         return [(photos[0], row[at]) for photos, (_, row) in zip(self.photos, self.table.rows, strict=True)]
 
@@ -67,6 +81,10 @@ class Found:
         positions = [self.table.header.index(name) for name in columns.values()]
         rows = [(number, [row[at] for at in positions]) for number, row in self.table.rows]
         return replace(self, table=Table(self.table.origin, list(columns), rows))
+
+    def renamed(self, columns: dict[str, str]) -> Self:
+        """As `part`, and the layout says so too."""
+        return self.part(columns).with_keys(columns=columns)
 
     def without(self, columns: Collection[str]) -> Self:
         return self.part({name: name for name in self.table.header if name not in columns})
@@ -93,7 +111,7 @@ def find_tables(files: list[Path], finder: PhotoFinder, survey: Survey) -> list[
                 failures.append(str(error))
             continue
         if any(map(_is_unknown_export, found)):
-            survey.refuse([path], "a nested JSON of no known tool", "Export shapes as COCO, and labels as CSV.")
+            survey.warn_of([path], f"it is a nested JSON of no known tool. {_EXPORT}", UNKNOWN_FORM)
         elif found and (is_table or not all(_fits_by_chance(each, finder) for each in found)):
             note_encoding([path], encoding, survey, found[0].table.header)
             tables += found
@@ -103,10 +121,7 @@ def find_tables(files: list[Path], finder: PhotoFinder, survey: Survey) -> list[
             survey.leave([path], "a text that is no table of the photos")
     survey.problems += [Problem("table", message, fatal=not tables) for message in failures]
     for each in tables:
-        if each.file.match == "name":
-            _note_changed_names(each, finder, survey)
-        if each.file.row_names:
-            survey.guess(f"{each.title}: the header is one cell short, so the first column is taken to have no name.")
+        _note_reading(each, finder, survey)
     return tables
 
 
@@ -118,6 +133,7 @@ def tables_in(folder: Path, file: TableFile, finder: PhotoFinder, ignore: Collec
         readings = (file.model_copy(update={"match": match, "row_names": row_names}) for match in _MATCHES)
         choices = (_best_table(sheet, reading, finder) for reading in readings)
         for found in next(filter(None, choices), []):
+            found = replace(found, task_data=frozenset(sheet.records[0].task_data if sheet.records else ()))
             yield (found.without(sheet.spare) if sheet.spare else found).with_keys(sheet=sheet.name * (len(sheets) > 1))
 
 
@@ -125,7 +141,7 @@ def name_lone_columns(tables: list[Found]) -> list[Found]:
     """Lists without a header are named for what they give, as list_eval_partition.txt and crack_train.txt are."""
     topics, sides = {}, []
     for at, found in enumerate(tables):
-        stem = PurePosixPath(found.file.file).stem
+        stem = found.names[1]
         if sorted(found.table.header) != ["class", PHOTO] or not (found.file.header or found.file.export):
             continue
         if words.SPLIT_LIST.within(stem) and not words.split_in(stem) and words.fold_in(stem) is None:
@@ -144,6 +160,11 @@ def _renamed(found: Found, name: str) -> Found:
     return found.part({PHOTO: PHOTO, name: "class"}).with_keys(columns={name: "class"})
 
 
+def cells_in(tables: list[Found], column: str) -> list[tuple[int, str]]:
+    """A column's filled cells from all tables, each with its photo."""
+    return [(photo, cell) for found in tables for photo, cell in found.cells(column) if cell]
+
+
 def fact_of(column: str, columns: Mapping[str, Cells], tables: list[Found]) -> str:
     """What a column holds, by its whole name or, in a header of two rows, by the name below its heading."""
     names = [column, *(found.lower[column] for found in tables if column in found.lower)]
@@ -156,7 +177,8 @@ def fact_in(name: str, counts: Cells) -> str:
     if not values or words.BOOKKEEPING.are(name):
         return ""
     are_answers, are_digits = values <= YES_NO.keys(), "".join(values).isdigit()
-    if 2 * sum(map(words.is_split, values)) > len(values) or (_is_flag(name) and are_answers):
+    trains = len(values) <= 4 and words.TRAINING.are(counts.most_common(1)[0][0])
+    if trains or 2 * sum(map(words.is_split, values)) > len(values) or (_is_flag(name) and are_answers):
         return "split"
     if words.SEX_COLUMN.are(name) or set(map(sex, values)) == {"female", "male"}:
         return "sex"
@@ -165,7 +187,7 @@ def fact_in(name: str, counts: Cells) -> str:
     if words.FOLD_COLUMN.are(name):
         return "fold"
     if words.SPLIT_COLUMN.are(name) or (plain(name) == "set" and _coded_splits(counts)):
-        return "fold" if are_digits and not _coded_splits(counts) else "split"
+        return "fold" if are_digits and len(values) != 2 and not _coded_splits(counts) else "split"
     if words.AGE_COLUMN.are(name):
         return "age"
     # PT is also the prothrombin time, and physiotherapy.
@@ -188,11 +210,8 @@ def split_words(name: str, counts: Cells) -> dict[str, str]:
 def _coded_splits(counts: Cells) -> dict[str, str]:
     """Two or three numbers of which one is much the commonest are a split, as CelebA's are. Folds are of one size."""
     codes = [cell for cell, _ in counts.most_common() if identifier(cell)]
-    if (
-        len(codes) not in (2, 3)
-        or not "".join(map(plain, codes)).isdigit()
-        or counts[codes[0]] < 1.5 * counts[codes[1]]
-    ):
+    are_codes = len(codes) in (2, 3) and "".join(map(plain, codes)).isdigit()
+    if not are_codes or counts[codes[0]] < 1.5 * counts[codes[1]]:
         return {}
     return {codes[0]: "train"} | dict(zip(sorted(codes[1:], reverse=True), ("test", "validation"), strict=False))
 
@@ -248,11 +267,18 @@ def _fits_by_chance(found: Found, finder: PhotoFinder) -> bool:
     return not found.photos or (numbered and is_bare and 2 * len(found.reached) <= len(finder.names))
 
 
-def _note_changed_names(found: Found, finder: PhotoFinder, survey: Survey) -> None:
-    for photo, cell in found.cells(found.file.photo):
+def _note_reading(found: Found, finder: PhotoFinder, survey: Survey) -> None:
+    title, header = found.title, found.table.header
+    for photo, cell in found.cells(found.file.photo) if found.file.match == "name" else ():
         if plain(Name.parse(cell).stem) != plain(Name.parse(finder.names[photo]).stem):
-            survey.guess(f'{found.title}: a tool changed the names, so "{cell}" is taken as {finder.names[photo]}.')
-            return
+            survey.guess(f'{title}: a tool changed the names, so "{cell}" is taken as {finder.names[photo]}.')
+            break
+    if found.file.row_names:
+        survey.guess(f"{title}: the header is one cell short, so the first column is taken to have no name.")
+    edges = [name for name in header if words.COORDINATE.are(name) and len(name) > 1]
+    if not found.has_shapes and (len(edges) > 1 or "bbox" in map(plain, edges)):
+        advice = "Save it as a CSV file whose first line is filename,xmin,ymin,xmax,ymax,class."
+        survey.problems.append(Problem(UNKNOWN_FORM, f"{title}: its boxes are not read. {advice}"))
 
 
 def _best_table(sheet: Sheet, file: TableFile, finder: PhotoFinder) -> list[Found]:
@@ -311,9 +337,7 @@ def _header(sheet: Sheet, column: int, is_data: list[bool]) -> tuple[int | None,
 
     def score(at: int) -> tuple[int, int]:
         cells = above[at]
-        is_name = column < len(cells) and (
-            words.FILE_COLUMN.within(cells[column]) or words.ID_COLUMN.within(cells[column])
-        )
+        is_name = words.FILE_COLUMN.within(cells[column]) or words.ID_COLUMN.within(cells[column])
         names = {cell for cell in cells if cell and plain(cell) not in YES_NO and not cell[0].isdigit()}
         return len(names) + is_name, is_name
 
@@ -364,4 +388,4 @@ def _beside(file: TableFile, namesakes: list[int], finder: PhotoFinder) -> list[
 
 
 def _is_flag(name: str) -> bool:
-    return plain(name).removeprefix("is_").removeprefix("in_").removesuffix("_set") in SPLITS
+    return re.sub(r"^(is|in|for)_|_(set|img|image|photo)$", "", plain(name)) in SPLITS

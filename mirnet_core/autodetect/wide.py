@@ -20,16 +20,18 @@ def with_own_sides(found: Found, survey: Survey) -> list[Found]:
     survey.guess(f"Each row of {found.title} is taken as one person's, with photos in {listed(found.photo_columns)}.")
     shared, sided = set.intersection(*(set(_words(name)) for name in found.photo_columns)), {}
     others = [name for name in found.table.header if name not in found.photo_columns]
-    for photo in found.photo_columns:
+    for photo in found.photo_columns:  # as pandas renames them, photo and crack go together, and photo.1 and crack.1
         side = set(_words(photo)) - shared
-        for name in (name for name in others if side and side < set(_words(name))):
+        for name in (name for name in others if side < set(_words(name)) and (side or name not in sided)):
             rest = [word for word in _words(name) if word not in side]
             sided[name] = photo, ("_" if name.isascii() else "").join(rest)
     repeats = Counter(rest for _, rest in sided.values())
     sided = {name: each for name, each in sided.items() if repeats[each[1]] > 1}
     own = {rest: name for name, (photo, rest) in sided.items() if photo == found.file.photo}
     for_all = found.without([*sided, *set(found.photo_columns) - {found.file.photo}])
-    return [for_all, replace(found, photo_columns=()).part(own).with_keys(columns=own)] if own else [for_all]
+    if not repeats.keys().isdisjoint(sided):  # `crack` itself is one side's, so the others must not read it
+        for_all = for_all.with_keys(columns={name: name for name in found.table.header if name not in sided})
+    return [for_all, replace(found, photo_columns=()).renamed(own)] if own else [for_all]
 
 
 def with_slots(found: Found, survey: Survey) -> list[Found]:
@@ -45,8 +47,7 @@ def with_slots(found: Found, survey: Survey) -> list[Found]:
         return [found]
     survey.guess(f"The columns {listed(slots)} of {found.title} are taken together, as one list of labels.")
     raters = {name: name for name in found.table.header if words.RATER_COLUMN.are(name)}
-    parts = [raters | {"labels": name} for name in slots]
-    return [found.without(slots), *(found.part(columns).with_keys(columns=columns) for columns in parts)]
+    return [found.without(slots), *(found.renamed(raters | {"labels": name}) for name in slots)]
 
 
 def exclusive_groups(tables: list[Found], columns: Collection[str]) -> dict[str, dict[str, str]]:
@@ -57,7 +58,7 @@ def exclusive_groups(tables: list[Found], columns: Collection[str]) -> dict[str,
             if gap.start() and name[gap.end() :]:
                 families[name[: gap.start()]].setdefault(name, name[gap.end() :])
         for at, found in enumerate(tables):
-            for row, (_, cell) in enumerate(found.cells(name) if name in found.table.header else []):
+            for row, (_, cell) in enumerate(found.cells(name)):
                 if plain(cell) in YES_NO:
                     answers[at, row][name] = YES_NO[plain(cell)]
     groups: dict[str, dict[str, str]] = {}

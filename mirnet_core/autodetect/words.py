@@ -14,7 +14,8 @@ _SIDE = "|".join(sorted(SPLITS, key=len, reverse=True))
 _SPLIT_WITHIN = re.compile(rf"(?:^|(?<=[\W_\d]))({_SIDE})(?=$|[\W_\d]|set|data|im|mask|label)", re.IGNORECASE)
 _SPLIT_ALONE = re.compile(rf"(?:(?:in|ex)ternal_?)?(?:{_SIDE})(?:_?(?:set|data|split|list|labels?|images?|\d{{4}}))*")
 SEVERITIES: list[str] = _FILE["severities"].split()
-UNREAD_FORMATS: dict[str, dict[str, str]] = _FILE["unread"]
+ADVICE: dict[str, str] = _FILE["advice"]
+UNREAD_SUFFIXES: dict[str, str] = _FILE["unread_suffixes"]
 
 
 class Words:
@@ -46,6 +47,12 @@ def is_known_chinese(text: str) -> bool:
     """Whether a text has a Chinese word of the lists, as one that is decoded wrongly hardly does."""
     known = re.findall(r"(?<!\S)[^\x00-\x7f]+", " ".join([*_FILE["words"].values(), *SEVERITIES, "是 否 男 女"]))
     return any(word in text for word in known)
+
+
+def unread_format(text: str) -> str:
+    """Why a file that begins so is not read, and what to export instead. Empty if it is of no such format."""
+    fitting = (name for name, form in _FILE["unread"].items() if all(re.search(mark, text) for mark in form["marks"]))
+    return next((f"it is {name}. {_FILE['unread'][name]['advice']}" for name in fitting), "")
 
 
 def split_word(name: str) -> str:

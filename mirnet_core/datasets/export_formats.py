@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ PHOTO_NAME = rf"(?i:{'|'.join(map(re.escape, sorted(PHOTO_SUFFIXES)))})\b"
 
 LABELME_KEYS = {
     "": "version flags shapes imagePath imageData imageWidth imageHeight lineColor fillColor",
-    "shapes": "label points shape_type mask flags attributes group_id line_color fill_color direction difficult",
+    "shapes": "label points shape_type mask flags attributes line_color fill_color direction difficult",
 } | dict.fromkeys(["flags", "shapes.flags", "shapes.attributes"], "*")
 _LABELME_KINDS = {"linestrip": "polygon", "quadrilateral": "polygon"}
 _LABELME_KINDS |= {"rotation": "rectangle", "oriented_rectangle": "rectangle"}
@@ -32,6 +33,8 @@ def labelme(content: dict[str, Any], faults: Faults) -> Iterator[Markup]:
             pixels = partial(embedded_mask, shape["mask"]) if kind == "mask" else None
             attributes = (shape.get("flags") or {}) | (shape.get("attributes") or {})
             points = as_points(shape["points"])
+            if not (shape["label"] or "").strip():
+                raise ValueError("it has no label")
             shapes.append(Shape(shape["label"].strip(), _LABELME_KINDS.get(kind, kind), points, pixels, attributes))
     size = faults.size(content.get("imageWidth"), content.get("imageHeight")) if shapes else None
     yield Markup("", dict(content.get("flags") or {}), shapes, size)
@@ -55,7 +58,7 @@ VOC_KEYS = {
     "annotation": "folder filename path source size segmented object @verified",
     "annotation.source": "database annotation image",
     "annotation.size": "width height depth",
-    "annotation.object": "name type pose truncated difficult occluded bndbox robndbox polygon attributes",
+    "annotation.object": "name type truncated difficult occluded bndbox robndbox polygon attributes",
     "annotation.object.bndbox": "xmin ymin xmax ymax",
     "annotation.object.robndbox": "cx cy w h angle",
     "annotation.object.polygon": r"[xy]\d+",
@@ -144,22 +147,21 @@ def create_ml(content: list[dict[str, Any]], faults: Faults) -> Iterator[Markup]
 
 # What TensorFlow, VoTT, makesense.ai and Open Images call the columns of a table of boxes.
 BOX_COLUMNS = {
-    "photo": "(?:file|image|img)_?(?:name|path|id)?|photo|path",
+    "photo": "(?:file|image|img)_?(?:name|path|id)?|photo|path|图片|图像|照片|文件名",
     "left": "x_?min|x1|left|(?:bbox_)?x",
     "top": "y_?min|y1|top|(?:bbox_)?y",
     "right": "x_?max|x2|right",
     "bottom": "y_?max|y2|bottom",
     "width": "w|bbox_w(?:idth)?|width",
     "height": "h|bbox_h(?:eight)?|height",
-    "class": "(?:class|label|category)_?(?:name)?",
+    "class": "(?:class|label|category)_?(?:name)?|类别|标签",
 }
 
 
 def box_table(rows: list[dict[str, str]], faults: Faults) -> Iterator[Markup]:
     """A row for each box. Its other cells are the box's attributes."""
-    called = {
-        part: name for name in reversed(rows[0]) for part in BOX_COLUMNS if re.fullmatch(BOX_COLUMNS[part], plain(name))
-    }
+    pairs = product(BOX_COLUMNS, reversed(rows[0]))
+    called = {part: name for part, name in pairs if re.fullmatch(BOX_COLUMNS[part], plain(name))}
     has_corners, records = "right" in called, dict[str, Markup]()
     edges = ("left", "top", "right", "bottom") if has_corners else ("left", "top", "width", "height")
     for number, row in enumerate(rows, 2):
@@ -170,9 +172,8 @@ def box_table(rows: list[dict[str, str]], faults: Faults) -> Iterator[Markup]:
             record = records.setdefault(own["photo"], Markup(own["photo"], {}, [], size))
             if (label := own.get("class", "box")) and own["left"] and record.shapes is not None:
                 points = as_points([own[edge] for edge in edges])
-                record.shapes.append(
-                    Shape(label, "rectangle", points if has_corners else points.cumsum(0), None, others)
-                )
+                corners = points if has_corners else points.cumsum(0)
+                record.shapes.append(Shape(label, "rectangle", corners, attributes=others))
             else:
                 record.fields.update(others)
     relative = all(shape.points.max() <= 1.001 for record in records.values() for shape in record.boxes())

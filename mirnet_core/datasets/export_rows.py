@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 from mirnet_core.datasets.cells import YES_NO, identifier, plain
@@ -21,7 +22,7 @@ class ExportRows:
 
     rows: list[dict[str, str]]
     clashing: set[str]  # the attributes to which one photo's shapes give different answers
-    spare: set[str]  # the columns that only repeat others: those of the classes or, if it clashes, the attribute's
+    spare: set[str]  # the columns that only repeat others: those of the classes or, if they differ, the attribute's
 
 
 def export_rows(records: Sequence[Markup]) -> ExportRows:
@@ -39,9 +40,19 @@ def export_rows(records: Sequence[Markup]) -> ExportRows:
             fields[name] = _distinct([fields[name], value])[-1] if name in fields else value
         row |= {f"{name} field" if name in row else name: value for name, value in fields.items()}
         rows.append({name: _cell(value) for name, value in row.items()})
-    spare = clashing | {f"{label} {name}" for label, name, _ in given if name not in clashing}
+    apart = clashing | _with_own_answers(given)
+    spare = apart | {f"{label} {name}" for label, name, _ in given if name not in apart}
     of_photos = {name for record in records for name in record.fields}
     return ExportRows(rows, clashing - of_photos, spare - of_photos)
+
+
+def _with_own_answers(given: list[tuple[str, str, list[Any]]]) -> set[str]:
+    """The attributes to which two classes never give the same answer, as the colours of the body and the coating."""
+    seen = defaultdict[tuple[str, str], set[str]](set)
+    for label, name, values in given:
+        seen[name, label] |= {plain(_cell(value)) for value in values} - YES_NO.keys()
+    several = [key for key, answers in seen.items() if len(answers) > 1]
+    return {a[0] for a, b in combinations(several, 2) if a[0] == b[0] and seen[a].isdisjoint(seen[b])}
 
 
 def _attribute_cells(record: Markup, answers: Answers, lists: list[tuple[str, str]]) -> dict[str, Any]:

@@ -40,14 +40,29 @@ def known_keys(content: Any) -> dict[str, str]:
 
 def read(content: Any, faults: Faults) -> Iterator[Markup]:
     annotations: list[tuple[dict[str, Any], list[Result]]] = []
-    for number, task in enumerate(content if isinstance(content, list) else [content], 1):
+    tasks = content if isinstance(content, list) else [content]
+    task_data = _task_data(tasks)
+    for number, task in enumerate(tasks, 1):
         with faults.skipping(f"task {task.get('id', number)}"):
             annotations += _annotations(task) if isinstance(task.get("data"), dict) else [_from_flat_row(task)]
     _name_taxonomy_leaves([result for _, results in annotations for result in results if "taxonomy" in result])
+    answered = {"annotator", *(result.get("from_name") for _, results in annotations for result in results)}
     for row, results in annotations:
-        key = next((key for key, cell in row.items() if re.search(PHOTO_NAME, str(cell)[:2000])), "image")
         with faults.skipping(f"the task {row.get('id', '')} without a photo"):
-            yield _markup(row.pop(key), row, results, faults)
+            yield replace(_markup(row.pop(_photo_key(row)), row, results, faults), task_data=task_data - answered)
+
+
+def _task_data(tasks: list[dict[str, Any]]) -> set[str]:
+    """The keys that are no annotator's answers. JSON-MIN writes the answers between `id` and `annotator`."""
+    if any(isinstance(task.get("data"), dict) for task in tasks):
+        return {key for task in tasks for key in task.get("data") or ()}
+    rows = [task for task in tasks if {"id", "annotator"} <= task.keys()]
+    between = {key for keys in map(list, rows) for key in keys[keys.index("id") + 1 : keys.index("annotator")]}
+    return {key for row in rows for key in row} - between if between - {_photo_key(tasks[0])} else set()
+
+
+def _photo_key(row: dict[str, Any]) -> str:
+    return next((key for key, cell in row.items() if re.search(PHOTO_NAME, str(cell)[:2000])), "image")
 
 
 def _annotations(task: dict[str, Any]) -> list[tuple[dict[str, Any], list[Result]]]:
@@ -149,9 +164,8 @@ def _shape(region: Result) -> Shape:
         kind, offsets = "rectangle", as_points([0, 0, 1, 0, 1, 1, 0, 1]) * (region["width"], region["height"])
     else:
         return Shape("", "point" if "x" in region else "tag", corner)
-    return Shape(
-        "", kind, turned_about(corner * size, offsets * size / 100, np.radians(region.get("rotation", 0))) / size
-    )
+    radians = np.radians(region.get("rotation", 0))
+    return Shape("", kind, turned_about(corner * size, offsets * size / 100, radians) / size)
 
 
 def _brush(encoded: list[int], width: int, height: int) -> Mask:

@@ -75,6 +75,7 @@ class Markup:
     path: Path = Path()
     unknown_keys: Sequence[str] = ()  # of the whole file, which hold data
     faults: Sequence[str] = ()  # of the whole file's parts
+    task_data: Collection[str] = ()  # the fields that came with the photo, and that no annotator answered
 
     def with_corners_as_boxes(self) -> Self:
         shapes = [replace(each, kind="rectangle") if each.is_four_corners else each for each in self.shapes or []]
@@ -100,7 +101,7 @@ class Faults(list[str]):
     def size(self, width: Any, height: Any, photo: str = "the photo") -> Size | None:
         """The size that a file gives its photo. Without one, the photo's own counts."""
         with suppress(ValueError, TypeError):
-            if 1 <= float(width) < 1e6 and 1 <= float(height) < 1e6:
+            if 1 < float(width) < 1e6 and 1 < float(height) < 1e6:  # Label Studio may write 1 × 1
                 return int(float(width)), int(float(height))
         if width is not None:
             self.append(f"the size of {photo} is given as {width} × {height}, so its own is used.")

@@ -73,7 +73,7 @@ def test_a_box_on_the_stored_pixels_turns_with_its_photo(tmp_path):
     [
         (
             {"labels/a.txt": "0 .5 .4 .5 .4\n1 .5 .5 .1 .1\n", "labels/b.txt": ""},
-            "If one of them is the tongue, give --tongue NAME",
+            "is the tongue, give --tongue NAME",
         ),
         ({"labels/a.txt": "0 .5 .4 .5 .4\n", "labels/b.txt": "0 24 16 24 16\n"}, "b.txt: unreadable as YOLO text"),
         ({"xml/a.xml": voc(), "xml/b.xml": "<annotation>"}, "b.xml: unreadable as Pascal VOC XML"),

@@ -15,6 +15,7 @@ from mirnet_core.autodetect.draft import recognise
 from mirnet_core.autodetect.inspection import inspect
 from mirnet_core.datasets.accounting import Reasons, not_read
 from mirnet_core.datasets.source import Listing
+from mirnet_core.errors import MirnetError
 from mirnet_core.study.clean_copy import write_clean_copy
 from tests.datasets import test_exports as tools
 from tests.datasets.folders import block_mask, checked, labels, problems, read, write_files, write_photos
@@ -260,3 +261,54 @@ def test_an_earlier_layout_keeps_its_masks_its_noes_and_its_one_column_for_an_at
     assert found.records["mask"].tolist() == ["yes", "yes", ""]
     assert labels(found) == {"signs.coating": [1, 1, 0], "colour.red": [0, 1, -1], "colour.yellow": [1, 0, -1]}
     assert 'differ in "colour"' in found.problems[0].message
+
+
+@pytest.mark.parametrize("is_min", [False, True])
+def test_what_came_with_label_studios_tasks_is_no_label_unless_it_is_asked_for(folder, is_min):
+    tasks = []
+    for stem, colour, queue in zip(DRAWN, ("pale", "red", "red"), "xxy", strict=True):
+        data = {"image": f"{stem}.jpg", "queue": queue, "patient": queue + "1"}
+        full = task(stem, result({"choices": [colour]}, "colour")) | {"data": data}
+        flat = data | {"id": stem, "colour": colour, "annotator": 1, "annotation_id": stem, "seen": queue == "x"}
+        tasks.append(flat if is_min else full)
+    write_files(folder, {"p.json": tasks})
+    found = checked(folder)
+    assert (list(found.counts), found.subjects) == (["colour.pale", "colour.red"], 2)
+    assert 'column "queue"' in [each.part for each in found.not_read]
+    assert "queue.x" in checked(folder, labels=("queue",)).counts
+
+
+def test_classes_with_answers_of_their_own_do_not_share_a_group(folder):
+    write_photos(folder, ["images/d.jpg"], start=9)
+    answers = {"a": ("tongue", "pale"), "b": ("tongue", "red"), "c": ("coating", "white"), "d": ("coating", "grey")}
+    for stem, (label, colour) in answers.items():
+        shape = {"label": label, "points": TONGUE.tolist(), "attributes": {"colour": colour}}
+        write_files(folder, {f"images/{stem}.json": {"shapes": [shape]}})
+    assert labels(checked(folder).catalogue)["tongue_colour.pale"] == [1, 0, -1, -1]
+
+
+def test_a_class_that_is_listed_twice_or_in_the_plural_is_one(folder):
+    lines = {f"labels/{stem}.txt": f"0 .5 .5 .5 .5\n{n} .4 .4 .1 .1" for n, stem in enumerate(DRAWN)}
+    write_files(folder, lines | {"classes.txt": "tongue\ncrack\nCracks"})
+    assert labels(checked(folder).catalogue) == {"signs.crack": [0, 1, 1]}
+
+
+@pytest.mark.parametrize(
+    ("files", "named"),
+    [
+        ({"b.csv": "Boxes\nphoto,xmin,ymin,xmax,ymax\na.jpg,9,9,30,30\nb.jpg,9,9,20,20\n"}, "its boxes are not read"),
+        ({"lines.json": [{"photo": f"{s}.jpg", "xs": [3, 9, 4 + (s < "b")]} for s in DRAWN]}, "No table gives a label"),
+    ],
+)
+def test_coordinates_in_a_table_are_named_and_are_no_labels(folder, files, named):
+    write_files(folder, files)
+    assert recognise(folder, None).schema.ids == ()
+    assert named in " ".join(problems(folder))
+
+
+def test_yolos_key_points_are_no_outlines(folder):
+    write_files(
+        folder, {"labels/a.txt": "0 .5 .5 .4 .5 .5 .3 .4 .6", "data.yaml": "kpt_shape: [2, 2]\nnames: [tongue]"}
+    )
+    with pytest.raises(MirnetError, match="key points are not read"):
+        recognise(folder, None)

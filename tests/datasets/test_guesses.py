@@ -76,6 +76,24 @@ def test_a_split_in_codes_is_no_label(folder, name, header, separator):
     assert "0 as train" in guesses(found)
 
 
+@pytest.mark.parametrize(
+    ("name", "cells"), [("phase", ["train"] * 4 + ["eval"] * 2), ("set", ["tr"] * 5 + ["te"]), ("partition", CRACK)]
+)
+def test_a_split_in_unknown_words_stops_and_is_no_label(folder, name, cells):
+    found = check_folder(clinic(folder, **{name: cells}), Hints())[0]
+    assert (found.usable, found.counts) == (False, {})
+    assert f"split: {name}" in found.as_text()
+
+
+def test_columns_that_pandas_has_numbered_describe_their_own_photos(folder):
+    write_photos(folder, [f"{name}.jpg" for name in "abcd"])
+    write_files(folder, {"t.csv": "photo,crack,photo.1,crack.1\na.jpg,1,b.jpg,\nc.jpg,0,d.jpg,1\n"})
+    found, draft = checked(folder), recognise(folder, None)
+    assert (labels(found.catalogue), found.subjects) == ({"labels.crack": [1, -1, 0, 1]}, 2)
+    copy = write_clean_copy(Listing(folder, draft.layout, draft.schema), folder.with_name("copy"))
+    assert copy.annotations.truth.ravel().tolist() == [1, -1, 0, 1]
+
+
 def test_a_long_class_is_a_class_and_remarks_are_none(folder):
     long = "a red body with a thick and greasy yellow coating"
     found = checked(clinic(folder, label=["pale", "red", long] * 2, seen=[f"{long} {n}" for n in range(6)]))
