@@ -100,8 +100,8 @@ class Start:
             if kept.exists() and kept.read_bytes() != text:
                 raise MirnetError(f"{kept} maps this bundle's labels already. Edit it, and leave out --label-map.")
             write_all({kept: text})
-        if not target.exists():
-            with scratch_folder(target.parent) as scratch:
+        with scratch_folder(target.parent) as scratch:  # which also clears what a killed command has left
+            if not target.exists():
                 shutil.copytree(bundle, scratch / "bundle", copy_function=shutil.copyfile).rename(target)
         study.track(self._path.as_posix())
         print(f"The bundle is in {self._path.as_posix()}, which DVC tracks.")
