@@ -34,40 +34,58 @@ class Look:
     swatches: Swatches | None
 
 
+class FitPhotos:
+    """The photos that are fitted on, with their masks."""
+
+    def __init__(self, settings: CorrectSettings) -> None:
+        self.pack, self._masks, self._turns = (
+            PhotoPack(paths.FIT_PHOTOS),
+            MaskPack(paths.MASKS),
+            load_turns(paths.MASKS),
+        )
+        self._settings = settings
+
+    def first_look(self, row: int) -> tuple[ChartFit | None, Look]:
+        photo = self.pack.photo(row)
+        return find_chart(photo) if self._settings.chart else None, self._look(photo, row)
+
+    def look_again(self, corrections: Sequence[Correction], looks: Sequence[Look]) -> list[Look]:
+        """The looks after these corrections. Only the photos that they change are read again."""
+
+        def again(row: int) -> Look:
+            if corrections[row] == Correction():
+                return looks[row]
+            return self._look(Corrector.apply(self.pack.photo(row), corrections[row]), row)
+
+        return list(map_threaded(again, len(looks), "correct"))
+
+    def _look(self, photo: Photo, row: int) -> Look:
+        mask = self._masks[row]
+        around = survey(photo, mask) if self._settings.any_step else None
+        return Look(around, swatches_of(photo, mask, self._turns[row]))
+
+
 def main() -> None:
     settings = read_params(CorrectSettings)
-    photos, masks, turns = PhotoPack(paths.FIT_PHOTOS), MaskPack(paths.MASKS), load_turns(paths.MASKS)
+    fit = FitPhotos(settings)
+    photos = fit.pack
     # The classifier learns colours from the labelled sources, so their light is the one to aim for.
     trained_on = [entry.role == "train" for entry in photos.entries]
+    charts, as_taken = zip(*map_threaded(fit.first_look, len(photos), "look"), strict=True)
 
-    def look(photo: Photo, row: int) -> Look:
-        mask = masks[row]
-        return Look(survey(photo, mask) if settings.any_step else None, swatches_of(photo, mask, turns[row]))
-
-    def first_look(row: int) -> tuple[ChartFit | None, Look]:
-        photo = photos.photo(row)
-        return find_chart(photo) if settings.chart else None, look(photo, row)
-
-    def look_through(firsts: Sequence[Correction], looks: Sequence[Look]) -> list[Look]:
-        def again(row: int) -> Look:
-            unchanged = firsts[row] == Correction()
-            return looks[row] if unchanged else look(Corrector.apply(photos.photo(row), firsts[row]), row)
-
-        return list(map_threaded(again, len(photos), "correct"))
-
-    charts, looks = zip(*map_threaded(first_look, len(photos), "look"), strict=True)
-    by_chart = use_charts(list(compress(charts, trained_on)) or charts)
-    names = read_json(paths.FIT_CAMERAS) if settings.cameras and not by_chart else [""] * len(photos)
-    if by_chart:
+    unnamed = [""] * len(photos)
+    if by_chart := use_charts(list(compress(charts, trained_on)) or charts):
         firsts = [Correction(chart=chart) for chart in charts]
-        looks = look_through(firsts, looks)
-    known = match_cameras(looks, names, trained_on, settings)
-    if not by_chart:
+        looks = fit.look_again(firsts, as_taken)
+        known = match_cameras(looks, unnamed, trained_on, settings)
+    else:
+        names = read_json(paths.FIT_CAMERAS) if settings.cameras else unnamed
+        known = match_cameras(as_taken, names, trained_on, settings)
         firsts = [
             Correction(camera=known.cameras[name].curve if name in known.cameras else known.curve_for(each.swatches))
-            for name, each in zip(names, looks, strict=True)
+            for name, each in zip(names, as_taken, strict=True)
         ]
-        looks = look_through(firsts, looks)
+        looks = fit.look_again(firsts, as_taken)
 
     reference = fit_corrector(compress((each.around for each in looks), trained_on), settings).reference
     corrector = known.model_copy(update={"reference": reference, "by_chart": by_chart})

@@ -80,7 +80,7 @@ class Adaptation:
         if harmed := [f"{group} ({cause})" for group, cause in self.harms.items() if cause]:
             yield f"Not expected to hold, and marked uncertain: {', '.join(harmed)}."
         if self.scores:
-            yield "Recalibrated on the labels. Macro F1 before, and after by cross-validation:"
+            yield "Recalibrated on the labels. Each group's macro F1 before that, and then cross-validated:"
             yield from (f"  {group}: {score}" for group, score in self.scores.items())
         elif self.harms:
             yield "Only labels can confirm that. With --labels SHEET, the model is scored and recalibrated too."

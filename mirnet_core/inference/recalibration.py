@@ -137,7 +137,7 @@ def read_sheet(labels: LabelSheet, photos: Sequence[Path], schema: Schema) -> di
     problems = [*draft.problems, *listing.problems]
     refuse_fatal(problems)
     print(draft.summary)
-    for line in summarise(problems, shown=3):
+    for line in summarise((each for each in problems if each.kind != "photo_without_row"), shown=3):  # as most may be
         warn(line)
     rows = zip(listing.files, listing.annotations.truth, strict=True)
     if labelled := {originals[file.path]: row for file, row in rows if (row != UNKNOWN).any()}:
