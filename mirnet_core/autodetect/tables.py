@@ -277,7 +277,7 @@ def _note_reading(found: Found, finder: PhotoFinder, survey: Survey) -> None:
         survey.guess(f"{title}: the header is one cell short, so the first column is taken to have no name.")
     edges = [name for name in header if words.COORDINATE.are(name) and len(name) > 1]
     if not found.has_shapes and (len(edges) > 1 or "bbox" in map(plain, edges)):
-        advice = "Save it as a CSV file whose first line is filename,xmin,ymin,xmax,ymax,class."
+        advice = "Save it as a CSV file with the columns filename,xmin,ymin,xmax,ymax,class."
         survey.problems.append(Problem(UNKNOWN_FORM, f"{title}: its boxes are not read. {advice}"))
 
 

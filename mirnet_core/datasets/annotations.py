@@ -225,9 +225,8 @@ class Annotations:
     def _read_fact(self, photo: int, fact: str, cell: str, place: str) -> None:
         word = plain(cell)
         if fact == "split" and word not in self._splits:
-            self._note(
-                "value", f'{place}: found "{cell[:80]}". Use train, validation or test, or leave the cell empty.'
-            )
+            advice = "Use train, validation or test, leave the cell empty, or map it under `splits` in the layout."
+            self._note("value", f'{place}: found "{cell[:80]}". {advice}')
         elif fact == "split" or (fact == "fold" and word in self._splits):  # a fold column may say "test"
             self._set_fact(photo, "split", self._splits[word], place)
         else:

@@ -164,8 +164,8 @@ def box_table(rows: list[dict[str, str]], faults: Faults) -> Iterator[Markup]:
     called = {part: name for part, name in pairs if re.fullmatch(BOX_COLUMNS[part], plain(name))}
     has_corners, records = "right" in called, dict[str, Markup]()
     edges = ("left", "top", "right", "bottom") if has_corners else ("left", "top", "width", "height")
-    for number, row in enumerate(rows, 2):
-        with faults.skipping(f"row {number}"):
+    for number, row in enumerate(rows, 1):
+        with faults.skipping(f"row {number} below the header"):
             own = {part: row[name].strip() for part, name in called.items()}
             others = {name: cell for name, cell in row.items() if name not in called.values()}
             size = faults.size(own.get("width"), own.get("height"), own["photo"]) if has_corners else None

@@ -46,10 +46,13 @@ class Export:
     keys: Keys | Callable[[Any], Keys] | None = None  # None if all that it holds becomes columns
     marks: tuple[str, ...] = ()  # patterns that all such files hold
     per_photo: bool = False  # each photo has a file of its own, named after it
+    above: str = ""  # a pattern for what may precede the content
 
     def parse(self, text: str) -> tuple[Any, list[str]]:
         """A file's content with only the known keys, and the other keys that hold data."""
-        content, unknown = _PARSERS.get(self.suffixes[0], str)(text), dict[str, None]()
+        start = re.match(self.above, text)
+        unknown = dict.fromkeys(["above the header"] if start and start[0].strip() else [])
+        content = _PARSERS.get(self.suffixes[0], str)(text[start.end() :] if start else text)
         keys = self.keys(content) if callable(self.keys) else self.keys
         return _known_part(content, keys, unknown) if keys else content, list(unknown)
 
@@ -125,7 +128,7 @@ def _parse_csv(text: str) -> list[dict[str, Any]]:
 
 
 def _in_header(*parts: str) -> str:
-    return rf'(?i)\A(?:.*[,;\t])?[ "]*(?:{"|".join(BOX_COLUMNS[part] for part in parts)})[ "]*[,;\t\r\n]'
+    return rf'(?=(?:.*[,;\t])?[ "]*(?:{"|".join(BOX_COLUMNS[part] for part in parts)})[ "]*[,;\t\r\n])'
 
 
 _PARSERS: dict[str, Callable[[str], Any]] = {
@@ -133,11 +136,9 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     ".csv": _parse_csv,
     ".xml": lambda text: xmltodict.parse(text, force_list=("object", "attribute")),
 }
-_BOX_TABLE = (
-    *map(_in_header, ("photo", "left", "top")),
-    *(_in_header("right", "width"), _in_header("bottom", "height")),
-    r'(?:[,;\t][ "]*\d[\d.]+"?){2}',  # coordinates, for X, Y, W and H may as well be four signs
-)
+_BOX_HEADER = [*map(_in_header, ("photo", "left", "top")), _in_header("right", "width"), _in_header("bottom", "height")]
+_ABOVE_BOXES = rf"(?i)\A(?:.*\n){{0,10}}?{''.join(_BOX_HEADER)}"
+_BOX_TABLE = _ABOVE_BOXES, r'(?:[,;\t][ "]*\d[\d.]+"?){2}'  # coordinates, for X, Y, W and H may as well be four signs
 _BOX_LINE = rf"(?m){PHOTO_NAME} (?:[\d.]+,){{3}}[\d.]{{2,}},\d+(?!\S)"
 _LIST_LINE = rf'(?m)^[^\t,;\n]+{PHOTO_NAME}"?(?: +-?\w|\t[01](?:,[01])+\s*$)'
 _STUDIO = label_studio.read, label_studio.known_keys
@@ -154,7 +155,7 @@ EXPORTS = {
     "create_ml": Export(
         "CreateML JSON", (".json",), formats.create_ml, formats.CREATE_ML_KEYS, ('"image"', '"coordinates"')
     ),
-    "box_table": Export("a table of boxes", (".csv", ".tsv"), formats.box_table, marks=_BOX_TABLE),
+    "box_table": Export("a table of boxes", (".csv", ".tsv"), formats.box_table, marks=_BOX_TABLE, above=_ABOVE_BOXES),
     "box_list": Export("a list of boxes", (".txt",), formats.box_list, marks=(_BOX_LINE,)),
     "list": Export("a list of photos", (".txt", ".lst", ".list"), formats.photo_list, marks=(_LIST_LINE,)),
     "json": Export("JSON", (".json", ".jsonl"), formats.json_rows),

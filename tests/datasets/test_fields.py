@@ -296,7 +296,7 @@ def test_a_class_that_is_listed_twice_or_in_the_plural_is_one(folder):
 @pytest.mark.parametrize(
     ("files", "named"),
     [
-        ({"b.csv": "Boxes\nphoto,xmin,ymin,xmax,ymax\na.jpg,9,9,30,30\nb.jpg,9,9,20,20\n"}, "its boxes are not read"),
+        ({"b.csv": "photo,x0,y0,x1,y1\na.jpg,9,9,30,30\nb.jpg,9,9,20,20\n"}, "its boxes are not read"),
         ({"lines.json": [{"photo": f"{s}.jpg", "xs": [3, 9, 4 + (s < "b")]} for s in DRAWN]}, "No table gives a label"),
     ],
 )
@@ -304,6 +304,16 @@ def test_coordinates_in_a_table_are_named_and_are_no_labels(folder, files, named
     write_files(folder, files)
     assert recognise(folder, None).schema.ids == ()
     assert named in " ".join(problems(folder))
+
+
+def test_a_title_above_a_table_of_boxes_changes_nothing_and_is_not_shared(folder):
+    write_files(folder, files := tools.box_table(True))
+    expected = said(folder)[1]
+    write_files(folder, {name: [["Drawn for Lotus"], [], *rows] for name, rows in files.items()})
+    listing, found = said(folder)
+    assert found == expected
+    assert "above the header" in str(not_read(listing, Reasons()))
+    assert "Lotus" not in (write_clean_copy(listing, folder.with_name("copy")).folder / "_annotations.csv").read_text()
 
 
 def test_yolos_key_points_are_no_outlines(folder):
