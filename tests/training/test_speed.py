@@ -16,8 +16,8 @@ from tests.training import toys
 from tools.sync import ROOT
 
 ABSENT = """
-    charset_normalizer cv2 dvc jaxtyping matplotlib pandas peft pillow_heif pydantic ruamel scipy
-    segmentation_models_pytorch skimage sklearn threadpoolctl transformers ultralytics pytest
+    chardet cv2 dvc jaxtyping matplotlib pandas peft pillow_heif pydantic ruamel scipy
+    segmentation_models_pytorch skimage sklearn threadpoolctl transformers ultralytics xmltodict pytest
 """
 
 
