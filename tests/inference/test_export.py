@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -8,21 +9,35 @@ import torch
 from mirnet_core import MirnetError, Predictor
 from mirnet_core.datasets.pack import PhotoPack
 from mirnet_core.imaging.colour_statistics import colour_statistics
-from mirnet_core.inference.export import export, to_onnx
+from mirnet_core.inference.bundle import MANIFEST, Manifest, seal
+from mirnet_core.inference.export import export
+from mirnet_core.labels.graph import LabelGraph
 from mirnet_core.networks.head_settings import HeadSettings
-from mirnet_core.networks.heads import new_head
-from mirnet_core.networks.mirnet import MIRNet
+from mirnet_core.networks.heads import load_head, new_head
 from mirnet_core.networks.onnx import onnx_function
 from tests.inference.privacy import watched
 from tests.release.test_stored import unpack
-from tests.training import toys
+
+
+def with_a_graph_head(finished, folder):
+    """The tiny study's bundle, whose specialist now has a graph head, so that one export holds both kinds of head."""
+    bundle = shutil.copytree(finished.bundle, folder, copy_function=shutil.copyfile)
+    (specialist,) = bundle.glob("specialists/*/specialist0")
+    torch.manual_seed(0)
+    graph = LabelGraph.load(finished.root / "models/graphs/fold0.npz")
+    new_head(HeadSettings(softmax=True), load_head(specialist).spec.features, graph, [[2, 3]]).save(specialist)
+    manifest = Manifest.read(bundle)
+    (bundle / MANIFEST).unlink()
+    seal(bundle, manifest)
+    return bundle
 
 
 def test_onnxruntime_decides_as_torch_does_and_needs_no_torch(finished, tmp_path):
-    with watched("export", finished.bundle, "--out", tmp_path / "onnx"):
+    bundle = with_a_graph_head(finished, tmp_path / "bundle")
+    with watched("export", bundle, "--out", tmp_path / "onnx"):
         pass
     photos = list(PhotoPack(finished.root / "data/test/photos.zip"))
-    results = [Predictor.load(folder).predict(photos) for folder in (finished.bundle, tmp_path / "onnx")]
+    results = [Predictor.load(folder).predict(photos) for folder in (bundle, tmp_path / "onnx")]
     for original, exported in zip(*results, strict=True):
         assert (exported.labels, exported.warnings) == (original.labels, original.warnings)
         assert exported.probabilities == pytest.approx(original.probabilities, abs=0.001)
@@ -43,17 +58,3 @@ def test_predict_reaches_no_other_host_and_leaves_home_empty(tmp_path, model):
     with watched("predict", f"models/{model}", "photos/a.png", "--out", "a.csv", cwd=unpack(tmp_path)) as process:
         pass
     assert "1 ok" in process.output
-
-
-class OnTokens(MIRNet):
-    def forward(self, tokens, colours):
-        return self.classify(tokens, colours).logits
-
-
-def test_the_graph_head_exports_for_any_batch(tmp_path):
-    examples = toys.data()
-    head = OnTokens.of(None, new_head(HeadSettings(softmax=True), 8, examples.graphs[0], [[0, 1, 2]])).eval()
-    tokens, colours = torch.randn(5, 4, 8).numpy(), examples.colours[:5]
-    to_onnx(head, {"tokens": tokens[:2], "colours": colours[:2]}, ["logits"], free_axes=1).save(tmp_path / "head.onnx")
-    expected = head(torch.tensor(tokens), torch.tensor(colours)).detach().numpy()
-    assert np.allclose(onnx_function(tmp_path / "head.onnx")(tokens, colours)[0], expected, atol=1e-4)
