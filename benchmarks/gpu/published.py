@@ -10,6 +10,7 @@ import numpy as np
 import timm
 import torch
 from PIL import Image
+from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 from torch_geometric.nn import GATv2Conv
@@ -47,15 +48,17 @@ class PerImageHead(nn.Module):
         return torch.stack(logits)
 
 
-def published_epoch(vit: nn.Module, data: TrainingData, batches: np.ndarray, folder: Path) -> Callable[[], None]:
+def published_epoch(
+    vit: VisionTransformer, data: TrainingData, batches: np.ndarray, folder: Path
+) -> Callable[[], None]:
     """A function that trains on these batches of rows, from JPEGs that are written into `folder`."""
     for row, crop in enumerate(data.crops):  # in a folder each, so that a photo's class is its row
         (own := folder / f"photos/{row:04}").mkdir(parents=True, exist_ok=True)
         Image.fromarray(crop).resize(PHOTO).save(own / "photo.jpg", quality=90)
     size, graph, device, cuda = data.crops.shape[1], data.graphs[0], best_device(), torch.cuda.is_available()
     augment = timm.data.create_transform(size, True, auto_augment="rand-m9-mstd0.5-inc1", re_prob=0.25, re_mode="pixel")
-    workers = {"num_workers": 8, "pin_memory": True, "persistent_workers": True} if cuda else {}
-    loader = DataLoader(ImageFolder(folder / "photos", augment), batch_sampler=batches.tolist(), **workers)
+    photos, rows = ImageFolder(folder / "photos", augment), batches.tolist()
+    loader = DataLoader(photos, batch_sampler=rows, num_workers=8 * cuda, pin_memory=cuda, persistent_workers=cuda)
     model = nn.Sequential(vit, PerImageHead(vit.num_features, graph.edges, graph.weights)).to(device)
     optimiser, scaler = torch.optim.AdamW(model.parameters(), 1e-4), torch.amp.GradScaler(enabled=cuda)
 

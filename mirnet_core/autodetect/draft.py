@@ -77,7 +77,7 @@ def recognise(folder: Path, existing: Schema | None, extend: bool = True, hints:
             break
         except MirnetError as error:
             if not isinstance(error, Doubt) or str(error) in map(str, doubts):
-                raise (doubts or [error])[0] from None
+                raise (doubts[0] if doubts else error) from None
             doubts.append(error)
             added = {key: getattr(hints, key) + best for key, best in vars(error.best).items() if best}
             hints = replace(hints, **added)

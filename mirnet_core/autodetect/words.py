@@ -24,7 +24,7 @@ class Words:
     def __init__(self, listed: str) -> None:
         every = dict.fromkeys(f"{listed} {listed.translate(_TRADITIONAL)}".split())
         expanded = [re.sub(r"\{([a-z]+)\}", lambda name: f"(?:{__getattr__(name[1]).pattern})", each) for each in every]
-        self.pattern = "|".join(expanded)
+        self.pattern: str = "|".join(expanded)
         self._whole = re.compile(self.pattern)
         self._within = re.compile(rf"(?:(?<![a-z])|(?![a-z]))(?:{self.pattern})(?:(?![a-z])|(?<![a-z]))")
 
@@ -37,10 +37,14 @@ class Words:
 
 
 @cache
+def _words_of(key: str) -> Words:
+    return Words(_FILE["words"][key])
+
+
 def __getattr__(name: str) -> Words:
     if name.lower() not in _FILE["words"]:
         raise AttributeError(name)
-    return Words(_FILE["words"][name.lower()])
+    return _words_of(name.lower())
 
 
 def is_known_chinese(text: str) -> bool:

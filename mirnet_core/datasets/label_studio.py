@@ -139,7 +139,7 @@ def _labels(result: Result) -> list[str]:
 
 
 def _answer(result: Result) -> list[Any]:
-    answer = next((result[key] for key in _ANSWERS if key in result), [])
+    answer: Any = next((result[key] for key in _ANSWERS if key in result), [])
     return answer if isinstance(answer, list) else [answer]
 
 

@@ -73,8 +73,8 @@ class TongueFinder:
     def load(cls, model: Path, photos: Sequence[Path], prompts: Sequence[str] = ()) -> Self:
         if str(model) == "auto":
             by_chart = Corrector(settings=CorrectSettings(), by_chart=True)
-            crop, target = CropSettings(size=AUTO_SIZE), target_named(prompts[0]) if prompts else TONGUE
-            finder = cls(auto_segmenter(prompts), by_chart, IngestSettings().max_side, crop, target)
+            crop, sought = CropSettings(size=AUTO_SIZE), target_named(prompts[0]) if prompts else TONGUE
+            finder = cls(auto_segmenter(prompts), by_chart, IngestSettings().max_side, crop, sought)
             finder._fit_colours(photos)
             return finder
         if prompts:

@@ -49,6 +49,7 @@ class PredictionPage:
         except UnreadablePhoto as error:
             photo, result = None, Prediction(status="unreadable", warnings=(error.reason,))
         else:
+            assert photo is not None
             with self.turn:
                 result = self._predictor.predict(photo, explain=True)
             if frames:
