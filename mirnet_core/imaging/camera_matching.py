@@ -68,7 +68,7 @@ def swatches_of(photo: Photo, mask: Mask, turns: int = 0) -> Swatches | None:
     return log_light(np.array(means) / 255)
 
 
-def stacked(photos: Iterable[Swatches | None]) -> Swatches:
+def stacked(photos: Iterable[np.ndarray | None]) -> Swatches:
     """The photos' swatches in one array, with NaN for a photo that has none."""
     return np.array([np.full(SHAPE, np.nan) if each is None else each for each in photos]).reshape(-1, *SHAPE)
 
