@@ -62,7 +62,7 @@ def _add_warnings(measured: Sequence[tuple[Row, np.ndarray | None]], familiarity
 
 
 def _measure(finder: TongueFinder, path: Path) -> tuple[Row, np.ndarray | None]:
-    """The photo's row, and its looks if it was measured."""
+    """The photo's row, and its looks if they are to be judged."""
     try:
         photo, result, correction = finder.find(path)
         mask = result.mask
@@ -74,5 +74,6 @@ def _measure(finder: TongueFinder, path: Path) -> tuple[Row, np.ndarray | None]:
         full = read_photo(path, side) if side > max(mask.shape) else None
     except UnreadablePhoto as error:
         return {"status": "unreadable", "warnings": as_text(error.reason, "'")}, None
-    looks = looks_of(photo, mask, correction, measure_quality(photo, mask))
+    # Colours that a chart has corrected are right in any light.
+    looks = None if correction.chart else looks_of(photo, mask, correction, measure_quality(photo, mask))
     return measure_photo(photo, mask, correction, full, finder.target, result.turns), looks
