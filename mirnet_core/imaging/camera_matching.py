@@ -106,8 +106,8 @@ class CameraCurve:
         greys = log_light(np.linspace(0, 1, 256))[:, None].repeat(3, axis=1)
         tones = np.maximum.accumulate(greys + _terms(greys) @ astuple(self))  # never darker for a brighter value
         logs, toned = (cv2.LUT(photo, table[None].astype(np.float32)) for table in (greys, tones))
-        toned += cv2.transform(logs, self.saturation * (np.eye(3) - 1 / 3))
-        return np.rint(255 * (np.exp(toned) - TOE).clip(0, 1)).astype(np.uint8)
+        chroma = cv2.transform(logs, self.saturation * (np.eye(3) - 1 / 3))
+        return np.rint(255 * (np.exp(toned + chroma) - TOE).clip(0, 1)).astype(np.uint8)
 
 
 NO_CURVE = CameraCurve()

@@ -151,10 +151,10 @@ def _with_camera(
         surveys.append(survey(corrected, mask))
         # The home camera clips too. Only what it would not have clipped is lost.
         lost.append(((photo[mask] >= 254) & (corrected[mask] < 250)).any(axis=1).mean())
-    reference, surveys = corrector.reference, list(filter(None, surveys))
+    reference, seen = corrector.reference, [each for each in surveys if each]
     changes = {
         "cameras": {} if camera.curve == NO_CURVE else {ADAPTED: camera},
-        "reference": reference.tolerating(surveys, 0.75).framed_as(surveys) if reference and surveys else reference,
+        "reference": reference.tolerating(seen, 0.75).framed_as(seen) if reference and seen else reference,
     }
     return corrector.model_copy(update=changes), float(np.mean(lost))
 
