@@ -39,7 +39,7 @@ def main() -> None:
 def read_labels(folder: Path) -> pd.DataFrame:
     """A source's labels as 1 and 0, with an empty cell for unknown."""
     labels = LabelTable.load(folder / "labels.npz")
-    return pd.DataFrame(labels.values, columns=list(labels.ids), dtype="Int8").mask(labels.values == UNKNOWN)
+    return pd.DataFrame(np.where(labels.values == UNKNOWN, np.nan, labels.values), columns=labels.ids).astype("Int8")
 
 
 def measure_all(packs: list[Path], target: str | None, folder: Path) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from mirnet_core.evaluation.familiarity import Familiarity
 from mirnet_core.imaging.advice import ADVICE_COLUMNS, Advice, advice_cells, advice_for
 from mirnet_core.imaging.io import UnreadablePhoto, read_photo, upright_size
-from mirnet_core.imaging.looks import looks_of
+from mirnet_core.imaging.looks import WIDTH, looks_of
 from mirnet_core.imaging.measurements import NOT_OUTLINED, Row, columns_of, measure_photo
 from mirnet_core.imaging.quality import frame_warnings, measure_quality
 from mirnet_core.inference.bundle import FAMILIARITY
@@ -56,7 +56,7 @@ def measure_files(
 def _add_warnings(measured: Sequence[tuple[Row, np.ndarray | None]], familiarity: Familiarity) -> None:
     """Those that `predict` would give of the light, the framing, the distance and the sharpness."""
     found = [(row, looks) for row, looks in measured if looks is not None]
-    verdicts = familiarity.judge(np.array([looks for _, looks in found]))
+    verdicts = familiarity.judge(np.reshape([looks for _, looks in found], (-1, WIDTH)))
     for (row, _), verdict in zip(found, verdicts, strict=True):
         row["warnings"] = "; ".join(filter(None, verdict.warnings(row["warnings"].split("; "))))
 

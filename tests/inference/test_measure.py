@@ -172,6 +172,7 @@ def test_charts_correct_all_photos_or_none_in_training_and_prediction_alike(tmp_
     monkeypatch.setattr(correct, "read_params", lambda settings: settings())
     write_pack(paths.FIT_PHOTOS, [(Entry("a", f"{n}", "train", False), files[n >= charted], None) for n in range(2)])
     write_masks(paths.MASKS, [mask] * 2)
+    paths.FIT_CAMERAS.write_text('["a", "a"]')
     correct.main()
     write_crops(settings := CropSettings(size=32), tmp_path)
 

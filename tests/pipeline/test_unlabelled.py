@@ -11,6 +11,7 @@ def test_a_study_with_no_labels_gives_a_segmenter_and_an_autoencoder_and_says_so
     study = Study(tmp_path / "study")
     study.set(segmenter={"steps": 4}, pretrain={"epochs": 1})
     assert "This study has no labels" in study.run("dvc", "repro")
+    assert len((study.root / "metrics/measurements.csv").read_bytes().splitlines()) == 1 + 16
     assert (study.root / "models/encoder/encoder.safetensors").exists()
     assert study.json("metrics/segmentation.json")["mine"]["photos"] == len(
         PhotoPack(study.root / "data/test/photos.zip")
