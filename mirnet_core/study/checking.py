@@ -26,8 +26,9 @@ def check_folder(folder: Path, hints: Hints) -> tuple[Inspection, dict[str, Any]
     else:
         draft = recognise(folder, None, hints=hints)
     result = inspect(folder, draft, would_train_alone(folder))
-    if not result.usable and folder not in sources and not (folder / OWN_LAYOUT).is_file():
-        errors = " ".join(problem.message for problem in result.problems if problem.fatal)
+    # Another layout would not give the folder more subjects.
+    errors = " ".join(each.message for each in result.problems if each.fatal and each.kind != "nothing_to_fit")
+    if errors and folder not in sources and not (folder / OWN_LAYOUT).is_file():
         columns = re.findall(r'column "(.+?)"', errors)
         key = "|".join([*map(re.escape, columns), *["split"] * ("split" in errors)]) or "^(photos|tables):"
         result = replace(result, problems=[*result.problems, Problem("draft", save_draft(draft, folder, key), True)])
