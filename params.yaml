@@ -212,7 +212,7 @@ strategies:
 # Pretraining and fine-tuning on several GPUs or machines. They share each batch, whose size stays as set.
 distributed:
   processes: 1  # on each machine; one for each GPU
-  machines: 1  # the others join by hand: see the manual's page on training
+  machines: 1  # the others join by hand: see the manual's guide to GPUs
   address: 127.0.0.1  # of the machine that runs DVC
   port: 29500  # a free port there
 
@@ -232,7 +232,7 @@ specialists:
   epochs: 3  # passes over the training crops
   learning_rate: 0.001  # AdamW's peak rate
   strong_augment: false  # add RandAugment (2 operations) and random erasing (0.25)
-  colour: false  # add a regression on colour statistics, where it helps on validation
+  colour: true  # add a regression on colour statistics, where it helps on validation
   force: false  # use a specialist even where validation does not improve, as the papers do
 
 # Test-time augmentation: each prediction is the mean over several views of the crop.

@@ -165,7 +165,7 @@ def test_the_plain_resnet_takes_nothing_but_the_epochs_from_a_laptops_recipe(rec
 
 def test_a_part_that_is_off_is_said_to_be_off_and_shared_nodes_meet_an_mlp():
     study = {"schema": "mirnet_core/labels/schemas/tonguedx.yaml", "specialists.count": 0, "head.nodes": "shared"}
-    changes, remarks = parts(study)
+    changes, remarks = parts(study | {"specialists.colour": False})
     assert list(changes) == ["without pretraining", "without the graph", "plain ResNet-18"]
     assert changes["without the graph"] == {"head.kind": "mlp"}
     assert [remark.split('"')[1] for remark in remarks if " off" in remark] == [
