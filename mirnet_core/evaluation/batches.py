@@ -57,7 +57,7 @@ def batch_card(batches: Batches, swatches: Swatches, fit_truth: Truth, test: Sco
     return {"batches": cards, "pooled": pooled, "within": within, "following": following}
 
 
-def _following(truths: list[Truth], schema: Schema) -> Iterator[tuple[str, list[float]]]:
+def _following(truths: list[np.ndarray], schema: Schema) -> Iterator[tuple[str, list[float]]]:
     """The labels whose share differs between batches by much, and beyond chance, each with its share in each batch."""
     counts = np.array([[(truth == YES).sum(axis=0), (truth == NO).sum(axis=0)] for truth in truths])
     for label, table in zip(schema.ids, np.moveaxis(counts, 2, 0), strict=True):

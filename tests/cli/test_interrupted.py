@@ -157,7 +157,8 @@ def test_update(clinic, tmp_path, tmp_path_factory, monkeypatch):
 )
 def test_a_model_command(finished, clinic, tmp_path, tmp_path_factory, monkeypatch, command):
     def tracing(*arguments):  # which takes long, and writes nothing
-        write_json(arguments[-1] / "networks.json", {})
+        *_, folder = (each for each in arguments if isinstance(each, Path))
+        write_json(folder / "networks.json", {})
         return 0.0
 
     for name in ("_export_segmenter", "_export_classifiers"):

@@ -40,11 +40,12 @@ def test_onnxruntime_decides_as_torch_does_and_needs_no_torch(finished, tmp_path
     results = [Predictor.load(folder).predict(photos) for folder in (bundle, tmp_path / "onnx")]
     for original, exported in zip(*results, strict=True):
         assert (exported.labels, exported.warnings) == (original.labels, original.warnings)
-        assert exported.probabilities == pytest.approx(original.probabilities, abs=0.001)
         assert (exported.mask == original.mask).mean() > 0.999
+        if np.array_equal(exported.mask, original.mask):  # rounding can move a pixel, and with it a tiny crop's frame
+            assert exported.probabilities == pytest.approx(original.probabilities, abs=0.001)
     crops = np.stack([each.crop for each in results[0]])
     (probabilities,) = onnx_function(tmp_path / "onnx/classifier.onnx")(crops, colour_statistics(crops))
-    assert probabilities[0] == pytest.approx(list(results[0][0].probabilities.values()), abs=0.001)
+    assert probabilities == pytest.approx(np.array([[*each.probabilities.values()] for each in results[0]]), abs=0.001)
     assert b"mirnet_core/" not in (tmp_path / "onnx/classifier.onnx").read_bytes()
 
     code = "import sys, mirnet_core; mirnet_core.Predictor.load(sys.argv[1]); sys.exit('torch' in sys.modules)"
