@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -79,14 +80,31 @@ class Study:
         return Study(root)
 
 
+def tutorial_steps():
+    """The tutorial's commands in two lists: as far as its first commit, and from there."""
+    page = Path(__file__).parents[1] / "docs/tutorial.md"
+    lines = "".join(re.findall(r"```sh\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)).splitlines()
+    commit = next(number for number, line in enumerate(lines, 1) if line.startswith("git commit"))
+    return lines[:commit], lines[commit:]
+
+
+def follow(lines, folder, home):
+    """Run commands as a reader would type them in `folder`, but with the tiny recipe. Returns each one's output."""
+    outputs = {}
+    for line in lines:
+        words = [word.replace("~", home.as_posix()) for word in shlex.split(line.replace("~/tongues", "~/mine"))]
+        if words[0] == "cd":
+            folder = folder / words[1]
+        else:
+            outputs[line] = Study(folder).run(*words, *(["--recipe", TINY] if "init" in words else []))
+    return outputs
+
+
 def build_tiny_study(folder):
-    """Made from a user's own folder, which is deleted afterwards: the study must not need it."""
+    """Made by the tutorial from a user's own folder, which is deleted afterwards: the study must not need it."""
     write_demo(folder / "drawn", DemoSettings(photos=70, unlabelled=0, size=96))
     (folder / "drawn/labelled").rename(folder / "mine")
     table = pd.read_csv(folder / "mine/labels.csv", dtype=str)
     table[["photo", "subject", "sex", *LABELS]].to_csv(folder / "mine/labels.csv", index=False)
-    Study(folder).run("mirnet", "init", "study", "--data", "mine", "--recipe", TINY)
+    follow(tutorial_steps()[0], folder, folder)
     shutil.rmtree(folder / "mine")
-    study = Study(folder / "study")
-    study.repro()
-    study.commit()

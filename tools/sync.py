@@ -1,9 +1,8 @@
-"""Rewrite what follows from the code: the params in dvc.yaml, and the keys of params.yaml.
+"""Rewrite what follows from the code: the params in dvc.yaml, the keys of params.yaml, and the manual's reference.
 
 python -m tools.sync [--reset]
 """
 
-import json
 import sys
 from pathlib import Path
 from typing import Any
@@ -13,17 +12,11 @@ from pydantic.fields import FieldInfo
 from mirnet_core.files import replacing
 from mirnet_core.params.nesting import assign, known_part, round_trip_yaml
 from mirnet_core.params.recipes import RECIPES
-from mirnet_core.params.sections import Params
-from mirnet_core.registry import VariantSettings
-from mirnet_core.settings import Settings, read_yaml
+from mirnet_core.settings import read_yaml
+from tools.reference import SECTIONS, as_yaml, reference_pages, section_fields
 
 ROOT = Path(__file__).parents[1]
 ONE_LINE = 4  # params
-SECTIONS = {
-    name: field.annotation
-    for name, field in Params.model_fields.items()
-    if isinstance(field.annotation, type) and issubclass(field.annotation, Settings)
-}
 PARAMS_HEAD = """\
 # Every setting of the study. `mirnet use RECIPE` rewrites them, and `dvc exp run -S KEY=VALUE` tries a change.
 loss: asl  # asl, bce, plain-bce or focal
@@ -49,15 +42,14 @@ def demo_params() -> str:
 def default_params(**changes: dict[str, Any]) -> str:
     parts = [PARAMS_HEAD]
     for name, model in SECTIONS.items():
-        own = model.variants.own_settings().values() if issubclass(model, VariantSettings) else ()
-        fields = {key: field for each in (model, *own) for key, field in each.model_fields.items()}
+        fields = section_fields(model)
         lines = [_line(key, changes.get(name, {}).get(key, field.default), field) for key, field in fields.items()]
         parts.append("\n".join([f"# {(model.__doc__ or name).splitlines()[0]}", f"{name}:", *lines, ""]))
     return "\n".join(parts)
 
 
 def _line(key: str, value: Any, field: FieldInfo) -> str:
-    value = value if isinstance(value, str) and value else json.dumps(value)
+    value = as_yaml(value)
     return f"  {key}: {value}  # {field.description}" if field.description else f"  {key}: {value}"
 
 
@@ -105,6 +97,9 @@ def main() -> None:
     pipeline = yaml.load(ROOT / "dvc.yaml")
     sync_params(pipeline)
     yaml.dump(pipeline, ROOT / "dvc.yaml")
+    (ROOT / "docs").mkdir(exist_ok=True)
+    for name, text in reference_pages().items():
+        (ROOT / "docs" / name).write_text(text, encoding="utf-8", newline="\n")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ class DistributedSettings(Settings):
     untracked = ("address", "port")
 
     processes: int = Field(1, ge=1, le=64, description="on each machine; one for each GPU")
-    machines: int = Field(1, ge=1, le=256, description="the others join by hand: see the manual's page on training")
+    machines: int = Field(1, ge=1, le=256, description="the others join by hand: see the manual's guide to GPUs")
     address: str = Field("127.0.0.1", min_length=1, description="of the machine that runs DVC")
     port: int = Field(29500, ge=1024, le=65535, description="a free port there")
 

@@ -1,14 +1,17 @@
-"""Experiments, and a colleague's clone."""
+"""The tutorial's second half: a prediction, an experiment, and a colleague's clone."""
 
 import json
 import re
+import shutil
 
+import pandas as pd
 import pytest
 
 from tests.cli.test_sharing_safely import in_git
-from tests.studies import Study
+from tests.studies import Study, follow, tutorial_steps
 
 FROM_TRAIN = {"settings", "train", "specialists", "decide", "validate", "familiarity", "bundle", "evaluate"}
+FROM_TRAIN |= {"suspects", "report"}
 
 
 def stages(output):
@@ -16,24 +19,26 @@ def stages(output):
 
 
 @pytest.mark.long
-def test_a_clone_reruns_nothing_and_an_experiment_reruns_from_train(study, finished, tmp_path):
-    study.run("dvc", "remote", "add", "--default", "shared", tmp_path / "remote")
-    study.commit()
-    study.run("dvc", "push")
+def test_the_tutorial_predicts_tries_a_change_and_shares_a_study_that_reruns_nothing(study, finished, tmp_path):
+    shutil.copytree(study.root / "data/raw/mine/photos", tmp_path / "new_photos")
+    outputs = follow(tutorial_steps()[1], study.root, tmp_path)
+
+    def printed(start):
+        (output,) = (output for line, output in outputs.items() if line.startswith(start))
+        return output
+
+    assert len(pd.read_csv(tmp_path / "predictions.csv")) == 70
+    assert stages(printed("dvc exp run")) == FROM_TRAIN
+    assert re.search(r"macro_pr_auc +0\.\d+ +0\.\d+ +-?\d", printed("dvc metrics diff"))
+    assert re.search(r"0\.\d+ +bce", printed("dvc exp show"))
+    assert max(map(len, printed("dvc exp show").splitlines())) < 100
     assert not re.search(r"synthetic_\d|S0\d{4}", in_git(study)), "git holds a photo's name or a subject's id"
-    study.run("git", "clone", "--quiet", ".", tmp_path / "clone")
-    study.root.rename(tmp_path / "gone")
 
-    clone = Study(tmp_path / "clone")
-    clone.run("dvc", "pull")
-    assert stages(clone.run("dvc", "repro")) == set()
+    clone = Study(tmp_path / "their_study")
+    assert stages(printed("dvc repro")) == set()
     assert clone.run("git", "status", "--porcelain") == ""
-    assert clone.files("models") == finished.files("models")
-
-    output = clone.run("dvc", "exp", "run", "-S", "loss=bce", "evaluate")
-    assert stages(output) == FROM_TRAIN
-    difference = json.loads(clone.run("dvc", "metrics", "diff", "--json"))
-    assert difference["metrics/validation.json"]["macro_pr_auc"]["diff"] != 0
+    assert clone.files("models") == study.files("models") == finished.files("models")
+    assert study.files("metrics") == finished.files("metrics")
 
 
 def test_every_training_curve_reaches_dvc_plots(study):
