@@ -38,6 +38,11 @@ class Box(NamedTuple):
         """The part that lies in a photo of this height and width."""
         return type(self)(*(min(max(edge, 0), side) for edge, side in zip(self, 2 * shape, strict=True)))
 
+    def widened(self, share: float) -> Self:
+        """The box with a margin all round, which is this share of its longer side."""
+        reach = round(share * max(self.height, self.width))
+        return type(self)(self.top - reach, self.left - reach, self.bottom + reach, self.right + reach)
+
     @property
     def area(self) -> int:
         return self.height * self.width

@@ -79,9 +79,7 @@ def has_swatches(photos: Swatches) -> Bool[np.ndarray, " photo"]:
 
 def mouth_box(mask: Mask) -> Box:
     """The part of a photo that is compared between cameras, however much of the face each of them shows."""
-    tongue = Box.around(mask)
-    reach = round(REACH * max(tongue.height, tongue.width))
-    return Box(tongue.top - reach, tongue.left - reach, tongue.bottom + reach, tongue.right + reach)
+    return Box.around(mask).widened(REACH)
 
 
 @dataclass(frozen=True)

@@ -157,8 +157,7 @@ def survey(photo: Photo, mask: Mask) -> Surroundings | None:
     tongue = Box.around(mask)
     if tongue.width == 0:
         return None
-    reach = round(REACH * max(tongue.height, tongue.width))
-    region = Box(tongue.top - reach, tongue.left - reach, tongue.bottom + reach, tongue.right + reach).slices
+    region = tongue.widened(REACH).slices
     rgb = _thumbnail(photo[region])
     cover = _thumbnail(mask[region].astype(np.uint8) * 255)
     outside = cover == 0

@@ -29,9 +29,7 @@ def looks_of(photo: Photo, mask: Mask, correction: Correction, quality: Quality)
 
     A correction by a chart or for the camera counts. One that was guessed from this photo's surroundings does not.
     """
-    tongue = Box.around(mask)
-    reach = round(REACH * max(tongue.height, tongue.width))
-    region = Box(tongue.top - reach, tongue.left - reach, tongue.bottom + reach, tongue.right + reach).slices
+    region = Box.around(mask).widened(REACH).slices
     sample = cv2.resize(photo[region], (SIDE, SIDE), interpolation=cv2.INTER_NEAREST)
     cover = cv2.resize(mask[region].astype(np.uint8), (SIDE, SIDE), interpolation=cv2.INTER_NEAREST)
     sample = (correction.chart or correction.camera).apply(sample)

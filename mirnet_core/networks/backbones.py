@@ -23,6 +23,7 @@ from mirnet_core.networks.normalisation import Normalisation
 from mirnet_core.networks.transforms import AdaptivePool, Shrink, to_unit, trim
 from mirnet_core.networks.weights import (
     download_vit,
+    keep_frozen_statistics,
     load_weights,
     save_network,
     timm_network,
@@ -145,12 +146,8 @@ class Backbone(nn.Module):
                 parameter.requires_grad_(False)
 
     def train(self, mode: bool = True) -> Self:
-        """A batch norm whose weights are frozen keeps its running statistics too, and normalises by them."""
         super().train(mode)
-        for layer in self.modules():
-            weight = getattr(layer, "weight", None)
-            if getattr(layer, "track_running_stats", False) and weight is not None and not weight.requires_grad:
-                layer.eval()
+        keep_frozen_statistics(self)
         return self
 
     def save(self, folder: Path) -> None:

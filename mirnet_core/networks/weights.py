@@ -64,6 +64,14 @@ def load_weights(network: nn.Module, stem: Path, stored_name: Callable[[str], st
         raise MirnetError(f"{path}: these weights are missing or damaged. Copy the model again.") from error
 
 
+def keep_frozen_statistics(network: nn.Module) -> None:
+    """Have each batch norm whose weights are frozen keep its running statistics too, and normalise by them."""
+    for layer in network.modules():
+        weight = getattr(layer, "weight", None)
+        if getattr(layer, "track_running_stats", False) and weight is not None and not weight.requires_grad:
+            layer.eval()
+
+
 def timm_network(
     name: str, size: int, key: str, pretrained: bool, drop_path: float = 0.0, others: Iterable[str] = ()
 ) -> Any:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from mirnet_core.networks.hub import without_revision
 from mirnet_core.networks.transforms import normalise
-from mirnet_core.networks.weights import timm_normalisation
+from mirnet_core.networks.weights import keep_frozen_statistics, timm_normalisation
 from mirnet_core.segmentation.network import TURNS, TongueNetwork, expose
 
 SMOOTHING = 0.005  # of the frame's area; it keeps the Dice of an empty scene defined
@@ -52,11 +52,8 @@ class DeepLab(TongueNetwork):
             weight.requires_grad_(gradient is None)
 
     def train(self, mode: bool = True) -> Self:
-        """A frozen batch norm keeps its statistics too."""
         super().train(mode)
-        for layer in self.modules():
-            if isinstance(layer, nn.BatchNorm2d) and not layer.weight.requires_grad:
-                layer.eval()
+        keep_frozen_statistics(self)
         return self
 
     def forward(
