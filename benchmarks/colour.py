@@ -27,7 +27,7 @@ from mirnet_core.imaging.colour_statistics import colour_statistics
 from mirnet_core.imaging.correction import Corrector, CorrectSettings
 from mirnet_core.imaging.crop import CropSettings
 from mirnet_core.imaging.sheets import thumbnail
-from mirnet_core.inference.preparation import corrected_crop
+from mirnet_core.inference.preparation import prepare
 from mirnet_core.labels import schema as schemas
 from mirnet_core.labels.table import Truth
 
@@ -82,7 +82,7 @@ def small_pair(pack: PhotoPack, row: int) -> Pair:
 
 
 def crops(pairs: list[Pair], corrector: Corrector) -> Crops:
-    return np.stack([corrected_crop(photo, mask, corrector, CROP) for photo, mask in pairs])
+    return np.stack([prepare(photo, mask, 0, corrector, CROP).crop for photo, mask in pairs])
 
 
 def colour_f1(fit_truth: Truth, fit_colours: np.ndarray, scored: Crops, truth: Truth) -> float:

@@ -58,7 +58,7 @@ def fit(training: np.ndarray, validation: np.ndarray, false_alarms: float) -> Fa
     def with_fault(fault: Fault) -> list[Prepared]:
         def spoil(number: int) -> Prepared:
             photo, mask = fault(photos.photo(tried[number]), masks[tried[number]], np.random.default_rng(number))
-            return prepare(photo, mask, corrector.estimate(photo, mask), corrector, crop, turns[tried[number]])
+            return prepare(photo, mask, turns[tried[number]], corrector, crop)
 
         return list(map_threaded(spoil, len(tried), "faults"))
 

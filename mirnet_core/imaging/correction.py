@@ -109,11 +109,6 @@ class Corrector(Versioned):
         curve = self.curve_for(swatches_of(photo, mask, turns) if len(self.cameras) > 1 else None)
         return self.judge(survey(curve.apply(photo), mask) if self.reference else None, curve)
 
-    def swatches(self, photo: Photo, mask: Mask, turns: int) -> Swatches | None:
-        """A photo's swatches after its chart or its camera's curve, in which batches of light are sought."""
-        correction = self.estimate(photo, mask, turns)
-        return swatches_of(self.apply(photo, correction.of_camera), mask, turns)
-
     def curve_for(self, swatches: Swatches | None) -> CameraCurve:
         """The curve of the camera that took a photo. If several may have, it is their curves' weighted mean."""
         cameras = list(self.cameras.values())

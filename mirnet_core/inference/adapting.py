@@ -32,7 +32,7 @@ from mirnet_core.inference.bundle import COLOUR, FAMILIARITY, FORMAT, MANIFEST, 
 from mirnet_core.inference.outputs import list_photos
 from mirnet_core.inference.overwriting import Output
 from mirnet_core.inference.preparation import Prepared, Preparer
-from mirnet_core.inference.recalibration import GroupScore, LabelSheet, read_sheet, recalibrate
+from mirnet_core.inference.recalibration import GroupScore, Labelled, LabelSheet, read_sheet, recalibrate
 from mirnet_core.inference.trust import refit_familiarity
 from mirnet_core.progress import progress, warn
 
@@ -208,7 +208,7 @@ def _samples(photos: Sequence[Path], preparer: Preparer, max_side: int) -> list[
 
 
 def _refit_classifier(
-    folder: Path, manifest: Manifest, samples: Sequence[Sample], labelled: dict[Path, np.ndarray], colour_mended: bool
+    folder: Path, manifest: Manifest, samples: Sequence[Sample], labelled: dict[Path, Labelled], colour_mended: bool
 ) -> tuple[dict[str, Cause | None], dict[str, GroupScore]]:
     """Fit the warning `unfamiliar` anew in the adapted bundle, and its calibration if some photos are labelled."""
     if not manifest.runs:
@@ -229,8 +229,8 @@ def _refit_classifier(
         return harms, {}
     if not (answered := [path for path in labelled if path in prepared]):
         raise MirnetError("--labels: no tongue was found in any of the labelled photos.")
-    crops, truth = np.stack([prepared[path].crop for path in answered]), np.stack([labelled[path] for path in answered])
-    return harms, recalibrate(folder, manifest, crops, truth)
+    crops = np.stack([prepared[path].crop for path in answered])
+    return harms, recalibrate(folder, manifest, crops, [labelled[path] for path in answered])
 
 
 def _before_after(samples: Sequence[Sample], curve: CameraCurve, max_side: int) -> Photo:

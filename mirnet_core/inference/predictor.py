@@ -189,7 +189,7 @@ class Predictor:
                 warnings=verdict.warnings(item.warnings),
                 mask=item.mask,
                 crop=item.crop,
-                chart_delta_e=item.chart_delta_e,
+                chart_delta_e=item.correction.chart.delta_e if item.correction.chart else None,
                 evidence=self._occlusion_maps(item.crop) if explain else {},
             )
 

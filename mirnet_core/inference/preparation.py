@@ -27,8 +27,8 @@ class Prepared:
     crop: Photo
     looks: np.ndarray  # its light, framing, distance and sharpness
     warnings: tuple[str, ...]  # of its quality and its colour chart
-    chart_delta_e: float | None  # what is left after correction by a colour chart in the photo
-    turns: int = 0  # the quarter turns, anticlockwise, by which the crop differs from the photo
+    correction: Correction
+    turns: int  # the quarter turns, anticlockwise, by which the crop differs from the photo
     refusal: str = ""  # a code that says why no tongue was found, if that is known
 
     @property
@@ -50,21 +50,22 @@ class Preparer:
 
     def one(self, photo: Photo) -> Prepared:
         result, correction = locate(photo, self._segmenter, self._corrector)
-        prepared = prepare(photo, result.mask, correction, self._corrector, self._crop, result.turns)
+        prepared = prepare(photo, result.mask, result.turns, self._corrector, self._crop, correction)
         return replace(prepared, refusal=result.refusal)
 
 
 def prepare(
-    photo: Photo, mask: Mask, correction: Correction, corrector: Corrector, crop: CropSettings, turns: int = 0
+    photo: Photo, mask: Mask, turns: int, corrector: Corrector, crop: CropSettings, correction: Correction | None = None
 ) -> Prepared:
-    """A photo whose mask and correction are known."""
+    """Correct and crop a photo whose mask is known, to exactly the pixels of the `correct` and `crop` stages."""
+    correction = correction or corrector.estimate(photo, mask, turns)
     quality = measure_quality(photo, mask) if mask.any() else None
     return Prepared(
         mask=mask,
         crop=mask_crop(Corrector.apply(photo, correction), mask, crop, turns),
         looks=looks_of(photo, mask, correction, quality) if quality else np.zeros(WIDTH),
         warnings=(*quality.warnings, *corrector.warnings(photo, correction)) if quality else (),
-        chart_delta_e=correction.chart.delta_e if correction.chart else None,
+        correction=correction,
         turns=turns,
     )
 
@@ -81,8 +82,3 @@ def locate(photo: Photo, segmenter: Segmenter, corrector: Corrector) -> tuple[Se
         if second.found:
             return second, corrector.estimate(photo, second.mask, second.turns)
     return result, correction
-
-
-def corrected_crop(photo: Photo, mask: Mask, corrector: Corrector, settings: CropSettings) -> Photo:
-    """Correct a photo and crop its tongue, giving exactly the pixels of the `correct` and `crop` stages."""
-    return mask_crop(corrector.apply(photo, corrector.estimate(photo, mask)), mask, settings)

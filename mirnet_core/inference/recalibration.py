@@ -14,7 +14,8 @@ from scipy.optimize import minimize
 from mirnet_core.autodetect.matching import recognise_for
 from mirnet_core.autodetect.survey import Hints
 from mirnet_core.datasets.catalogue import refuse_fatal, summarise
-from mirnet_core.datasets.source import Listing
+from mirnet_core.datasets.duplicates import cluster_numbers
+from mirnet_core.datasets.source import Listing, read_listed
 from mirnet_core.errors import MirnetError
 from mirnet_core.evaluation.metrics import Decisions, Scores, macro_f1
 from mirnet_core.evaluation.postprocess import PostProcessor
@@ -37,6 +38,14 @@ class LabelSheet:
     path: Path
     label_map: Path | None = None
     encoding: str = ""
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """One photo's labels, and a number that it shares with its subject's other photos and with its own copies."""
+
+    truth: np.ndarray
+    subject: int
 
 
 @dataclass(frozen=True)
@@ -73,10 +82,11 @@ class Recalibration:
 
         return self._changed(minimize(loss, np.zeros_like(prior_sd), method="L-BFGS-B").x)
 
-    def scores(self) -> dict[str, GroupScore]:
+    def scores(self, subjects: np.ndarray) -> dict[str, GroupScore]:
+        """Each labelled group's scores. A subject's photos all lie in one fold."""
         rows = np.arange(len(self.truth))
         before = self._decisions(self.runs, rows)
-        after, folds = before.copy(), rows * FOLDS // len(rows)  # a person's photos mostly lie side by side
+        after, folds = before.copy(), np.unique(subjects, return_inverse=True)[1] % FOLDS
         for fold in np.unique(folds):
             after[folds == fold] = self._decisions(self.fit(rows[folds != fold]), rows[folds == fold])
         scores = {}
@@ -104,7 +114,7 @@ class Recalibration:
         return PostProcessor.merged(runs).decide(self._probabilities(runs, rows), self.schema)
 
 
-def recalibrate(folder: Path, manifest: Manifest, crops: Crops, truth: Truth) -> dict[str, GroupScore]:
+def recalibrate(folder: Path, manifest: Manifest, crops: Crops, labelled: Sequence[Labelled]) -> dict[str, GroupScore]:
     """Rewrite the calibration of each run in a bundle, and return each labelled group's scores."""
     from mirnet_core.inference.models import Models  # imports torch, which an export does without
     from mirnet_core.networks.devices import PackedData
@@ -112,14 +122,15 @@ def recalibrate(folder: Path, manifest: Manifest, crops: Crops, truth: Truth) ->
     models, rows = Models(folder, manifest.runs), np.arange(len(crops))
     data = PackedData(**models.inputs(crops))
     logits = np.stack([run.ensemble.predict(data, rows)[0][1] for run in models.runs])
+    truth = np.stack([each.truth for each in labelled])
     recalibration = Recalibration([run.postprocessor for run in models.runs], logits, truth, manifest.label_schema)
     for name, run, decider in zip(manifest.runs, models.runs, recalibration.fit(rows), strict=True):
         spec = run.spec.model_copy(update={"decider": decider})
         write_json(folder / SPECIALISTS / name / "run.json", spec.model_dump(mode="json"))
-    return recalibration.scores()
+    return recalibration.scores(np.array([each.subject for each in labelled]))
 
 
-def read_sheet(labels: LabelSheet, photos: Sequence[Path], schema: Schema) -> dict[Path, np.ndarray]:
+def read_sheet(labels: LabelSheet, photos: Sequence[Path], schema: Schema) -> dict[Path, Labelled]:
     """The labels of each photo that has any. The sheet is read as `evaluate` would read it among these photos."""
     sheet = labels.path
     if not sheet.is_file():
@@ -134,13 +145,17 @@ def read_sheet(labels: LabelSheet, photos: Sequence[Path], schema: Schema) -> di
             shutil.copyfile(original, copy)
         draft = recognise_for(folder, schema, Hints(encoding=labels.encoding), labels.label_map)
         listing = Listing(folder, draft.layout, draft.schema, "external")
-    problems = [*draft.problems, *listing.problems]
+        catalogue = read_listed(listing)
+    problems = [*draft.problems, *catalogue.problems]
     refuse_fatal(problems)
     print(draft.summary)
     for line in summarise((each for each in problems if each.kind != "photo_without_row"), shown=3):  # as most may be
         warn(line)
-    rows = zip(listing.files, listing.annotations.truth, strict=True)
-    if labelled := {originals[file.path]: row for file, row in rows if (row != UNKNOWN).any()}:
+    paths = {file.name: originals[file.path] for file in listing.files}
+    subjects = cluster_numbers(catalogue.records, catalogue.signatures)
+    rows = zip(catalogue.records["name"], catalogue.labels.values, subjects, strict=True)
+    labelled = {paths[name]: Labelled(row, subject) for name, row, subject in rows if (row != UNKNOWN).any()}
+    if labelled:
         return labelled
     raise MirnetError(
         f"--labels {sheet}: it gives none of these photos a label of the model's, such as {schema.ids[0]}. "

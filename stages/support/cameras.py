@@ -15,7 +15,7 @@ from mirnet_core.evaluation.segmentation import MaskAudit
 from mirnet_core.files import mapped_array
 from mirnet_core.imaging.arrays import Photo
 from mirnet_core.imaging.camera import CAMERA_CHANGES
-from mirnet_core.imaging.camera_matching import stacked
+from mirnet_core.imaging.camera_matching import stacked, swatches_of
 from mirnet_core.imaging.correction import SWATCHES_FILE, Corrector
 from mirnet_core.imaging.crop import CropSettings
 from mirnet_core.imaging.faults import resized_mask
@@ -99,13 +99,12 @@ def prepare_sets(
             for name, change in CAMERA_CHANGES.items():
                 changed = change.apply(photo, sign)
                 mask = resized_mask(taken.mask, changed)
-                correction = corrector.estimate(changed, mask)
-                sets[name].put(places[row], prepare(changed, mask, correction, corrector, crop, taken.turns))
+                sets[name].put(places[row], prepare(changed, mask, taken.turns, corrector, crop))
         return photo, taken
 
     audit, swatches = MaskAudit(), []
     for row, (photo, taken) in enumerate(progress(preparer.map(work, range(len(pack))), "preparing", len(pack))):
-        swatches.append(corrector.swatches(photo, taken.mask, taken.turns))
+        swatches.append(swatches_of(corrector.apply(photo, taken.correction.of_camera), taken.mask, taken.turns))
         if (truth := pack.mask(row)) is not None and truth.any():
             entry = pack.entries[row]
             audit.add(entry.source, entry.name, photo, truth, taken.mask, entry.synthetic)

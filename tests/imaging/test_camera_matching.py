@@ -17,6 +17,7 @@ from mirnet_core.imaging.batches import find_batches
 from mirnet_core.imaging.camera_matching import NO_CURVE, CameraCurve, HomeCamera, stacked, swatches_of
 from mirnet_core.imaging.correction import Correction, Corrector, CorrectSettings, load_corrections
 from mirnet_core.imaging.crop import CropSettings, mask_crop
+from mirnet_core.inference.preparation import prepare
 from stages import correct
 from stages.support import paths
 
@@ -117,3 +118,7 @@ def test_a_study_matches_declared_cameras_alone_and_prediction_recognises_them(
     assert (second != Correction()) == declared
     assert {corrector.estimate(photo, mask) for photo, mask in evenly_lit[140:]} == {Correction()}
     assert [corrector.estimate(WARM(photo), mask) for photo, mask in evenly_lit[140:]].count(second) >= 9
+    for photo, mask in evenly_lit[140:]:
+        upright = prepare(WARM(photo), mask, 0, corrector, CROP)
+        sideways = prepare(np.rot90(WARM(photo), -1).copy(), np.rot90(mask, -1).copy(), 1, corrector, CROP)
+        assert np.abs(sideways.crop.astype(int) - upright.crop).mean() < 1

@@ -10,7 +10,7 @@ from mirnet_core.imaging.colour_reference import survey
 from mirnet_core.imaging.correction import Correction, Corrector, CorrectSettings
 from mirnet_core.imaging.crop import CropSettings, mask_crop
 from mirnet_core.imaging.drift import shifts, spread_of, traits_of
-from mirnet_core.inference.preparation import corrected_crop
+from mirnet_core.inference.preparation import prepare
 
 CROP = CropSettings(size=32)
 
@@ -22,7 +22,7 @@ def corrector(evenly_lit):
 
 def errors(pairs, fault, corrector):
     random = np.random.default_rng(0)
-    crops = [corrected_crop(FAULTS[fault](photo, random), mask, corrector, CROP) for photo, mask in pairs]
+    crops = [prepare(FAULTS[fault](photo, random), mask, 0, corrector, CROP).crop for photo, mask in pairs]
     return colour_error(np.stack(crops), np.stack([mask_crop(*pair, CROP) for pair in pairs]))
 
 

@@ -82,14 +82,16 @@ def test_it_refuses_what_would_give_a_wrong_bundle_or_lose_a_file(clinic, tmp_pa
 
 def test_a_sheet_beside_the_photos_or_elsewhere_gives_the_labels_that_it_has(drawn, tmp_path):
     (tmp_path / "photos").mkdir()
-    photos = [tmp_path / f"photos/{name}.jpg" for name in "abc"]
+    photos = [tmp_path / f"photos/{name}.jpg" for name in "abcd"]
     for photo, each in zip(photos, drawn, strict=False):
         Image.fromarray(each.photo).save(photo)
     (tmp_path / "desk").mkdir()
     for sheet in (tmp_path / "photos/labels.csv", tmp_path / "desk/labels.csv"):
-        sheet.write_text("photo,colour\na.jpg,yellow\nb.jpg,\nc.jpg,white\n")
+        sheet.write_text("photo,patient,colour\na.jpg,P1,yellow\nb.jpg,P2,\nc.jpg,P1,white\nd.jpg,P3,white\n")
         labelled = read_sheet(LabelSheet(sheet), photos, SCHEMA)
-        assert {photo.name: truth.tolist() for photo, truth in labelled.items()} == {"a.jpg": [0, 1], "c.jpg": [1, 0]}
+        truth = {photo.stem: each.truth.tolist() for photo, each in labelled.items()}
+        assert truth == {"a": [0, 1], "c": [1, 0], "d": [1, 0]}
+        assert labelled[photos[0]].subject == labelled[photos[2]].subject != labelled[photos[3]].subject
 
 
 @pytest.mark.parametrize(("count", "bias", "least_gain"), [(80, 2, 0.15), (80, 0, -0.04), (1, 0, 0)])
@@ -99,6 +101,9 @@ def test_labels_remove_a_bias_and_do_little_harm_without_one(count, bias, least_
     white = random.random(500) < 1 / (1 + np.exp(-2 * signal))
     logits, truth = np.c_[signal, -signal], np.c_[white, ~white].astype(np.int8)
     at_home = PostProcessor.fit(logits, truth, SCHEMA, DecideSettings())
-    score = Recalibration([at_home], (logits + np.array([bias, -bias]))[None, :count], truth[:count], SCHEMA).scores()
+    recalibration = Recalibration([at_home], (logits + np.array([bias, -bias]))[None, :count], truth[:count], SCHEMA)
+    score = recalibration.scores(np.arange(count))
     assert score["colour"].photos == count
     assert score["colour"].after - score["colour"].before >= least_gain
+    one_subject = recalibration.scores(np.zeros(count))["colour"]  # whose photos must not teach one another
+    assert one_subject.after == one_subject.before
