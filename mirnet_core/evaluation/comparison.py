@@ -107,7 +107,7 @@ def paired_lead(model: Sequence[Scored], rival: Sequence[Scored], metric: str = 
 
     Each draw of the bootstrap resamples both the subjects and the seeds, since either could have been otherwise.
     """
-    subjects = model[0].records["cluster"].to_numpy()
+    subjects = model[0].subjects
 
     def scores(seeds: Sequence[Scored], weights: Weights) -> np.ndarray:
         """Shaped (draw, seed)."""
@@ -124,5 +124,7 @@ def paired_lead(model: Sequence[Scored], rival: Sequence[Scored], metric: str = 
     lead = float(scores(model, everyone).mean() - scores(rival, everyone).mean())
     leads = pd.Series(draws(model) - draws(rival)).dropna()
     low, high = leads.quantile([0.025, 0.975])
-    p = min(1.0, 2 * min((leads <= 0).mean(), (leads >= 0).mean()))
+    # At least one draw counts against the lead, since a finite number of draws cannot show a p of 0.
+    against = max(1, min((leads <= 0).sum(), (leads >= 0).sum()))
+    p = min(1.0, 2 * against / len(leads)) if len(leads) else np.nan
     return Difference(lead, low, high, np.nan, p)

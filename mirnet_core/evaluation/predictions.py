@@ -26,7 +26,7 @@ _PROBABILITY = re.compile(r"(?i)[._ ](?:p|prob|proba|probability|score|conf|conf
 _PREDICTED = re.compile(r"(?i)(?:^|[._ ])(?:y_)?(?:pred|predicted|predictions?)(?:[_ ]|$)|预测")
 _TRUE = re.compile(r"(?i)(?:^|[._ ])(?:true|truth|gt|actual|reference)(?:[_ ]|$)|真实|真值")
 _FRACTION = re.compile(r"-?\d*[.,]\d*[1-9]\d*|[\d.,]+(e-\d+| ?%)", re.IGNORECASE)
-_REFUSED = ("no_tongue", "unreadable")
+_REFUSED = ("no_tongue", "unreadable", "no_answer")  # the statuses that `predict` and `evaluate` write
 
 Rows = dict[int, tuple[str, list[str]]]  # by photo: its row's place, and its cells
 

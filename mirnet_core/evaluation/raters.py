@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Int
 
+from mirnet_core.datasets.catalogue import were_seen
 from mirnet_core.evaluation.bootstrap import Subjects, bootstrap, macro_f1_gain
 from mirnet_core.evaluation.metrics import Decisions, Weights, macro, macro_f1, ratio
 from mirnet_core.labels.ratings import Ratings
@@ -87,13 +88,18 @@ def beside_each_rater(ratings: Ratings, decisions: Decisions, schema: Schema, su
 def study_raters(
     fit: tuple[Ratings, pd.DataFrame], test: tuple[Ratings, pd.DataFrame], decisions: Decisions, schema: Schema
 ) -> dict[str, Any]:
-    """For each source with several raters: their agreement on all its photos, and the model on its test photos."""
-    records = pd.concat([fit[1], test[1]], ignore_index=True)
-    everything = Ratings.joined([fit[0], test[0]], [len(fit[1]), len(test[1])])
-    subjects = np.concatenate([fit[1]["cluster"], -1 - test[1]["cluster"]])  # each side numbers its own
-    sources, cards = records["source"].to_numpy(), {}
-    for source in dict.fromkeys(sources[everything.photos]):
-        if card := agreement(everything.where(sources[everything.photos] == source), schema, subjects):
-            tested = test[0].where(test[1]["source"].to_numpy()[test[0].photos] == source)
-            cards[source] = card | {"model": beside_each_rater(tested, decisions, schema, subjects[len(fit[1]) :])}
+    """For each source with several raters: their agreement on all its photos, and the model on its test photos.
+
+    The model is not scored on a photo that an imported bundle was fitted on.
+    """
+    (fit_ratings, fit_records), (test_ratings, test_records) = fit, test
+    everything = Ratings.joined([fit_ratings, test_ratings], [len(fit_records), len(test_records)])
+    subjects = np.concatenate([fit_records["cluster"], -1 - test_records["cluster"]])  # each side numbers its own
+    sources = np.concatenate([fit_records["source"], test_records["source"]])[everything.photos]
+    cards = {}
+    for source in dict.fromkeys(sources):
+        if card := agreement(everything.where(sources == source), schema, subjects):
+            scored = (test_records["source"] == source).to_numpy() & ~were_seen(test_records)
+            tested = test_ratings.where(scored[test_ratings.photos])
+            cards[source] = card | {"model": beside_each_rater(tested, decisions, schema, subjects[len(fit_records) :])}
     return cards

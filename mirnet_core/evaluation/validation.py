@@ -70,12 +70,14 @@ def paired_validation(first: Validation, second: Validation) -> dict[str, Any]:
     """The figures of both on the photos and labels that they share, and the second's minus the first's.
 
     Both are judged by the second's labels. Seeds are averaged, and the interval is of a bootstrap of subjects.
+    A photo is left out if either imported a bundle that was fitted on it.
     """
     labels = [label for label in second.schema.ids if label in first.schema.ids]
     shared = set(first.fit.records) & set(second.fit.records)
     column = next(each for each in ("digest", "key", "name") if each in shared)
     names = [_identities(each.seeds[0].records, column) for each in (first, second)]
-    photos = names[1].intersection(names[0])
+    unseen = [own[~were_seen(each.seeds[0].records)] for own, each in zip(names, (first, second), strict=True)]
+    photos = unseen[1].intersection(unseen[0])
     if not (labels and len(photos)):
         raise MirnetError(f"These two share no {'validation photo' if labels else 'label'}, so cannot be compared.")
     earlier = _narrowed(first, names[0].get_indexer(photos), labels)

@@ -70,12 +70,17 @@ def _whole_photos(study: Study) -> Step | None:
 
 
 def _worse_elsewhere(study: Study) -> Step | None:
-    at_home = study.detail["test"]["figures"]["macro_f1"] or 0
-    scores = {name: card["figures"]["macro_f1"] for name, card in study.external_cards.items()}
-    name, score = min(scores.items(), key=lambda item: item[1], default=("", at_home))
-    if at_home - score < NOTABLE_LOSS:
+    """An external source may give only some labels, so it is compared on those that have a score in both places."""
+    own, falls = study.detail["test"]["labels"], []
+    for name, card in study.external_cards.items():
+        pairs = [(own[label]["f1"], scores["f1"]) for label, scores in card["labels"].items()]
+        if shared := [pair for pair in pairs if None not in pair]:
+            at_home, away = np.mean(shared, 0)
+            falls.append((at_home - away, at_home, away, name))
+    loss, at_home, away, name = max(falls, default=(0, 0, 0, ""))
+    if loss < NOTABLE_LOSS:
         return None
-    text = f"Macro F1 falls from {at_home:.3f} to {score:.3f} on the external source {name}."
+    text = f"Macro F1 falls from {at_home:.3f} to {away:.3f} on the external source {name}, for the same labels."
     return Step(f"{text} If its camera differs, fit the model to that camera.", ADAPT)
 
 

@@ -32,7 +32,7 @@ def splits(study: Study) -> list[Split]:
     first = study.folds[0]
     parts = {"Training": first.train, "Validation": first.score}
     if len(study.folds) > 1:
-        parts = {"Cross-validation": np.concatenate([fold.score for fold in study.folds])}
+        parts = {"Cross-validation": np.unique(np.concatenate([first.train, first.choose, first.score]))}
     tested = {"Test": study.held_out} | {f"External: {name}": part for name, part in study.external.items()}
     return [
         *(Split(name, study.fit_records.iloc[at], study.fit_truth[at], study.usable[at]) for name, at in parts.items()),
@@ -57,7 +57,7 @@ def characteristics(study: Study) -> Table:
             table.row(Cell(name, note="median and quartiles"), *map(_median, parts), group=True)
         else:
             table.row(name, group=True)
-            levels = categories(values.mask([(trait, value) in study.rare_values for value in values], OTHER))
+            levels = categories(values.mask([study.is_rare(str(trait), value) for value in values], OTHER))
             for level in levels.categories:
                 cells = (_share((levels[part.index] == level).sum(), len(part)) for part in parts)
                 table.row(Cell(level, f"{name}: {level}"), *cells)

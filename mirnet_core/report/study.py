@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, UInt8
 
+from mirnet_core.datasets.catalogue import were_seen
+from mirnet_core.datasets.cells import plain
 from mirnet_core.datasets.folds import Fold
 from mirnet_core.evaluation.cohort import Scored, facts
 from mirnet_core.evaluation.postprocess import PostProcessor
@@ -163,13 +165,21 @@ class Study(Preparation):
         """How many photos have each fault, such as "too bright"."""
         return dict(Counter(fault for cell in self.warnings.dropna() for fault in _in_words(cell).split("; ")))
 
+    @property
+    def seen_before(self) -> int:
+        """The photos that are in no score, since an imported bundle was fitted on them or on their subjects."""
+        return int(were_seen(self.fit_records).sum() + were_seen(self.test.records).sum())
+
+    def is_rare(self, trait: str, value: object) -> bool:
+        """Whether so few subjects have this value that it could identify them, however the trait is spelt."""
+        return (plain(trait), value) in self._rare_values
+
     @cached_property
-    def rare_values(self) -> set[tuple[str, str]]:
-        """Each trait and value that so few subjects have that it could identify them."""
+    def _rare_values(self) -> set[tuple[str, str]]:
         records = pd.concat([self.fit_records, self.test.records], ignore_index=True)
         subjects = pd.Series([*self.fit_records["cluster"], *(-1 - self.test.subjects)])  # each side numbers its own
         counts = {str(trait): subjects.groupby(values).nunique() for trait, values in facts(records).items()}
-        return {(trait, value) for trait, own in counts.items() for value in own.index[own < FEWEST_SUBJECTS]}
+        return {(plain(trait), value) for trait, own in counts.items() for value in own.index[own < FEWEST_SUBJECTS]}
 
     @cached_property
     def external(self) -> dict[str, Scored]:
@@ -233,7 +243,11 @@ class Batch(Names):
     data: str  # the folder's name
     predictions: pd.DataFrame  # the system's, a row for each photo
 
-    pictures, rare_values = None, ()
+    pictures = None
+
+    def is_rare(self, trait: str, value: object) -> bool:
+        """No value is hidden, since this page names the photos anyway."""
+        return False
 
     @property
     def ranked(self) -> bool:

@@ -14,7 +14,7 @@ from mirnet_core.datasets.catalogue import PACK
 from mirnet_core.datasets.holdout import Pool
 from mirnet_core.datasets.source import read_source
 from mirnet_core.errors import MirnetError
-from mirnet_core.evaluation.raters import agreement, beside_each_rater, fleiss_kappa
+from mirnet_core.evaluation.raters import agreement, beside_each_rater, fleiss_kappa, study_raters
 from mirnet_core.labels.ratings import Ratings
 from tests.datasets.folders import checked, labels, write_files, write_photos
 from tests.evaluation.simulated import SCHEMA, cohort, rated
@@ -153,3 +153,11 @@ def test_the_model_and_a_rater_are_scored_against_the_others_alone():
 
     assert (card["rater_macro_f1"], card["model_macro_f1"]) == pytest.approx((macro_f1(values[0]), macro_f1(model)))
     assert card["macro_f1_gain"]["gain"] == pytest.approx(macro_f1(model) - macro_f1(values[0]))
+
+
+def test_the_model_is_not_compared_with_raters_on_photos_that_an_imported_bundle_was_fitted_on():
+    fit, test = cohort(10), cohort(30, seed=1)
+    test.records["seen"] = ["yes"] * 12 + [""] * 18
+    sides = [(rated(each.truth, ["a", "b"]), each.records) for each in (fit, test)]
+    card = study_raters(*sides, test.truth == 1, SCHEMA)["main"]
+    assert (card["photos"], card["model"]["a"]["photos"]) == (40, 18)

@@ -57,3 +57,10 @@ def test_photos_that_an_imported_bundle_was_fitted_on_give_no_figure():
     validation.fit.records["seen"] = "yes"
     assert validation.summary()["photos"] == 0
     assert np.isnan(validation.summary()["macro_f1"])
+
+
+def test_a_comparison_leaves_out_the_photos_that_either_version_was_fitted_on():
+    earlier = version(range(60), [0], np.where((np.arange(120) < 20)[:, None], TRUTH, POOR))
+    earlier.fit.records["seen"] = ["yes"] * 20 + [""] * 40
+    card = paired_validation(earlier, version(range(60), [0], POOR))
+    assert (card["photos"]["shared"], card["relabelled"], card["figures"]["macro_f1"]["difference"]) == (40, 0, 0)

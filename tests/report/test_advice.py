@@ -70,12 +70,13 @@ def test_adapting_is_not_offered_for_blur(sound):
 
 @pytest.mark.parametrize(("loss", "command"), [(0.2, "mirnet adapt"), (0.01, "mirnet predict")])
 def test_a_study_with_an_external_source_is_told_to_adapt_only_if_it_does_worse_there(sound, loss, command):
-    study = replace(sound)
-    vars(study)["external_cards"] = {
-        "clinic": {"figures": {"macro_f1": sound.detail["test"]["figures"]["macro_f1"] - loss}}
-    }
+    """The source gives only the label that is hardest at home too."""
+    labels = {"easy": {"f1": 0.9}, "hard": {"f1": 0.4}}
+    study = replace(sound, detail=sound.detail | {"test": sound.detail["test"] | {"labels": labels}})
+    vars(study)["external_cards"] = {"clinic": {"labels": {"easy": {"f1": None}, "hard": {"f1": 0.4 - loss}}}}
     (step,) = next_steps(study)
     assert step.command.startswith(command)
+    assert ("from 0.400 to 0.200" in step.text) == (loss == 0.2)
 
 
 @pytest.mark.parametrize(

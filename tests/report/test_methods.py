@@ -122,3 +122,12 @@ def test_whole_photos_are_not_called_cut_out(study, whole, words):
 )
 def test_the_masks_that_trained_the_segmenter_are_counted(study, given, manual, words):
     assert words in written(study, {"automask": {"enabled": True}}, given_masks=given, manual_masks=manual)[0]
+
+
+def test_the_methods_count_the_photos_that_are_synthetic_or_in_no_score(study):
+    sources = dict(study.audit["sources"])
+    sources["drawn"] = sources["main"] | {"synthetic": True, "photos": 9, "labelled": 9, "fit": 9, "test": 0}
+    records = study.fit_records.assign(seen=["yes"] * 4 + [""] * 36)
+    text, _ = written(study, {}, audit=study.audit | {"sources": sources}, fit_records=records)
+    assert "We analysed 60 photographs (9 of them synthetic) from 2 sources" in text
+    assert "We left 4 photographs out of every validation and test score" in text

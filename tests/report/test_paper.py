@@ -93,7 +93,8 @@ def test_a_lead_in_any_metric_is_scikit_learns_and_a_model_does_not_lead_itself(
     good, bad = result(0.1, 0.12), result(0.3)
     lead = paired_lead(good.runs, bad.runs, "weighted_f1")
     assert lead.mean == pytest.approx(scores(good, "weighted").mean() - scores(bad, "weighted").mean())
-    assert 0 == lead.p_corrected < lead.low < lead.mean < lead.high
+    assert 0 < lead.low < lead.mean < lead.high
+    assert lead.p_corrected == 2 / 1000  # the least that so many draws can show
     same = paired_lead(good.runs, good.runs)
     assert (same.low, same.high, same.p_corrected) == (0, 0, 1)
 

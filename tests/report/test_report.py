@@ -21,12 +21,14 @@ from matplotlib.figure import Figure
 from playwright.sync_api import expect, sync_playwright
 from sklearn.metrics import cohen_kappa_score
 
+from mirnet_core.datasets.folds import Fold
 from mirnet_core.files import read_json
 from mirnet_core.labels.graph import GraphSettings, build_graph
 from mirnet_core.labels.schema import Schema
 from mirnet_core.report.figures import _label_graph
 from mirnet_core.report.outdated import stylesheet
 from mirnet_core.report.page import write_report
+from mirnet_core.report.participants import splits
 from mirnet_core.version import __version__
 from stages import report
 from tests.report.simulated_study import as_the_report_stage, read_study, write_study
@@ -200,6 +202,17 @@ def test_the_characteristics_and_the_flow_diagram_count_the_photos_of_each_split
     flow = words(page.figures["flow"])
     assert re.search("202 photos found.* 1 unreadable 1 linked to a test photo 200 photos included", flow)
     assert "Test 60 photos 30 subjects 1 with no tongue found" in flow
+
+
+def test_photos_that_only_train_are_counted_under_cross_validation(folder):
+    rows = np.arange(120)  # the last 20 were suggested for labelling, so no fold scores them
+    folds = [Fold(0, rows[60:], rows[50:60], rows[:50]), Fold(1, np.r_[10:50, 100:120], rows[:10], rows[50:100])]
+    assert len(splits(replace(read_study(folder), folds=folds))[0].truth) == 120
+
+
+def test_a_rare_value_is_hidden_however_a_source_spells_its_column(folder):
+    study = read_study(folder)
+    assert [study.is_rare("TOWN", value) for value in ("patient-village", "city")] == [True, False]
 
 
 def test_each_label_has_its_counts_and_accuracy_and_the_weakest_has_the_first_mistakes(folder, page, photos):
