@@ -1,6 +1,7 @@
 """Finding photos, reading them as upright 8-bit sRGB for ingest and prediction alike, and storing masks as PNG."""
 
 import os
+import struct
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -10,7 +11,7 @@ from typing import BinaryIO
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 from PIL.PngImagePlugin import ChunkStream
 from pillow_heif import HeifImageFile, is_supported
 
@@ -27,6 +28,15 @@ OTHER_IMAGE_SUFFIXES = frozenset(
 )
 MAX_PIXELS = 120_000_000
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
+_TRANSPOSES = {  # by EXIF orientation
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 _JUNK = ("__macosx", "@eadir", "$recycle.bin", "system volume information", "thumbs.db", "desktop.ini")
 
 
@@ -49,7 +59,7 @@ def read_photo_and_size(path: Path, max_side: int) -> tuple[Photo, tuple[int, in
         size = _upright_size(image)
         image.draft(None, _bounded_size(image.size, max_side))  # a JPEG can decode at 1/2, 1/4 or 1/8 of its size
         space = declared_space(image)
-        return to_srgb(_upright(image), space, _bounded_size(size, max_side)), size
+        return to_srgb(turned_upright(image), space, _bounded_size(size, max_side)), size
 
 
 def read_image(image: Image.Image, max_side: int) -> Photo:
@@ -59,7 +69,7 @@ def read_image(image: Image.Image, max_side: int) -> Photo:
         if image.format == "PNG" and (file := Path(getattr(image, "filename", ""))).is_file():
             with open_image(file) as stored:  # Pillow has skipped its cICP chunk
                 space = declared_space(stored)
-        upright = ImageOps.exif_transpose(image)
+        upright = turned_upright(image)
         return to_srgb(upright, space, _bounded_size(upright.size, max_side))
     except (OSError, UnusablePixels) as error:  # a PIL image decodes only when it is used
         raise UnreadablePhoto("The photo", str(error)) from error
@@ -69,7 +79,7 @@ def decode_photo(data: bytes) -> Photo:
     """The photo that a pack stores as `data`, upright and in sRGB."""
     with open_image(BytesIO(data)) as image:
         space = declared_space(image)
-        return to_srgb(_upright(image), space)
+        return to_srgb(turned_upright(image), space)
 
 
 @contextmanager
@@ -87,6 +97,13 @@ def open_image(file: Path | BytesIO) -> Iterator[Image.Image]:
         raise
     except Exception as error:  # each decoder has errors of its own
         raise UnreadablePhoto(origin, _reason(file, error)) from error
+
+
+def turned_upright(image: Image.Image) -> Image.Image:
+    """The image as a viewer shows it. Pillow's `exif_transpose` fails if any other tag has an unusual type."""
+    image.load()  # a TIFF turns itself as it loads
+    code = _orientation(image)
+    return image.transpose(_TRANSPOSES[code]) if code in _TRANSPOSES else image
 
 
 def upright_size(path: Path) -> tuple[int, int]:
@@ -163,6 +180,10 @@ def _open(file: Path | BytesIO) -> Image.Image:
         image = Image.open(file, formats=_FORMATS)
         if image.format == "PNG":
             image.info["cicp"] = _cicp(stream)
+    try:
+        Image.Exif().load(image.info.get("exif", b""))
+    except (SyntaxError, struct.error):  # viewers show such a photo as it is stored
+        del image.info["exif"]
     return image
 
 
@@ -221,11 +242,6 @@ def _reason(file: Path | BytesIO, error: Exception) -> str:
     if not start:
         return "The file is empty. Copy it again from the original."
     return "It is truncated, or not a JPEG, PNG, BMP, TIFF, WebP or HEIC image."
-
-
-def _upright(image: Image.Image) -> Image.Image:
-    ImageOps.exif_transpose(image, in_place=True)
-    return image
 
 
 def _orientation(image: Image.Image) -> int:

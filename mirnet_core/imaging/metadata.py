@@ -10,10 +10,10 @@ from contextlib import suppress
 from io import BytesIO
 from itertools import accumulate
 
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image
 from pillow_heif import open_heif
 
-from mirnet_core.imaging.io import UnreadablePhoto, open_image
+from mirnet_core.imaging.io import UnreadablePhoto, open_image, turned_upright
 
 EXIF = b"Exif\0\0"
 UNREADABLE_START = 48  # bytes, which are enough to say why a file cannot be read
@@ -29,9 +29,11 @@ _TIFF_KEPT |= {529, 530, 531, 532, 34675}
 
 def without_metadata(data: bytes) -> bytes:
     """The same pixels, orientation and colour space, and nothing else. Of an unreadable file, only its start."""
-    for remove in (_cut_out, _saved_anew):
-        with suppress(UnreadablePhoto), open_image(BytesIO(data)) as image:  # which any failure within becomes
-            return remove(data, image)
+    # `open_image` turns any failure within its block into an `UnreadablePhoto`.
+    with suppress(UnreadablePhoto), open_image(BytesIO(data)) as image:
+        return _cut_out(data, image)
+    with suppress(UnreadablePhoto), open_image(BytesIO(data)) as image:
+        return _saved_anew(image)
     return data[:UNREADABLE_START]
 
 
@@ -51,10 +53,10 @@ def _cut_out(data: bytes, image: Image.Image) -> bytes:
     return data  # a BMP has no metadata
 
 
-def _saved_anew(_: bytes, image: Image.Image) -> bytes:
+def _saved_anew(image: Image.Image) -> bytes:
     """A lossless file of the upright pixels, for a photo that can be read although its parts are in disorder."""
     file = BytesIO()
-    ImageOps.exif_transpose(image).save(file, "TIFF", compression="tiff_adobe_deflate")
+    turned_upright(image).copy().save(file, "TIFF", compression="tiff_adobe_deflate")
     return _tiff(file.getvalue(), Image.open(file))
 
 

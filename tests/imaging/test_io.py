@@ -5,10 +5,11 @@ import zlib
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 from pillow_heif import from_pillow
 
-from mirnet_core.imaging.io import UnreadablePhoto, read_photo, upright_size
+from mirnet_core.imaging.io import UnreadablePhoto, decode_photo, read_image, read_photo, upright_size
+from mirnet_core.imaging.metadata import without_metadata
 from tests.datasets.folders import picture
 
 CLEAN = picture(0, (96, 64))
@@ -46,6 +47,32 @@ def test_exif_rotation_is_applied(tmp_path, name, code, turns):
     Image.fromarray(np.rot90(np.asarray(CLEAN), turns)).save(tmp_path / name, exif=exif)
     assert np.array_equal(read_photo(tmp_path / name, 1024), CLEAN)
     assert upright_size(tmp_path / name) == (96, 64)
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif", "a.jpg"])
+@pytest.mark.parametrize("code", range(1, 9))
+def test_each_orientation_is_read_as_pillow_reads_it(tmp_path, name, code):
+    (exif := Image.Exif())[274] = code
+    CLEAN.save(path := tmp_path / name, exif=exif)
+    with Image.open(path) as ours, path.open("rb") as file:
+        expected = ImageOps.exif_transpose(Image.open(file))
+        assert np.array_equal(read_photo(path, 1024), expected)
+        assert np.array_equal(read_image(ours, 1024), expected)
+
+
+SIDEWAYS_WITH_A_RESOLUTION_AS_TEXT = struct.pack(
+    "<2sHIH HHII HHI4s I", b"II", 42, 8, 2, 274, 3, 1, 6, 282, 2, 3, b"72", 0
+)
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp"])
+@pytest.mark.parametrize(("exif", "turns"), [(bytes(20), 0), (b"II*\0", 0), (SIDEWAYS_WITH_A_RESOLUTION_AS_TEXT, -1)])
+def test_faulty_exif_does_not_cost_the_photo(tmp_path, name, exif, turns):
+    CLEAN.save(path := tmp_path / name, dpi=(72, 72))
+    expected = np.rot90(read_photo(path, 1024), turns)
+    CLEAN.save(path, dpi=(72, 72), exif=b"Exif\0\0" + exif)
+    assert np.array_equal(read_photo(path, 1024), expected)
+    assert np.array_equal(decode_photo(without_metadata(path.read_bytes())), expected)
 
 
 def test_a_large_photo_is_shrunk_to_the_same_picture(tmp_path):
