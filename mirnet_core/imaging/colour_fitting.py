@@ -21,6 +21,7 @@ from mirnet_core.imaging.colour_reference import SWATCHES, ColourReference, Laye
 from mirnet_core.imaging.correction import GLARE_GAMMA, HAZE_GAMMA, Corrector, CorrectSettings, add_haze, remove_haze
 
 FEWEST_PHOTOS = 20
+POOLED = "the training cameras together"  # the name of the home camera, if no single one is large enough
 MOST_HELD_BACK = 200
 ROUND = 5000  # examples made at once
 PHOTOS_A_ROUND, ROUNDS = 20, (5, 40)
@@ -67,19 +68,21 @@ def fit_cameras(
 ) -> tuple[HomeCamera | None, dict[str, Camera]]:
     """The home camera, which took the most training photos, and each camera that has enough photos for a curve.
 
-    If none took enough training photos, all of them together are the home camera.
+    If none took enough training photos, all of them together are the home camera. The home camera is always listed,
+    with no curve, or its photos would be taken for another camera's.
     """
     usable, cameras = has_swatches(swatches), np.array(names)
     training = usable & np.array(trained_on)
+    if training.sum() < FEWEST_OF_A_CAMERA:
+        return None, {}
     counts = Counter(cameras[usable].tolist())
     sizeable = {name: usable & (cameras == name) for name, count in counts.most_common() if count >= FEWEST_OF_A_CAMERA}
-    at_home = next((rows for rows in sizeable.values() if training[rows].all()), training)
-    if at_home.sum() < FEWEST_OF_A_CAMERA:
-        return None, {}
+    [(largest, count)] = Counter(cameras[training].tolist()).most_common(1)
+    home_name, at_home = (largest, training & sizeable[largest]) if count >= FEWEST_OF_A_CAMERA else (POOLED, training)
     home = HomeCamera.fit(swatches[at_home], find_batches(swatches[at_home]))
     return home, {
-        name: Camera.of(swatches[rows], NO_CURVE if rows is at_home else home.match(swatches[rows]))
-        for name, rows in sizeable.items()
+        name: Camera.of(swatches[rows], NO_CURVE if name == home_name else home.match(swatches[rows]))
+        for name, rows in (sizeable | {home_name: at_home}).items()
     }
 
 

@@ -15,6 +15,7 @@ from mirnet_core.evaluation.colour import colour_error
 from mirnet_core.files import write_json
 from mirnet_core.imaging.batches import find_batches
 from mirnet_core.imaging.camera_matching import NO_CURVE, CameraCurve, HomeCamera, stacked, swatches_of
+from mirnet_core.imaging.colour_fitting import fit_cameras
 from mirnet_core.imaging.correction import Correction, Corrector, CorrectSettings, load_corrections
 from mirnet_core.imaging.crop import CropSettings, mask_crop
 from mirnet_core.inference.preparation import prepare
@@ -91,6 +92,14 @@ def test_batches_are_found_where_there_are_some(evenly_lit, shuffled):
     plain, warm = swatches(evenly_lit), swatches(evenly_lit, WARM)
     assert np.mean(find_batches(np.where(second[:, None, None, None], warm, plain)) == second) > 0.95
     assert not find_batches(plain).any()
+
+
+@pytest.mark.parametrize("names", [[""] * 140, [*"abcd" * 20, *"u" * 60]], ids=["undeclared", "small sites"])
+def test_an_unlabelled_source_from_another_camera_does_not_recolour_the_training_photos(evenly_lit, names):
+    training, unlabelled = swatches(evenly_lit[:80]), swatches(evenly_lit[80:140], WARM)
+    home, cameras = fit_cameras(np.concatenate([training, unlabelled]), names, np.arange(140) < 80)
+    corrector = Corrector(settings=CorrectSettings(), home=home, cameras=cameras)
+    assert [corrector.curve_for(each) for each in training].count(NO_CURVE) >= 76
 
 
 def test_a_column_declares_cameras_only_if_it_names_a_camera_or_a_site():
