@@ -48,8 +48,12 @@ class ManualMasks:
                     self._rows["/".join(parts[start:])].add(row)
         self.files: dict[int, Path] = {}
         self.unmatched: list[Path] = []
-        for path in find_files(folder, {*MASK_SUFFIXES, *OTHER_ITK_SUFFIXES, ".nii", ".gz"}):
-            self._match(path, path.relative_to(folder).as_posix())
+        self._other_formats: list[Path] = []
+        for path in find_files(folder):
+            if path.suffix.lower() in {*MASK_SUFFIXES, *OTHER_ITK_SUFFIXES, ".nii", ".gz"}:
+                self._match(path, path.relative_to(folder).as_posix())
+            else:
+                self._other_formats.append(path)
 
     def name_for(self, row: int) -> str:
         """What to call this photo's mask, before its suffix. `a.jpg` keeps its own suffix if there is an `a.png`."""
@@ -63,6 +67,8 @@ class ManualMasks:
     def warn_of_unmatched(self) -> None:
         for path in self.unmatched:
             warn(f"{path} is not used: no photo outside the test set has this name.")
+        if self._other_formats:
+            warn(f"{first_few(self._other_formats)}: not used, since this format is not read. Save a mask as PNG.")
 
     def _match(self, path: Path, name: str) -> None:
         if path.suffix.lower() in OTHER_ITK_SUFFIXES:

@@ -121,3 +121,10 @@ def test_review_ties_what_it_saves_and_asks_again_after_a_retake():
     review.save(name, None)
     assert review.show(name)["origin"] == "no_tongue"
     masks.main()
+
+
+@pytest.mark.parametrize("name", ["Wang Fang.gif", "Wang Fang.xcf", "Wang Fang"])
+def test_a_mask_in_a_format_that_is_not_read_is_named(name, capsys):
+    Image.fromarray(block_mask()).save(paths.MANUAL_MASKS / name, "GIF")
+    masks.main()
+    assert f"{name}: not used" in " ".join(capsys.readouterr().err.split())
