@@ -62,6 +62,7 @@ def _stages_run_on_these_photos(root: Path) -> set[str]:
 def _from_masks_stage(root: Path, pack: PhotoPack, manual: ManualMasks) -> dict[int, Proposal]:
     """The stage's masks, in the order of its own ranking."""
     masks, proposals = MaskPack(root / MASKS), {}
+    changed = MirnetError(f"{RANKING} has been changed. Run `dvc repro masks` to restore it.")
     rows = {f"{MANUAL_MASKS}/{manual.name_for(row)}.png": row for row in range(len(pack))}
     try:
         with (root / RANKING).open(newline="", encoding="utf-8-sig") as file:
@@ -71,7 +72,9 @@ def _from_masks_stage(root: Path, pack: PhotoPack, manual: ManualMasks) -> dict[
                 doubtful = line["mask_from"] == "none" or (certainty is not None and certainty < SURE)
                 proposals[row] = Proposal(line["mask_from"], partial(masks.__getitem__, row), certainty, doubtful)
     except (KeyError, ValueError) as error:
-        raise MirnetError(f"{RANKING} has been changed. Run `dvc repro masks` to restore it.") from error
+        raise changed from error
+    if len(proposals) < len(rows):
+        raise changed
     return proposals
 
 

@@ -25,13 +25,13 @@ BLANK = 0.4  # an occlusion map that peaks below this hardly tints its crop
 
 def serve(bundle: Path, port: int) -> None:
     page = PredictionPage(Predictor.load(bundle), Manifest.read(bundle))
-    with page.serving(port):
-        wait_for_ctrl_c(port)
+    with page.serving(port) as opened:
+        wait_for_ctrl_c(opened)
     page.turn.acquire()  # Python's exit would abort if torch were at work in another thread
 
 
 class PredictionPage:
-    """The page holds the results, each with its row of the table, so nothing is kept here."""
+    """The server's side of the prediction page. The browser holds the results, so nothing is kept here."""
 
     def __init__(self, predictor: Predictor, manifest: Manifest) -> None:
         self._predictor, self._manifest = predictor, manifest

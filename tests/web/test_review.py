@@ -523,6 +523,13 @@ def test_masks_of_an_earlier_pack_are_not_drawn_on_other_photos(root):
     assert {origin for _, origin in origins(review_of(root))} == {"missing"}
 
 
+def test_a_ranking_that_has_lost_a_row_hides_no_photo(root):
+    ranking = root / paths.MASK_REVIEW / "masks.csv"
+    ranking.write_bytes(b"".join(ranking.read_bytes().splitlines(keepends=True)[:-1]))
+    with pytest.raises(MirnetError, match=r"masks\.csv has been changed"):
+        review_of(root)
+
+
 def test_the_command_says_why_it_cannot_start(root, monkeypatch):
     monkeypatch.chdir(root)
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(MirnetError, match=r"is in use.*--port"):

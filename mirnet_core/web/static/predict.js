@@ -9,7 +9,6 @@ function begin(files) {
   $("large").close();
   $("guide").open = false;
   batch = files.map(file => ({file, body: document.createElement("div")}));
-  downloaded = false;
   $("results").replaceChildren(...batch.map(({file, body}) => {
     const section = document.createElement("section");
     section.append(Object.assign(document.createElement("h2"), {textContent: file.name}), body);
@@ -20,6 +19,7 @@ function begin(files) {
 
 async function analyse(items) {
   const own = batch;
+  downloaded = false;
   for (const item of items) {
     item.failed = false;
     tell(item, phrase("waiting"));

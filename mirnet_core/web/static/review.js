@@ -14,7 +14,7 @@ let inside = true, hidden = false;
 let busy = null;  // the key of a phrase, while a photo is loaded or saved
 let outlining = false, storing = Promise.resolve();
 let news = null;  // the phrase for what has just been done
-let undo = null;  // takes that back, if it was no click
+let undo = null;  // a function that takes back the last answer or Reset. While it is null, Undo removes a click
 
 const ACTIONS = {
   inside: {run: () => inside = true},
@@ -91,9 +91,10 @@ async function alone(kind, work) {
   news = null;
   warn(null);
   render();
-  await work().catch(fail);
-  busy = null;
-  render();
+  await work().catch(fail).finally(() => {
+    busy = null;
+    render();
+  });
 }
 
 // The photo in view stays, with its clicks, until the next one has arrived.
