@@ -1,9 +1,9 @@
-"""Learn what the study's photos usually look like, and record each photo's colour correction."""
+"""Stage: learn what the study's photos usually look like, and record each photo's colour correction."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import compress
 from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,58 +26,38 @@ from stages.support.running import read_params, run
 CHARTED_SHARE = 0.95  # a few charts may be hidden or missed
 
 
-@dataclass(frozen=True)
-class Look:
-    """What lies around one tongue, as each photo's light and as its camera are judged."""
+class Look(NamedTuple):
+    """What lies around one tongue: `around` shows the photo's own light, and `swatches` its camera."""
 
     around: Surroundings | None
     swatches: Swatches | None
 
 
-class FitPhotos:
-    """The photos that are fitted on, with their masks."""
-
-    def __init__(self, settings: CorrectSettings) -> None:
-        self.pack, self._masks, self._turns = (
-            PhotoPack(paths.FIT_PHOTOS),
-            MaskPack(paths.MASKS),
-            load_turns(paths.MASKS),
-        )
-        self._settings = settings
-
-    def first_look(self, row: int) -> tuple[ChartFit | None, Look]:
-        photo = self.pack.photo(row)
-        return find_chart(photo) if self._settings.chart else None, self._look(photo, row)
-
-    def look_again(self, corrections: Sequence[Correction], looks: Sequence[Look]) -> list[Look]:
-        """The looks after these corrections. Only the photos that they change are read again."""
-
-        def again(row: int) -> Look:
-            if corrections[row] == Correction():
-                return looks[row]
-            return self._look(Corrector.apply(self.pack.photo(row), corrections[row]), row)
-
-        return list(map_threaded(again, len(looks), "correct"))
-
-    def _look(self, photo: Photo, row: int) -> Look:
-        mask = self._masks[row]
-        around = survey(photo, mask) if self._settings.any_step else None
-        return Look(around, swatches_of(photo, mask, self._turns[row]))
-
-
 def main() -> None:
     settings = read_params(CorrectSettings)
-    fit = FitPhotos(settings)
-    photos = fit.pack
+    photos, masks, turns = PhotoPack(paths.FIT_PHOTOS), MaskPack(paths.MASKS), load_turns(paths.MASKS)
     # The classifier learns colours from the labelled sources, so their light is the one to aim for.
     trained_on = [entry.role == "train" for entry in photos.entries]
-    charts, as_taken = zip(*map_threaded(fit.first_look, len(photos), "look"), strict=True)
+    as_taken: Sequence[Look]
+    firsts: list[Correction]  # by a chart or for the camera. Each photo's own light is judged after them
 
+    def look_at(photo: Photo, row: int) -> Look:
+        mask = masks[row]
+        return Look(survey(photo, mask) if settings.any_step else None, swatches_of(photo, mask, turns[row]))
+
+    def first_look(row: int) -> tuple[ChartFit | None, Look]:
+        photo = photos.photo(row)
+        return find_chart(photo) if settings.chart else None, look_at(photo, row)
+
+    def corrected_look(row: int) -> Look:
+        if firsts[row] == Correction():
+            return as_taken[row]
+        return look_at(Corrector.apply(photos.photo(row), firsts[row]), row)
+
+    charts, as_taken = zip(*map_threaded(first_look, len(photos), "look"), strict=True)
     unnamed = [""] * len(photos)
     if by_chart := use_charts(list(compress(charts, trained_on)) or charts):
         firsts = [Correction(chart=chart) for chart in charts]
-        looks = fit.look_again(firsts, as_taken)
-        known = match_cameras(looks, unnamed, trained_on, settings)
     else:
         names = read_json(paths.FIT_CAMERAS) if settings.cameras else unnamed
         known = match_cameras(as_taken, names, trained_on, settings)
@@ -85,7 +65,9 @@ def main() -> None:
             Correction(camera=known.cameras[name].curve if name in known.cameras else known.curve_for(each.swatches))
             for name, each in zip(names, as_taken, strict=True)
         ]
-        looks = fit.look_again(firsts, as_taken)
+    looks = list(map_threaded(corrected_look, len(photos), "correct"))
+    if by_chart:  # the charts have made all cameras alike
+        known = match_cameras(looks, unnamed, trained_on, settings)
 
     reference = fit_corrector(compress((each.around for each in looks), trained_on), settings).reference
     corrector = known.model_copy(update={"reference": reference, "by_chart": by_chart})
@@ -119,7 +101,8 @@ def match_cameras(
 ) -> Corrector:
     """A corrector that knows the home camera, and the declared cameras if any of them differs from it."""
     home, cameras = fit_cameras(stacked(each.swatches for each in looks), names, trained_on)
-    if home and (small := sorted(set(names) - set(cameras))) and len(set(names)) > 1:
+    small = sorted(set(names) - set(cameras))
+    if home and small and len(set(names)) > 1:
         warn(f"{first_few(small)}: under {FEWEST_OF_A_CAMERA} photos, which is too few to match a camera's colours.")
     if all(camera.curve == NO_CURVE for camera in cameras.values()):
         return Corrector(settings=settings, home=home)

@@ -1,4 +1,4 @@
-"""Apply each photo's recorded correction, and pack the tongues into one array."""
+"""Stage: apply each photo's recorded correction, and pack the tongues into one array."""
 
 from pathlib import Path
 

@@ -56,7 +56,8 @@ def _coating_and_body(channels: Channels) -> list[float]:
     redness, pixels = channels["a"], np.stack([channels[name] for name in CHANNELS], dtype=np.float64)
     ordered, below = np.sort(redness).astype(np.float64), np.arange(1, len(redness) + 1)
     between = np.cumsum(ordered - ordered.mean()) ** 2 / (below * (len(ordered) - below)).clip(min=1)
-    coating = redness <= (threshold := ordered[between.argmax()])
+    threshold = ordered[between.argmax()]
+    coating = redness <= threshold
     parts = [pixels.compress(part, axis=1) if part.any() else pixels for part in (coating, ~coating)]
     return [threshold, coating.mean(), *(value for part in parts for value in (*part.mean(1), *part.std(1)))]
 

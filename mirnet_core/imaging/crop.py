@@ -45,13 +45,8 @@ def mask_crop(photo: Photo, mask: Mask, settings: CropSettings, turns: int = 0) 
     return framed
 
 
-def crop_box(mask: Mask, settings: CropSettings) -> Box:
-    """The box that holds every mask pixel and the margin. It may reach beyond the photo."""
-    return _frame(Box.around(_with_rim(mask, settings.rim)), settings)
-
-
 def _with_rim(mask: Mask, rim: float) -> Mask:
-    """Tooth marks lie on the outline, which a segmenter draws smoother than it is."""
+    """The mask grown by `rim` of its longer side, since a segmenter's smooth outline cuts tooth marks off."""
     tongue = Box.around(mask)
     if not (reach := rim * max(tongue.height, tongue.width)):
         return mask
@@ -59,6 +54,7 @@ def _with_rim(mask: Mask, rim: float) -> Mask:
 
 
 def _frame(tongue: Box, settings: CropSettings) -> Box:
+    """The tongue's box with its margin, square unless it is to be stretched. It may reach beyond the photo."""
     longer = max(tongue.height, tongue.width)
     sides = (tongue.height, tongue.width) if settings.stretch else (longer, longer)
     height, width = (side + 2 * ceil(settings.margin * side) for side in sides)

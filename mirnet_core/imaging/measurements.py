@@ -12,7 +12,7 @@ from jaxtyping import Float32
 
 from mirnet_core.imaging.arrays import Box, Mask, Photo
 from mirnet_core.imaging.correction import Correction, Corrector
-from mirnet_core.imaging.quality import quality_warnings
+from mirnet_core.imaging.quality import measure_quality
 
 Lab: TypeAlias = Float32[np.ndarray, "height width 3"]
 Row: TypeAlias = dict[str, str]
@@ -78,7 +78,7 @@ def measure_photo(
     """
     if not mask.any():
         return {"status": "no_tongue"}
-    warnings = quality_warnings(photo, mask)
+    warnings = measure_quality(photo, mask).warnings
     if full is not None:
         photo, mask = full, cv2.resize(mask.astype(np.uint8) * 255, full.shape[1::-1]) > 127
     box = Box.around(mask)

@@ -43,11 +43,6 @@ class Quality:
         return [code for code, found in faults.items() if found]
 
 
-def quality_warnings(photo: Photo, mask: Mask) -> list[str]:
-    """The codes of the photo's faults, such as `blurred`. There are none if the mask is empty."""
-    return measure_quality(photo, mask).warnings if mask.any() else []
-
-
 def frame_warnings(photo: Photo) -> tuple[str, ...]:
     """The faults that may have hidden a tongue, judged on the middle of a photo in which none was found."""
     height, width = photo.shape[:2]

@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from mirnet_core.files import replacing
 from mirnet_core.imaging.arrays import Mask, Photo
+from mirnet_core.imaging.io import bounded
 
 TILE = 224
 CAPTION_HEIGHT = 20
@@ -70,9 +71,7 @@ def as_jpeg(photo: Photo) -> bytes:
 
 def thumbnail(photo: Photo) -> Photo:
     """The photo shrunk to fit a sheet's tile, so that many can be held at once."""
-    scale = min(1.0, TILE / max(photo.shape[:2]))
-    height, width = (max(1, round(length * scale)) for length in photo.shape[:2])
-    return cv2.resize(photo, (width, height), interpolation=cv2.INTER_AREA)
+    return bounded(photo, TILE)
 
 
 def _shorten(caption: str, font: ImageFont.FreeTypeFont | ImageFont.ImageFont) -> str:

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from mirnet_core.datasets.pack import PhotoPack
-from mirnet_core.files import replacing, write_json
+from mirnet_core.files import write_all, write_json
 from mirnet_core.imaging.arrays import Box, Photo
 from mirnet_core.imaging.io import encode_mask
 from mirnet_core.imaging.sheets import contact_sheet, overlay, save_picture, thumbnail
@@ -58,8 +58,7 @@ def draft_rows(
     for row in progress(waiting, "drafting masks"):
         photo, box = pack.photo(row), pack.entries[row].box
         made = draft(photo, Box.from_fractions(box, photo.shape[:2]) if box else None)
-        with replacing(scratch / f"{row}.png") as partial:
-            partial.write_bytes(encode_mask(made.mask))
+        write_all({scratch / f"{row}.png": encode_mask(made.mask)})
         write_json(scratch / f"{row}.json", asdict(Verdict(row, round(made.agreement, 4), made.fault)))
 
 

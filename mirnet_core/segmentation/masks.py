@@ -11,12 +11,15 @@ import numpy as np
 from mirnet_core.datasets.pack import MaskPack, PhotoPack
 from mirnet_core.errors import MirnetError
 from mirnet_core.evaluation.segmentation import dice
-from mirnet_core.files import replacing, write_json
+from mirnet_core.files import write_all, write_json
 from mirnet_core.imaging.arrays import Mask
 from mirnet_core.imaging.sheets import contact_sheet, overlay, save_picture
 from mirnet_core.progress import warn
 from mirnet_core.segmentation.manual import MANUAL_MASKS, ManualMasks
 from mirnet_core.segmentation.segmenter import Segmenter, WholePhotos
+
+COLUMNS = 6
+OUTLINE_TOLERANCE = 0.002  # of the outline's length: few enough corners to drag by hand
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,8 @@ class Choice:
 def choose_mask(pack: PhotoPack, row: int, manual: ManualMasks, segmenter: Segmenter) -> tuple[Mask, Choice]:
     """A manual mask wins. The segmenter's beats a given one, so that training sees what prediction will."""
     photo = pack.photo(row)
-    result, corrected, given = segmenter.segment_one(photo), manual.mask(row, photo), pack.mask(row)
+    result = segmenter.segment_one(photo)
+    corrected, given = manual.mask(row, photo), pack.mask(row)
     if corrected is not None and not isinstance(segmenter, WholePhotos):
         return corrected, Choice(row, "manual", turns=result.turns)
     if result.found:
@@ -62,10 +66,6 @@ def check_choices(choices: list[Choice], target: str | None) -> None:
         print(f"{turned} of {len(choices)} photos lie sideways or upside down. Their crops are turned upright.")
 
 
-COLUMNS = 6
-OUTLINE_TOLERANCE = 0.002  # of the outline's length: few enough corners to drag by hand
-
-
 def write_review(
     folder: Path, pack: PhotoPack, masks: MaskPack, manual: ManualMasks, choices: list[Choice], count: int
 ) -> None:
@@ -84,8 +84,8 @@ def write_review(
         photo, mask, name = pack.photo(choice.row), masks[choice.row], manual.name_for(choice.row)
         save_picture(folder / "photos" / f"{name}.png", photo)
         write_json(folder / "photos" / f"{name}.json", _labelme(mask, f"{Path(name).name}.png"))
-        with replacing(folder / "masks" / f"{name}.png") as partial:
-            partial.write_bytes(cv2.imencode(".png", mask.astype(np.uint8))[1].tobytes())  # ITK-SNAP's label 1
+        as_label_1 = cv2.imencode(".png", mask.astype(np.uint8))[1].tobytes()  # as ITK-SNAP expects a segmentation
+        write_all({folder / "masks" / f"{name}.png": as_label_1})
         tiles.append(overlay(photo, mask))
         synthetic = "synthetic " if pack.entries[choice.row].synthetic else ""
         captions.append(f"{synthetic}{name} {choice.certainty:.2f}")

@@ -17,8 +17,7 @@ def window_around(mask: Mask, margin: float) -> Box:
     """The mask's box, grown on each side by `margin` of its extent but kept inside the frame."""
     box = Box.around(mask)
     down, across = round(margin * box.height), round(margin * box.width)
-    bottom, right = min(mask.shape[0], box.bottom + down), min(mask.shape[1], box.right + across)
-    return Box(max(0, box.top - down), max(0, box.left - across), bottom, right)
+    return Box(box.top - down, box.left - across, box.bottom + down, box.right + across).within(mask.shape)
 
 
 def scaled(image: np.ndarray, width: int, height: int) -> np.ndarray:

@@ -1,8 +1,10 @@
+from math import ceil
+
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mirnet_core.imaging.crop import CropSettings, crop_box, mask_crop
+from mirnet_core.imaging.crop import CropSettings, mask_crop
 
 
 @settings(derandomize=True, max_examples=100, deadline=None, database=None)
@@ -11,7 +13,8 @@ def test_crop_keeps_every_mask_pixel(seed, height, width, margin):
     random = np.random.default_rng(seed)
     photo, mask = random.integers(1, 256, (height, width, 3), np.uint8), random.random((height, width)) < 0.02
     mask[[0, -1], random.integers(width)] = True
-    side = crop_box(mask, CropSettings(margin=margin)).width
+    longer = max(height, int(np.ptp(np.nonzero(mask)[1])) + 1)
+    side = longer + 2 * ceil(margin * longer)
     crop = mask_crop(photo, mask, CropSettings(size=side, margin=margin))
     assert np.array_equal(crop[crop.any(2)], photo[mask])
 

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from mirnet_core.imaging.quality import quality_warnings
+from mirnet_core.imaging.quality import measure_quality
 
 
 def textured():
@@ -24,4 +24,4 @@ def textured():
     ],
 )
 def test_each_fault_of_a_photo_gets_its_own_warning(spoil, expected):
-    assert quality_warnings(*spoil(*textured())) == expected
+    assert measure_quality(*spoil(*textured())).warnings == expected
