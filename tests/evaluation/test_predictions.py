@@ -25,6 +25,8 @@ PALE_CRACKED, RED, NOTHING = [1, 0, 0, 0, 0, 1], [0, 0, 1, 0, 0, 0], [0] * 6
 FORMS = {
     "predict": "photo,status,body.pale,body.pink,body.red,surface.cracks,surface.cracks.p,note\n"
     "/x/a.jpg,ok,1,0,0,1,0.3,\n/x/masks/a.png,no_tongue,,,,,,\n/x/b.jpg,ok,0,0,1,0,0.1,\n/x/c.jpg,no_tongue,,,,,,\n",
+    "evaluate": "photo,status,body.pale,body.pink,body.red,surface.cracks\n"
+    "a.jpg,ok,1,0,0,1\nb.jpg,ok,0,0,1,0\nc.jpg,no_answer,0,0,0,0\n",
     "words": "file;Body;Cracks\nb;red;no\na;淡白舌;yes\n",
     "probabilities": "image,p_pale,p_pink,p_red,cracks\na.jpg,0.4,0.3,0.3,0.5\nb.jpg,0.1,0.2,0.7,1e-05\n",
     "Excel": "\ufeffsep=;\nphoto;body;cracks\na.jpg;pale;90%\nb.jpg;red;1,00E-05\n;;\n",

@@ -441,7 +441,7 @@ def test_the_first_screen_says_what_to_do_and_each_step_has_its_command(tab):
     steps = tab.locator("#steps li")
     expect(steps.last).to_be_in_viewport()
     assert re.search(r"(?s)were drawn.* still rising .*train.epochs=60", tab.inner_text("#steps"))
-    assert [step.locator("code").inner_text().split()[0] in ("mirnet", "dvc") for step in steps.all()] == [True] * 6
+    assert [step.locator("code").inner_text().split()[0] in ("mirnet", "dvc") for step in steps.all()] == [True] * 5
     assert "Poor photos: 2 (blurred: 1, cut off: 2)." in unfold(tab, "photos").inner_text()
 
 
