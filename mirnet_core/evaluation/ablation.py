@@ -28,11 +28,11 @@ class VariantScores:
 
     @classmethod
     def of(cls, validation: Validation, experiment: str, seconds: float) -> Self:
-        runs = {name: validation.figures(validation.fit.score(outcome)) for name, outcome in validation.runs.items()}
+        runs = {name: validation.fit.score(run).figures(validation.schema) for name, run in validation.runs.items()}
         return cls(experiment, seconds, runs, validation.seeds)
 
     def add_baselines(self, validation: Validation) -> None:
-        self.baselines = {name: validation.figures(scored) for name, scored in validation.baselines.items()}
+        self.baselines = {name: scored.figures(validation.schema) for name, scored in validation.baselines.items()}
 
     def by_fold(self, metric: str) -> np.ndarray:
         """A score for each fold. Seeds are averaged, since they share a fold's photos."""
@@ -65,7 +65,7 @@ def paired_difference(
     differences = (variant - base)[np.isfinite(variant - base)]
     k = len(differences)
     if k < 2:
-        return Difference(*[np.nan] * 5)
+        return Difference()
     mean, variance = float(differences.mean()), differences.var(ddof=1)
     plain, corrected = np.sqrt(variance / k), np.sqrt(variance * (1 / k + 1 / ((folds or len(base)) - 1)))
 
@@ -88,7 +88,7 @@ def _rows(variants: Mapping[str, VariantScores], metric: str) -> Iterator[dict[s
     base = variants[BASE]
     for name, variant in variants.items():
         scores = pd.Series(variant.by_fold(metric))
-        difference = asdict(Difference(*[np.nan] * 5) if name == BASE else variant.minus(base, metric))
+        difference = asdict(Difference() if name == BASE else variant.minus(base, metric))
         yield {
             "metric": metric,
             "variant": name,

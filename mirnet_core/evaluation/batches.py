@@ -81,6 +81,6 @@ def _scores(test: Scored, schema: Schema) -> dict[str, Any]:
 
 
 def _mean(scores: list[float], weights: list[int]) -> float:
-    """A batch in which a group has no positive has no score for it, and is left out."""
+    """The weighted mean of the batches' scores. A batch with no positive has no score, and is left out."""
     known = ~np.isnan(scores)
     return float(np.average(np.array(scores)[known], weights=np.array(weights)[known])) if known.any() else np.nan

@@ -36,7 +36,7 @@ def accuracy_by_label(scored: Scored, schema: Schema) -> dict[str, dict[str, Any
 
 
 def _roc_auc(truth: LabelTruth, scores: LabelScores, subjects: Subjects, draws: list[Weights]) -> dict[str, float]:
-    """The area is a share of pairs, so it gets the exact interval for the count that has the bootstrap's variance."""
+    """ROC-AUC with its interval: the exact one for a share of so many pairs as have the bootstrap's variance."""
     rarer = min(len(set(subjects[truth == side])) for side in (YES, NO))
     if not rarer:
         return dict.fromkeys(("value", "low", "high"), np.nan)
@@ -48,7 +48,10 @@ def _roc_auc(truth: LabelTruth, scores: LabelScores, subjects: Subjects, draws: 
 
 
 def _kappa(cells: dict[str, np.ndarray], subjects: Subjects, draws: list[Weights]) -> dict[str, float]:
-    """As in the exact interval, the lower end allows for one more wrong subject, and the upper for one more right."""
+    """Cohen's kappa with its bootstrap interval.
+
+    As in the exact interval, the lower end allows for one more wrong subject, and the upper for one more right.
+    """
     value = float(cohens_kappa(**{name: photos.sum() for name, photos in cells.items()}))
     if np.isnan(value):
         return dict.fromkeys(("value", "low", "high"), np.nan)

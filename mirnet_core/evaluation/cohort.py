@@ -11,7 +11,7 @@ from jaxtyping import Bool, Float
 
 from mirnet_core.datasets.catalogue import photo_table, were_seen
 from mirnet_core.datasets.cells import is_date
-from mirnet_core.evaluation.metrics import Outcome
+from mirnet_core.evaluation.metrics import Outcome, summarise
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import UNKNOWN, Truth
 
@@ -59,6 +59,10 @@ class Scored:
     def subjects(self) -> np.ndarray:
         """A number that a subject's photos and their duplicates share. Intervals resample these."""
         return self.records["cluster"].to_numpy()
+
+    def figures(self, schema: Schema) -> dict[str, float]:
+        """The figures of test.json, for these photos."""
+        return summarise(self.truth, self.outcome, schema)
 
     def where(self, chosen: pd.Series | np.ndarray) -> Self:
         keep = np.asarray(chosen, dtype=bool)
@@ -143,6 +147,7 @@ def categories(values: pd.Series) -> pd.Categorical:
 
 
 def _thirds(values: pd.Series) -> pd.Categorical:
+    """Each value's third, named by its limits. Where many values are equal, two thirds may become one."""
     cuts = values.quantile([1 / 3, 2 / 3], interpolation="lower")
     if values.dtype == float:
         rounded = [float(f"{cut:.4g}") for cut in cuts]
@@ -156,4 +161,5 @@ def _thirds(values: pd.Series) -> pd.Categorical:
 
 
 def pooled(outcomes: Sequence[Outcome]) -> Outcome:
+    """Several outcomes, such as those of a seed's folds, joined into one."""
     return Outcome(*(np.concatenate([getattr(part, field.name) for part in outcomes]) for field in fields(Outcome)))

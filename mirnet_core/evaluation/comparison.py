@@ -11,16 +11,7 @@ from sklearn.metrics import auc, precision_recall_curve
 
 from mirnet_core.evaluation.bootstrap import resample
 from mirnet_core.evaluation.cohort import Scored
-from mirnet_core.evaluation.metrics import (
-    ConfusionCounts,
-    Scores,
-    Weights,
-    by_group,
-    headline,
-    label_f1,
-    macro,
-    summarise,
-)
+from mirnet_core.evaluation.metrics import ConfusionCounts, Scores, Weights, by_group, headline, label_f1, macro
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import UNKNOWN, YES, Truth
 from mirnet_core.settings import Strict
@@ -32,11 +23,11 @@ CLEAR_GAIN = 0.005  # in PR-AUC
 class Difference:
     """The mean difference between two models on the same photos, with its 95% interval and p-values."""
 
-    mean: float
-    low: float
-    high: float
-    p_plain: float  # of the paired t-test over folds, if there are folds
-    p_corrected: float  # the one that goes with the interval
+    mean: float = np.nan
+    low: float = np.nan
+    high: float = np.nan
+    p_plain: float = np.nan  # of the paired t-test over folds, if there are folds
+    p_corrected: float = np.nan  # the one that goes with the interval
 
 
 class RunFacts(Strict):
@@ -61,7 +52,7 @@ class Result:
     def figures(self) -> pd.DataFrame:
         """The figures of test.json, the paper's PR-AUC, and the facts of each run."""
         return pd.DataFrame(
-            summarise(run.truth, run.outcome, self.schema)
+            run.figures(self.schema)
             | {"trapezoid_pr_auc": trapezoid_pr_auc(run.truth, run.outcome.probabilities)}
             | facts.model_dump()
             for run, facts in zip(self.runs, self.facts, strict=True)
@@ -127,4 +118,4 @@ def paired_lead(model: Sequence[Scored], rival: Sequence[Scored], metric: str = 
     # At least one draw counts against the lead, since a finite number of draws cannot show a p of 0.
     against = max(1, min((leads <= 0).sum(), (leads >= 0).sum()))
     p = min(1.0, 2 * against / len(leads)) if len(leads) else np.nan
-    return Difference(lead, low, high, np.nan, p)
+    return Difference(lead, low, high, p_corrected=p)

@@ -28,7 +28,7 @@ class EarlierFamiliarity(Versioned):
 
     @classmethod
     def load(cls, folder: Path) -> Self | None:
-        """None unless the folder holds this format, with Gaussians."""
+        """Read the folder's file, or give None if it is of another format or has no Gaussians."""
         path = folder / FILE_NAME
         stored = read_json(path) if path.exists() else {}
         return cls.parse(stored, path) if stored.get("format") == 1 and stored.get("gaussians") else None

@@ -38,7 +38,7 @@ NEGLIGIBLE_LEVEL = 1.5 / 255
 # A photo hardly shows how far its light is off, or how much lies beyond its frame. So a group that these harm on
 # average is marked whenever they are noticed.
 OF_UNSEEN_SIZE = ("light", "framing")
-CHANCE = 0.5  # wrong answers. So few more or less than expected show nothing
+CHANCE = 0.5  # a count of wrong answers that is this near to the expected one is put down to luck
 
 # A mild change of light looks like a darker or paler person in one photo, but not in many.
 RUN = 16  # photos, which are judged together with as many before them
@@ -110,7 +110,10 @@ class Familiarity(Versioned):
         false_alarms: float,
         error_rate: float,
     ) -> Self:
-        """A fault harms a group where it adds more than `error_rate` to the share of wrong answers."""
+        """Learn the training photos' looks, set the alarms on the validation photos, and measure each fault's harm.
+
+        A fault harms a group where it adds more than `error_rate` to the share of wrong answers.
+        """
         looks, features = training
         negligible = float(features.std(0).mean()) / 10 + 1e-6
         model = cls(gaussians={"light": _light_gaussian(looks), "features": Gaussian.fit(features, negligible)})
@@ -136,7 +139,7 @@ class Familiarity(Versioned):
         )
 
     def adapted(self, looks: Looks, features: Features, colour_mended: bool) -> Self:
-        """The same for another camera, from its photos. Unless `colour_mended`, every photo is in other light."""
+        """A copy that is centred on another camera's photos. Unless `colour_mended`, each is in other light."""
         gaussians, alarms, scores = {}, dict(self.alarms), {}
         for name, rows in (("light", looks[:, LEVELS]), ("features", features)):
             gaussians[name], scores[name] = self.gaussians[name].moved_to(rows)
@@ -156,7 +159,8 @@ class Familiarity(Versioned):
         """A verdict for each photo. `before` are the photos that came just before them, whose light counts too."""
         if not self.gaussians:
             return [Verdict() for _ in looks]
-        earlier, verdicts = np.zeros(0) if before is None else self._comparable_light(self.scores(before)), []
+        earlier = np.zeros(0) if before is None else self._comparable_light(self.scores(before))
+        verdicts = []
         for start in range(0, len(looks), RUN):
             run = slice(start, start + RUN)
             scores = self.scores(looks[run], None if features is None else features[run])
@@ -168,11 +172,11 @@ class Familiarity(Versioned):
         return verdicts
 
     def _comparable_light(self, scores: Mapping[str, Scores]) -> Scores:
-        """A tongue that is cut off has other surroundings, which say little of the light."""
+        """The light's scores, with the usual one for a tongue that is cut off, since its surroundings differ."""
         return np.where(scores["framing"] > self.alarms["framing"], self.usual_light[0], scores["light"])
 
     def _in_other_light(self, light: Scores) -> Bool[np.ndarray, " photo"]:
-        """None of the photos unless most are doubtful, and then all but those that score far below these."""
+        """Which photos of a run are in other light: if most are doubtful, all that do not score far below those."""
         median, doubtful = self.usual_light
         if len(light) < FEWEST_IN_A_RUN or np.median(light) <= doubtful:
             return np.zeros(len(light), bool)
@@ -199,7 +203,7 @@ class Familiarity(Versioned):
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        """It is empty for a bundle that has no such file, or one that only `EarlierFamiliarity` reads."""
+        """Read a bundle's file. Without one, or with one of format 1, the result finds every photo familiar."""
         path = folder / FILE_NAME
         stored = read_json(path) if path.exists() else {}
         return cls() if stored.get("format") == 1 else cls.parse(stored, path)
@@ -228,7 +232,7 @@ def _harm(cause: Cause, scores: Scores, extra_errors: Scores, error_rate: float)
 
 
 def _light_gaussian(looks: Looks) -> Gaussian:
-    """It measures a gain on each of red, green and blue, and a change of gamma."""
+    """A Gaussian that measures a gain on each of red, green and blue, and a change of gamma."""
     usual = looks[:, LEVELS].mean(0).reshape(-1, 3).clip(NEGLIGIBLE_LEVEL, 1 - NEGLIGIBLE_LEVEL)
     changes = [*(usual * channel for channel in np.eye(3)), usual * np.log(usual)]
     return Gaussian.along(looks[:, LEVELS], np.reshape(changes, (len(changes), -1)), NEGLIGIBLE_LEVEL)

@@ -23,7 +23,7 @@ class Gaussian(Strict):
 
     @classmethod
     def fit(cls, rows: Float[np.ndarray, "photo value"], negligible: float) -> Self:
-        """A difference under `negligible` is of no account, however alike the rows are."""
+        """The Gaussian of these rows. Its sd is at least `negligible` in every direction, however alike they are."""
         mean = rows.mean(0, np.float64)
         _, singular, axes = np.linalg.svd(rows - mean, full_matrices=False)
         variances = singular**2 / (len(rows) - 1)
@@ -40,7 +40,7 @@ class Gaussian(Strict):
     def along(
         cls, rows: Float[np.ndarray, "photo value"], changes: Float[np.ndarray, "change value"], negligible: float
     ) -> Self:
-        """One that measures only how far a row has moved by these changes, by generalised least squares.
+        """A Gaussian that measures only how far a row has moved by these changes, by generalised least squares.
 
         It notices them far sooner than a distance in all directions does.
         """

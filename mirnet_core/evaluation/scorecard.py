@@ -21,7 +21,6 @@ from mirnet_core.evaluation.metrics import (
     calibration_floor,
     macro,
     ratio,
-    summarise,
 )
 from mirnet_core.evaluation.postprocess import marked
 from mirnet_core.evaluation.validation import Validation
@@ -81,7 +80,7 @@ def scorecard(scored: Scored, schema: Schema) -> Figures:
         "subjects": scored.records["cluster"].nunique(),
         "labelled": (truth != UNKNOWN).any(1).sum(),
         "refused": (~outcome.answered).sum(),
-        "figures": summarise(truth, outcome, schema),
+        "figures": scored.figures(schema),
         "groups": by_group(truth, outcome, schema),
         "labels": by_label(truth, outcome, schema),
     }
@@ -91,7 +90,7 @@ def with_intervals(scored: Scored, schema: Schema) -> Figures:
     return scorecard(scored, schema) | {"intervals": intervals(scored.truth, scored.outcome, schema, scored.subjects)}
 
 
-def against(scored: Scored, baseline: Scored, schema: Schema) -> Figures:
+def _baseline_card(scored: Scored, baseline: Scored, schema: Schema) -> Figures:
     """A baseline's scorecard, with the model's gain over it on the same photos."""
     gain = macro_f1_gain(scored.truth, scored.outcome.decisions, baseline.outcome.decisions, scored.subjects)
     return with_intervals(baseline, schema) | {"macro_f1_gain": gain}
@@ -111,7 +110,7 @@ def by_subgroup(seeds: Sequence[Scored], rivals: Mapping[str, Scored], bands: pd
             decisions = [each[value].outcome.decisions for each in own]
             cards[trait][value] = _mean_of([scorecard(each[value], schema) for each in own]) | {
                 "intervals": f1_intervals(first.truth, decisions, first.subjects),
-                "baselines": {name: _figures(parts[value], schema) for name, parts in theirs.items()},
+                "baselines": {name: parts[value].figures(schema) for name, parts in theirs.items()},
             }
     return cards
 
@@ -149,25 +148,18 @@ def coverage(scored: Scored, schema: Schema) -> Figures:
 
 def effects(scored: Scored, schema: Schema) -> Figures:
     """The figures with the rules, or the specialists, taken away, and how many photos' labels that changes."""
-    truth, outcome = scored.truth, scored.outcome
-    variants = {"without_rules": outcome.without_rules, "without_specialists": outcome.without_specialists}
-    return {
-        name: {
+    outcome = scored.outcome
+
+    def effect(decisions: np.ndarray) -> Figures:
+        variant = replace(scored, outcome=replace(outcome, decisions=decisions))
+        return {
             "photos_changed": (decisions != outcome.decisions).any(1).sum(),
             # Only the decisions are known for a variant, and PR-AUC needs its probabilities.
-            "figures": summarise(truth, replace(outcome, decisions=decisions), schema) | {"macro_pr_auc": np.nan},
-            "difference": macro_f1_gain(truth, decisions, outcome.decisions, scored.subjects),
+            "figures": variant.figures(schema) | {"macro_pr_auc": np.nan},
+            "difference": macro_f1_gain(scored.truth, decisions, outcome.decisions, scored.subjects),
         }
-        for name, decisions in variants.items()
-    }
 
-
-def spread(runs: dict[str, dict[str, float]]) -> Figures:
-    """Each run's figures, their mean and their sample standard deviation, which one run does not have."""
-    mean = _mean_of(list(runs.values()))
-    defined = {key: [run[key] for run in runs.values() if np.isfinite(run[key])] for key in mean}
-    sd = {key: np.std(values, ddof=1) if len(values) > 1 else np.nan for key, values in defined.items()}
-    return {"mean": mean, "sd": sd, "runs": runs}
+    return {"without_rules": effect(outcome.without_rules), "without_specialists": effect(outcome.without_specialists)}
 
 
 def _diagnostics(scored: Scored, schema: Schema) -> Figures:
@@ -194,7 +186,7 @@ def _test_detail(schema: Schema, fit: Cohort, test: Cohort, bundle: Outcome, ban
         sources[source] = with_intervals(part, schema) | {
             "calibration": calibration(part, schema),
             "coverage": coverage(part, schema),
-            "baselines": {name: _figures(rival, schema) for name, rival in rivals.items()},
+            "baselines": {name: rival.figures(schema) for name, rival in rivals.items()},
         }
         if (part.records["role"] == "external").all():
             external[source] = {
@@ -206,7 +198,7 @@ def _test_detail(schema: Schema, fit: Cohort, test: Cohort, bundle: Outcome, ban
         "test": with_intervals(internal, schema)
         | _diagnostics(internal, schema)
         | {"accuracy": accuracy_by_label(internal, schema)}
-        | {"baselines": {name: against(internal, scored, schema) for name, scored in internal_baselines.items()}},
+        | {"baselines": {name: _baseline_card(internal, each, schema) for name, each in internal_baselines.items()}},
         "sources": sources,
         "external": external,
         "subgroups": by_subgroup([internal], internal_baselines, bands.loc[internal.outcome.rows], schema),
@@ -224,8 +216,6 @@ def _validation_detail(validation: Validation, bands: pd.DataFrame) -> dict[str,
 
 
 def _runs(schema: Schema, cohort: Cohort, runs: Mapping[str, Outcome]) -> Figures:
-    return spread({name: _figures(cohort.score(outcome).internal(), schema) for name, outcome in runs.items()})
-
-
-def _figures(scored: Scored, schema: Schema) -> dict[str, float]:
-    return summarise(scored.truth, scored.outcome, schema)
+    """Each run's figures, their mean and their sample standard deviation, which one run does not have."""
+    figures = {name: cohort.score(outcome).internal().figures(schema) for name, outcome in runs.items()}
+    return {"mean": _mean_of(list(figures.values())), "sd": pd.DataFrame(figures).T.std().to_dict(), "runs": figures}

@@ -14,7 +14,7 @@ from mirnet_core.errors import MirnetError
 from mirnet_core.evaluation.baselines import trivial_outcomes
 from mirnet_core.evaluation.bootstrap import bootstrap
 from mirnet_core.evaluation.cohort import Cohort, Scored, pooled
-from mirnet_core.evaluation.metrics import Outcome, Weights, headline, summarise
+from mirnet_core.evaluation.metrics import Outcome, Weights, headline
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import UNKNOWN
 
@@ -41,7 +41,7 @@ class Validation:
 
     @cached_property
     def baselines(self) -> dict[str, Scored]:
-        """For the same photos, each fold's being fitted on all others."""
+        """Each baseline's answers for the same photos. For each fold, it is fitted on all photos outside that fold."""
         rows = np.arange(len(self.fit.truth))
         folds = [
             trivial_outcomes(self.schema, self.fit, np.setdiff1d(rows, fold.rows), self.fit, fold.rows)
@@ -56,12 +56,9 @@ class Validation:
         records = records[~were_seen(records)]
         return {"photos": len(records), "fingerprint": fingerprint(records.get("digest", records["name"]))}
 
-    def figures(self, scored: Scored) -> dict[str, float]:
-        return summarise(scored.truth, scored.outcome, self.schema)
-
     def summary(self) -> dict[str, Any]:
         """The figures of validation.json: the mean over seeds, and which photos they are of."""
-        means = pd.DataFrame(map(self.figures, self.seeds)).mean().to_dict()
+        means = pd.DataFrame(seed.figures(self.schema) for seed in self.seeds).mean().to_dict()
         broken = means["rule_violations"]
         return means | {"rule_violations": int(broken) if broken.is_integer() else broken} | self.photos
 
@@ -98,7 +95,7 @@ def paired_validation(first: Validation, second: Validation) -> dict[str, Any]:
 
 
 def _identities(records: pd.DataFrame, column: str) -> pd.MultiIndex:
-    """Exact copies of a photo are told apart by the order of their names."""
+    """Each photo's value in `column`, with a number that tells exact copies apart by the order of their names."""
     number = records.sort_values(["source", "name"]).groupby(column).cumcount().sort_index()
     return pd.MultiIndex.from_arrays([records[column], number])
 

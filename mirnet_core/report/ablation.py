@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from mirnet_core.datasets.catalogue import as_csv
 from mirnet_core.evaluation.ablation import BASE
-from mirnet_core.report.style import GREY, METRICS, PALETTE, render
+from mirnet_core.report.style import METRICS, forest, render
 from mirnet_core.report.tables import as_latex, as_markdown, plain_markdown, show, show_p
 
 OVER_FOLDS = (
@@ -79,10 +78,5 @@ def _plot(results: pd.DataFrame, figure: Figure) -> None:
     parts = list(variants.groupby("metric", sort=False))
     figure.set_size_inches(3.2 * len(parts), 0.5 + 0.3 * len(parts[0][1]))
     for plot, (metric, rows) in zip(figure.subplots(1, len(parts), sharey=True, squeeze=False)[0], parts, strict=True):
-        places = -np.arange(len(rows))
-        plot.axvline(0, color=GREY, linewidth=0.8)
-        plot.hlines(places, rows["low"], rows["high"], PALETTE[0])
-        plot.plot(rows["difference"], places, "o", color=PALETTE[0])
-        plot.set_yticks(places, rows["variant"])
-        plot.set_ylim(places[-1] - 0.6, 0.6)
+        forest(plot, rows, "variant")
         plot.set_xlabel(f"{METRICS[str(metric)][0]}, minus the base's")

@@ -65,6 +65,6 @@ class Methods:
         return next((words for pattern, words in starts if re.search(pattern, weights)), "its published weights")
 
 
-def listed(items: Iterable[str], last: str = "and") -> str:
+def listed(items: Iterable[str]) -> str:
     *others, final = items
-    return f"{', '.join(others)} {last} {final}" if others else final
+    return f"{', '.join(others)} and {final}" if others else final

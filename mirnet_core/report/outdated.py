@@ -65,7 +65,7 @@ def changes_since(
 
 
 def _edits(used: Mapping[str, Any], params: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    """A setting that has only been added or removed, as by an update, is no edit."""
+    """Each `used` setting that now has another value, with a phrase that says so. A removed one is no edit."""
     for name, value in used.items():
         key, now = f"{prefix}{name}", params
         if isinstance(value, Mapping):

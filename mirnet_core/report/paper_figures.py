@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from mirnet_core.report.style import GREY, METRICS, PALETTE, heat_map, single
+from mirnet_core.report.style import GREY, METRICS, PALETTE, forest, heat_map, single
 from mirnet_core.report.tables import show
 
 COLOURS = (GREY, *PALETTE[::-1])  # the last models, which are the paper's own, get the strongest
@@ -56,13 +56,10 @@ def heat(models: list[str], values: pd.DataFrame, figure: Figure) -> None:
 def differences(names: str, unit: str, values: pd.DataFrame, figure: Figure) -> None:
     """Each row's difference with its interval. `names` is the column that names the rows."""
     values = values[values["difference"].notna()]
-    plot, places = single(figure, 3.6, 0.2 + 0.26 * len(values)), np.arange(len(values))
-    plot.axvline(0, color=GREY, linewidth=0.8)
-    plot.hlines(places, values["low"], values["high"], PALETTE[0])
-    plot.plot(values["difference"], places, "o", color=PALETTE[0])
-    plot.set_yticks(places, values[names])
+    plot = single(figure, 3.6, 0.2 + 0.26 * len(values))
+    forest(plot, values, names)
     plot.locator_params(axis="x", nbins=5)
-    plot.set(ylim=(len(values) - 0.4, -0.6), xlabel=f"{unit}, with its 95% interval")
+    plot.set_xlabel(f"{unit}, with its 95% interval")
 
 
 def curve(values: pd.DataFrame, figure: Figure) -> None:

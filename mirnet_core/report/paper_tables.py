@@ -64,7 +64,7 @@ class Cell(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
+class PaperTable:
     """Rows of cells, the method that they need to be read, and what draws them."""
 
     rows: list[list[Cell]]
@@ -83,20 +83,13 @@ class Table:
         return pd.DataFrame({key: value for cell in row for key, value in cell.values.items()} for row in self.rows)
 
 
-def metrics_table(spec: TableSpec, findings: Findings) -> Table:
-    rows = [
-        [
-            _name(name, result),
-            _start(name, findings),
-            *_mirnet_metrics(result, findings.published.get(name, {})),
-            _parameters(result),
-        ]
-        for name, result in findings.among(spec.rows).items()
-    ]
-    return Table(rows, f"{RAW} PR-AUC is by the trapezoid.", partial(draw.radar, MIRNET_METRICS))
+def metrics_table(spec: TableSpec, findings: Findings) -> PaperTable:
+    results = findings.among(spec.rows)
+    rows = [[*_mirnet_cells(name, findings), _parameters(result)] for name, result in results.items()]
+    return PaperTable(rows, f"{RAW} PR-AUC is by the trapezoid.", partial(draw.radar, MIRNET_METRICS))
 
 
-def protocols_table(spec: TableSpec, findings: Findings) -> Table:
+def protocols_table(spec: TableSpec, findings: Findings) -> PaperTable:
     rows = []
     for name, result in findings.among(spec.rows).items():
         raw, ours = result.figures, findings.by_our_protocol[name].figures
@@ -111,10 +104,10 @@ def protocols_table(spec: TableSpec, findings: Findings) -> Table:
                 _spread("Rules broken, ours", "our_rule_violations", ours["rule_violations"], digits=0),
             ]
         )
-    return Table(rows, f"The same networks, scored both ways. {RAW} {OURS}")
+    return PaperTable(rows, f"The same networks, scored both ways. {RAW} {OURS}")
 
 
-def ablation_table(spec: TableSpec, findings: Findings) -> Table:
+def ablation_table(spec: TableSpec, findings: Findings) -> PaperTable:
     rows, first = [], findings.results.get(spec.rows[0])
     reference = first.figures["macro_f1"].mean() if first else 0
     for name, result in findings.among(spec.rows).items():
@@ -122,18 +115,11 @@ def ablation_table(spec: TableSpec, findings: Findings) -> Table:
         if reference and result is not first:
             change = result.figures["macro_f1"].mean() / reference - 1
         cell = Cell("Change in macro F1", show("{:+.1%}", change), {"relative_change": change})
-        rows.append(
-            [
-                _name(name, result),
-                _start(name, findings),
-                *_mirnet_metrics(result, published),
-                _beside(cell, published, "{:+.1%}"),
-            ]
-        )
-    return Table(rows, f"{RAW} PR-AUC is by the trapezoid. Changes are relative to {spec.rows[0]}.")
+        rows.append([*_mirnet_cells(name, findings), _beside(cell, published, "{:+.1%}")])
+    return PaperTable(rows, f"{RAW} PR-AUC is by the trapezoid. Changes are relative to {spec.rows[0]}.")
 
 
-def claims_table(spec: TableSpec, findings: Findings) -> Table:
+def claims_table(spec: TableSpec, findings: Findings) -> PaperTable:
     def cells(heading: str, prefix: str, model: Result, rival: Result) -> Iterator[Cell]:
         lead = paired_lead(model.runs, rival.runs)
         if model.still_improving or rival.still_improving:
@@ -157,26 +143,26 @@ def claims_table(spec: TableSpec, findings: Findings) -> Table:
         "The lead is in macro F1. Its 95% interval resamples both subjects and seeds, and is not adjusted for the "
         f"number of claims. A claim holds if the whole interval is above zero. {RAW} {OURS}"
     )
-    return Table(rows, method, partial(draw.differences, "claim", "lead in macro F1, by the paper's protocol"))
+    return PaperTable(rows, method, partial(draw.differences, "claim", "lead in macro F1, by the paper's protocol"))
 
 
-def groups_table(spec: TableSpec, findings: Findings) -> Table:
+def groups_table(spec: TableSpec, findings: Findings) -> PaperTable:
     rows = [[_name(name, result), *_by_group(result, findings)] for name, result in findings.among(spec.rows).items()]
     figure = partial(draw.bars, {f"{key}.macro_f1": name for key, name in findings.group_names.items()}, "macro F1")
-    return Table(rows, f"The mean F1 of each group's labels. {RAW}", figure)
+    return PaperTable(rows, f"The mean F1 of each group's labels. {RAW}", figure)
 
 
-def missed_table(spec: TableSpec, findings: Findings) -> Table:
+def missed_table(spec: TableSpec, findings: Findings) -> PaperTable:
     rows = [
         [_name(name, result), *_by_group(result, findings, "missed_detections", digits=1)]
         for name, result in findings.among(spec.rows).items()
     ]
     columns = {f"{key}.missed_detections": name for key, name in findings.group_names.items()}
     method = f"The number of photos that have a true label in a group where the model predicts none. {RAW}"
-    return Table(rows, method, partial(draw.bars, columns, "photos with nothing found"))
+    return PaperTable(rows, method, partial(draw.bars, columns, "photos with nothing found"))
 
 
-def labels_table(spec: TableSpec, findings: Findings) -> Table:
+def labels_table(spec: TableSpec, findings: Findings) -> PaperTable:
     results, rows = findings.among(spec.rows), []
     for key, group in findings.schema.groups.items() if results else ():
         for label, names in group.labels.items():
@@ -185,10 +171,10 @@ def labels_table(spec: TableSpec, findings: Findings) -> Table:
                 _spread(_marked(name, result), name, result.labels[label], digits=2) for name, result in results.items()
             )
             rows.append([Cell("Label", title, {"label": label, "name": title}), *cells])
-    return Table(rows, f"A label that no scored photo has is left blank. {RAW}", partial(draw.heat, list(results)))
+    return PaperTable(rows, f"A label that no scored photo has is left blank. {RAW}", partial(draw.heat, list(results)))
 
 
-def variants_table(spec: TableSpec, findings: Findings) -> Table:
+def variants_table(spec: TableSpec, findings: Findings) -> PaperTable:
     rows, first = [], findings.results.get(spec.rows[0])
     for name, result in findings.among(spec.rows).items():
         published, scores = findings.published.get(name, {}), result.figures["weighted_f1"].to_numpy()
@@ -211,16 +197,16 @@ def variants_table(spec: TableSpec, findings: Findings) -> Table:
         f"Differences are in weighted F1, from {spec.rows[0]}. The plain p is the paper's paired t-test. The interval "
         "and the other p are corrected for overlapping folds (Nadeau and Bengio). A group's F1 is its labels' mean."
     )
-    return Table(rows, method, partial(draw.differences, "model", f"weighted F1, minus that of {spec.rows[0]}"))
+    return PaperTable(rows, method, partial(draw.differences, "model", f"weighted F1, minus that of {spec.rows[0]}"))
 
 
-def training_size_table(spec: TableSpec, findings: Findings) -> Table:
+def training_size_table(spec: TableSpec, findings: Findings) -> PaperTable:
     points = {round(result.figures["photos"].mean()): result for result in findings.among(spec.rows).values()}
     rows = [_point("Training photos", count, result) for count, result in points.items()]
-    return Table(rows, "Each set of training subjects holds the smaller ones, and has as many epochs.", draw.curve)
+    return PaperTable(rows, "Each set of training subjects holds the smaller ones, and has as many epochs.", draw.curve)
 
 
-def label_count_table(spec: TableSpec, findings: Findings) -> Table:
+def label_count_table(spec: TableSpec, findings: Findings) -> PaperTable:
     points = {len(result.schema.ids): result for result in findings.among(spec.rows).values()}
     first = list(points[min(points)].schema.ids) if points else []
     rows = [
@@ -231,10 +217,10 @@ def label_count_table(spec: TableSpec, findings: Findings) -> Table:
         "The labels with the most positives come first, and an exclusive group stays whole. Each model is scored on "
         "its own labels, and on those of the first row, which shows whether further labels harm them."
     )
-    return Table(rows, method, draw.curve)
+    return PaperTable(rows, method, draw.curve)
 
 
-TABLES: dict[str, Callable[[TableSpec, Findings], Table]] = {
+TABLES: dict[str, Callable[[TableSpec, Findings], PaperTable]] = {
     "metrics": metrics_table,
     "protocols": protocols_table,
     "ablation": ablation_table,
@@ -284,9 +270,12 @@ def _metric(result: Result, key: str, published: Mapping[str, float], column: st
     return _beside(_spread(METRICS[key][0], key, result.figures[column or key]), published)
 
 
-def _mirnet_metrics(result: Result, published: Mapping[str, float]) -> list[Cell]:
+def _mirnet_cells(name: str, findings: Findings) -> list[Cell]:
+    """A model's name, its starting weights, and the six metrics of the MIRNet paper."""
+    result, published = findings.results[name], findings.published.get(name, {})
     columns = {"macro_pr_auc": "trapezoid_pr_auc"}
-    return [_metric(result, key, published, columns.get(key)) for key in MIRNET_METRICS]
+    metrics = [_metric(result, key, published, columns.get(key)) for key in MIRNET_METRICS]
+    return [_name(name, result), _start(name, findings), *metrics]
 
 
 def _by_group(result: Result, findings: Findings, figure: str = "macro_f1", digits: int = 3) -> list[Cell]:

@@ -8,6 +8,7 @@ from io import StringIO
 from math import ceil
 
 import numpy as np
+import pandas as pd
 from cycler import cycler
 from jaxtyping import Float
 from matplotlib import style
@@ -110,6 +111,16 @@ def panels(figure: Figure, titles: Sequence[str], side: float, gap: tuple[float,
     for plot, title in zip(plots, titles, strict=True):
         plot.set_title(title, y=1)  # a given height saves a search for it
     return plots
+
+
+def forest(plot: Axes, rows: pd.DataFrame, names: str) -> None:
+    """A forest plot of each row's `difference`, from `low` to `high`. `names` is the column that names the rows."""
+    places = np.arange(len(rows))
+    plot.axvline(0, color=GREY, linewidth=0.8)
+    plot.hlines(places, rows["low"], rows["high"], PALETTE[0])
+    plot.plot(rows["difference"], places, "o", color=PALETTE[0])
+    plot.set_yticks(places, rows[names])
+    plot.set_ylim(len(rows) - 0.4, -0.6)
 
 
 def heat_map(plot: Axes, shades: Float[np.ndarray, "row column"], cells: Sequence[Sequence[str]]) -> None:
