@@ -1,1 +1,1 @@
-"""The guesses behind a drafted layout and schema. No stage imports this package."""
+"""The guesses behind a drafted layout and schema. No stage guesses how to read a source."""

@@ -11,23 +11,15 @@ from statistics import median
 
 import numpy as np
 
-from mirnet_core.autodetect import words
-from mirnet_core.autodetect.encodings import encoding_of, note_encoding
+from mirnet_core.autodetect import legends, words
 from mirnet_core.autodetect.survey import Doubt, Hints, Survey, listed
-from mirnet_core.autodetect.tables import Found
-from mirnet_core.datasets.cells import items, plain
+from mirnet_core.datasets.cells import plain
 from mirnet_core.datasets.mask_files import BLACK, MOST_CLASSES
 from mirnet_core.datasets.shapes import Markup, Shape
-from mirnet_core.datasets.text import decode_text
-from mirnet_core.errors import MirnetError
 from mirnet_core.imaging.io import UnreadablePhoto, open_image
-from mirnet_core.settings import read_yaml
 
 _VOID = {"255", "#e0e0c0"}  # the band that Pascal VOC draws round each object
 _SAMPLE = 20  # mask images whose classes are counted
-_YOLO_LISTS = re.compile(r"_?classes\.txt|.*\.names|_darknet\.labels|label(?:map|s)\.txt|.*\.ya?ml", re.IGNORECASE)
-_CODE_LISTS = re.compile(r"(?:classes|class_?names|labels|label_(?:names|list))\.(?:txt|names)", re.IGNORECASE)
-_MASK_LISTS = re.compile(r"(?:label|class)_names\.txt|labelmap\.txt|_classes\.csv", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -41,7 +33,10 @@ class ShapeClasses:
 
 
 def sort_shapes(records: Sequence[Markup], lists_every_photo: bool, survey: Survey) -> ShapeClasses:
-    """`lists_every_photo` says that the export has a record even of a photo that nobody has looked at, as COCO does."""
+    """Tell the tongue's outlines and boxes from those of signs, by their classes' names or else by their sizes.
+
+    `lists_every_photo` says that the export has a record even of a photo that nobody has looked at, as COCO does.
+    """
     usual = Counter(shape.label for record in records for shape in record.shapes or [])
     spelt = {plain(label): label for label, _ in reversed(usual.most_common())}  # crack and Crack are one class
     drawn = [
@@ -51,7 +46,7 @@ def sort_shapes(records: Sequence[Markup], lists_every_photo: bool, survey: Surv
     ]
     photos = Counter(label for shapes in drawn for label in {shape.label for shape in shapes})
     numbered = any(record.path.suffix.lower() == ".txt" and record.shapes for record in records)
-    legend = _legend(_YOLO_LISTS, survey) if numbered else {}
+    legend = legends.legend(legends.YOLO_LISTS, survey) if numbered else {}
     if nameless := sorted(label for label in photos if legend and label.isdigit() and label not in legend):
         advice = "If it is a sign, add its name there."
         survey.guess(f"The list of classes has no name for {listed(nameless)}, whose shapes are not read. {advice}")
@@ -61,8 +56,8 @@ def sort_shapes(records: Sequence[Markup], lists_every_photo: bool, survey: Surv
     called = [label for label, name in names.items() if {plain(label), plain(name)} & chosen]
     survey.heeded |= {"--tongue"} if called else set()
     called = called or [label for label, name in names.items() if words.TONGUE.are(name)]
-    open_ = [label for label, name in names.items() if not (words.SIGN.within(name) or words.AROUND.are(name))]
-    tongue = called or (open_ if len(names) == 1 else _largest_outlines(drawn, open_, names))
+    candidates = [label for label, name in names.items() if not (words.SIGN.within(name) or words.AROUND.are(name))]
+    tongue = called or (candidates if len(names) == 1 else _largest_outlines(drawn, candidates, names))
     if tongue and not called:
         # A cracked_tongue that is never drawn beside those is a kind of tongue, and no crack.
         beside = {shape.label for shapes in drawn if {s.label for s in shapes} & set(tongue) for shape in shapes}
@@ -95,7 +90,7 @@ def mask_values(masks: Sequence[Path], survey: Survey) -> list[str]:
     """The layout's `mask_values`, which is empty if all that is not background is the tongue."""
     if not masks:
         return []
-    legend = _legend(_MASK_LISTS, survey)
+    legend = legends.legend(legends.MASK_LISTS, survey)
     legend = {value: name for value, name in legend.items() if not words.BACKDROP.are(name)}
     pictures = [_colours(path) for path in masks[:: max(1, len(masks) // _SAMPLE)]]
     found = sorted({colour for colours in pictures for colour in colours[1:]})
@@ -116,34 +111,6 @@ def mask_values(masks: Sequence[Path], survey: Survey) -> list[str]:
         classes = listed(legend.values() or found)
         survey.guess(f"The masks have the classes {classes}. All but the background is taken as the tongue.", "tongue")
     return []
-
-
-def class_names(counts: Counter[str], survey: Survey) -> dict[str, str]:
-    """The names of a column's codes, if a list of classes has one line for each."""
-    codes = {plain(item) for cell in counts for item in items(cell, " ")}
-    for path in (path for path in survey.files if _CODE_LISTS.fullmatch(path.name)):
-        lines = list(_class_names(path, survey).values())
-        for start in (0, 1):
-            if lines and codes == {str(start + line) for line in range(len(lines))}:
-                survey.reasons.consulted.add(path)
-                survey.guess(f"The lines of {survey.name(path)} name the classes, counting from {start}.")
-                return {str(code): re.sub(rf"^{code}[\s:,]+", "", name) for code, name in enumerate(lines, start)}
-    return {}
-
-
-def name_numbered_columns(found: Found, survey: Survey) -> Found:
-    """In lines such as `a.jpg 0 1 1`, each column is a line of the list of classes."""
-    own = [name for name in found.table.header if name != found.file.photo]
-    if len(own) < 2 or not all(re.fullmatch(r"column_\d+", name) for name in own):
-        return found
-    is_flags = all(cell in ("0", "1", "-1") for name in own for _, cell in found.cells(name))
-    for path in (path for path in survey.files if is_flags and _CODE_LISTS.fullmatch(path.name)):
-        if len(set(lines := list(_class_names(path, survey).values()))) == len(lines) == len(own):
-            survey.reasons.consulted.add(path)
-            survey.guess(f"The lines of {survey.name(path)} name the columns of {found.title}, in their order.")
-            return found.renamed(dict(zip(lines, own, strict=True)))
-    survey.guess(f"{found.title} has no header, so each of its columns is read apart and named by its position.")
-    return found
 
 
 def _have_void(pictures: list[list[str]]) -> bool:
@@ -179,35 +146,3 @@ def _colours(path: Path) -> list[str]:
         colours.sort(key=lambda colour: (colour.max() >= BLACK, colour.sum()))
         return ["#{:02x}{:02x}{:02x}".format(*colour) for colour in colours]
     return []
-
-
-def _legend(called: re.Pattern[str], survey: Survey) -> dict[str, str]:
-    """Class names by number or colour. Lists that contradict each other give none."""
-    read = {path: _class_names(path, survey) for path in survey.files if called.fullmatch(path.name)}
-    read = {path: names for path, names in read.items() if names}
-    legend = {value: name for names in read.values() for value, name in names.items()}
-    if any(names.items() - legend.items() for names in read.values()):
-        survey.warn_of(list(read), "these lists number the classes differently")
-        return {}
-    survey.reasons.consulted |= read.keys()
-    return legend
-
-
-def _class_names(path: Path, survey: Survey) -> dict[str, str]:
-    """Class names by value, from YOLO's YAML, Roboflow's pixel values, CVAT's colours, or a name a line."""
-    names: object = None
-    if path.suffix.lower() in (".yaml", ".yml"):
-        if b"kpt_shape" in path.read_bytes():  # a box and its key points would pass for an outline
-            raise MirnetError(f"{survey.name(path)}: YOLO's key points are not read. Export boxes, outlines or COCO.")
-        with suppress(MirnetError, LookupError, TypeError):
-            names = read_yaml(path)["names"]
-    elif text := decode_text(path.read_bytes(), encoding := encoding_of([path], survey)):
-        note_encoding([path], encoding, survey)
-        if path.suffix.lower() == ".csv":
-            names = dict(re.findall(r"^(\d+), *(.+)", text, re.M)) if text.startswith("Pixel Value") else {}
-        elif colours := re.findall(r"^([^#:\n]+):(\d+),(\d+),(\d+):", text, re.M):
-            names = {"#{:02x}{:02x}{:02x}".format(*map(int, rgb)): name for name, *rgb in colours}
-        else:
-            names = [line for line in text.strip().splitlines() if line.strip() != "__ignore__"]
-    numbered = names.items() if isinstance(names, dict) else enumerate(names) if isinstance(names, list) else ()
-    return {str(number): str(name).strip() for number, name in numbered}

@@ -1,5 +1,6 @@
 """The layout's keys for tables, their columns and their labels."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable
 from dataclasses import replace
@@ -7,25 +8,28 @@ from pathlib import Path
 from typing import Any
 
 from mirnet_core.autodetect import kinds, subjects, words
-from mirnet_core.autodetect.classes import ShapeClasses, class_names
+from mirnet_core.autodetect.classes import ShapeClasses
 from mirnet_core.autodetect.folders import read_folders
-from mirnet_core.autodetect.kinds import BY_NAME, PERSONAL, label_kind
+from mirnet_core.autodetect.kinds import BY_NAME, PERSONAL, Cells, fact_in, fact_of, label_kind, split_words
 from mirnet_core.autodetect.labels import NOT_IN_SCHEMA, Labelling
+from mirnet_core.autodetect.legends import class_names
 from mirnet_core.autodetect.places import copy_marks
 from mirnet_core.autodetect.published import Published
 from mirnet_core.autodetect.raters import MAJORITY, rater_column
 from mirnet_core.autodetect.splits import fold_columns
 from mirnet_core.autodetect.survey import YES_CODES, ColumnKeys, Doubt, Hints, Survey, listed, quoted
-from mirnet_core.autodetect.tables import Cells, Found, cells_in, fact_in, fact_of, split_words
+from mirnet_core.autodetect.tables import Found, cells_in
 from mirnet_core.autodetect.wide import exclusive_groups
 from mirnet_core.datasets.cells import YES_NO, checkbox_in, identifier, is_date, items, plain
 from mirnet_core.datasets.export_rows import SHAPES
 from mirnet_core.datasets.label_cells import spellings
 from mirnet_core.datasets.layout import LabelColumn
+from mirnet_core.datasets.text import decode_text
 from mirnet_core.errors import MirnetError
 from mirnet_core.labels.table import YES
 
 _TASK_DATA = "it came with the tasks, and is no annotator's answer"
+_OF_STUDIO = {"annotation_id", "annotator", "created_at", "id", "lead_time", "updated_at"}
 
 
 def draft_columns(
@@ -63,7 +67,9 @@ def draft_columns(
     if any(found.has_shapes for found in tables):
         _add_shapes(columns.pop(SHAPES), classes, labelling, survey)
     columns |= _tasks_in_rows(tables, keys, survey)
-    _add_columns(columns, tables, keys, published is not None, labelling, survey)
+    candidates = _label_candidates(columns, tables, keys, labelling, survey)
+    _add_labels(candidates, tables, keys, labelling, survey)
+    _note_choice_of_labels(columns, tables, labelling, survey)
     if "split" in keys.columns:
         keys.splits = split_words(keys.columns["split"], columns[keys.columns["split"]])
         if codes := [f"{cell} as {side}" for cell, side in keys.splits.items() if plain(cell).isdigit()]:
@@ -73,7 +79,8 @@ def draft_columns(
     marks, ids = copy_marks(names, survey), columns.get(subject)
     subjects.note_spellings(ids or (), survey)
     in_name = subjects.subject_in_name(names, marks, ids, survey) if ids or not subject else ""
-    in_name = in_name or ("" if subject else subjects.first_visits(names, marks, survey))
+    if not (in_name or subject):
+        in_name = subjects.first_visits(names, marks, survey)
     _note_doubts({} if published else columns, labelling, survey)
 
     photo = Counter(found.file.photo for found in tables).most_common(1)[0][0] if tables else ""
@@ -113,56 +120,99 @@ def _add_shapes(counts: Cells, classes: ShapeClasses, labelling: Labelling, surv
         survey.guess(f"{bare}, so they count as not annotated, and their signs are unknown.", "not_drawn")
 
 
-def _add_columns(
-    columns: dict[str, Cells],
-    tables: list[Found],
-    keys: ColumnKeys,
-    only_yes_no: bool,
-    labelling: Labelling,
-    survey: Survey,
-) -> None:
-    """Give each column that describes no fact its label, or the reason why it has none."""
-    facts, open_ = set(map(plain, keys.columns.values())), {}
+def _label_candidates(
+    columns: dict[str, Cells], tables: list[Found], keys: ColumnKeys, labelling: Labelling, survey: Survey
+) -> dict[str, Cells]:
+    """The columns that may hold labels. Any other that the layout does not name gets the reason why it holds none."""
+    facts = set(map(plain, keys.columns.values()))
     ids = columns.get(keys.columns.get("subject", ""), Cells())
     taken = {plain(spec.column) for spec in labelling.labels.values()}
-    task_data = {name for found in tables for name in found.task_data if not survey.asks_for(name)}
+    task_data = {name for found in tables for name in _task_data(found, survey) if not survey.asks_for(name)}
     for name, counts in columns.items():
-        if plain(name) in facts:
+        if plain(name) in facts | taken:
             continue
-        if plain(name) in taken:
-            open_[name] = counts
-        elif fact := fact_in(name, counts):
+        if fact := fact_in(name, counts):
             labelling.skipped[name] = f"a second {fact} column"
         elif not words.CLASS_COLUMN.within(name) and subjects.names_each_subject(counts, ids):
             labelling.skipped[name] = PERSONAL
         elif name in task_data and not (words.BACKGROUND.within(name) or labelling.knows(name)):
             labelling.skipped[name] = _TASK_DATA
-        else:
-            open_[name] = counts
-    codes = _codes(open_, survey)
-    free = {name: _decoded(counts, codes[name]) for name, counts in open_.items() if plain(name) not in taken}
+    return {name: columns[name] for name in columns if plain(name) not in facts and name not in labelling.skipped}
+
+
+def _task_data(found: Found, survey: Survey) -> set[str]:
+    """The columns of Label Studio's export that no annotator filled in.
+
+    In its CSV only their places show them: it sorts its columns, or else writes the answers between id and annotator.
+    """
+    path = survey.folder / found.file.file
+    if not _is_flat_studio(found) or path.suffix.lower() not in (".csv", ".tsv"):
+        return set(found.task_data)
+    text = decode_text(path.read_bytes(), found.file.encoding) or ""
+    header = re.findall(r'[^",;\t\r]+', text.partition("\n")[0])
+    tools = [name for name in header if name in _OF_STUDIO]
+    if tools == sorted(tools):
+        answers = {name for name in header if _tools_before(name, header) == _tools_before(name, sorted(header))}
+    else:
+        answers = {name for name in header if _tools_before(name, header) == {"id"}}
+    others = set(header) - {*tools, found.file.photo}
+    strays = others - answers if others & answers else set()
+    for name in list(strays):
+        is_label = label_kind(name, Cells(cell for _, cell in found.cells(name))).form != "no label"
+        if not is_label or words.SIGN.within(name) or words.COLOUR.within(name):  # a covariate, or added by hand
+            strays.remove(name)
+    return strays | found.task_data
+
+
+def _is_flat_studio(found: Found) -> bool:
+    """Whether this is Label Studio's CSV or JSON-MIN, which put the tasks' own data among the answers."""
+    return {"annotation_id", "annotator"} <= set(found.table.header)
+
+
+def _tools_before(name: str, header: list[str]) -> set[str]:
+    """Label Studio's own columns that stand to the left of this one."""
+    return _OF_STUDIO.intersection(header[: header.index(name)])
+
+
+def _add_labels(
+    candidates: dict[str, Cells], tables: list[Found], keys: ColumnKeys, labelling: Labelling, survey: Survey
+) -> None:
+    """Give each column its label or group, or the reason why it has none."""
+    taken = {plain(spec.column) for spec in labelling.labels.values()}
+    codes = _codes(candidates, survey)
+    free = {name: _decoded(counts, codes[name]) for name, counts in candidates.items() if plain(name) not in taken}
     for name, meanings in _ones_and_twos(free, labelling, survey).items():
         codes[name] |= meanings
-    answers = {name: _decoded(open_[name], codes[name]) for name in free}
+    answers = {name: _decoded(candidates[name], codes[name]) for name in free}
     forms = {name: label_kind(name, counts).form for name, counts in answers.items()}
     varying = [name for name in answers if forms[name] != "no label" and survey.has_several(_rows(name, tables, keys))]
-    # Two raters who are not named repeat each other's answers, as a list of a photo's labels never does.
-    boxes = any(words.COORDINATE.are(name) for name in columns)
+    boxes = any(words.COORDINATE.are(name) for found in tables for name in found.table.header)
     for prefix, family in exclusive_groups(tables, [name for name in answers if forms[name] == "yes/no"]).items():
         if labelling.add_exclusive(prefix, family):
             survey.guess(f"Exactly one of {listed(family)} is yes in each row, so they are one exclusive group.")
             answers = {name: counts for name, counts in answers.items() if name not in family}
     for name, counts in answers.items():
         rows = _rows(name, tables, keys) if varying == [name] else []
+        # Two raters who are not named repeat each other's answers, as a list of a photo's labels never does.
         combine = bool(rows) and (boxes or len(set(rows)) >= 0.9 * len(rows) or "signs" in survey.hints.read_as)
         names = class_names(counts, survey) if words.CLASS_COLUMN.are(name) else {}
-        labelling.add_column(name, counts, only_yes_no, combine=combine, names=names)
+        labelling.add_column(name, counts, combine=combine, names=names)
     _write_codes(codes, labelling, survey)
-    if by_name := [name for name in answers if labelling.skipped.get(name) == BY_NAME]:
+
+
+def _note_choice_of_labels(
+    columns: dict[str, Cells], tables: list[Found], labelling: Labelling, survey: Survey
+) -> None:
+    """Print the guesses that decided which columns are labels."""
+    if by_name := [name for name in columns if labelling.skipped.get(name) == BY_NAME]:
         survey.guess(f"Only by their names, these columns are taken as no labels: {quoted(by_name)}.", "label")
     given = [name for name in columns if labelling.skipped.get(name) == _TASK_DATA]
     if given := [name for name in given if label_kind(name, columns[name]).form != "no label"]:
         survey.guess(f"No annotator answered {quoted(given)}, so they are taken as no labels.", "task_data")
+    flat = {name for found in filter(_is_flat_studio, tables) for name in found.table.header} - {SHAPES}
+    fed = dict.fromkeys(spec.column for spec in labelling.labels.values())
+    if unsure := [name for name in fed if name in flat and not words.LIST_COLUMN.are(name)]:
+        survey.guess(f"Label Studio's columns {quoted(unsure)} are taken as the annotators' answers.", "answers")
     is_odd = kinds.NESTED in labelling.skipped.values() or any(found.file.export == "json" for found in tables)
     if is_odd and not labelling.labels:
         survey.guess("No table gives a label. If one should, save it as CSV, with a column for each label.")
@@ -271,9 +321,9 @@ def _write_codes(codes: dict[str, dict[str, str | None]], labelling: Labelling, 
         own = {plain(cell): meaning for cell, meaning in by_column.get(plain(spec.column), {}).items()}
         own = {cell: meaning for cell, meaning in own.items() if cell not in map(plain, spec.values)}
         labelling.labels[target] = spec.model_copy(update={"values": spec.values | own})
-        for code in own.items():
-            if code[0] not in YES_CODES.values() or not code[1]:  # those the user has settled
-                columns_of[code].append(spec.column)
+        for cell, meaning in own.items():
+            if cell not in YES_CODES.values() or not meaning:  # the user herself has settled 1 and 2
+                columns_of[cell, meaning].append(spec.column)
     for (cell, meaning), names in columns_of.items():
         survey.guess(f"{cell} is taken as {meaning or 'unknown'} in {quoted(dict.fromkeys(names))}.", "values")
 
@@ -303,9 +353,8 @@ def _note_doubts(columns: dict[str, Cells], labelling: Labelling, survey: Survey
         for rare, common in kinds.misspellings(counts).items() if classes else ():
             if plain(rare) in classes and classes[plain(rare)] != classes.get(plain(common)):
                 survey.guess(f'{where}: "{rare}" is taken as a class of its own. If it means "{common}", correct it.')
-        for remark in (
-            cell for cell in counts if counts[cell] == 1 and len(cell) > kinds.LONGEST and plain(cell) in classes
-        ):
+        remarks = [cell for cell in counts if counts[cell] == 1 and len(cell) > kinds.LONGEST]
+        for remark in (cell for cell in remarks if plain(cell) in classes):
             survey.guess(f'{where}: "{remark}" is taken as a class of its own. If it is a remark, empty that cell.')
         if counts and (checkbox := checkbox_in(spec.column)):
             survey.guess(f'An unchecked box of "{checkbox[0]}" is no, unless its form is empty and incomplete.')

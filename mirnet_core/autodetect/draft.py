@@ -2,24 +2,24 @@
 
 import re
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
 from mirnet_core.autodetect import words
-from mirnet_core.autodetect.classes import ShapeClasses, mask_values, name_numbered_columns, sort_shapes
+from mirnet_core.autodetect.classes import ShapeClasses, mask_values, sort_shapes
 from mirnet_core.autodetect.columns import draft_columns
 from mirnet_core.autodetect.encodings import encoding_of
-from mirnet_core.autodetect.files import SortedFiles, sort_files
+from mirnet_core.autodetect.files import SortedFiles, beginning_of, sort_files
 from mirnet_core.autodetect.labels import Labelling
+from mirnet_core.autodetect.legends import name_lone_columns, name_numbered_columns
 from mirnet_core.autodetect.places import Places, with_starred_tables
 from mirnet_core.autodetect.published import holds_features, identify
 from mirnet_core.autodetect.raters import with_raters
 from mirnet_core.autodetect.splits import with_splits
 from mirnet_core.autodetect.survey import UNKNOWN_FORM, YES_CODES, Doubt, Hints, Survey
-from mirnet_core.autodetect.tables import SUFFIXES, Found, find_tables, name_lone_columns, tables_in
+from mirnet_core.autodetect.tables import SUFFIXES, Found, find_tables, tables_in
 from mirnet_core.autodetect.wide import with_own_sides, with_slots
 from mirnet_core.autodetect.writing import describe, layout_yaml, schema_yaml
 from mirnet_core.datasets.accounting import Reasons
@@ -66,14 +66,16 @@ def recognise(folder: Path, existing: Schema | None, extend: bool = True, hints:
         if own_schema.is_file() and extend and existing and existing.ids:  # a saved draft only adds to the study's
             adopts = Schema.load(own_schema).only(set(existing.ids)) == existing
         draft = written_down(folder / OWN_LAYOUT, own_schema if adopts else existing or Schema(), hints)
-        return replace(draft, reasons=Reasons(consulted={folder / OWN_LAYOUT, *[own_schema] * adopts}))
+        consulted = {folder / OWN_LAYOUT, own_schema} if adopts else {folder / OWN_LAYOUT}
+        return replace(draft, reasons=Reasons(consulted=consulted))
     if adopts:
         existing, extend = Schema.load(own_schema), False
     # At each doubt, start again with its likelier answer, so as to end with a whole draft.
     hints, doubts = hints or Hints(), list[Doubt]()
     while True:
         try:
-            draft = _draft(Survey(folder, hints, reasons=Reasons(consulted={*[own_schema] * adopts})), existing, extend)
+            reasons = Reasons(consulted={own_schema} if adopts else set())
+            draft = _draft(Survey(folder, hints, reasons=reasons), existing, extend)
             break
         except MirnetError as error:
             if not isinstance(error, Doubt) or str(error) in map(str, doubts):
@@ -173,8 +175,7 @@ def _without_unknown_forms(files: list[Path], survey: Survey) -> list[Path]:
     """Leave out the files of tools whose formats are known by sight, and are not read."""
     of_form = defaultdict(list)
     for path in (path for path in files if path.suffix.lower() in _MAY_BE_EXPORTS and path.is_file()):
-        with suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
-            of_form[words.unread_format(file.read(20_000))].append(path)
+        of_form[words.unread_format(beginning_of(path))].append(path)
     for reason in filter(None, of_form):
         survey.warn_of(of_form[reason], reason, UNKNOWN_FORM)
     return [path for path in files if path not in survey.reasons.files]

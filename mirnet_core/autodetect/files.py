@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from filecmp import cmp
 from itertools import permutations
@@ -15,7 +16,7 @@ from PIL import Image
 
 from mirnet_core.autodetect import words
 from mirnet_core.autodetect.encodings import encoding_of, note_encoding
-from mirnet_core.autodetect.survey import Doubt, Hints, Survey, listed
+from mirnet_core.autodetect.survey import UNKNOWN_FORM, UNREAD_FILE, Doubt, Hints, Survey, listed
 from mirnet_core.datasets.cells import plain
 from mirnet_core.datasets.duplicates import look_alike
 from mirnet_core.datasets.exports import PER_PHOTO, BadExport, read_export
@@ -26,14 +27,16 @@ from mirnet_core.imaging.io import PHOTO_SUFFIXES, UnreadablePhoto, open_image, 
 
 _SAMPLE = 5  # files that are opened to tell a folder of masks from one of photos
 _MOST_STAGES = 8  # more folders side by side are classes or subjects
-
+_MOST_OPENED = 100  # small folders, before the others are taken to be like them
 
 _MASK_AFTER = re.compile(rf"(?:[_. -]|^|(?<=\d))(?:{words.MASK.pattern})$", re.IGNORECASE)
-_MOST_OPENED = 100  # small folders, before the others are taken to be like them
 _MASK_BEFORE = re.compile(rf"^(?:{words.MASK.pattern})(?:[_. -]|(?=\d))", re.IGNORECASE)
 _STAGE_AFTER = re.compile(rf"[_. -](?:{words.STAGE.pattern})$")
 PREVIEW = re.compile(rf"[_. -](?:{words.PREVIEW.pattern})\.\w+$", re.IGNORECASE)
-Batches = dict[Path, list[Path]]
+# Four numbers in a row, as in the lines of DOTA and KITTI, or what JSON and XML call the parts of a shape.
+_COORDINATES = re.compile(r'(?i)(?:(?<![\w.])\d[\d.]*[\s,\[\]]+){3}\d|["<](?:bbox|points?|polygons?|x_?min|x1?)[">]')
+
+Batches = dict[Path, list[Path]]  # files by their folder
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ def sort_files(survey: Survey) -> SortedFiles:
     every = [path for path in files if path.suffix.lower() in PHOTO_SUFFIXES]
     others = _by_products(every, set(files))
     images = [path for path in every if path not in others]
-    top = Path(commonpath([path.parent for path in images]))
+    top = _top_folder(images)
     folders = {folder for folder in _batches(images) if any(map(words.MASK.within, folder.relative_to(top).parts))}
     named = dict.fromkeys(path for path in images if path.parent in folders)
     mask_name, among = _masks_among_photos([path for path in images if path not in named])
@@ -75,9 +78,9 @@ def sort_files(survey: Survey) -> SortedFiles:
     others |= dict.fromkeys(_masks_of_other_things(masks, top), "a mask of something other than the tongue")
     versions = _other_pictures(remaining(), survey)
     others |= dict.fromkeys(versions, "a figure, or another version of a photo")
-    versions += (stages := _later_stages(remaining(), survey))
+    stages = _later_stages(remaining(), survey)
     others |= dict.fromkeys(stages, "another version of a photo")
-    beside = {path.with_suffix(suffix) for path in versions for suffix in PER_PHOTO}
+    beside = {path.with_suffix(suffix) for path in versions + stages for suffix in PER_PHOTO}
     others |= dict.fromkeys(beside.intersection(files), "drawn on another version of a photo")
     files = [path for path in files if path not in others]
     survey.reasons.files |= others
@@ -104,6 +107,10 @@ def _batches(files: Iterable[Path]) -> Batches:
     for path in files:
         batches[path.parent].append(path)
     return batches
+
+
+def _top_folder(files: list[Path]) -> Path:
+    return Path(commonpath([path.parent for path in files]))
 
 
 def _stems(files: Iterable[Path]) -> set[str]:
@@ -151,7 +158,7 @@ def _unnamed_masks(batches: Batches) -> list[Path]:
 
 
 def _further_masks(images: list[Path], masks_among: set[Path]) -> list[Path]:
-    """Such as x_mask_1.png, or a silhouette x_coating.png beside x.jpg and its mask."""
+    """Masks with other names: x_mask_1.png, or a silhouette x_coating.png beside x.jpg and its mask."""
     stems = {path.with_suffix("") for path in images} if masks_among else set()
     named = [path for path in images if words.MASK.within(path.stem) and _may_be_masks([path])]
     beside = [path for path in images if path.parent / path.stem.rpartition("_")[0] in stems]
@@ -161,7 +168,7 @@ def _further_masks(images: list[Path], masks_among: set[Path]) -> list[Path]:
 
 def _other_pictures(images: list[Path], survey: Survey) -> list[Path]:
     """Figures, and processed copies of the photos in a folder beside theirs."""
-    top, tops = Path(commonpath([path.parent for path in images])), defaultdict[str, list[Path]](list)
+    top, tops = _top_folder(images), defaultdict[str, list[Path]](list)
     for folder, batch in _batches(images).items():
         tops["".join(folder.relative_to(top).parts[:1])] += batch
     figures = [name for name in tops if words.PICTURES_OF_RESULTS.are(name)]
@@ -171,7 +178,8 @@ def _other_pictures(images: list[Path], survey: Survey) -> list[Path]:
         stems, rivals = _stems(tops[first]), [name for name in tops if name != first and not words.split_in(name)]
         twins = [name for name in rivals if _are_twins(tops[name], stems) and not words.BATCH.within(name)]
         # Some of the very same files, sorted into several folders, are a folder per class.
-        sorted_out = [name for name in twins if len(tops[name]) < len(tops[first]) and _same(tops[name], tops[first])]
+        smaller = [name for name in twins if len(tops[name]) < len(tops[first])]
+        sorted_out = [name for name in smaller if _are_same_files(tops[name], tops[first])]
         if later := [name for name in twins if name not in sorted_out or len(sorted_out) < 2]:
             _note_stages(later, [first], survey)
         figures += later
@@ -181,7 +189,7 @@ def _other_pictures(images: list[Path], survey: Survey) -> list[Path]:
 
 def _later_stages(images: list[Path], survey: Survey) -> list[Path]:
     """Folders side by side that hold the same photos, cropped or otherwise processed."""
-    top, later = Path(commonpath([path.parent for path in images])), list[Path]()
+    top, later = _top_folder(images), list[Path]()
     folders = {folder.relative_to(top).parts: batch for folder, batch in _batches(images).items()}
     for depth in range(max(map(len, folders))):
         level = defaultdict[str, list[Path]](list)
@@ -198,7 +206,7 @@ def _later_stages(images: list[Path], survey: Survey) -> list[Path]:
             dropped = [name for name in twins if name not in kept]
             later += [path for name in dropped for path in level[name]]
             _note_stages(dropped, kept, survey)
-        elif twins and (not kept or any(_derived(level[a], level[b]) for a, b in pairs)):
+        elif twins and (not kept or any(_are_derived(level[a], level[b]) for a, b in pairs)):
             smaller = sorted(twins, key=lambda name: sum(path.stat().st_size for path in level[name]))[:-1]
             places = {top.joinpath(*parts[: depth + 1]) for parts in folders if set(parts[depth:][:1]) & set(smaller)}
             raise Doubt(
@@ -221,14 +229,14 @@ def _namesakes(batch: list[Path], others: list[Path]) -> Sequence[tuple[Path, Pa
     return [(path, by_stem[path.stem]) for path in _spread([path for path in batch if path.stem in by_stem])]
 
 
-def _same(batch: list[Path], others: list[Path]) -> bool:
+def _are_same_files(batch: list[Path], others: list[Path]) -> bool:
     return bool(pairs := _namesakes(batch, others)) and all(cmp(a, b, shallow=False) for a, b in pairs)
 
 
-def _derived(batch: list[Path], others: list[Path]) -> bool:
+def _are_derived(batch: list[Path], others: list[Path]) -> bool:
     """Whether each photo is smaller than its namesake, or looks like it, without being the same file."""
     pairs = _namesakes(batch, others)
-    if len(pairs) < 3 or _same(batch, others):
+    if len(pairs) < 3 or _are_same_files(batch, others):
         return False
     try:
         smaller = all(np.prod(upright_size(a)) < np.prod(upright_size(b)) for a, b in pairs)
@@ -266,11 +274,20 @@ def _annotation_files(files: list[Path], photos: list[Path], survey: Survey) -> 
         usable += [path for path in (*read, *faults) if path.parent in folders]
         if strays := [path for path in (*faults, *read) if path.parent not in folders]:
             advice = " If another tool wrote them, export its shapes as COCO, and its labels as CSV."
-            survey.warn_of(strays, faults[strays[0]] + advice if strays[0] in faults else "nothing is drawn in them")
+            reason = faults[strays[0]] + advice if strays[0] in faults else "nothing is drawn in them"
+            are_shapes = any(_COORDINATES.search(beginning_of(path)) for path in _spread(strays))
+            survey.warn_of(strays, reason, UNKNOWN_FORM if are_shapes else UNREAD_FILE)
         beside = (path for path in alike if path.parent in folders and path not in read and path not in faults)
         if orphans := [path for path in beside if _is_export(path, export)]:
             survey.warn_of(orphans, "no photo has this name")
     return records, sorted(usable)
+
+
+def beginning_of(path: Path) -> str:
+    """Enough of a file's text to tell its format. Empty if it cannot be read."""
+    with suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.read(20_000)
+    return ""
 
 
 def _is_export(path: Path, export: str) -> bool:

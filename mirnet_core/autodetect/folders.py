@@ -8,10 +8,10 @@ from statistics import median
 from typing import Literal
 
 from mirnet_core.autodetect import words
-from mirnet_core.autodetect.kinds import are_people
+from mirnet_core.autodetect.kinds import Cells, are_people
 from mirnet_core.autodetect.labels import Labelling
+from mirnet_core.autodetect.subjects import count_subjects
 from mirnet_core.autodetect.survey import SEVERAL, ColumnKeys, Survey, listed
-from mirnet_core.autodetect.tables import Cells
 from mirnet_core.autodetect.words import split_in
 from mirnet_core.datasets.cells import SPLITS, YES_NO, identifier, plain
 from mirnet_core.datasets.export_rows import SHAPES
@@ -107,7 +107,7 @@ def _holds_people(level: _Level, answers: set[str]) -> bool:
 
 
 def _joins_more(folders: Cells, column: Cells | None) -> bool:
-    return column is not None and folders.total() - len(folders) > column.total() - column[""] - len(set(column) - {""})
+    return column is not None and folders.total() - len(folders) > column.total() - count_subjects(column)
 
 
 def _join_folds(folds: _Level, splits: _Level, same: list[int], keys: ColumnKeys, survey: Survey) -> None:

@@ -82,10 +82,9 @@ class Inspection:
         return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
     def _totals(self) -> list[str]:
+        unnamed = "not named, so each photo is taken as another person"
         lines = {
-            "Subjects": f"{self.subjects:,}"
-            if self.subjects
-            else "not named, so each photo is taken as another person",
+            "Subjects": f"{self.subjects:,}" if self.subjects else unnamed,
             "Your split": ", ".join(f"{count:,} {side}" for side, count in self.splits.items() if count),
             "Your folds": ", ".join(f"{count:,} in fold {fold}" for fold, count in self.folds.items()),
             "A mask covers": "" if self.mask_share is None else f"{self.mask_share:.1%} of its photo, on average",

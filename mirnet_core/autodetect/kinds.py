@@ -1,17 +1,28 @@
-"""What a column holds, judged by its cells: yes and no, a class, a list of labels, a covariate, or nothing of use."""
+"""What a column holds, judged by its cells: labels, a fact such as the subject or the split, or a covariate."""
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Literal
 
 from mirnet_core.autodetect import words
-from mirnet_core.autodetect.tables import Cells, fact_in
-from mirnet_core.datasets.cells import YES_NO, bracketed, checkbox_in, identifier, is_date, items, plain, unpunctuated
+from mirnet_core.autodetect.tables import Found
+from mirnet_core.datasets.cells import (
+    SPLITS,
+    YES_NO,
+    bracketed,
+    checkbox_in,
+    identifier,
+    is_date,
+    items,
+    plain,
+    sex,
+    unpunctuated,
+)
 from mirnet_core.datasets.names import Name
-from mirnet_core.labels.table import NO, YES
+from mirnet_core.labels.table import NO
 
 MOST_WORDS = 20  # in a group, unless the column is called "class" or the like
 MOST_CODES = 10
@@ -25,6 +36,8 @@ MARKS = " ?？*＊~()（）[]\"'“”‘’`"
 PERSONAL = "it could identify a person"
 NESTED = "nested data, or coordinates. Give each label a column"
 BY_NAME = "no label, by its name"
+
+Cells = Counter[str]  # how often each text stands in a column
 
 
 @dataclass(frozen=True)
@@ -76,7 +89,9 @@ def _kind_of_cells(name: str, counts: Cells, values: Cells) -> ColumnKind:
     separator, lengths = _separator(name, values), {len(items(value)) for value in values}
     in_brackets = any(bracketed(value) is not None for value in values)
     is_list = separator is not None or (in_brackets and lengths != {1})
-    cells, values = values, known_values(item_counts(values, separator or "")) if is_list or in_brackets else values
+    cells = values
+    if is_list or in_brackets:
+        values = known_values(item_counts(cells, separator or ""))
     if _is_free_text(values):
         return ColumnKind("no label", reason="files, dates or free text")
     numeric = all(_NUMBER.fullmatch(plain(value)) for value in values)
@@ -94,6 +109,62 @@ def _kind_of_cells(name: str, counts: Cells, values: Cells) -> ColumnKind:
         if not few or len(values) > max(0.75 * values.total(), 2):
             return ColumnKind("no label", reason="too many different values")
     return ColumnKind("any of" if is_list else "one of", tuple(sorted(values, key=_order)), separator=separator or "")
+
+
+def fact_of(column: str, columns: Mapping[str, Cells], tables: list[Found]) -> str:
+    """What a column holds, by its whole name or, in a header of two rows, by the name below its heading."""
+    names = [column, *(found.lower[column] for found in tables if column in found.lower)]
+    return next(filter(None, (fact_in(name, columns[column]) for name in names)), "")
+
+
+def fact_in(name: str, counts: Cells) -> str:
+    """Which of subject, split, fold, sex and age a column holds. Empty if none."""
+    values = {plain(cell) for cell in counts if identifier(cell)}
+    if not values or words.BOOKKEEPING.are(name):
+        return ""
+    are_answers, are_digits = values <= YES_NO.keys(), "".join(values).isdigit()
+    mostly_trains = len(values) <= 4 and words.TRAINING.are(counts.most_common(1)[0][0])
+    if mostly_trains or 2 * sum(map(words.is_split, values)) > len(values) or (_is_flag(name) and are_answers):
+        return "split"
+    if words.SEX_COLUMN.are(name) or set(map(sex, values)) == {"female", "male"}:
+        return "sex"
+    if are_answers and not are_digits:
+        return ""
+    if words.FOLD_COLUMN.are(name):
+        return "fold"
+    if words.SPLIT_COLUMN.are(name) or (plain(name) == "set" and _coded_splits(counts)):
+        return "fold" if are_digits and len(values) != 2 and not _coded_splits(counts) else "split"
+    if words.AGE_COLUMN.are(name):
+        return "age"
+    # PT is also the prothrombin time, and physiotherapy.
+    is_measured = all(re.fullmatch(r"\d+([.,]\d+)?", value) for value in values) and not are_digits
+    if words.RECORD_COLUMN.are(name) and len(values) > 1 and not (plain(name) == "pt" and (is_measured or are_answers)):
+        return "subject"
+    return "subject" if words.SUBJECT_COLUMN.are(name) and not are_answers else ""
+
+
+def split_words(name: str, counts: Cells) -> dict[str, str]:
+    """The layout's `splits`, for cells such as train_set, for codes, or for the 1 and 0 of a column called is_test."""
+    if _is_flag(name) and set(map(plain, filter(None, counts))) <= YES_NO.keys():
+        named = words.split_in(name)
+        sides = ("test", "train") if named == "train" else ("train", named)
+        return {cell: sides[YES_NO[plain(cell)]] for cell in counts if cell}
+    own = words.splits_among(counts) | {cell: "" for cell in counts if cell and not identifier(cell)}
+    return {cell: side for cell, side in own.items() if plain(cell) not in SPLITS} | _coded_splits(counts)
+
+
+def _coded_splits(counts: Cells) -> dict[str, str]:
+    """Two or three numbers of which one is much the commonest are a split, as CelebA's are. Folds are of one size."""
+    codes = [cell for cell, _ in counts.most_common() if identifier(cell)]
+    are_codes = len(codes) in (2, 3) and "".join(map(plain, codes)).isdigit()
+    if not are_codes or counts[codes[0]] < 1.5 * counts[codes[1]]:
+        return {}
+    return {codes[0]: "train"} | dict(zip(sorted(codes[1:], reverse=True), ("test", "validation"), strict=False))
+
+
+def _is_flag(name: str) -> bool:
+    """Whether a column is named for one side of a split, as is_test is."""
+    return re.sub(r"^(is|in|for)_|_(set|img|image|photo)$", "", plain(name)) in SPLITS
 
 
 def is_covariate(name: str, counts: Cells, dates: bool = False) -> bool:
@@ -227,15 +298,15 @@ def known_values(counts: Cells) -> Cells:
 
 def _is_yes_no(values: Cells) -> bool:
     """Whether all but a few strays say yes or no. Each stray is then reported with its row, and is no class."""
-    strays = {value: count for value, count in values.items() if plain(value) not in YES_NO}
-    answers = {YES_NO[plain(value)] == YES for value in values if value not in strays}
+    strays = {plain(value): count for value, count in values.items() if plain(value) not in YES_NO}
+    answers = set(map(plain, values)) - strays.keys()
     count, total = sum(strays.values()), values.total()
     if not strays or 2 * count >= total:
         return not strays
-    if all(value.isdigit() for value in strays):  # a third grade, or a slip
+    if all(map(str.isdecimal, strays)):  # a third grade, or a slip
         return (count == 1 and total >= 6) or count * 100 <= total or min(map(int, strays)) > 2 + len(strays)
-    in_digits = all(value.isdigit() for value in values if value not in strays)
-    return in_digits or (len(answers) == 2 and not set(map(plain, strays)) <= set(words.SEVERITIES))
+    has_both = len({YES_NO[answer] for answer in answers}) == 2
+    return answers <= {"0", "1"} or (has_both and not strays.keys() <= set(words.SEVERITIES))
 
 
 def _order(value: str) -> tuple[int, list[str]]:

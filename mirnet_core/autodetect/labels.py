@@ -7,9 +7,8 @@ from difflib import get_close_matches
 from typing import Any
 
 from mirnet_core.autodetect import published, words
-from mirnet_core.autodetect.kinds import MARKS, ColumnKind, item_counts, known_values, label_kind, own_yes_no
+from mirnet_core.autodetect.kinds import MARKS, Cells, ColumnKind, item_counts, known_values, label_kind, own_yes_no
 from mirnet_core.autodetect.published import Labels, Published, has_signs, is_graded
-from mirnet_core.autodetect.tables import Cells
 from mirnet_core.datasets.cells import YES_NO, bracketed, checkbox_in, plain
 from mirnet_core.datasets.label_cells import spellings
 from mirnet_core.datasets.layout import LabelColumn
@@ -27,7 +26,7 @@ class Labelling:
         self.labels: dict[str, LabelColumn] = {}
         self.skipped: dict[str, str] = {}  # each column that is no label, with the reason
         self.left_unknown: dict[str, list[str]] = {}  # each column's values that the schema lacks
-        self.grades_became_signs = False
+        self.grades_became_signs = self._is_published = False
         self._existing, self._extend = existing or Schema(), extend
         self._schema = self._existing.model_dump(mode="json")
 
@@ -35,6 +34,8 @@ class Labelling:
         return Schema.parse(self._schema, "The drafted schema")
 
     def add_published(self, dataset: Published, columns: dict[str, Cells]) -> None:
+        """Take over a published dataset's labels. Where grades meet signs, a source that trains keeps the signs."""
+        self._is_published = True  # so of its other columns, only those of yes and no are labels
         labels, own, existing = dataset.labels_in(columns), dataset.schema, self._existing
         if is_graded(own) and has_signs(existing):
             labels = published.as_signs(labels)
@@ -52,7 +53,6 @@ class Labelling:
         self,
         name: str,
         counts: Cells,
-        only_yes_no: bool = False,
         is_folder: bool = False,
         combine: bool = False,
         names: Mapping[str, str] | None = None,
@@ -74,7 +74,7 @@ class Labelling:
             self._add_to_group(group, spec, counts, is_folder)
         elif (label := self.existing_label(name)) and not kind.values and label not in self.labels:
             self.labels[label] = yes_no
-        elif kind.form == "no label" or (only_yes_no and kind.form != "yes/no"):
+        elif kind.form == "no label" or (self._is_published and not is_folder and kind.form != "yes/no"):
             self.skipped[name] = kind.reason or "no label of this dataset"
         elif kind.form == "any of":
             blank = [value for value in kind.values if _is_no_sign(value, is_folder)]
@@ -92,7 +92,7 @@ class Labelling:
         Items that the study knows as labels feed those, in whatever group they are.
         """
         known = {item: self.existing_label(name) for item, name in names.items()}
-        if known and (all(known.values()) or (any(known.values()) and _is_generic(group))):
+        if known and (all(known.values()) or (any(known.values()) and is_generic(group))):
             for item, label in known.items():
                 if label or self._extend:
                     target = label or self._new_label(names[item])
@@ -114,12 +114,9 @@ class Labelling:
         return True
 
     def _new_group(self, name: str, labels: tuple[str, ...], exclusive: bool) -> str:
-        key, is_ordered = _new_key(name, self._schema["groups"]), set(map(plain, labels)) <= set(words.SEVERITIES)
-        traits = {
-            "exclusive": exclusive,
-            "ordered": is_ordered and len(labels) > 2,
-            "colour": words.COLOUR.within(name),
-        }
+        key = _new_key(name, self._schema["groups"])
+        is_ordered = len(labels) > 2 and set(map(plain, labels)) <= set(words.SEVERITIES)
+        traits = {"exclusive": exclusive, "ordered": is_ordered, "colour": words.COLOUR.within(name)}
         self._schema["groups"][key] = traits | {"name": name if name != key else "", "labels": {}}
         return key
 
@@ -160,12 +157,11 @@ class Labelling:
         by_words = []
         for key, group in self._existing.groups.items():
             shared = values & spellings(group).keys()
-            if plain(name) in map(plain, filter(None, (key, group.name, group.zh))):
+            if plain(name) in spelt(key, group.name, group.zh):
                 if kind.form != "yes/no" or set(map(plain, known_values(counts))) <= spellings(group).keys():
                     return key
-            elif words.CLASS_COLUMN.within(name) or words.COLOUR.within(name) == group.colour is True:
-                telling = not all(value.isdigit() or value in YES_NO or value in words.SEVERITIES for value in values)
-                by_words += [key] if telling and shared == values else []
+            elif words.CLASS_COLUMN.within(name) or (group.colour and words.COLOUR.within(name)):
+                by_words += [key] if shared == values and any(map(is_telling, values)) else []
         return by_words[0] if len(by_words) == 1 else None
 
     def wants(self, name: str) -> bool:
@@ -176,8 +172,7 @@ class Labelling:
         return self.has_group(name) or bool(self.existing_label(name))
 
     def has_group(self, name: str) -> bool:
-        groups = self._existing.groups.items()
-        return any(plain(name) in map(plain, filter(None, (key, group.name, group.zh))) for key, group in groups)
+        return any(plain(name) in spelt(key, group.name, group.zh) for key, group in self._existing.groups.items())
 
     def existing_label(self, name: str) -> str | None:
         """The label that a yes/no column names by its id, its display name or its published column."""
@@ -185,15 +180,13 @@ class Labelling:
         heading, bare = _group_and_label(name)
         for key, group in self._existing.groups.items():
             # coating.thin is not shape.thin, but signs.crack is labels.crack.
-            fits = _is_generic(heading) or _is_generic(key) or plain(heading) in map(plain, (key, group.name, group.zh))
+            fits = is_generic(heading) or is_generic(key) or plain(heading) in spelt(key, group.name, group.zh)
             own = {plain(name), plain(bare)} if fits else {plain(name)}
             for label, body in group.labels.items():
                 target = f"{key}.{label}"
                 if _key(name) in (_key(target), key + label) or plain(target) == f"{_key(heading)}.{_key(bare)}":
                     exact.add(target)
-                elif own & set(
-                    map(plain, filter(None, (label, body.name, body.zh, *published.published_columns(target))))
-                ):
+                elif own & spelt(label, body.name, body.zh, *published.published_columns(target)):
                     loose.add(target)
         found = exact or loose
         return found.pop() if len(found) == 1 else None
@@ -240,7 +233,17 @@ def _group_and_label(name: str) -> tuple[str, str]:
     return checkbox_in(name) or ((dotted[1], dotted[2]) if dotted else (YES_NO_GROUP, name))
 
 
-def _is_generic(group: str) -> bool:
+def spelt(*names: str) -> set[str]:
+    return {plain(name) for name in names if name}
+
+
+def is_telling(name: str) -> bool:
+    """Whether a name means something without its group, as a grade or a code does not."""
+    return not (name.isdigit() or name in YES_NO or name in words.SEVERITIES)
+
+
+def is_generic(group: str) -> bool:
+    """Whether a group's name says no more than "labels" or "signs"."""
     return words.LIST_COLUMN.within(group) or words.CLASS_COLUMN.within(group)
 
 

@@ -2,10 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +11,10 @@ from pydantic import field_validator, model_validator
 
 from mirnet_core.autodetect import words
 from mirnet_core.autodetect.draft import OWN_LAYOUT, Draft, recognise
-from mirnet_core.autodetect.labels import YES_NO_GROUP
+from mirnet_core.autodetect.labels import YES_NO_GROUP, is_generic, is_telling, spelt
 from mirnet_core.autodetect.published import published_columns
 from mirnet_core.autodetect.survey import Hints, listed
-from mirnet_core.datasets.cells import YES_NO, plain
+from mirnet_core.datasets.cells import plain
 from mirnet_core.errors import MirnetError, suggest
 from mirnet_core.labels.schema import Schema
 from mirnet_core.settings import Versioned, read_yaml
@@ -76,15 +74,9 @@ def match_labels(own: Schema, other: Schema, map_file: Path | None = None) -> Ma
     free = [key for key in ours.labels if key not in mapped and mapped.get(_group(key), True)]
     shared = {(a, b): names for a in free for b in theirs.labels if (names := ours.labels[a] & theirs.labels[b])}
     within = [(a, b) for a, b in shared if _group(b) in fitting[_group(a)]]
-    for candidates in (
-        [(a, b) for a, b in within if plain(a) == plain(b)],
-        within,
-        [
-            (a, b)
-            for (a, b), names in shared.items()
-            if _group(a) not in mapped and any(map(_is_sign if _are_named(a, b) else _is_telling, names))
-        ],
-    ):
+    same_id = [(a, b) for a, b in within if plain(a) == plain(b)]
+    anywhere = [(a, b) for a, b in shared if _group(a) not in mapped and _match_across_groups(a, b, shared[a, b])]
+    for candidates in (same_id, within, anywhere):
         pairs |= _unrivalled([(a, b) for a, b in candidates if a not in pairs and b not in pairs.values()])
 
     near = _near_misses(ours.labels, theirs.labels, {*pairs, *mapped} | set(own.ids) - set(free), pairs.values())
@@ -102,9 +94,12 @@ def recognise_for(folder: Path, schema: Schema, hints: Hints, map_file: Path | N
         if map_file:
             raise MirnetError(f"--label-map has no effect, since {folder / OWN_LAYOUT} maps the labels. Edit that.")
         return draft
-    own = Schema()
-    with suppress(*[] if map_file else [MirnetError]):  # columns that the bundle has no use for may be in disorder
+    try:
         own = recognise(folder, None, True, hints).schema
+    except MirnetError:
+        if map_file:
+            raise
+        return draft  # columns that the bundle has no use for may be in disorder
     matches = match_labels(own, schema, map_file)
     if (renamed := _renamed(schema, own, matches.pairs)) != schema:
         draft = recognise(folder, renamed, False, hints)
@@ -118,35 +113,29 @@ def recognise_for(folder: Path, schema: Schema, hints: Hints, map_file: Path | N
     return replace(draft, summary="\n".join([draft.summary, *near.suggestions("a file, and give it as --label-map")]))
 
 
-@dataclass(frozen=True)
 class _Names:
     """Every way in which a schema spells each of its groups and labels."""
 
-    schema: Schema
-
-    @cached_property
-    def groups(self) -> dict[str, set[str]]:
-        return {key: _spelt(key, group.name, group.zh) for key, group in self.schema.groups.items()}
-
-    @cached_property
-    def labels(self) -> dict[str, set[str]]:
-        return {
-            f"{key}.{label}": _spelt(label, body.name, body.zh, *published_columns(f"{key}.{label}"))
-            for key, group in self.schema.groups.items()
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+        self.groups = {key: spelt(key, group.name, group.zh) for key, group in schema.groups.items()}
+        self.labels = {
+            f"{key}.{label}": spelt(label, body.name, body.zh, *published_columns(f"{key}.{label}"))
+            for key, group in schema.groups.items()
             for label, body in group.labels.items()
         }
 
-    def of(self, group: str) -> list[set[str]]:
+    def labels_of(self, group: str) -> list[set[str]]:
         return [self.labels[self.schema.ids[column]] for column in self.schema.columns[group]]
 
     def fitting(self, group: str, other: "_Names") -> set[str]:
         """The other's groups of the same name, or else those that have all of this one's labels."""
-        own = self.of(group)
+        own = self.labels_of(group)
         if named := {key for key, names in other.groups.items() if names & self.groups[group]}:
             return named
-        if group == YES_NO_GROUP or len(own) < 2 or not any(_is_telling(name) for names in own for name in names):
+        if group == YES_NO_GROUP or len(own) < 2 or not any(is_telling(name) for names in own for name in names):
             return set()
-        return {key for key in other.groups if all(names & set().union(*other.of(key)) for names in own)}
+        return {key for key in other.groups if all(names & set().union(*other.labels_of(key)) for names in own)}
 
     def find(self, text: str, where: str, whose: str) -> str:
         """The label, or else the group, that a line of a label map names."""
@@ -201,7 +190,7 @@ def _near_misses(
         (-SequenceMatcher(None, own, other).ratio(), a, b)
         for a in ours.keys() - settled
         for b in theirs.keys() - taken
-        for own in filter(_is_telling, ours[a])
+        for own in filter(is_telling, ours[a])
         for other in theirs[b]
     ]
     near: dict[str, str] = {}
@@ -216,23 +205,12 @@ def _unrivalled(pairs: list[tuple[str, str]]) -> dict[str, str]:
     return {a: b for a, b in pairs if ours[a] == theirs[b] == 1}
 
 
-def _spelt(*names: str) -> set[str]:
-    return {plain(name) for name in names if name}
-
-
 def _group(label: str) -> str:
     return label.partition(".")[0]
 
 
-def _are_named(*labels: str) -> bool:
-    """Whether their groups' names say more than "labels" or "signs"."""
-    return not any(words.LIST_COLUMN.within(key) or words.CLASS_COLUMN.within(key) for key in map(_group, labels))
-
-
-def _is_telling(name: str) -> bool:
-    """Whether a name means something without its group, as a grade or a code does not."""
-    return not (name.isdigit() or name in YES_NO or name in words.SEVERITIES)
-
-
-def _is_sign(name: str) -> bool:
-    return words.SIGN.within(name) or words.TONGUE.within(name)
+def _match_across_groups(own: str, other: str, shared_names: set[str]) -> bool:
+    """Whether two labels of unrelated groups are one: by a sign's name, or by any telling one in a generic group."""
+    if is_generic(_group(own)) or is_generic(_group(other)):
+        return any(map(is_telling, shared_names))
+    return any(words.SIGN.within(name) or words.TONGUE.within(name) for name in shared_names)

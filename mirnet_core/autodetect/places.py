@@ -26,7 +26,7 @@ Parts = tuple[str, ...]
 
 
 class Places:
-    """The layout's words for where a folder's files lie."""
+    """The folders and patterns by which a layout finds the photos and masks, and leaves out other pictures."""
 
     def __init__(self, folder: Path, found: SortedFiles) -> None:
         self._folder, self._found = folder, found

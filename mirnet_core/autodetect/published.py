@@ -19,7 +19,6 @@ _PUBLISHED = (
     ("TongueAtlas", "tongueatlas", "tongueatlas"),
     ("a table of TongueAtlas's label ids", "demo", "tongueatlas"),
 )
-_FEATURE_TABLE = re.compile(r"(^|/)Phenotypes/P\d\d_")
 
 # Our own mapping between TonguExpert's graded groups and the yes/no signs of TongueDx and TongueAtlas:
 # each sign, with the graded group that gives it and the grades that mean yes.
@@ -67,7 +66,7 @@ def all_published() -> tuple[Published, ...]:
 
 def holds_features(file: str) -> bool:
     """TonguExpert's download has wide tables of measurements beside its labels."""
-    return bool(_FEATURE_TABLE.search(file))
+    return bool(re.search(r"(^|/)Phenotypes/P\d\d_", file))
 
 
 def published_columns(label: str) -> list[str]:

@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from itertools import combinations
 
 from mirnet_core.autodetect import words
-from mirnet_core.autodetect.kinds import label_kind
+from mirnet_core.autodetect.kinds import fact_in, label_kind
 from mirnet_core.autodetect.survey import Doubt, Hints, Survey, listed
-from mirnet_core.autodetect.tables import Found, fact_in
+from mirnet_core.autodetect.tables import Found
 from mirnet_core.datasets.cells import YES_NO, plain
 
 MAJORITY = "The labels are their majority, and a tie is unknown."

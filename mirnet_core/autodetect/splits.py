@@ -4,14 +4,16 @@ import re
 from collections import Counter
 
 from mirnet_core.autodetect import words
+from mirnet_core.autodetect.kinds import Cells, fact_in
 from mirnet_core.autodetect.survey import Doubt, Hints, Survey, listed
-from mirnet_core.autodetect.tables import Cells, Found, cells_in, fact_in
+from mirnet_core.autodetect.tables import Found, cells_in
 from mirnet_core.datasets.cells import YES_NO, plain
 
 _OVERLAP = 1.1  # folds may share a few photos, which the audit reports
 
 
 def with_splits(tables: list[Found], survey: Survey) -> list[Found]:
+    """Give each table the split or fold that its name says. Held-out lists that take turns are folds."""
     splits, folds = [_split(found) for found in tables], [_fold(found) for found in tables]
     photos = [frozenset(found.reached) for found in tables]
     for at, found in enumerate(tables):

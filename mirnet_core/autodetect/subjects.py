@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
 from mirnet_core.autodetect import words
-from mirnet_core.autodetect.kinds import label_kind
+from mirnet_core.autodetect.kinds import Cells, fact_of, label_kind
 from mirnet_core.autodetect.survey import Survey, listed, quoted
-from mirnet_core.autodetect.tables import Cells, Found, fact_of
+from mirnet_core.autodetect.tables import Found
 from mirnet_core.datasets.cells import YES_NO, checkbox_in, identifier, plain, subject_key
 from mirnet_core.datasets.listing import MAX_PHOTOS
 from mirnet_core.datasets.names import Name, original_names, subjects_in_names
@@ -70,10 +70,10 @@ def subject_in_name(names: list[str], copy_marks: list[str], known: Cells | None
     are_distinct = in_visits or len(set(originals)) < 1.1 * len(photos)
     marked = [each for each in _marked_ids(photos) if each.joins_photos]
     unmarked = [each for each in _unmarked_ids(photos) if each.joins_photos and not each.are_classes]
-    if not are_distinct or (known and _count_subjects(known) < known.total()):
+    if not are_distinct or (known and count_subjects(known) < known.total()):
         unmarked = []
     best = min(marked, key=lambda each: (each.are_classes, len(each.sizes)), default=None) or next(iter(unmarked), None)
-    if not best or (known and _count_subjects(known) <= len(best.sizes) + best.ids.count("")):
+    if not best or (known and count_subjects(known) <= len(best.sizes) + best.ids.count("")):
         return ""
     commonest = best.sizes.most_common(1)[0][0]
     example = [stem for stem, subject in zip(photos, best.ids, strict=True) if subject_key(subject) == commonest]
@@ -151,7 +151,8 @@ def _is_camera_name(start: str) -> bool:
     return words.CAMERA.within(start) or not start.strip(" _.-")[1:] or _names_no_person(start)
 
 
-def _count_subjects(cells: Cells) -> int:
+def count_subjects(cells: Cells) -> int:
+    """How many people a column names, where each empty cell or placeholder is another one."""
     unnamed = sum(count for cell, count in cells.items() if not identifier(cell))
     return unnamed + len({subject_key(cell) for cell in cells if identifier(cell)})
 

@@ -12,8 +12,8 @@ from mirnet_core.datasets.cells import items, plain
 from mirnet_core.datasets.listing import relative
 from mirnet_core.errors import MirnetError
 
-GUESS = "assumption"  # the kind of problem that reports one
-UNKNOWN_FORM = "unknown_form"  # and one that is an error if nothing else gives labels or shapes
+# Kinds of problem. An unknown form is an error if nothing else gives labels or shapes.
+GUESS, UNREAD_FILE, UNKNOWN_FORM = "assumption", "unread_file", "unknown_form"
 SEVERAL = 0.05  # where fewer photos have two labels, those are slips
 YES_CODES = {"1-is-yes": "1", "2-is-yes": "2"}  # by --read-as, where the other of 1 and 2 is no
 _SHOWN = 12
@@ -77,13 +77,13 @@ class Survey:
         return several >= (1 if "signs" in self.hints.read_as else max(2, SEVERAL * len(values)))
 
     def guess(self, message: str, about: str = "") -> None:
-        """`about` chooses the advice that follows, from words.toml."""
+        """Record a guess, to be printed. `about` chooses the advice in words.toml that follows it."""
         self.problems.append(Problem(GUESS, f"{message} {ADVICE[about]}" if about else message))
 
     def leave(self, paths: Iterable[Path], reason: str) -> None:
         self.reasons.files |= dict.fromkeys(paths, reason)
 
-    def warn_of(self, paths: Sequence[Path], reason: str, kind: str = "unread_file") -> None:
+    def warn_of(self, paths: Sequence[Path], reason: str, kind: str = UNREAD_FILE) -> None:
         """Leave out files that may well hold photos, masks or labels."""
         self.leave(paths, reason)
         more = f" and {len(paths) - 1:,} more {paths[0].suffix} files" if len(paths) > 1 else ""

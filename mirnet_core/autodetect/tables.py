@@ -1,7 +1,6 @@
-"""Which files are tables about the photos, and which columns give the photo, subject, split, fold, sex and age."""
+"""Finding the tables about the photos: which files they are, where each header is, and which column names the photo."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -12,8 +11,8 @@ from mirnet_core.autodetect import words
 from mirnet_core.autodetect.encodings import encoding_of, note_encoding
 from mirnet_core.autodetect.survey import UNKNOWN_FORM, Survey
 from mirnet_core.datasets.catalogue import Problem
-from mirnet_core.datasets.cells import SPLITS, YES_NO, checkbox_in, identifier, plain, sex
-from mirnet_core.datasets.export_rows import PHOTO, SHAPES
+from mirnet_core.datasets.cells import YES_NO, checkbox_in, plain
+from mirnet_core.datasets.export_rows import SHAPES
 from mirnet_core.datasets.exports import EXPORTS, identify_export
 from mirnet_core.datasets.layout import TableFile
 from mirnet_core.datasets.names import Name, PhotoFinder
@@ -36,8 +35,6 @@ _DEEPLY_NESTED = re.compile(r'\[[\[{]|\{.*?": (?:\{|\[[\[{])')
 _EXPORT = "Export shapes as COCO, and labels as CSV."
 _MAY_BE_ANYTHING = (".txt", ".json", ".jsonl", ".lst", ".list")
 SUFFIXES = TABLE_SUFFIXES | {suffix for each in EXPORTS.values() if not each.per_photo for suffix in each.suffixes}
-
-Cells = Counter[str]  # how often each text stands in a column
 
 
 @dataclass(frozen=True)
@@ -71,9 +68,10 @@ class Found:
 
     def cells(self, column: str) -> list[tuple[int, str]]:
         """Each cell of a column, with the first photo that its row names. Empty if there is no such column."""
-        if column not in self.table.header:
+        names = list(map(plain, self.table.header))  # another table may spell it otherwise
+        if plain(column) not in names:
             return []
-        at = self.table.header.index(column)
+        at = names.index(plain(column))
         return [(photos[0], row[at]) for photos, (_, row) in zip(self.photos, self.table.rows, strict=True)]
 
     def part(self, columns: Mapping[str, str]) -> Self:
@@ -83,7 +81,7 @@ class Found:
         return replace(self, table=Table(self.table.origin, list(columns), rows))
 
     def renamed(self, columns: dict[str, str]) -> Self:
-        """As `part`, and the layout says so too."""
+        """Only these columns, each under a new name, which the layout records."""
         return self.part(columns).with_keys(columns=columns)
 
     def without(self, columns: Collection[str]) -> Self:
@@ -126,6 +124,7 @@ def find_tables(files: list[Path], finder: PhotoFinder, survey: Survey) -> list[
 
 
 def tables_in(folder: Path, file: TableFile, finder: PhotoFinder, ignore: Collection[str] = ()) -> Iterator[Found]:
+    """Each sheet of a file that names the photos: by their own names if it can, or else by folders or prefixes."""
     sheets = [sheet for sheet in read_sheets(folder, file, ignore) if not sheet.hidden]
     for sheet in sheets:
         row_names = not file.export and _has_row_names(sheet, file.separator, finder)
@@ -134,86 +133,13 @@ def tables_in(folder: Path, file: TableFile, finder: PhotoFinder, ignore: Collec
         choices = (_best_table(sheet, reading, finder) for reading in readings)
         for found in next(filter(None, choices), []):
             found = replace(found, task_data=frozenset(sheet.records[0].task_data if sheet.records else ()))
-            yield (found.without(sheet.spare) if sheet.spare else found).with_keys(sheet=sheet.name * (len(sheets) > 1))
-
-
-def name_lone_columns(tables: list[Found]) -> list[Found]:
-    """Lists without a header are named for what they give, as list_eval_partition.txt and crack_train.txt are."""
-    topics, sides = {}, []
-    for at, found in enumerate(tables):
-        stem = found.names[1]
-        if sorted(found.table.header) != ["class", PHOTO] or not (found.file.header or found.file.export):
-            continue
-        if words.SPLIT_LIST.within(stem) and not words.split_in(stem) and words.fold_in(stem) is None:
-            tables[at] = _renamed(found, "fold" if "fold" in stem.lower() else "split").with_keys(split="")
-        elif found.file.header or found.file.export == "list":
-            topics[at] = re.sub(r"(?i)fold|\d", "", stem.replace(words.split_word(stem), "", 1)).strip(" _.-")
-            sides += [(found.file.split, found.file.fold, photo) for photo in found.reached]
-    unfit = (words.RATER, words.VERSION, words.BATCH, words.TRAIN_AND_VALIDATION)
-    are_topics = all(topic and not any(each.within(topic) for each in unfit) for topic in topics.values())
-    if are_topics and len(set(topics.values())) > 1 and len(set(sides)) < len(sides):  # or else parts of one list
-        return [_renamed(found, topics[at]) if at in topics else found for at, found in enumerate(tables)]
-    return tables
-
-
-def _renamed(found: Found, name: str) -> Found:
-    return found.part({PHOTO: PHOTO, name: "class"}).with_keys(columns={name: "class"})
+            found = found.without(sheet.spare) if sheet.spare else found
+            yield found.with_keys(sheet=sheet.name if len(sheets) > 1 else "")
 
 
 def cells_in(tables: list[Found], column: str) -> list[tuple[int, str]]:
     """A column's filled cells from all tables, each with its photo."""
     return [(photo, cell) for found in tables for photo, cell in found.cells(column) if cell]
-
-
-def fact_of(column: str, columns: Mapping[str, Cells], tables: list[Found]) -> str:
-    """What a column holds, by its whole name or, in a header of two rows, by the name below its heading."""
-    names = [column, *(found.lower[column] for found in tables if column in found.lower)]
-    return next(filter(None, (fact_in(name, columns[column]) for name in names)), "")
-
-
-def fact_in(name: str, counts: Cells) -> str:
-    """Which of subject, split, fold, sex and age a column holds. Empty if none."""
-    values = {plain(cell) for cell in counts if identifier(cell)}
-    if not values or words.BOOKKEEPING.are(name):
-        return ""
-    are_answers, are_digits = values <= YES_NO.keys(), "".join(values).isdigit()
-    trains = len(values) <= 4 and words.TRAINING.are(counts.most_common(1)[0][0])
-    if trains or 2 * sum(map(words.is_split, values)) > len(values) or (_is_flag(name) and are_answers):
-        return "split"
-    if words.SEX_COLUMN.are(name) or set(map(sex, values)) == {"female", "male"}:
-        return "sex"
-    if are_answers and not are_digits:
-        return ""
-    if words.FOLD_COLUMN.are(name):
-        return "fold"
-    if words.SPLIT_COLUMN.are(name) or (plain(name) == "set" and _coded_splits(counts)):
-        return "fold" if are_digits and len(values) != 2 and not _coded_splits(counts) else "split"
-    if words.AGE_COLUMN.are(name):
-        return "age"
-    # PT is also the prothrombin time, and physiotherapy.
-    is_measured = all(re.fullmatch(r"\d+([.,]\d+)?", value) for value in values) and not are_digits
-    if words.RECORD_COLUMN.are(name) and len(values) > 1 and not (plain(name) == "pt" and (is_measured or are_answers)):
-        return "subject"
-    return "subject" if words.SUBJECT_COLUMN.are(name) and not are_answers else ""
-
-
-def split_words(name: str, counts: Cells) -> dict[str, str]:
-    """The layout's `splits`, for cells such as train_set, for codes, or for the 1 and 0 of a column called is_test."""
-    if _is_flag(name) and set(map(plain, filter(None, counts))) <= YES_NO.keys():
-        named = words.split_in(name)
-        sides = ("test", "train") if named == "train" else ("train", named)
-        return {cell: sides[YES_NO[plain(cell)]] for cell in counts if cell}
-    own = words.splits_among(counts) | {cell: "" for cell in counts if cell and not identifier(cell)}
-    return {cell: side for cell, side in own.items() if plain(cell) not in SPLITS} | _coded_splits(counts)
-
-
-def _coded_splits(counts: Cells) -> dict[str, str]:
-    """Two or three numbers of which one is much the commonest are a split, as CelebA's are. Folds are of one size."""
-    codes = [cell for cell, _ in counts.most_common() if identifier(cell)]
-    are_codes = len(codes) in (2, 3) and "".join(map(plain, codes)).isdigit()
-    if not are_codes or counts[codes[0]] < 1.5 * counts[codes[1]]:
-        return {}
-    return {codes[0]: "train"} | dict(zip(sorted(codes[1:], reverse=True), ("test", "validation"), strict=False))
 
 
 def first_reading(folder: Path, name: str, finder: PhotoFinder, encoding: str = "") -> list[Found]:
@@ -238,8 +164,8 @@ def _is_unknown_export(found: Found) -> bool:
     return found.file.export == "json" and nested >= max(2, len(found.table.rows) / 5)
 
 
-def names_subject(column: str) -> bool:
-    return words.SUBJECT_COLUMN.are(column) or words.RECORD_COLUMN.are(column)
+def _is_id_column(column: str) -> bool:
+    return words.ID_COLUMN.within(column) or words.SUBJECT_COLUMN.are(column) or words.RECORD_COLUMN.are(column)
 
 
 def _has_row_names(sheet: Sheet, separator: str, finder: PhotoFinder) -> bool:
@@ -256,7 +182,7 @@ def _has_row_names(sheet: Sheet, separator: str, finder: PhotoFinder) -> bool:
     # Else it may be the last column that has no name.
     if (at := next((at for at, name in enumerate(header) if words.FILE_COLUMN.within(name)), None)) is not None:
         return bool(Name.parse(rows[1][at + 1]).suffix) and not Name.parse(rows[1][at]).suffix
-    is_id = words.ID_COLUMN.within(header[0]) or names_subject(header[0]) or words.PHOTO.within(header[0])
+    is_id = _is_id_column(header[0]) or words.PHOTO.within(header[0])
     return not is_id and any(finder.find([row[0] for row in rows[1:]]))
 
 
@@ -307,11 +233,12 @@ def _best_table(sheet: Sheet, file: TableFile, finder: PhotoFinder) -> list[Foun
     most = max(named for named, *_ in ranked)
     *_, column, header_row, depth = max(ranked, key=lambda each: (2 * each[0] >= most, each[1], each[0], -each[2]))
     file = file.model_copy(update={"header_rows": depth})
-    tables = [_found(sheet, file, column, header_row, finder)]
+    tables = [_by_photo_column(sheet, file, column, header_row, finder)]
     for named, rank, other, *_ in ranked:
         if named and rank >= 3 and other != column and header_row is not None:
-            further = _found(sheet, file, other, header_row, finder)
-            tables += [further] * all(further.reached.isdisjoint(each.reached) for each in tables)
+            further = _by_photo_column(sheet, file, other, header_row, finder)
+            if all(further.reached.isdisjoint(each.reached) for each in tables):
+                tables.append(further)
     names = tuple(each.file.photo for each in tables)
     return [replace(each, photo_columns=names) for each in tables] if tables[1:] else tables
 
@@ -319,14 +246,14 @@ def _best_table(sheet: Sheet, file: TableFile, finder: PhotoFinder) -> list[Foun
 def _rank(header: str, has_extensions: bool, match: str) -> int:
     """How strongly a column claims to name the photos. Below 0, it cannot."""
     if match != "name":
-        return 2 if names_subject(header) or words.ID_COLUMN.within(header) else -1
+        return 2 if _is_id_column(header) else -1
     if words.MASK.within(header) or words.AGE_COLUMN.are(header):
         return 0 if has_extensions else -1
     if has_extensions:
         return 4 + words.FILE_COLUMN.within(header)
     if words.FILE_COLUMN.within(header):
         return 3
-    if words.ID_COLUMN.within(header) or names_subject(header):
+    if _is_id_column(header):
         return 2
     return 0 if not header or words.ROW_NUMBER.are(header) else 1
 
@@ -358,7 +285,7 @@ def _are_two_rows(sheet: Sheet, at: int, column: int) -> bool:
     return distinct[2] > distinct[0] and bool(beside or distinct[2] > distinct[1])
 
 
-def _found(sheet: Sheet, file: TableFile, column: int, header_row: int | None, finder: PhotoFinder) -> Found:
+def _by_photo_column(sheet: Sheet, file: TableFile, column: int, header_row: int | None, finder: PhotoFinder) -> Found:
     rows = sheet.rows
     if header_row is None:
         width = max(len(cells) for _, cells in rows)
@@ -369,7 +296,7 @@ def _found(sheet: Sheet, file: TableFile, column: int, header_row: int | None, f
         file, table = file.model_copy(update={"redcap": True}), without_unopened_forms(table, table.header[column])
     matches = finder.find([cells[column] for _, cells in table.rows], file.match)
     if file.match == "name":
-        matches = [_beside(file, found, finder) if len(found) > 1 else found for found in matches]
+        matches = [_nearest_namesakes(file, found, finder) if len(found) > 1 else found for found in matches]
     about_photos = [row for row, found in zip(table.rows, matches, strict=True) if found]
     return Found(
         file.model_copy(update={"photo": table.header[column]}),
@@ -379,13 +306,9 @@ def _found(sheet: Sheet, file: TableFile, column: int, header_row: int | None, f
     )
 
 
-def _beside(file: TableFile, namesakes: list[int], finder: PhotoFinder) -> list[int]:
+def _nearest_namesakes(file: TableFile, namesakes: list[int], finder: PhotoFinder) -> list[int]:
     """The namesakes that share most folders with the table, as where each patient's folder has a 1.jpg and a table."""
     own = set(Name.parse(file.file).folders)
     shared = {photo: len(own.intersection(Name.parse(finder.names[photo]).folders)) for photo in namesakes}
     most = max(shared.values())
     return [photo for photo in namesakes if shared[photo] == most]
-
-
-def _is_flag(name: str) -> bool:
-    return re.sub(r"^(is|in|for)_|_(set|img|image|photo)$", "", plain(name)) in SPLITS

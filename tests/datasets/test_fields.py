@@ -1,10 +1,11 @@
 """Every key of an export is read or listed, a shape keeps its own answers, and a bad part costs only itself."""
 
+import csv
 import json
 import re
 from base64 import b64encode
 from copy import deepcopy
-from io import BytesIO
+from io import BytesIO, StringIO
 
 import numpy as np
 import pytest
@@ -322,3 +323,44 @@ def test_yolos_key_points_are_no_outlines(folder):
     )
     with pytest.raises(MirnetError, match="key points are not read"):
         recognise(folder, None)
+
+
+@pytest.mark.parametrize("with_shapes", [False, True])
+@pytest.mark.parametrize(
+    "header",
+    [
+        "annotation_id annotator colour created_at id image label lead_time updated_at queue",
+        "queue annotation_id annotator colour created_at id image label lead_time updated_at",
+        "image queue id colour label annotator annotation_id created_at updated_at lead_time",
+    ],
+)
+def test_a_column_where_label_studios_csv_has_no_answers_is_no_label(folder, header, with_shapes):
+    header, text = [name for name in header.split() if with_shapes or name != "label"], StringIO()
+    writer = csv.DictWriter(text, header, restval="1", extrasaction="ignore")
+    writer.writeheader()
+    for stem, colour, queue in zip(DRAWN, ("pale", "red", "red"), "xxy", strict=True):
+        shapes = json.dumps([next(tools.regions("a", boxes=False))])
+        writer.writerow({"image": f"{stem}.jpg", "colour": colour, "queue": queue, "label": shapes})
+    write_files(folder, {"p.csv": text.getvalue()})
+    found = checked(folder)
+    assert (list(found.counts), found.masks) == (["colour.pale", "colour.red"], 3 * with_shapes)
+    assert 'column "queue"' in [each.part for each in found.not_read]
+    assert 'columns "colour" are taken as the annotators\' answers' in found.as_text()
+    assert "queue.x" in checked(folder, labels=("queue",)).counts
+
+
+@pytest.mark.parametrize(
+    ("suffix", "text", "usable"),
+    [
+        ("txt", "imagesource:camera\ngsd:null\n10 10 30 10 30 30 10 30 tongue 0\n", False),
+        ("txt", "tongue 0.00 0 -1.57 10.0 10.0 30.0 30.0 0 0 0 0 0 0 0\n", False),
+        ("json", '{"things": [{"kind": "tongue", "bbox": {"left": 1}}]}', False),
+        ("txt", "A pale tongue, taken on 2024-03-01 10:15:00.\n", True),
+    ],
+    ids=["DOTA", "KITTI", "JSON", "captions"],
+)
+def test_shapes_in_an_unknown_file_for_each_photo_are_an_error_and_captions_are_not(folder, suffix, text, usable):
+    write_files(folder, {f"labels/{stem}.{suffix}": text for stem in DRAWN})
+    found = inspect(folder, recognise(folder, None))
+    assert (found.usable, found.counts, len(found.not_read)) == (usable, {}, 3)
+    assert checked(folder, ignore=("labels",)).photos == 3

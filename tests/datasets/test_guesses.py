@@ -274,3 +274,15 @@ def test_a_saved_draft_adds_its_labels_to_those_of_a_study(folder):
 def test_check_names_the_line_of_a_column_with_an_error(folder):
     found = check_folder(clinic(folder, spots=CRACK, crack=[*CRACK[:5], "maybe"]), Hints())[0]
     assert re.search(r"The lines to change:\n  line \d+: labels.crack: crack\n", found.as_text())
+
+
+def test_circled_digits_are_grades(folder):
+    assert checked(clinic(folder, grade=[*"①①①①②③"])).as_json()["labels"] == {"grade.1": 4, "grade.2": 1, "grade.3": 1}
+
+
+def test_a_column_counts_in_every_table_however_it_is_spelt(folder):
+    write_photos(folder, CLINIC)
+    first = [["photo", "tip_red", "tip_dry"], *([name, n % 2, 1 - n % 2] for n, name in enumerate(CLINIC[:4]))]
+    second = [["photo", "Tip Red", "Tip Dry"], [CLINIC[4], 1, 1], [CLINIC[5], 0, 0]]
+    write_files(folder, {"a.csv": first, "b.csv": second})
+    assert checked(folder).counts == {"labels.tip_red": (3, 3, 0), "labels.tip_dry": (3, 3, 0)}

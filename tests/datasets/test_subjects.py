@@ -174,3 +174,9 @@ def test_findings_in_the_names_are_no_people():
     findings = ["pale", "red", "pale_thick", "red_cracked", "淡红舌", "黄苔"]
     names = [f"{n:04}_{findings[n // 2]}.jpg" for n in range(12)]
     assert subject_in_name(names, [], None, Survey(Path(), Hints())) == ""
+
+
+def test_folders_of_patients_win_over_a_column_that_is_mostly_unknown(tmp_path):
+    names = [f"patient{n // 2}/{'abcdefghijkl'[n]}.png" for n in range(12)]
+    table(tmp_path, names, patient=["A", "B", *["NA"] * 10])
+    assert people(tmp_path)[0] == IN_PAIRS
