@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -160,9 +159,11 @@ BOX_COLUMNS = {
 
 def box_table(rows: list[dict[str, str]], faults: Faults) -> Iterator[Markup]:
     """A row for each box. Its other cells are the box's attributes."""
-    pairs = product(BOX_COLUMNS, reversed(rows[0]))
-    called = {part: name for part, name in pairs if re.fullmatch(BOX_COLUMNS[part], plain(name))}
-    has_corners, records = "right" in called, dict[str, Markup]()
+    fitting = {part: [name for name in rows[0] if re.fullmatch(BOX_COLUMNS[part], plain(name))] for part in BOX_COLUMNS}
+    has_corners, records = bool(fitting["right"]), dict[str, Markup]()
+    for side in () if has_corners else ("width", "height"):
+        fitting[side].sort(key=lambda name: plain(name) in ("width", "height"))  # beside `w`, `width` is the photo's
+    called = {part: names[0] for part, names in fitting.items() if names}
     edges = ("left", "top", "right", "bottom") if has_corners else ("left", "top", "width", "height")
     for number, row in enumerate(rows, 1):
         with faults.skipping(f"row {number} below the header"):

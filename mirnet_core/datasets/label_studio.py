@@ -49,7 +49,9 @@ def read(content: Any, faults: Faults) -> Iterator[Markup]:
     answered = {"annotator", *(result.get("from_name") for _, results in annotations for result in results)}
     for row, results in annotations:
         with faults.skipping(f"the task {row.get('id', '')} without a photo"):
-            yield replace(_markup(row.pop(_photo_key(row)), row, results, faults), task_data=task_data - answered)
+            fields = dict(row)  # the content must stay whole, since pruning reads it again and writes it out
+            photo = fields.pop(_photo_key(row))
+            yield replace(_markup(photo, fields, results, faults), task_data=task_data - answered)
 
 
 def _task_data(tasks: list[dict[str, Any]]) -> set[str]:
@@ -71,7 +73,7 @@ def _annotations(task: dict[str, Any]) -> list[tuple[dict[str, Any], list[Result
     for annotation in task.get("annotations") or []:
         if not annotation.get("was_cancelled"):
             by = annotation.get("completed_by", "?")
-            annotator = by.get("email") or by["id"] if isinstance(by, dict) else by
+            annotator = (by.get("email") or by["id"]) if isinstance(by, dict) else by
             results = [each | each["value"] for each in annotation["result"] if "value" in each]  # no relations
             found.append((task["data"] | {"annotator": annotator}, results))
     return found or [(task["data"], [])]

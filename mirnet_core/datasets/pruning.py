@@ -20,6 +20,7 @@ from mirnet_core.datasets.tables import UNNAMED, Table, read_table
 from mirnet_core.datasets.text import decode_text
 
 _NO_PROPERTIES = b'<coreProperties xmlns="http://schemas.openxmlformats.org/package/2006/metadata/core-properties"/>'
+_OWN_FIELDS = ("attributes", "flags", "data")  # the keys below which the tools put what a user has defined
 
 
 def pruned_table(folder: Path, entries: Sequence[TableFile], layout: Layout, columns: Collection[str]) -> bytes:
@@ -43,7 +44,7 @@ def pruned_table(folder: Path, entries: Sequence[TableFile], layout: Layout, col
 
 
 def pruned_export(data: bytes, name: str, columns: Collection[str], encoding: str = "") -> bytes:
-    """A tool's file without unknown keys and unread fields. One that the format needs, such as an id, stays."""
+    """A tool's file without unknown keys and unread fields. A key that the format needs, such as an id, stays."""
     export = EXPORTS[name]
     content, unknown = export.parse(decode_text(data, encoding) or "")
     original, records = content, list(export.read(content, Faults()))
@@ -55,12 +56,17 @@ def pruned_export(data: bytes, name: str, columns: Collection[str], encoding: st
     if unread and name == "list":
         rows = ([cell if field in read else "-" for field, cell in record.fields.items()] for record in records)
         return "".join(f"{record.photo} {' '.join(row)}\n" for record, row in zip(records, rows, strict=True)).encode()
-    expected = [_said(record, read) for record in records]
-    for field in (*unread, *["completed_by"] * ("annotator" in unread)):  # Label Studio's key for that column
-        with suppress(*MALFORMED):
-            shorter = _without(content, field)
-            if [_said(record, read) for record in export.read(shorter, Faults())] == expected:
-                content = shorter
+    expected = [_content_read(record, read) for record in records]
+    if "annotator" in unread:
+        unread.append("completed_by")  # Label Studio's key for that column
+    for field in unread:
+        # A field may be called like a key that the format needs, such as `name`.
+        for anywhere in (True, False):
+            with suppress(*MALFORMED):
+                shorter = _without(content, field, anywhere)
+                if [_content_read(record, read) for record in export.read(shorter, Faults())] == expected:
+                    content = shorter
+                    break
     return _written(content, export.suffixes[0]).encode() if unknown or content != original else data
 
 
@@ -69,7 +75,7 @@ def without_embedded_photo(data: bytes) -> bytes:
     return re.sub(rb'("imageData"\s*:\s*)"[^"]*"', rb"\1null", data)
 
 
-def _said(record: Markup, read: set[str]) -> tuple[object, ...]:
+def _content_read(record: Markup, read: set[str]) -> tuple[object, ...]:
     """All that is read of a record. A mask's pixels are compared as they are encoded."""
     shapes = record.shapes or []
     drawn = [(each.label, each.kind, each.points.tolist(), getattr(each.pixels, "args", None)) for each in shapes]
@@ -131,16 +137,23 @@ def _written(content: Any, suffix: str) -> str:
     return text.getvalue()
 
 
-def _without(value: Any, name: str) -> Any:
-    """A parsed file without this key at any depth, the results or attributes of this name, or this cell of a row."""
+def _without(value: Any, name: str, anywhere: bool, parent: str = "") -> Any:
+    """A parsed file without the keys, results, attributes or cells of this name.
+
+    Unless `anywhere`, a key goes only where the format keeps the user's own fields.
+    """
     if isinstance(value, dict):
-        return {key: _without(item, name) for key, item in value.items() if key != name}
+        kept = [key for key in value if key != name or not (anywhere or parent in _OWN_FIELDS)]
+        return {key: _without(value[key], name, anywhere, key) for key in kept}
     if not isinstance(value, list):
         return value
     return [
-        None if name == f"column_{at}" and not isinstance(item, list | dict) else _without(item, name)
+        None if name == f"column_{at}" and not isinstance(item, list | dict) else _without(item, name, anywhere)
         for at, item in enumerate(value, 1)
-        if not (
-            isinstance(item, dict) and (item.get("from_name") == name or ("value" in item and item.get("name") == name))
-        )
+        if not _is_answer_to(name, item)
     ]
+
+
+def _is_answer_to(name: str, item: Any) -> bool:
+    """Whether this is Label Studio's result, or Pascal VOC's attribute, of that name."""
+    return isinstance(item, dict) and (item.get("from_name") == name or ("value" in item and item.get("name") == name))

@@ -156,7 +156,10 @@ def fill(record: Markup, shapes: list[Shape], size: Size) -> Mask:
             case "circle":
                 draw.circle(points[0].tolist(), float(np.linalg.norm(points[1] - points[0])), fill=1)
             case "mask" if shape.pixels:
-                draw.bitmap(points[0].astype(int).tolist(), Image.fromarray(shape.pixels()), 1)
+                bitmap = Image.fromarray(shape.pixels())
+                if (np.subtract(bitmap.size, size) > 1).any():  # LabelMe counts both edges of a patch
+                    raise ValueError(f"its mask of {bitmap.width} × {bitmap.height} pixels does not fit the photo")
+                draw.bitmap(points[0].astype(int).tolist(), bitmap, 1)
             case other:
                 raise ValueError(f"a {other} encloses no area. Draw a polygon")
     return np.asarray(canvas) > 0

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 from mirnet_core.autodetect.draft import recognise
+from mirnet_core.datasets.exports import read_export
+from mirnet_core.datasets.pruning import pruned_export
 from mirnet_core.datasets.source import Listing
 from mirnet_core.errors import MirnetError
 from tests.datasets.folders import block_mask, checked, labels, read, write_files, write_photos
@@ -213,3 +215,31 @@ def test_a_cracked_tongue_is_a_tongue_and_a_label(folder):
     write_files(folder, labelme(False, drawn))
     found = checked(folder)
     assert (found.masks, labels(found.catalogue)["signs.cracked_tongue"]) == (3, [1, 0, 0])
+
+
+def test_a_task_that_nobody_annotated_keeps_its_photo_and_stops_no_pruning():
+    tasks = [task("a", result({"choices": ["red"]}, "colour", "choices")), {"data": {"image": "b.jpg"}}]
+    for each in tasks:
+        each["data"]["phone"] = "555-0100"
+    pruned = json.loads(pruned_export(json.dumps(tasks).encode(), "label_studio", {"photo", "colour"}))
+    assert [each["data"] for each in pruned] == [{"image": "/data/upload/1/0a1b2c3d-a.jpg"}, {"image": "b.jpg"}]
+
+
+def test_an_unread_attribute_goes_though_the_format_has_a_key_of_its_name():
+    (content,) = coco(boxes=True).values()
+    content["annotations"][0]["attributes"] = {"name": "Li Na", "colour": "red"}
+    pruned = json.loads(pruned_export(json.dumps(content).encode(), "coco", {"photo", "shapes", "colour"}))
+    assert (pruned["annotations"][0]["attributes"], pruned["categories"]) == ({"colour": "red"}, content["categories"])
+
+
+def test_run_lengths_of_a_sideways_photo_are_no_mask(folder):
+    write_files(folder, coco(False, {"size": [48, 40], "counts": [648, *[16, 24] * 23, 16, 336]}))
+    catalogue = read(folder)
+    assert catalogue.records["mask"].tolist() == ["", "", ""]
+    assert "its mask of 40 × 48 pixels does not fit the photo" in str(catalogue.problems)
+
+
+def test_a_boxs_own_width_wins_over_its_photos(tmp_path):
+    write_files(tmp_path, {"boxes.csv": "filename,width,height,class,x,y,w,h\na.jpg,48,40,tongue,16,8,23,15\n"})
+    (record,) = read_export(tmp_path / "boxes.csv", "box_table")
+    assert record.shapes[0].points.tolist() == [[16, 8], [39, 23]]
