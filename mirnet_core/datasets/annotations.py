@@ -1,8 +1,7 @@
 """What a source's tables and folder names say about each photo."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -55,12 +54,14 @@ class Annotations:
         self._splits = cells.SPLITS | {plain(word): split for word, split in layout.splits.items()} | {"": ""}
         self._unknown = set(map(plain, layout.unknown))
         self._by_folder: dict[tuple[str, ...], dict[str, list[int]]] = {}  # the namesakes that a table's cell fits
-        self._leaks: set[int] = set()
-        self._rest: set[int] = set()
+        self._leaks: set[int] = set()  # the photos whose leak has been reported
+        self._rest: set[int] = set()  # the photos of tables with `split: rest`
         self._readers = []
         for target, spec in layout.labels.items():
-            with self._noting("layout"):
+            try:
                 self._readers.append(LabelReader(target, spec, layout.unknown, schema))
+            except MirnetError as error:
+                self._fail("layout", str(error))
         self._read_all(folder)
         for photo in self._rest:
             self.facts["split"][photo] = self.facts["split"][photo] or "train"
@@ -69,7 +70,7 @@ class Annotations:
         if layout.subject_prefix:
             self.facts["subject"] = [each and f"{layout.subject_prefix}/{each}" for each in self.facts["subject"]]
         self.ratings = self._take_majority(schema)
-        self.covariates = {column: self._settle(column, given) for column, given in self._covariates.items()}
+        self.covariates = {column: self._covariate_values(column) for column in self._covariates}
         self.problems = list(dict.fromkeys(self.problems))
 
     def columns(self) -> list[str]:
@@ -82,10 +83,12 @@ class Annotations:
         layout, finder = self._layout, PhotoFinder([name for _, name in self._all_names])
         tables, listed = [], set()
         for file in layout.tables:
-            with self._noting("table"):
+            try:
                 table = read_table(folder, file, file.photo or layout.columns.photo, layout.ignore)
                 listed |= self._read_table(table, file, finder)
                 tables.append(replace(table, header=list(file.columns)) if file.columns else table)
+            except MirnetError as error:
+                self._fail("table", str(error))
         if layout.folder_columns:
             self._read_folders()
         if len(tables) < len(layout.tables):
@@ -93,25 +96,20 @@ class Annotations:
         self._check_columns(tables)
         if tables and not listed:
             column = layout.tables[0].photo or layout.columns.photo
-            self._note(
-                "table",
-                f'{tables[0].origin}: no cell in the column "{column}" names a photo, such as {self._names[0]}.',
-            )
+            message = f'{tables[0].origin}: no cell in the column "{column}" names a photo, such as {self._names[0]}.'
+            self._fail("table", message)
         elif tables:
             for row in sorted(set(range(len(self._names))) - listed):
-                self._note("photo_without_row", f"{self._names[row]}: no row names this photo.", fatal=False)
+                self._warn("photo_without_row", f"{self._names[row]}: no row names this photo.")
 
     def _read_table(self, table: Table, file: TableFile, finder: PhotoFinder) -> set[int]:
         photo_column = table.position(file.photo or self._layout.columns.photo) or 0
         positions, listed, used = self._positions(table, file.columns), set(), []
         matches = finder.find([row[photo_column] for _, row in table.rows], file.match)
         for column in table.sheet.clashing.intersection(table.header[at] for at in positions.values()):
-            message = (
-                f'{table.origin}: the shapes of a photo differ in "{column}", and only one of their answers counts.'
-            )
-            self._note(
-                "clashing_shapes", f'{message} In the layout, name a class\'s own: "CLASS {column}".', fatal=False
-            )
+            fault = f'the shapes of a photo differ in "{column}", and only one of their answers counts.'
+            advice = f'In the layout, name a class\'s own: "CLASS {column}".'
+            self._warn("clashing_shapes", f"{table.origin}: {fault} {advice}")
         photos_of: dict[str, list[int]] = {}  # every row may have the same cell, such as tongue.jpg
         for (number, row), named in zip(table.rows, matches, strict=True):
             where = table.sheet.files.get(number) or f"{table.origin}, {'entry' if file.export else 'row'} {number}"
@@ -123,15 +121,14 @@ class Annotations:
                 found = self._in_named_folders(name, found, file, answers)
             listed.update(found)
             if any(row[len(table.header) :]):
-                self._note(
-                    "value", f"{where}: has more cells than the header. Put quotes round a cell with a separator."
-                )
+                advice = "Put quotes round a cell with a separator."
+                self._fail("value", f"{where}: has more cells than the header. {advice}")
             elif len(found) > 1 and file.match == "name":
                 both = " and ".join(self._names[photo] for photo in found[:2])
-                self._note("ambiguous_row", f'{where}: "{name}" fits {both}. Write its folder and extension.')
+                self._fail("ambiguous_row", f'{where}: "{name}" fits {both}. Write its folder and extension.')
             elif not found:
                 fault = f'no photo is called "{name}"' if name else "names no photo, and is not read"
-                self._note("row_without_photo", f"{where}: {fault}.", fatal=False)
+                self._warn("row_without_photo", f"{where}: {fault}.")
             else:
                 used.append((number, row))
                 for photo in found:
@@ -164,7 +161,7 @@ class Annotations:
             folders = name.split("/")[:-1]
             if len(folders) < len(columns):
                 message = f"{name}: lies outside the {'/'.join(columns)} folders, so they say nothing of it."
-                self._note("photo_without_row", message, fatal=False)
+                self._warn("photo_without_row", message)
             row = {column: folders[at] for column, at in positions.items() if at < len(folders)}
             if self._layout.merge_identical and {named.fold, named.split} <= row.keys():
                 # Every fold holds the photo, and its own is the one in which it validates.
@@ -187,7 +184,7 @@ class Annotations:
         unsigned = named.rater in row and not rater
         rater = "" if plain(rater) == plain(self._layout.consensus) else self._raters.setdefault(plain(rater), rater)
         if unsigned and any(row.get(reader.column) for reader in self._readers):
-            self._note("value", f'{where}: has labels, but no rater in the column "{named.rater}". Name one.')
+            self._fail("value", f'{where}: has labels, but no rater in the column "{named.rater}". Name one.')
         elif not unsigned:
             self._read_labels(photo, where, row, rater)
         for fact in FACTS:
@@ -214,7 +211,7 @@ class Annotations:
                 try:
                     values = reader.read(cell)
                 except ValueError as advice:
-                    self._note("value", f'{place}: found "{cell[:80]}". {advice}')
+                    self._fail("value", f'{place}: found "{cell[:80]}". {advice}')
                     continue
                 if not reader.combine and any(known[label] not in (UNKNOWN, value) for label, value in values.items()):
                     hint = "Correct one. For a row per rater or per label, the layout has `rater` and `combine`."
@@ -226,9 +223,11 @@ class Annotations:
         word = plain(cell)
         if fact == "split" and word not in self._splits:
             advice = "Use train, validation or test, leave the cell empty, or map it under `splits` in the layout."
-            self._note("value", f'{place}: found "{cell[:80]}". {advice}')
+            self._fail("value", f'{place}: found "{cell[:80]}". {advice}')
         elif fact == "split" or (fact == "fold" and word in self._splits):  # a fold column may say "test"
             self._set_fact(photo, "split", self._splits[word], place)
+        elif fact == "age" and cells.identifier(cell) and not cells.age(cell):
+            self._warn("unreadable_age", f'{place}: "{cell[:80]}" is no age in years, so the age is unknown.')
         else:
             self._set_fact(photo, fact, _PARSERS[fact](cell), place)
 
@@ -241,31 +240,30 @@ class Annotations:
             self.facts[fact][photo] = side = max(earlier, value, key=lambda side: (side == "test", side))
             if photo not in self._leaks:
                 self._leaks.add(photo)
-                message = (
-                    f"{place}: your {fact} leaks: {self._names[photo]} is in {earlier} and {value}. It goes to {side}."
-                )
-                self._note("split_leak", message, fatal=False)
+                leak = f"{self._names[photo]} is in {earlier} and {value}"
+                self._warn("split_leak", f"{place}: your {fact} leaks: {leak}. It goes to {side}.")
         else:
             self._disagree(photo, place, value, "Correct one.")
 
-    def _settle(self, column: str, given: dict[int, list[str]]) -> list[str]:
+    def _covariate_values(self, column: str) -> list[str]:
         """A covariate's value for each photo. Rows that disagree leave it unknown."""
-        meanings, values = covariate_values([cell for each in given.values() for cell in each]), [""] * len(self._names)
+        given = self._covariates[column]
+        meanings = covariate_values(cell for own in given.values() for cell in own)
+        values = [""] * len(self._names)
         for photo, own in given.items():
-            first, *others = list(dict.fromkeys(filter(None, map(meanings.get, own)))) or [""]
-            values[photo] = "" if others else first
-            if others:
-                message = (
-                    f'{self._names[photo]}: its rows give "{first}" and "{others[0]}" as "{column}", so it is unknown.'
-                )
-                self._note("covariate_disagreement", message, fatal=False)
+            answers = list(dict.fromkeys(meanings[cell] for cell in own if meanings[cell]))
+            if len(answers) > 1:
+                fault = f'its rows give "{answers[0]}" and "{answers[1]}" as "{column}", so it is unknown.'
+                self._warn("covariate_disagreement", f"{self._names[photo]}: {fault}")
+            elif answers:
+                values[photo] = answers[0]
         return values
 
     def _disagree(self, photo: int, place: str, cell: str, advice: str, rater: str | None = None) -> None:
         rows = [where for by, where in self._rows[photo] if rater in (None, by)]
         earlier = " or ".join(rows[:3]) or "another column"
         message = f'{place}: "{cell}" disagrees with {earlier}, which also describes {self._names[photo]}. {advice}'
-        self._note("disagreement", message)
+        self._fail("disagreement", message)
 
     def _positions(self, table: Table, renamed: dict[str, str]) -> dict[str, int]:
         wanted = set(map(plain, self.columns()))
@@ -285,14 +283,14 @@ class Annotations:
                 origin = ", ".join(table.origin for table in lacking) or "The layout's folder_columns"
                 message = f'{origin}: no column is called "{column}". {suggest(column, filter(None, header))}'
                 message += " A study copies only the columns in use: if your own table has it, run `mirnet add` again."
-                self._note("missing_column", message, fatal=column not in self._covariates)
+                self.problems.append(Problem("missing_column", message, fatal=column not in self._covariates))
         for reader in self._readers:
             having = [table for table in tables if table.position(reader.column) is not None]
             for table in tables:
                 # Tables that add columns to each other have none in common; parts of one table have most.
                 if table not in having and any(self._shares_labels(table, other) for other in having):
                     message = f'{table.origin}: no column is called "{reader.column}", so its rows leave it unknown.'
-                    self._note("missing_column", message, fatal=False)
+                    self._warn("missing_column", message)
 
     def _shares_labels(self, table: Table, other: Table) -> bool:
         return any(None not in (table.position(each.column), other.position(each.column)) for each in self._readers)
@@ -321,12 +319,8 @@ class Annotations:
         self.truth = np.where(given != UNKNOWN, given, ratings.majority(len(given), schema))
         return ratings
 
-    def _note(self, kind: str, message: str, fatal: bool = True) -> None:
-        self.problems.append(Problem(kind, message, fatal))
+    def _fail(self, kind: str, message: str) -> None:
+        self.problems.append(Problem(kind, message, fatal=True))
 
-    @contextmanager
-    def _noting(self, kind: str) -> Iterator[None]:
-        try:
-            yield
-        except MirnetError as error:
-            self._note(kind, str(error))
+    def _warn(self, kind: str, message: str) -> None:
+        self.problems.append(Problem(kind, message))

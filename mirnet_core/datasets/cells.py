@@ -1,7 +1,6 @@
 """What a cell means, however it was typed."""
 
 import json
-import math
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
@@ -103,12 +102,13 @@ def sex(text: str) -> str:
 
 
 def age(text: str) -> str:
-    """Years, or empty if the cell holds anything else."""
-    try:
-        years = float(re.sub(r"_?(岁|y|years?)$", "", plain(text) if text[:1] != "-" else "").replace(",", "."))
-    except ValueError:
+    """The age in years, or empty if the cell holds anything else, such as the band 5-9."""
+    written = unicodedata.normalize("NFKC", text).strip().casefold()
+    found = re.fullmatch(r"(\d*[.,]?\d+(?:e[+-]\d+)?)\.?\s*(?:[周週]?[岁歲]|歳|세|y|yo|yrs?|years?(?: old)?)?", written)
+    if not found:
         return ""
-    return f"{years:g}" if math.isfinite(years) and years < 150 else ""
+    years = float(found[1].replace(",", "."))
+    return f"{years:g}" if years < 150 else ""
 
 
 def is_date(text: str) -> bool:

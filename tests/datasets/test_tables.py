@@ -151,3 +151,13 @@ def test_quoted_cells_come_back_whatever_they_hold(tmp_path_factory, cells, sepa
     (folder / "t.csv").write_text(as_text(rows, separator), encoding="utf-8")
     table = tables.read_table(folder, TableFile(file="t.csv"), "photo")
     assert [row[1] for _, row in table.rows] == [cell.strip() for cell in cells]
+
+
+def test_an_age_is_read_with_its_unit_and_a_band_is_unknown_with_a_warning(folder):
+    ages = {"31": "31 yrs", "45": "45歲", "52": "5-9", "28": "2.800000e+01", "67": "６７．５", "40": "NA"}
+    (folder / "labels.csv").write_text(as_text(changed(3, ages.get)), encoding="utf-8")
+    catalogue = read(folder)
+    assert catalogue.records["age"].tolist() == ["31", "45", "", "28", "67.5", ""]
+    assert [problem.message for problem in catalogue.problems] == [
+        'labels.csv, row 4, column "age": "5-9" is no age in years, so the age is unknown.'
+    ]
