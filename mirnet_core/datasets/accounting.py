@@ -25,7 +25,7 @@ class NotRead:
     file: str
     reason: str
     part: str = ""  # such as: column "Notes"
-    lost: bool = False  # by a fault, and not for want of a use
+    lost: bool = False  # a fault kept it from being read, so the user gets a warning
 
     def __str__(self) -> str:
         return f"{', '.join(filter(None, [self.file, self.part]))}: {self.reason.removesuffix('.')}."
@@ -58,12 +58,8 @@ def not_read(listing: Listing, reasons: Reasons, catalogue: Catalogue | None = N
         return known or ("the layout ignores it" if path in ignored else "the layout finds no use for it")
 
     files = [NotRead(relative(path, folder), reason(path)) for path in find_files(folder) if path not in used]
-    return [
-        *dict.fromkeys(_parts_of_tables(listing, reasons.columns)),
-        *_unknown_keys(listing),
-        *files,
-        *_hidden(folder),
-    ]
+    parts = dict.fromkeys(_parts_of_tables(listing, reasons.columns))
+    return [*parts, *_unknown_keys(listing), *files, *_hidden(folder)]
 
 
 def summarise_not_read(entries: Collection[NotRead]) -> list[str]:
@@ -141,6 +137,5 @@ def _hidden(folder: Path) -> Iterator[NotRead]:
         for name in sorted(filter(is_junk, [*folders, *files])):
             yield NotRead(relative(Path(parent, name), folder), "hidden, or left by a file manager")
         folders[:] = sorted(name for name in folders if not is_junk(name))
-    yield from (
-        NotRead(relative(Path(error.filename), folder), unreadable_folder(error), lost=True) for error in errors
-    )
+    for error in errors:
+        yield NotRead(relative(Path(error.filename), folder), unreadable_folder(error), lost=True)

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from contextlib import suppress
 from filecmp import cmp
-from itertools import count
+from itertools import chain, count
 from pathlib import Path, PurePosixPath
 
 from mirnet_core.datasets.cells import plain
@@ -14,30 +14,33 @@ from mirnet_core.datasets.tables import TABLE_SUFFIXES, read_table
 from mirnet_core.errors import MirnetError, first_few
 from mirnet_core.imaging.io import find_files
 
-_OWN_SOURCE = "Arrange it like the source, or add it as a source with another name."
-
 
 def joined(source: Path, batch: Path, layout: Layout, force: bool) -> dict[str, Path]:
     """Each file of the grown source by its name, with where it lies now. With `force`, the batch wins a clash."""
     try:
         photos_and_masks(batch, layout)
     except MirnetError as error:
-        raise MirnetError(f"--append: the source's layout does not fit this folder. {_OWN_SOURCE}\n{error}") from error
+        advice = "Arrange it like the source, or add it as a source with another name."
+        raise MirnetError(f"--append: the source's layout does not fit this folder. {advice}\n{error}") from error
     files, new = (by_name(folder) for folder in (source, batch))
     entries = defaultdict(list)  # a workbook is listed for each sheet, and a table for each rater
     for table in expanded(layout, source).tables:
         if table.file in files and not re.search(APPENDED, table.file):
             entries[table.file].append(table)
     for first, tables in entries.items():
-        if name := first if first in new else len(entries) == 1 and _namesake(batch, new, tables, layout):
-            answers = _answers(batch, name, tables, layout)
-            # A table that the new one repeats in full goes, as when the user has added rows to her sheet.
-            family = first, *_appended(source, first)
-            earlier = [each for each in family if _answers(source, each, tables, layout) <= answers]
-            for each in earlier:
-                del files[each]
-            names = (f"{PurePosixPath(first).with_suffix('')}.appended-{n}{Path(name).suffix}" for n in count(1))
-            files[first if first in earlier else next(each for each in names if each not in files)] = new.pop(name)
+        name = first if first in new else ""
+        if not name and len(entries) == 1:
+            name = _renamed_table(batch, new, tables, layout)
+        if not name:
+            continue
+        answers = _answers(batch, name, tables, layout)
+        # A table that the new one repeats in full goes, as when the user has added rows to her sheet.
+        for earlier in (first, *_appended(source, first)):
+            if _answers(source, earlier, tables, layout) <= answers:
+                del files[earlier]
+        numbered = (f"{PurePosixPath(first).with_suffix('')}.appended-{n}{Path(name).suffix}" for n in count(1))
+        free = next(each for each in chain([first], numbered) if each not in files)
+        files[free] = new.pop(name)
     clashes = [name for name, path in new.items() if name in files and not cmp(path, files[name], shallow=False)]
     if clashes and not force:
         raise MirnetError(
@@ -72,16 +75,17 @@ def _as(table: TableFile, name: str) -> TableFile:
     return table.model_copy(update={"file": name})
 
 
-def _namesake(batch: Path, files: dict[str, Path], tables: list[TableFile], layout: Layout) -> str:
-    """The batch's table, where it is called otherwise than the source's."""
+def _renamed_table(batch: Path, files: dict[str, Path], tables: list[TableFile], layout: Layout) -> str:
+    """The batch's table, where it is called otherwise than the source's. Empty if the batch has none."""
     found = []
     for name, path in files.items():
         if path.suffix.lower() in ({Path(tables[0].file).suffix} if tables[0].export else TABLE_SUFFIXES):
             with suppress(MirnetError):
-                found += [name] * bool(_answers(batch, name, tables, layout))
+                if _answers(batch, name, tables, layout):
+                    found.append(name)
     if len(found) > 1:
         raise MirnetError(f"--append: {first_few(found)} could each be the table. Call one {tables[0].file}.")
-    return "".join(found)
+    return found[0] if found else ""
 
 
 def _answers(folder: Path, name: str, tables: list[TableFile], layout: Layout) -> set[tuple[object, ...]]:

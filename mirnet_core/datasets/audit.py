@@ -17,15 +17,13 @@ def label_problems(labels: LabelTable) -> Iterator[Problem]:
     """Labels too rare or too common to learn, or to score with confidence."""
     counts = zip(labels.ids, (labels.values == YES).sum(0), (labels.values == NO).sum(0), strict=True)
     for label, yes, no in counts:
+        known = yes + no
         if yes < FEW_POSITIVES:
-            message = f"{label}: {yes} of {yes + no} known values are yes. Under {FEW_POSITIVES} positives, "
-            message += "scores are unsteady."
-            yield Problem("rare_label", message)
-        if yes + no and max(yes, no) >= NEARLY_CONSTANT * (yes + no) and yes >= min(no, FEW_POSITIVES):
-            message = (
-                f"{label}: nearly constant, with {yes / (yes + no):.1%} yes. Compare its score with the baseline's."
-            )
-            yield Problem("constant_label", message)
+            advice = f"Under {FEW_POSITIVES} positives, scores are unsteady."
+            yield Problem("rare_label", f"{label}: {yes} of {known} known values are yes. {advice}")
+        if known and max(yes, no) >= NEARLY_CONSTANT * known and yes >= min(no, FEW_POSITIVES):
+            advice = "Compare its score with the baseline's."
+            yield Problem("constant_label", f"{label}: nearly constant, with {yes / known:.1%} yes. {advice}")
 
 
 def duplicate_problems(records: pd.DataFrame, labels: LabelTable, copies: Pairs) -> Iterator[tuple[int, Problem]]:

@@ -34,9 +34,11 @@ class Changes:
                 if row not in partners and waiting[photo[part]]:
                     partners[row] = waiting[photo[part]].pop()
         relabelled, kept = [], set(partners.values())
-        for row, earlier in sorted(partners.items()) if "unlabelled" not in (before.role, after.role) else ():
-            if len(labels := (before.annotations.truth[earlier] != after.annotations.truth[row]).nonzero()[0]):
-                relabelled.append(f"{new[row][0]} ({first_few([after.schema.ids[label] for label in labels])})")
+        if "unlabelled" not in (before.role, after.role):
+            for row, earlier in sorted(partners.items()):
+                (differing,) = (before.annotations.truth[earlier] != after.annotations.truth[row]).nonzero()
+                if labels := [after.schema.ids[label] for label in differing]:
+                    relabelled.append(f"{new[row][0]} ({first_few(labels)})")
         return cls(
             (len(old), len(new)),
             [name for row, (name, _) in enumerate(new) if row not in partners and new[row][1]],

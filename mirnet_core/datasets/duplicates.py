@@ -91,7 +91,7 @@ def clusters(records: pd.DataFrame, copies: Pairs) -> Int[np.ndarray, " photo"]:
 
 
 def cluster_numbers(records: pd.DataFrame, signatures: Signatures) -> Int[np.ndarray, " photo"]:
-    """As `clusters`, where the duplicates are not known yet."""
+    """Find the duplicates, and give each photo a number that it shares with them and with its subject's photos."""
     return clusters(records, duplicate_pairs(records["digest"].tolist(), signatures))
 
 

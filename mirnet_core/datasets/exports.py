@@ -60,7 +60,7 @@ class Export:
 def read_export(path: Path, name: str, encoding: str = "") -> list[Markup]:
     """The file's records. Each carries the file's unknown keys, and what was wrong with its parts."""
     export, faults = EXPORTS[name], Faults()
-    with reading(path, export.title):
+    with as_bad_export(path, export.title):
         content, unknown = export.parse(_text(path, encoding))
         records = list(export.read(content, faults))
         if faults and not any(record.shapes or record.fields for record in records):
@@ -80,7 +80,7 @@ def identify_export(path: Path, encoding: str = "") -> str | None:
 
 
 @contextmanager
-def reading(path: Path, title: str) -> Iterator[None]:
+def as_bad_export(path: Path, title: str) -> Iterator[None]:
     """Whatever a malformed file makes a reader raise becomes a `BadExport`."""
     try:
         yield

@@ -49,15 +49,17 @@ class Sides:
 
 def note_suggested(study: Path, digests: Iterable[str]) -> None:
     """Keep these photos, their subjects and their copies out of the study's test set, once they are labelled."""
-    path = study / SUGGESTED
-    lines = dict.fromkeys([*path.read_text(encoding="utf-8-sig").splitlines(), *digests])
-    write_all({path: "".join(f"{line}\n" for line in lines).encode()})
+    lines = dict.fromkeys([*_suggested_lines(study), *digests])
+    write_all({study / SUGGESTED: "".join(f"{line}\n" for line in lines).encode()})
 
 
 def read_suggested(study: Path) -> set[str]:
+    return {line.partition("#")[0].strip() for line in _suggested_lines(study)} - {""}
+
+
+def _suggested_lines(study: Path) -> list[str]:
     path = study / SUGGESTED
-    lines = path.read_text(encoding="utf-8-sig").splitlines() if path.exists() else []
-    return {line.partition("#")[0].strip() for line in lines} - {""}
+    return path.read_text(encoding="utf-8-sig").splitlines() if path.exists() else []
 
 
 def hold_out(
@@ -124,7 +126,7 @@ def hold_out(
 
 
 def _without_seen(sides: Sides, records: pd.DataFrame, eligible: Rows) -> Sides:
-    """Test no photo that an imported bundle was fitted on. None moves to fitting, so that the segmenter stays."""
+    """Drop the test photos that an imported bundle was fitted on. They join no side, so no fitting is repeated."""
     seen, problems = were_seen(records), list(sides.problems)
     fitted = "The teacher, or the bundle that is fine-tuned, was fitted on"
     for side, rows in (("test", sides.test), ("validation", sides.fit & eligible)):
@@ -169,9 +171,8 @@ class Pool:
         self._signatures = np.concatenate([each.signatures for each in catalogues])
         self.records = pd.concat([each.records for each in catalogues], ignore_index=True)
         self.labels = LabelTable(catalogues[0].labels.ids, np.concatenate([each.labels.values for each in catalogues]))
-        self._ratings = Ratings.joined(
-            [each.ratings for each in catalogues], [len(each.records) for each in catalogues]
-        )
+        sizes = [len(each.records) for each in catalogues]
+        self._ratings = Ratings.joined([each.ratings for each in catalogues], sizes)
         self.copies = duplicate_pairs(self.records["digest"].tolist(), self._signatures)
         self._clusters = clusters(self.records, self.copies)
         self._inherited = np.vstack([stored_hashes(text) for text in ("", *inherited)])

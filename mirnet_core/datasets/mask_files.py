@@ -8,14 +8,13 @@ import numpy as np
 from PIL import ExifTags, Image, ImageColor, ImageOps
 
 from mirnet_core.datasets.cells import plain
-from mirnet_core.datasets.exports import EXPORTS, PER_PHOTO, BadExport, read_export, reading
+from mirnet_core.datasets.exports import EXPORTS, PER_PHOTO, BadExport, as_bad_export, read_export
 from mirnet_core.datasets.shapes import Markup, Shape, Size, fill, is_tongue
 from mirnet_core.errors import MirnetError
 from mirnet_core.imaging.arrays import Box, Edges, Mask
 from mirnet_core.imaging.io import PHOTO_SUFFIXES, UnreadablePhoto, open_image
 
-OUTLINE_SUFFIXES = frozenset({".json", ".txt"})
-MASK_SUFFIXES = PHOTO_SUFFIXES | OUTLINE_SUFFIXES
+MASK_SUFFIXES = PHOTO_SUFFIXES | {".json", ".txt"}  # images, and LabelMe's and YOLO's outlines
 MOST_CLASSES = 16  # a picture with more colours is no map of classes
 BLACK = 16  # darker levels count as black
 _GRID = 1000  # a box is turned as a mask of this side
@@ -64,7 +63,7 @@ def _decode(source: Path | Markup, path: Path, size: Size, classes: Collection[s
     try:
         if isinstance(source, Markup) or export:
             record = source if isinstance(source, Markup) else read_export(path, export or "")[0]
-            with reading(path, "outlines" if record.photo else EXPORTS[export or ""].title):
+            with as_bad_export(path, "outlines" if record.photo else EXPORTS[export or ""].title):
                 return fill(record, record.outlines(classes) if classes else _only_class(record), size), False
         with open_image(path) as stored:
             upright = stored.getexif().get(ExifTags.Base.Orientation, 1) != 1
@@ -182,12 +181,15 @@ def read_box(file: Markup, label: str, size: Size, orientation: int = 1, stored:
         found = f"it has boxes of {', '.join(sorted(names))}" if names else "it has no box"
         raise BadMask(path, "no_box", f'{found}, and none of "{label or "tongue"}". Check box_label in the layout.')
     points = max((box.points for box in file.boxes() if box.label in wanted), key=lambda each: np.ptp(each, 0).prod())
-    points = points if file.relative else points / (file.size or (size[::-1] if stored and orientation >= 5 else size))
+    if not file.relative:
+        assumed_size = size[::-1] if stored and orientation >= 5 else size
+        points = points / (file.size or assumed_size)
     if not (np.abs(points - 0.5) < 0.6).all():
         raise BadMask(path, "unreadable_box", "a box lies outside the photo. Draw it again.")
     (x0, y0), (x1, y1) = points.min(0).tolist(), points.max(0).tolist()
     if file.size and not _same_shape(file.size, size):
-        if not (stored := orientation >= 5 and _same_shape(file.size, size[::-1])):
+        stored = orientation >= 5 and _same_shape(file.size, size[::-1])
+        if not stored:
             reason = f"it was drawn on {file.size[0]} × {file.size[1]} pixels, but its photo is {size[0]} × {size[1]}."
             raise BadMask(path, "box_size", f"{reason} Draw it on the uncropped photo.")
     elif file.size and orientation >= 5 and size[0] != size[1]:

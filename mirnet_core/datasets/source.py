@@ -1,7 +1,6 @@
 """Reading a source through its layout. Nothing here guesses, and nothing is written into the source."""
 
 import hashlib
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,7 +58,7 @@ def read_source(
 
 
 def read_listed(listing: Listing, source: str = "", max_side: int = 1024, pack: Path | None = None) -> Catalogue:
-    """As `read_source`, for a source that is listed already."""
+    """Open each listed photo and its mask, catalogue the readable ones, and write them to `pack` if given."""
     folder, layout, schema, role = listing.folder, listing.layout, listing.schema, listing.role
     files, notes, problems = listing.files, listing.annotations, list(listing.problems)
     rows, records, signatures, shares = [], [], [], []
@@ -80,7 +79,8 @@ def read_listed(listing: Listing, source: str = "", max_side: int = 1024, pack: 
     if pack:
         write_pack(pack, items())
     else:
-        deque(items(), maxlen=0)
+        for _ in items():  # which fills the lists above
+            pass
     if layout.masks and (bare := [file.name for file in files if not file.mask]):
         message = f"{len(bare):,} of {len(files):,} photos have no mask, such as {', '.join(bare[:5])}."
         problems.append(Problem("photo_without_mask", message))

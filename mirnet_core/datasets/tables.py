@@ -159,9 +159,8 @@ def read_sheets(folder: Path, file: TableFile, ignore: Collection[str] = ()) -> 
         return list(_read_workbook(data, origin))
     text = decode_text(data, file.encoding)
     if text is None:
-        raise MirnetError(
-            f"{origin}: not text in {file.encoding or 'UTF-8'}. Save it as CSV UTF-8, or name its encoding."
-        )
+        encoding = file.encoding or "UTF-8"
+        raise MirnetError(f"{origin}: not text in {encoding}. Save it as CSV UTF-8, or name its encoding.")
     return [Sheet("", _split_text(text, file.separator, origin))]
 
 
@@ -231,6 +230,7 @@ def _read_workbook(data: bytes, origin: str) -> list[Sheet]:
 
 
 def _filled(lines: Iterable[Iterable[object]], origin: str) -> list[Row]:
+    """The lines that are not empty, each with its number and its cells as text."""
     rows: list[Row] = []
     width = 0  # up to the last filled cell
     for number, line in enumerate(lines, 1):
@@ -263,10 +263,10 @@ def _workbook_cells(data: bytes, origin: str, has_formulas: bool) -> Iterator[tu
     values = load_workbook(BytesIO(data), data_only=True)
     formulas = load_workbook(BytesIO(data)) if has_formulas else values
     for sheet in values.worksheets:
-        yield sheet.title, _rows(sheet, formulas[sheet.title], origin), sheet.sheet_state != "visible"
+        yield sheet.title, _sheet_rows(sheet, formulas[sheet.title], origin), sheet.sheet_state != "visible"
 
 
-def _rows(sheet: Any, formulas: Any, origin: str) -> Iterator[list[object]]:
+def _sheet_rows(sheet: Any, formulas: Any, origin: str) -> Iterator[list[object]]:
     # Formatting can stretch a sheet to a million rows, so only the stored cells are visited.
     rows: dict[int, dict[int, object]] = {}
     for (row, column), cell in list(sheet._cells.items()):

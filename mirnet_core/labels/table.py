@@ -7,7 +7,7 @@ from typing import Self, TypeAlias
 import numpy as np
 from jaxtyping import Int8
 
-from mirnet_core.files import replacing
+from mirnet_core.files import Arrays
 
 YES, NO, UNKNOWN = 1, 0, -1
 
@@ -15,15 +15,11 @@ Truth: TypeAlias = Int8[np.ndarray, "photo label"]
 
 
 @dataclass(frozen=True)
-class LabelTable:
+class LabelTable(Arrays):
     """Row i describes photo i of the pack beside it; columns follow the schema's order."""
 
     ids: tuple[str, ...]
     values: Truth
-
-    def save(self, path: Path) -> None:
-        with replacing(path) as partial:
-            np.savez(partial, ids=np.array(self.ids, dtype=str), values=self.values)
 
     @classmethod
     def load(cls, path: Path) -> Self:
