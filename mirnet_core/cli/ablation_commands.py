@@ -1,7 +1,7 @@
-"""The commands that compare variants, and keep one."""
+"""The commands that compare variants, keep one, and reproduce the papers' tables."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -32,7 +32,7 @@ def ablate(
                 raise MirnetError(f"{flag} has no effect with --adopt.")
         _adopt(plan, adopt)
     elif plan:
-        _run(plan, out, only, dry_run, force)
+        _run_plan(plan, out, only, dry_run, force)
     else:
         from mirnet_core.experiments.plan import list_plans
 
@@ -51,7 +51,7 @@ def _adopt(plan: str | None, variant: str) -> None:
     print(*adopt_variant(study, *find_variant(records, variant)), sep="\n")
 
 
-def _run(name: str, out: Path | None, only: list[str] | None, dry_run: bool, force: bool) -> None:
+def _run_plan(name: str, out: Path | None, only: list[str] | None, dry_run: bool, force: bool) -> None:
     from mirnet_core.evaluation.ablation import BASE, compare
     from mirnet_core.experiments.ablation import run_ablation, tables_output
     from mirnet_core.experiments.adoption import ABLATIONS, AblationRecord
@@ -117,3 +117,38 @@ def compare(
     print(f"A is {first}. {a.describe()}", f"B is {second}. {b.describe()}", "", difference_text(card), sep="\n")
     if b.synthetic:
         print(SYNTHETIC)
+
+
+def reproduce(
+    paper: Annotated[
+        Literal["mirnet", "ablation-study"], typer.Argument(metavar="PAPER", help="mirnet or ablation-study.")
+    ],
+    budget: Annotated[
+        Literal["full", "laptop", "toy"],
+        typer.Option(help="Shrink every row by one rule. The full budget needs a GPU."),
+    ] = "full",
+    only: Only = None,
+    runs: Annotated[int | None, typer.Option(min=1, help="Seeds or folds for each row. Default: the budget's.")] = None,
+    finished: Annotated[bool, typer.Option("--finished", help="Train nothing, and show the finished rows.")] = False,
+    dry_run: DryRun = False,
+    force: Force = False,
+) -> None:
+    """Train the rows of a paper's tables on this study's data, and write them to metrics/papers/PAPER."""
+    from mirnet_core.experiments.plan import select
+    from mirnet_core.experiments.reproduction import Reproduction
+    from mirnet_core.study.study import Study
+
+    if finished and (only or dry_run):
+        raise MirnetError(f"{'--only' if only else '--dry-run'} has no effect with --finished.")
+    study = Study.find()
+    reproduction = Reproduction(study, paper, budget, runs)
+    wanted = select(reproduction.rows, only)
+    if dry_run:
+        from mirnet_core.experiments.estimate import print_estimate, study_photos  # imports torch
+
+        photos = study_photos(study)
+        reproduction.shrink(photos.labelled, photos.fit)
+        print(reproduction.budget.rule)
+        print_estimate(study, {name: reproduction.jobs(reproduction.rows[name]) for name in wanted})
+    else:
+        reproduction.run([] if finished else wanted, force)

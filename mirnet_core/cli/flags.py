@@ -1,4 +1,4 @@
-"""The flags that commands share: how a folder is read, which bundle and labels to start from, and --force."""
+"""The flags that commands share: how a folder and its labels are read, and --force."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -19,14 +19,7 @@ class Reading(StrEnum):
 
 
 Force = Annotated[bool, typer.Option("--force", help="Replace files even if MIRNet did not write them.")]
-FromBundle = Annotated[Path | None, typer.Option("--from", help="Fine-tune from this bundle, and use its segmenter.")]
 LabelMap = Annotated[Path | None, typer.Option(help="A YAML file that pairs your labels with the bundle's.")]
-WholePhotos = Annotated[
-    bool, typer.Option("--whole-photos", help="The photos show no tongue: classify them as they are, with no outline.")
-]
-Prompt = Annotated[
-    list[str] | None, typer.Option(metavar="TEXT", help='What to outline, if not a tongue, such as "a skin lesion".')
-]
 Labels = Annotated[
     list[str] | None, typer.Option(help="The columns to predict, such as crack,colour. The others become covariates.")
 ]

@@ -5,14 +5,11 @@ from typing import Annotated
 
 import typer
 
-from mirnet_core.cli.ablation_commands import ablate, compare
-from mirnet_core.cli.adapt import adapt
+from mirnet_core.cli.ablation_commands import ablate, compare, reproduce
 from mirnet_core.cli.doctor import doctor
-from mirnet_core.cli.model_commands import evaluate, export, measure, predict, segment, serve
-from mirnet_core.cli.reproduce import reproduce
+from mirnet_core.cli.model_commands import adapt, evaluate, export, measure, predict, segment, serve
 from mirnet_core.cli.review import review
-from mirnet_core.cli.study_commands import add, check, init, update, use
-from mirnet_core.cli.suggest import suggest
+from mirnet_core.cli.study_commands import add, check, init, suggest, update, use
 from mirnet_core.errors import MirnetError, explain
 from mirnet_core.params.recipes import recipe_list
 from mirnet_core.process import configure_process

@@ -16,6 +16,7 @@ LOW_USABLE_SHARE = 0.5
 Model = Annotated[Path, typer.Argument(help="A bundle, such as a study's models/bundle.")]
 ModelOrAuto = Annotated[Path, typer.Argument(help="A bundle, or auto for the models that draft masks untrained.")]
 Photos = Annotated[list[Path], typer.Argument(help="Photos, or folders to search for them.")]
+AutoPrompt = Annotated[list[str] | None, typer.Option(help="With auto: what to find, if not a tongue.")]
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The page is served on 127.0.0.1 alone.")]
 
 
@@ -51,7 +52,7 @@ def segment(
     size: Annotated[
         int | None, typer.Option(min=16, max=1024, help="A crop's side. Default: the bundle's, or 512.")
     ] = None,
-    prompt: Annotated[list[str] | None, typer.Option(help="With auto: what to find, if not a tongue.")] = None,
+    prompt: AutoPrompt = None,
     force: Force = False,
 ) -> None:
     """Write each photo's mask and its corrected crop, without labels."""
@@ -65,7 +66,7 @@ def measure(
     model: ModelOrAuto,
     photos: Photos,
     out: Annotated[Path, typer.Option(help="The table to write: FILE.csv.")],
-    prompt: Annotated[list[str] | None, typer.Option(help="With auto: what to find, if not a tongue.")] = None,
+    prompt: AutoPrompt = None,
     force: Force = False,
 ) -> None:
     """Measure each tongue's colour, coating, shape and texture. For research, not diagnosis."""
@@ -121,6 +122,28 @@ def evaluate(
     print("\n\n".join([*parts, f"{card['note']} The report is {report}."]))
     for line in [*card["problems"], *card["warnings"]]:
         warn(line)
+
+
+def adapt(
+    model: Model,
+    photos: Annotated[list[Path], typer.Argument(help="30 or more photos from one camera, or folders of them.")],
+    out: Annotated[Path, typer.Option(help="A new folder for the adapted bundle.")],
+    labels: Annotated[
+        Path | None, typer.Option(help="A table with the labels of some of these photos, to recalibrate and score on.")
+    ] = None,
+    label_map: LabelMap = None,
+    encoding: Encoding = None,
+    force: Force = False,
+) -> None:
+    """Fit a bundle to another camera, from its photos. It needs no labels and no training."""
+    from mirnet_core.inference.adapting import adapt
+    from mirnet_core.inference.recalibration import LabelSheet
+
+    if (label_map or encoding) and not labels:
+        raise MirnetError("--label-map and --encoding have no effect without --labels.")
+    sheet = LabelSheet(labels, label_map, encoding or "") if labels else None
+    adaptation = adapt(model, photos, out, sheet, force)
+    print(f"Wrote {out}.", *adaptation.lines(), sep="\n")
 
 
 def export(

@@ -1,4 +1,4 @@
-"""The commands that make, change and check a study."""
+"""The commands that make, grow and check a study."""
 
 import sys
 from functools import partial
@@ -7,26 +7,20 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from mirnet_core.cli.flags import (
-    Encoding,
-    Force,
-    FromBundle,
-    Ignore,
-    LabelMap,
-    Labels,
-    Prompt,
-    ReadAs,
-    Tongue,
-    Unknown,
-    WholePhotos,
-    hints,
-)
+from mirnet_core.cli.flags import Encoding, Force, Ignore, LabelMap, Labels, ReadAs, Tongue, Unknown, hints
 from mirnet_core.errors import MirnetError
 from mirnet_core.params.recipes import recipe_list
 
 if TYPE_CHECKING:
     from mirnet_core.study.study import Study
 
+FromBundle = Annotated[Path | None, typer.Option("--from", help="Fine-tune from this bundle, and use its segmenter.")]
+WholePhotos = Annotated[
+    bool, typer.Option("--whole-photos", help="The photos show no tongue: classify them as they are, with no outline.")
+]
+Prompt = Annotated[
+    list[str] | None, typer.Option(metavar="TEXT", help='What to outline, if not a tongue, such as "a skin lesion".')
+]
 InPlace = Annotated[
     bool, typer.Option("--in-place", help="Leave the data where it is. `dvc push` then does not share it.")
 ]
@@ -202,6 +196,22 @@ def check(
     else:
         print(result.as_text(raters_table(raters) if raters else ""))
     raise typer.Exit(0 if result.usable else 1)
+
+
+def suggest(
+    count: Annotated[int, typer.Option(min=1, help="How many photos you are willing to label.")],
+    out: Annotated[Path, typer.Option(help="A new or empty folder, for the photos and labels.csv.")],
+) -> None:
+    """Pick the unlabelled photos that would teach this study's model most."""
+    from mirnet_core.study import suggesting
+    from mirnet_core.study.study import Study
+
+    done = suggesting.suggest(Study.find(), count, out.expanduser())
+    why = "doubt, rarity and variety" if done.by_model else "variety alone, since no photo has a label yet"
+    print(f"{done.photos:,} photos are in {out / 'photos'}, picked for {why}. They will never be test photos.")
+    if done.photos < count:
+        print("No other subject has an unlabelled photo that has not been suggested.")
+    print(f"Fill in {out / 'labels.csv'} as you did your own sheet. Next: mirnet add {done.source} {out} --append")
 
 
 def _check_choices(whole_photos: bool, prompt: Prompt, bundle: FromBundle, label_map: LabelMap) -> None:
