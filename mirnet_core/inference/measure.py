@@ -13,11 +13,12 @@ from mirnet_core.imaging.advice import ADVICE_COLUMNS, Advice, advice_cells, adv
 from mirnet_core.imaging.io import UnreadablePhoto, read_photo, upright_size
 from mirnet_core.imaging.looks import WIDTH, looks_of
 from mirnet_core.imaging.measurements import NOT_OUTLINED, Row, columns_of, measure_photo
-from mirnet_core.imaging.quality import frame_warnings, measure_quality
+from mirnet_core.imaging.quality import measure_quality
 from mirnet_core.inference.bundle import FAMILIARITY
 from mirnet_core.inference.outputs import as_text, list_photos, open_table
 from mirnet_core.inference.overwriting import Output
 from mirnet_core.inference.predictor import DISCLAIMER
+from mirnet_core.inference.preparation import refusal_warnings
 from mirnet_core.inference.segment import TongueFinder
 from mirnet_core.inference.sheet import as_cells, read_facts
 from mirnet_core.progress import progress
@@ -54,7 +55,7 @@ def measure_files(
 
 
 def _add_warnings(measured: Sequence[tuple[Row, np.ndarray | None]], familiarity: Familiarity) -> None:
-    """Those that `predict` would give of the light, the framing, the distance and the sharpness."""
+    """Add to each row the warnings that `predict` would give of its light, framing, distance and sharpness."""
     found = [(row, looks) for row, looks in measured if looks is not None]
     verdicts = familiarity.judge(np.reshape([looks for _, looks in found], (-1, WIDTH)))
     for (row, _), verdict in zip(found, verdicts, strict=True):
@@ -67,7 +68,7 @@ def _measure(finder: TongueFinder, path: Path) -> tuple[Row, np.ndarray | None]:
         photo, result, correction = finder.find(path)
         mask = result.mask
         if not mask.any():
-            return {"status": "no_tongue", "warnings": "; ".join(frame_warnings(photo))}, None
+            return {"status": "no_tongue", "warnings": "; ".join(refusal_warnings(photo, result.refusal))}, None
         if finder.target and not finder.segmenter.outlines(photo):
             return NOT_OUTLINED, None
         side = max(upright_size(path))

@@ -20,11 +20,10 @@ from mirnet_core.imaging.advice import Advice, advice_cells, advice_for
 from mirnet_core.imaging.arrays import Crops, Mask, Photo
 from mirnet_core.imaging.io import UnreadablePhoto, bounded, further_frames, read_image, read_photo
 from mirnet_core.imaging.looks import Looks
-from mirnet_core.imaging.quality import frame_warnings
 from mirnet_core.inference.bundle import FAMILIARITY, SEGMENTER, Manifest
 from mirnet_core.inference.exported import ExportedClassifiers
 from mirnet_core.inference.occlusion import occlusion_maps
-from mirnet_core.inference.preparation import Prepared, Preparer
+from mirnet_core.inference.preparation import Prepared, Preparer, refusal_warnings
 from mirnet_core.segmentation.settings import TONGUE, SegmenterCard
 
 DISCLAIMER = "For research only. This is not a diagnosis."
@@ -81,8 +80,7 @@ class Predictor:
     def __init__(self, folder: Path) -> None:
         self._manifest = Manifest.load(folder)
         self._manifest.require_classifier(folder)
-        self._familiarity = Familiarity.load(folder / FAMILIARITY)
-        self._earlier_familiarity = EarlierFamiliarity.load(folder / FAMILIARITY)
+        self._familiarity = load_familiarity(folder)
         with nullcontext() if self._manifest.exported else _loading_quickly():
             self._preparer = Preparer(folder, self._manifest.crop)
             self._classifiers = load_classifiers(folder, self._manifest)
@@ -169,9 +167,10 @@ class Predictor:
             return _unreadable(error)
         item = self._preparer.one(photo)
         if not item.found:
-            reason = [item.refusal] if item.refusal else []
-            return Prediction(status="no_tongue", mask=item.mask, warnings=(*reason, *frame_warnings(photo)))
-        return replace(item, looks=appearance(photo, item.mask, item.crop)) if self._earlier_familiarity else item
+            return Prediction(status="no_tongue", mask=item.mask, warnings=refusal_warnings(photo, item.refusal))
+        if isinstance(self._familiarity, EarlierFamiliarity):
+            return replace(item, looks=appearance(photo, item.mask, item.crop))
+        return item
 
     def _classify(self, items: Sequence[Prepared], before: Looks | None, explain: bool) -> Iterator[Prediction]:
         schema, postprocessor = self._manifest.label_schema, self._classifiers.postprocessor
@@ -194,8 +193,8 @@ class Predictor:
             )
 
     def _judge(self, looks: Looks, features: np.ndarray, before: Looks | None) -> list[Verdict]:
-        if self._earlier_familiarity:
-            return self._earlier_familiarity.judge(looks, features)
+        if isinstance(self._familiarity, EarlierFamiliarity):
+            return self._familiarity.judge(looks, features)
         return self._familiarity.judge(looks, features, before)
 
     def _occlusion_maps(self, crop: Photo) -> dict[str, np.ndarray]:
@@ -230,6 +229,12 @@ def _loading_quickly() -> AbstractContextManager[Any]:
 
     import_timm()
     return NoRandomStart()
+
+
+def load_familiarity(folder: Path) -> Familiarity | EarlierFamiliarity:
+    """What a bundle knows of its training photos, in the format in which it was stored."""
+    familiarity = Familiarity.load(folder / FAMILIARITY)
+    return familiarity if familiarity.gaussians else EarlierFamiliarity.load(folder / FAMILIARITY) or familiarity
 
 
 def load_classifiers(folder: Path, manifest: Manifest) -> Classifiers:

@@ -11,7 +11,7 @@ from mirnet_core.imaging.arrays import Mask, Photo
 from mirnet_core.imaging.correction import Correction, Corrector
 from mirnet_core.imaging.crop import CropSettings, mask_crop
 from mirnet_core.imaging.looks import WIDTH, looks_of
-from mirnet_core.imaging.quality import measure_quality
+from mirnet_core.imaging.quality import frame_warnings, measure_quality
 from mirnet_core.inference.bundle import COLOUR, SEGMENTER
 from mirnet_core.segmentation.segmenter import CONVINCING, Segmentation, Segmenter, load_segmenter
 
@@ -68,6 +68,11 @@ def prepare(
         correction=correction,
         turns=turns,
     )
+
+
+def refusal_warnings(photo: Photo, refusal: str) -> tuple[str, ...]:
+    """The warnings of a photo in which no tongue was found: the segmenter's reason, and the whole frame's faults."""
+    return tuple(filter(None, (refusal, *frame_warnings(photo))))
 
 
 def locate(photo: Photo, segmenter: Segmenter, corrector: Corrector) -> tuple[Segmentation, Correction]:

@@ -71,6 +71,19 @@ def test_each_file_gets_a_row_and_a_tongue_is_measured_corrected_and_at_full_siz
     assert (row["corrected_by"], row["chart_patches"], row["chart_delta_e"] < 2) == ("chart", 24, True)
 
 
+def test_a_refused_photo_gets_the_segmenters_reason_as_in_predict(tmp_path, monkeypatch):
+    class Refusing(Segmenter):
+        def segment_one(self, photo):
+            return Segmentation(np.zeros(photo.shape[:2], bool), 0.9, refusal="odd_shape")
+
+    monkeypatch.setattr("mirnet_core.inference.segment.load_segmenter", lambda folder: Refusing())
+    Image.fromarray(draw_photo(3, 0, 96).photo).save(tmp_path / "a.png")
+    mirnet("measure", bundle_without_networks(tmp_path / "model"), tmp_path / "a.png", "--out", tmp_path / "a.csv")
+    row = pd.read_csv(tmp_path / "a.csv").iloc[0]
+    assert (row["status"], row["warnings"].split("; ")[0]) == ("no_tongue", "odd_shape")
+    assert "shape of a tongue" in row["advice"]
+
+
 def test_measure_replaces_its_own_table_but_not_one_that_the_user_has_added_to(auto, tmp_path):
     Image.fromarray(figure_and_chart("untouched")).save("a.png")
     for _ in range(2):
@@ -180,7 +193,7 @@ def test_charts_correct_all_photos_or_none_in_training_and_prediction_alike(tmp_
     monkeypatch.setattr("mirnet_core.inference.preparation.load_segmenter", lambda folder: same_mask)
     with_chart, without_chart = map(Preparer(paths.MODELS, settings).one, photos)
     assert np.array_equal(with_chart.crop, without_chart.crop) != used
-    assert (with_chart.chart_delta_e is not None, "no_chart" in without_chart.warnings) == (used, used)
+    assert (with_chart.correction.chart is not None, "no_chart" in without_chart.warnings) == (used, used)
     for row, crop in enumerate(np.load("crops.npy")):
         assert np.array_equal(crop, (with_chart if row < charted else without_chart).crop)
 
