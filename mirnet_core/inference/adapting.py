@@ -10,7 +10,6 @@ import numpy as np
 
 from mirnet_core.errors import MirnetError, first_few
 from mirnet_core.evaluation.colour import describe_curve
-from mirnet_core.files import checksum, remove_folder, scratch_folder
 from mirnet_core.imaging.advice import Cause
 from mirnet_core.imaging.arrays import Mask, Photo
 from mirnet_core.imaging.batches import find_batches
@@ -28,8 +27,8 @@ from mirnet_core.imaging.colour_reference import survey
 from mirnet_core.imaging.correction import Corrector
 from mirnet_core.imaging.io import UnreadablePhoto, decode_mask, encode_mask, read_photo
 from mirnet_core.imaging.sheets import as_jpeg, contact_sheet, thumbnail
-from mirnet_core.inference.bundle import COLOUR, FAMILIARITY, FORMAT, MANIFEST, Manifest, seal
-from mirnet_core.inference.outputs import list_photos
+from mirnet_core.inference.bundle import COLOUR, FAMILIARITY, FORMAT, Manifest, seal
+from mirnet_core.inference.outputs import list_photos, writing_bundle
 from mirnet_core.inference.overwriting import Output
 from mirnet_core.inference.preparation import Prepared, Preparer
 from mirnet_core.inference.recalibration import GroupScore, Labelled, LabelSheet, read_sheet, recalibrate
@@ -107,20 +106,17 @@ def adapt(
     if (home := corrector.home) is None:
         raise MirnetError(f"{bundle} {NO_HOME}")
     out = out.resolve()
-    _check_out(out, bundle)
     sheet = Output.file("--out", out.with_name(f"{out.name}_before_after.jpg"), [".jpg"], force)
     photos = [photo for photo in list_photos(paths) if photo.resolve() != sheet.path]
-    labelled = read_sheet(labels, photos, manifest.label_schema) if labels else {}
-    out.parent.mkdir(parents=True, exist_ok=True)
 
-    with sheet.locked(), scratch_folder(out.parent) as scratch:
+    with writing_bundle(out, bundle, lambda earlier: ADAPTED in earlier.provenance, force) as folder:
+        labelled = read_sheet(labels, photos, manifest.label_schema) if labels else {}
         samples = _samples(photos, Preparer(bundle, manifest.crop), manifest.max_side)
         swatches = stacked(sample.swatches for sample in samples)
         curve = home.match(swatches)
         if curve != NO_CURVE and find_batches(swatches).max() >= len(home.batches):
             warn("These photos seem to come from more than one camera or light. Adapt to each of them apart.")
         corrector, clipped = _with_camera(corrector, Camera.of(swatches, curve), samples, manifest.max_side)
-        folder = scratch / "bundle"
         for name in manifest.checksums:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(bundle / name, folder / name)
@@ -129,14 +125,8 @@ def adapt(
         manifest = manifest.model_copy(update={"format": FORMAT, "provenance": manifest.provenance | {ADAPTED: note}})
         seal(folder, manifest)
         harms, scores = _refit_classifier(folder, manifest, samples, labelled, colour_mended=clipped <= MOST_LOST)
-        (folder / MANIFEST).unlink()
         seal(folder, manifest)
-
         sheet.write(sheet.path, as_jpeg(_before_after(samples, curve, manifest.max_side)))
-        _check_out(out, bundle)
-        if out.exists():
-            remove_folder(out)
-        folder.rename(out)
     return Adaptation(len(samples), curve, home.differs_only_by_a_curve(swatches), clipped, harms, scores, sheet.path)
 
 
@@ -166,20 +156,6 @@ def _check_bundle(bundle: Path, manifest: Manifest, has_labels: bool) -> None:
         manifest.require_classifier(bundle)
     if has_labels and manifest.exported:
         raise MirnetError(f"--labels: {bundle} is an export, which cannot be recalibrated. Give its bundle.")
-
-
-def _check_out(out: Path, bundle: Path) -> None:
-    """Stop unless `out` is new, empty, or an adapted bundle that is just as it was written."""
-    if out.is_file() or out.is_relative_to(bundle.resolve()):
-        raise MirnetError(f"--out {out}: this is a file, or lies in the bundle. Give a folder of its own.")
-    own: dict[str, str] = {}
-    with suppress(MirnetError):
-        earlier = Manifest.read(out)
-        own = earlier.checksums | {MANIFEST: checksum(out / MANIFEST)} if ADAPTED in earlier.provenance else {}
-    for file in filter(Path.is_file, out.rglob("*")):
-        name = file.relative_to(out).as_posix()
-        if name not in own or own[name] != checksum(file):
-            raise MirnetError(f"--out {out}: it holds {name}, which would be lost. Give a new or empty folder.")
 
 
 def _samples(photos: Sequence[Path], preparer: Preparer, max_side: int) -> list[Sample]:
@@ -229,12 +205,14 @@ def _refit_classifier(
         return harms, {}
     if not (answered := [path for path in labelled if path in prepared]):
         raise MirnetError("--labels: no tongue was found in any of the labelled photos.")
+    if left_out := [path for path in labelled if path not in prepared]:
+        warn(f"{first_few(left_out)}: no tongue was found, so these labels are neither learned from nor scored.")
     crops = np.stack([prepared[path].crop for path in answered])
     return harms, recalibrate(folder, manifest, crops, [labelled[path] for path in answered])
 
 
 def _before_after(samples: Sequence[Sample], curve: CameraCurve, max_side: int) -> Photo:
-    """Pairs of the mouth alone, so that the sheet shows no face."""
+    """A sheet of photos before and after the curve. It shows only the mouth, and so no face."""
     tiles, captions = [], []
     for sample in samples[:: len(samples) // SHOWN][:SHOWN]:
         photo, mask = sample.read(max_side)

@@ -11,7 +11,6 @@ Its parts lie as they do in a study's models/ folder:
 """
 
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, Self
 
@@ -78,23 +77,15 @@ class Manifest(Versioned):
 
 
 def write_bundle(models: Path, folder: Path, manifest: Manifest) -> None:
-    for part in _parts(manifest.runs):
+    """Copy the parts that the manifest's runs need from a study's models/ folder, and seal them."""
+    of_runs = [f"{part}/{run}" for part in (CLASSIFIERS, SPECIALISTS) for run in manifest.runs]
+    for part in (SEGMENTER, COLOUR, FAMILIARITY, BACKBONE, *of_runs):
         shutil.copytree(models / part, folder / part, copy_function=shutil.copyfile)
     seal(folder, manifest)
 
 
 def seal(folder: Path, manifest: Manifest) -> None:
-    """Write the manifest, with the checksum of every file in the folder."""
-    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    """Write the manifest, with the checksum of every other file in the folder."""
+    files = sorted(path for path in folder.rglob("*") if path.is_file() and path != folder / MANIFEST)
     checksums = {path.relative_to(folder).as_posix(): checksum(path) for path in files}
     write_json(folder / MANIFEST, manifest.model_copy(update={"checksums": checksums}).model_dump(mode="json"))
-
-
-def _parts(runs: Sequence[str]) -> list[str]:
-    return [
-        SEGMENTER,
-        COLOUR,
-        FAMILIARITY,
-        BACKBONE,
-        *(f"{part}/{run}" for part in (CLASSIFIERS, SPECIALISTS) for run in runs),
-    ]

@@ -3,7 +3,6 @@
 import logging
 import shutil
 import warnings
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -13,16 +12,16 @@ from torch import Tensor, nn
 from torch.export import Dim
 
 from mirnet_core.datasets.demo.drawing import draw_photo
-from mirnet_core.errors import MirnetError, refuse_to_replace, require_extra
-from mirnet_core.evaluation.earlier_familiarity import EarlierFamiliarity
-from mirnet_core.evaluation.familiarity import FILE_NAME, Familiarity
-from mirnet_core.files import SCRATCH, checksum, scratch_folder, write_json
+from mirnet_core.errors import MirnetError, require_extra
+from mirnet_core.evaluation.familiarity import FILE_NAME
+from mirnet_core.files import write_json
 from mirnet_core.imaging.colour_statistics import colour_statistics
 from mirnet_core.imaging.crop import mask_crop
-from mirnet_core.inference.bundle import COLOUR, FAMILIARITY, FORMAT, MANIFEST, SEGMENTER, Manifest, seal
+from mirnet_core.inference.bundle import COLOUR, FAMILIARITY, FORMAT, SEGMENTER, Manifest, seal
 from mirnet_core.inference.exported import CLASSIFIER, DECIDER, WITH_FEATURES, ExportedClassifiers
 from mirnet_core.inference.models import Models
-from mirnet_core.inference.overwriting import Output
+from mirnet_core.inference.outputs import writing_bundle
+from mirnet_core.inference.predictor import load_familiarity
 from mirnet_core.networks.devices import only_cpu
 from mirnet_core.networks.onnx import import_onnxruntime
 from mirnet_core.networks.transforms import to_unit
@@ -81,47 +80,17 @@ def export(bundle: Path, out: Path, force: bool = False) -> float:
     manifest.require_classifier(bundle)
     if manifest.exported:
         raise MirnetError(f"{bundle} is an export already.")
-    if out.is_file() or out.resolve().is_relative_to(bundle.resolve()):
-        raise MirnetError(f"--out {out}: this is a file, or lies in the bundle. Give a folder of its own.")
-    earlier = _earlier_export(out, force)
     # A GPU rounds convolutions to TF32, which is too coarse for the answers that the export is held to.
-    with Output("--out", out).locked(), scratch_folder(out) as folder, only_cpu():
+    with writing_bundle(out, bundle, lambda earlier: earlier.exported, force) as folder, only_cpu():
         shutil.copytree(bundle / COLOUR, folder / COLOUR, copy_function=shutil.copyfile)
-        familiarity = EarlierFamiliarity.load(bundle / FAMILIARITY) or Familiarity.load(bundle / FAMILIARITY)
+        familiarity = load_familiarity(bundle)
         write_json(folder / FAMILIARITY / FILE_NAME, familiarity.model_dump())
         _export_segmenter(bundle / SEGMENTER, folder / SEGMENTER)
         difference = _export_classifiers(Models(bundle, manifest.runs), manifest, folder, bool(familiarity.gaussians))
         if not difference <= TOLERANCE:
             raise MirnetError(f"Under onnxruntime, probabilities differ by {difference:.2g}. Nothing was written.")
         seal(folder, manifest.model_copy(update={"exported": True, "format": FORMAT}))
-        names = Manifest.read(folder).checksums.keys()
-        if not force:
-            refuse_to_replace([out / name for name in names - earlier if (out / name).exists()], "Give another --out")
-        # In this order, whatever a kill leaves is listed in the manifest beside it, and so may be replaced.
-        for name in earlier:
-            (out / name).unlink(missing_ok=True)
-        for name in (MANIFEST, *names):
-            (out / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).replace(out / name)
     return difference
-
-
-def _earlier_export(out: Path, force: bool) -> set[str]:
-    """The files of the export that `out` holds. The user's notes may lie beside one, but no other folder is used."""
-    present = {path.relative_to(out).as_posix() for path in out.rglob("*") if path.is_file()}
-    checksums: dict[str, str] = {}
-    with suppress(MirnetError):
-        manifest = Manifest.read(out)
-        checksums = manifest.checksums if manifest.exported else {}
-    earlier = present & checksums.keys()
-    if not force:
-        changed = [name for name in earlier if checksum(out / name) != checksums[name]]
-        refuse_to_replace([out / name for name in sorted(changed)], "Give another --out")
-        if not checksums and any(not name.startswith(SCRATCH) for name in present):
-            raise MirnetError(
-                f"{out} is not empty. Give a new or empty folder, or add --force to replace files of the same name."
-            )
-    return earlier
 
 
 def _export_segmenter(source: Path, folder: Path) -> None:

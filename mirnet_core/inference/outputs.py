@@ -1,6 +1,7 @@
-"""What `predict`, `segment` and `measure` share: listing the photos, and writing a picture under each photo's stem."""
+"""What the commands that use a bundle share: listing the photos, and writing pictures, tables and new bundles."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
@@ -8,7 +9,8 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from mirnet_core.errors import MirnetError, first_few
+from mirnet_core.errors import MirnetError, first_few, refuse_to_replace
+from mirnet_core.files import checksum, scratch_folder
 from mirnet_core.imaging.arrays import Mask, Photo
 from mirnet_core.imaging.io import (
     OTHER_IMAGE_SUFFIXES,
@@ -18,6 +20,7 @@ from mirnet_core.imaging.io import (
     further_frames,
     upright_size,
 )
+from mirnet_core.inference.bundle import MANIFEST, Manifest
 from mirnet_core.inference.overwriting import Output
 from mirnet_core.progress import warn
 
@@ -101,6 +104,48 @@ def save_mask(mask: Mask, photo: Path, output: Output, folder: Path) -> None:
     """Write the mask at the upright photo's own size."""
     full = cv2.resize(mask.astype(np.uint8) * 255, upright_size(photo), interpolation=cv2.INTER_LINEAR) > 127
     output.write(folder / f"{photo.stem}.png", encode_mask(full))
+
+
+@contextmanager
+def writing_bundle(out: Path, source: Path, is_same_kind: Callable[[Manifest], bool], force: bool) -> Iterator[Path]:
+    """Yield a scratch folder for a bundle that is made from `source`. Once sealed there, it is moved into `out`.
+
+    It takes the place of an earlier bundle of the same kind. Other files beside that one stay.
+    """
+    if out.is_file() or out.resolve().is_relative_to(source.resolve()):
+        raise MirnetError(f"--out {out}: this is a file, or lies in the bundle. Give a folder of its own.")
+    _replaceable_files(out, is_same_kind, force)  # to stop before any work
+    with Output("--out", out).locked(), scratch_folder(out) as folder:
+        yield folder
+        earlier, names = _replaceable_files(out, is_same_kind, force), Manifest.read(folder).checksums.keys()
+        if not force:
+            refuse_to_replace([out / name for name in names - earlier if (out / name).exists()], "Give another --out")
+        # In this order, whatever a kill leaves is listed in the manifest beside it, and so may be replaced.
+        for name in earlier:
+            (out / name).unlink(missing_ok=True)
+        for name in (MANIFEST, *names):
+            (out / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).replace(out / name)
+
+
+def _replaceable_files(out: Path, is_same_kind: Callable[[Manifest], bool], force: bool) -> set[str]:
+    """The files of the earlier bundle in `out`. Stops if one was edited, or if the folder holds something else."""
+    present = {path.relative_to(out).as_posix() for path in out.rglob("*") if path.is_file()}
+    try:
+        manifest = Manifest.read(out)
+    except MirnetError:
+        if not force and any(not name.startswith(".") for name in present):  # the scratch folder and lock are hidden
+            raise MirnetError(
+                f"{out} is not empty. Give a new or empty folder, or add --force to replace files of the same name."
+            ) from None
+        return set()
+    if not is_same_kind(manifest):
+        raise MirnetError(f"--out {out} holds another bundle, which not even --force replaces. Give a new folder.")
+    earlier = present & manifest.checksums.keys()
+    if not force:
+        changed = [name for name in sorted(earlier) if checksum(out / name) != manifest.checksums[name]]
+        refuse_to_replace([out / name for name in changed], "Give another --out")
+    return earlier
 
 
 def open_table(path: Path) -> TextIO:

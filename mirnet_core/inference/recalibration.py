@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
-from os.path import commonpath
+from os.path import commonpath, normpath
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -135,11 +135,14 @@ def read_sheet(labels: LabelSheet, photos: Sequence[Path], schema: Schema) -> di
     sheet = labels.path
     if not sheet.is_file():
         raise MirnetError(f"--labels {sheet}: no such file. Give a table with a row for each labelled photo.")
-    top = Path(commonpath([photo.absolute().parent for photo in photos]))
-    base = sheet.absolute().parent if top.is_relative_to(sheet.absolute().parent) else top.parent
+    # `normpath` takes out each "..", which would lead a copy out of the scratch folder.
+    places = {photo: Path(normpath(photo.absolute())) for photo in photos}
+    beside_sheet = Path(normpath(sheet.absolute())).parent
+    top = Path(commonpath([place.parent for place in places.values()]))
+    base = beside_sheet if top.is_relative_to(beside_sheet) else top.parent
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        originals = {folder / photo.absolute().relative_to(base): photo for photo in photos}
+        originals = {folder / place.relative_to(base): photo for photo, place in places.items()}
         for copy, original in (originals | {folder / sheet.name: sheet}).items():
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(original, copy)

@@ -6,8 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from mirnet_core.errors import MirnetError
-from mirnet_core.evaluation.earlier_familiarity import EarlierFamiliarity
 from mirnet_core.evaluation.familiarity import Familiarity, Trial
 from mirnet_core.evaluation.metrics import Scores
 from mirnet_core.evaluation.postprocess import confidence
@@ -38,11 +36,6 @@ def refit_familiarity(
 
     Also returns, for each group, the commonest cause if it stays marked on most of them, and else None.
     """
-    if EarlierFamiliarity.load(bundle / FAMILIARITY):
-        raise MirnetError(
-            f"{bundle} is of an earlier version, which did not measure what harms each group. "
-            "Run `mirnet update` and `dvc repro` in its study, and use the new bundle."
-        )
     manifest, familiarity = Manifest.read(bundle), Familiarity.load(bundle / FAMILIARITY)
     looks = np.stack([each.looks for each in prepared])
     harms: dict[str, Cause | None] = dict.fromkeys(manifest.label_schema.groups)

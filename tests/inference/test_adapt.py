@@ -1,5 +1,7 @@
 """`mirnet adapt`: what it writes and refuses, on drawn tongues whose masks are known, and its recalibration."""
 
+import tempfile
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -17,6 +19,7 @@ from mirnet_core.inference.bundle import Manifest, seal
 from mirnet_core.inference.recalibration import LabelSheet, Recalibration, read_sheet
 from mirnet_core.labels.schema import Schema
 from tests.inference.bundles import bundle_without_networks
+from tests.release.test_stored import unpack
 
 SCHEMA = Schema.model_validate({"groups": {"colour": {"exclusive": True, "labels": {"white": {}, "yellow": {}}}}})
 
@@ -33,19 +36,18 @@ def clinic(drawn, tmp_path, monkeypatch):
     manifest = Manifest.read(bundle)
     home = HomeCamera.fit(stacked(swatches_of(each.photo, each.mask) for each in drawn), np.zeros(len(drawn)))
     Corrector(settings=CorrectSettings(), home=home).save(bundle / "colour")
-    (bundle / "bundle.json").unlink()
     seal(bundle, manifest)
     monkeypatch.setattr(
         adapting.Preparer, "one", lambda _, photo: SimpleNamespace(mask=drawn[photo[0, 0, 0]].mask, turns=0)
     )
 
-    def adapt(stops=0.0, indices=range(32), start=bundle):
+    def adapt(stops=0.0, indices=range(32), start=bundle, force=False):
         files = [tmp_path / f"{number}.png" for number, _ in enumerate(indices)]
         for index, file in zip(indices, files, strict=True):
             photo = camera(drawn[index].photo, 0, 0, stops, 1)
             photo[0, 0, 0] = index
             Image.fromarray(photo).save(file)
-        return adapting.adapt(start, files, tmp_path / "new")
+        return adapting.adapt(start, files, tmp_path / "new", force=force)
 
     return adapt
 
@@ -75,9 +77,21 @@ def test_it_refuses_what_would_give_a_wrong_bundle_or_lose_a_file(clinic, tmp_pa
     clinic()
     with pytest.raises(MirnetError, match="adapted already"):
         clinic(start=tmp_path / "new")
-    (tmp_path / "new/notes.txt").write_text("mine")
-    with pytest.raises(MirnetError, match=r"holds notes\.txt"):
+    (edited := next(tmp_path.glob("new/colour/*"))).write_text("mine")
+    with pytest.raises(MirnetError, match=rf"{edited.name}.*add --force"):
         clinic()
+    (tmp_path / "new/notes.txt").write_text("mine")
+    clinic(force=True)
+    assert (tmp_path / "new/notes.txt").read_text() == "mine"
+    assert "notes.txt" not in Manifest.load(tmp_path / "new").checksums
+
+
+def test_no_released_bundle_is_adapted_and_no_trained_one_is_replaced(clinic, tmp_path):
+    with pytest.raises(MirnetError, match="`mirnet update` and then `dvc repro`"):
+        clinic(start=unpack(tmp_path / "released", "dd52fc0") / "models/graph")
+    bundle_without_networks(tmp_path / "new")
+    with pytest.raises(MirnetError, match="not even --force"):
+        clinic(force=True)
 
 
 def test_a_sheet_beside_the_photos_or_elsewhere_gives_the_labels_that_it_has(drawn, tmp_path):
@@ -92,6 +106,20 @@ def test_a_sheet_beside_the_photos_or_elsewhere_gives_the_labels_that_it_has(dra
         truth = {photo.stem: each.truth.tolist() for photo, each in labelled.items()}
         assert truth == {"a": [0, 1], "c": [1, 0], "d": [1, 0]}
         assert labelled[photos[0]].subject == labelled[photos[2]].subject != labelled[photos[3]].subject
+
+
+def test_photos_that_are_named_by_a_path_with_two_dots_leave_no_copy_behind(drawn, tmp_path, monkeypatch):
+    for name in ("photos", "desk", "temporary"):
+        (tmp_path / name).mkdir()
+    monkeypatch.chdir(tmp_path / "desk")
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temporary"))
+    photos = [Path("../photos/a.jpg"), Path("../photos/b.jpg")]
+    for photo, each in zip(photos, drawn, strict=False):
+        Image.fromarray(each.photo).save(photo)
+    (sheet := Path("labels.csv")).write_text("photo,colour\na.jpg,yellow\nb.jpg,white\n")
+    labelled = read_sheet(LabelSheet(sheet), photos, SCHEMA)
+    assert [labelled[photo].truth.tolist() for photo in photos] == [[0, 1], [1, 0]]
+    assert list((tmp_path / "temporary").iterdir()) == []
 
 
 @pytest.mark.parametrize(("count", "bias", "least_gain"), [(80, 2, 0.15), (80, 0, -0.04), (1, 0, 0)])

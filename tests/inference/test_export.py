@@ -9,7 +9,7 @@ import torch
 from mirnet_core import MirnetError, Predictor
 from mirnet_core.datasets.pack import PhotoPack
 from mirnet_core.imaging.colour_statistics import colour_statistics
-from mirnet_core.inference.bundle import MANIFEST, Manifest, seal
+from mirnet_core.inference.bundle import Manifest, seal
 from mirnet_core.inference.export import export
 from mirnet_core.labels.graph import LabelGraph
 from mirnet_core.networks.head_settings import HeadSettings
@@ -27,7 +27,6 @@ def with_a_graph_head(finished, folder):
     graph = LabelGraph.load(finished.root / "models/graphs/fold0.npz")
     new_head(HeadSettings(softmax=True), load_head(specialist).spec.features, graph, [[2, 3]]).save(specialist)
     manifest = Manifest.read(bundle)
-    (bundle / MANIFEST).unlink()
     seal(bundle, manifest)
     return bundle
 

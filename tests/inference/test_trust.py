@@ -1,17 +1,15 @@
 """What a trained bundle says of photos with a fault, in Python, in the tables and at the end of a command."""
 
 import numpy as np
-import pytest
 from PIL import Image
 
-from mirnet_core import MirnetError, Predictor
+from mirnet_core import Predictor
 from mirnet_core.datasets.demo.drawing import draw_photo
 from mirnet_core.datasets.pack import PhotoPack
 from mirnet_core.inference.bundle import Manifest
 from mirnet_core.inference.preparation import Preparer
 from mirnet_core.inference.trust import refit_familiarity
 from tests.inference.test_predictor import mirnet, read_csv
-from tests.release.test_stored import unpack
 
 USUAL = [draw_photo(7, index, 96).photo for index in range(12)]
 BLUE = [(photo * (0.55, 0.8, 1)).astype(np.uint8) for photo in USUAL]
@@ -41,11 +39,6 @@ def test_a_camera_is_familiar_once_the_bundle_is_fitted_to_it(finished):
     familiarity, _ = refit_familiarity(finished.bundle, prepared, colour_mended=True)
     verdicts = familiarity.judge(np.stack([each.looks for each in prepared]))
     assert not any("light" in verdict.harms for verdict in verdicts)
-
-
-def test_an_earlier_bundle_is_not_refitted(tmp_path):
-    with pytest.raises(MirnetError, match="is of an earlier version"):
-        refit_familiarity(unpack(tmp_path, "dd52fc0") / "models/graph", [], colour_mended=True)
 
 
 def test_the_scored_outcome_has_the_marks_of_predict(study):
