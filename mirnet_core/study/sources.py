@@ -66,7 +66,7 @@ def add_source(study: Study, asked: Addition, recipe: Mapping[str, Any] | None =
     name, sources, copy = asked.name, study.params.sources(), RawCopy(study, asked.name)
     known = study.params.own_sources().get(name)
     role = asked.role or (sources[name].role if name in sources else "train")
-    _check(study, asked, known, role)
+    _check_addition(study, asked, known, role)
     folder = asked.folder.expanduser().resolve()
     path = folder.as_posix() if asked.in_place else copy.path
     layout_file = known.layout if known else f"layouts/{name}.yaml"
@@ -87,7 +87,7 @@ def add_source(study: Study, asked: Addition, recipe: Mapping[str, Any] | None =
                 layout_file = f"layouts/{name}.yaml"
             texts[layout_file] = draft.layout_yaml
         listing = Listing(folder, layout, draft.schema, role)
-        _show(listing, draft, list(texts))
+        _show_reading(listing, draft, list(texts))
         # A refreshed source changes no setting: the user may have chosen otherwise since.
         if role != "external" and (replaces_demo or not known or known.role == "external"):
             _suit_settings(study, document, listing, replaces_demo, recipe or {})
@@ -98,7 +98,7 @@ def add_source(study: Study, asked: Addition, recipe: Mapping[str, Any] | None =
             advice = "Leave these out of the new folder" if asked.append else f"Make the same changes in {folder}"
             copy.protect(staged.folder, advice)
         if known and (study.root / known.path).resolve() != folder:
-            _confirm(study, asked, known, staged if known.path == copy.path else listing)
+            _confirm_changes(study, asked, known, staged if known.path == copy.path else listing)
         tie_manual_masks(study.root)  # before photos are replaced, and before DVC takes the masks in
         if known and known.path != path:
             flag = "" if known.path == copy.path else " --in-place"
@@ -166,7 +166,7 @@ def _suit_settings(
         suit_split(document, listing.annotations, recipe)
 
 
-def _confirm(study: Study, asked: Addition, known: Source, listing: Listing) -> None:
+def _confirm_changes(study: Study, asked: Addition, known: Source, listing: Listing) -> None:
     """Say how the source changes, and go on only with the user's consent if it loses photos or appended labels."""
     earlier, file = study.root / known.path, study.root / known.layout
     try:
@@ -192,7 +192,7 @@ def _confirm(study: Study, asked: Addition, known: Source, listing: Listing) -> 
         )
 
 
-def _show(listing: Listing, draft: Draft, written: list[str]) -> None:
+def _show_reading(listing: Listing, draft: Draft, written: list[str]) -> None:
     """Say what was understood, and what is wrong short of opening the photos."""
     files, problems = listing.files, [*draft.problems, *listing.problems]
     masks, boxes = sum(bool(file.mask) for file in files), sum(bool(file.box and not file.mask) for file in files)
@@ -209,10 +209,15 @@ def _show(listing: Listing, draft: Draft, written: list[str]) -> None:
         warn("The study has no labels yet, so it runs only as far as the segmenter and the autoencoder.")
 
 
-def _check(study: Study, asked: Addition, known: Source | None, role: Role) -> None:
+def _check_addition(study: Study, asked: Addition, known: Source | None, role: Role) -> None:
     name, folder = asked.name, asked.folder.expanduser().resolve()
     if not re.fullmatch(SOURCE_NAME, name):
         raise MirnetError(f'"{name}" cannot name a source. Start with a letter, and use letters, digits, - and _.')
+    spellings = [other for other in study.params.own_sources() if other.casefold() == name.casefold()]
+    if spellings and not known:  # on Windows and macOS, the two would share one copy and one layout
+        raise MirnetError(
+            f'"{name}" differs from the source "{spellings[0]}" only in case. Give that name, or another.'
+        )
     if not folder.is_dir():
         raise MirnetError(f"{folder}: no such folder.")
     if study.root.is_relative_to(folder):

@@ -48,18 +48,20 @@ def suggest(study: Study, count: int, out: Path) -> Suggestion:
             "Every photo has a label, or has been suggested. Add more with `mirnet add NAME PATH --role unlabelled`."
         )
 
-    worths, features = _judge(study.root, rows)
+    worths, features = _worth_and_features(study.root, rows)
     picked = records.iloc[np.sort(rows[pick(worths, features, records["cluster"].to_numpy()[rows], count)])]
     training = [name for name, source in study.params.sources().items() if source.role == "train"]
     source = max(training, key=Counter(records["source"][labelled]).__getitem__)
     with scratch_folder(out.parent) as folder:
-        _write(study, picked, source, folder)
+        _write_photos_and_sheet(study, picked, source, folder)
         note_suggested(study.root, picked["digest"])
-        shutil.copytree(folder, out, dirs_exist_ok=True)
+        out.mkdir(exist_ok=True)
+        for path in sorted(folder.iterdir()):  # .gitignore first. A copy of the folder would keep its private mode
+            shutil.move(path, out)
     return Suggestion(len(picked), source, bool(labelled.any()))
 
 
-def _judge(root: Path, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _worth_and_features(root: Path, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each photo's worth and features. Only the bundle's first run is asked, since a pool may be large."""
     colours, bundle = np.load(root / "data/crops/colour_statistics.npy")[rows], root / "models/bundle"
     if not (runs := Manifest.load(bundle).runs):
@@ -72,7 +74,7 @@ def _judge(root: Path, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return worth(probabilities), np.hstack([colours, summaries])
 
 
-def _write(study: Study, picked: pd.DataFrame, target: str, folder: Path) -> None:
+def _write_photos_and_sheet(study: Study, picked: pd.DataFrame, target: str, folder: Path) -> None:
     sources = study.params.sources()
     layouts = {name: Layout.load(study.root / source.layout) for name, source in sources.items()}
     # Two sources may each have a photo of one name.

@@ -62,6 +62,11 @@ def test_appending_keeps_the_earlier_photos_and_labels_and_may_be_repeated(clini
     assert len(list(COPY.glob("*.*"))) == tables
 
 
+def test_a_name_that_windows_would_take_for_another_sources_is_refused(clinic, tmp_path):
+    with pytest.raises(MirnetError, match='"First" differs from the source "first" only in case'):
+        mirnet("add", "First", write_batch(tmp_path / "more", [5, 6]))
+
+
 def test_appending_stops_at_another_photo_of_the_same_name(clinic, tmp_path):
     write_photos(more := write_batch(tmp_path / "more", [4, 5]), ["photos/4.jpg"], start=40)
     with pytest.raises(MirnetError, match=r"by these names: photos/4\.jpg.*--force"):
