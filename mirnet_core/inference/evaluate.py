@@ -89,15 +89,15 @@ def evaluate_batch(
         hints = replace(hints, ignore=(*hints.ignore, predictions.relative_to(folder).as_posix()))  # no true labels
     if label_map and not manifest:
         raise MirnetError("--label-map has no effect without a bundle.")
-    draft = (
-        recognise_for(folder, manifest.label_schema, hints, label_map)
-        if manifest
-        else recognise(folder, None, True, hints)
-    )
-    schema = manifest.label_schema if manifest else draft.schema
+    if manifest:
+        schema = manifest.label_schema
+        draft = recognise_for(folder, schema, hints, label_map)
+    else:
+        draft = recognise(folder, None, True, hints)
+        schema = draft.schema
     with TemporaryDirectory() as scratch:
         pack = Path(scratch, "photos.zip") if predictor else None
-        catalogue, card = _read(folder, draft, (manifest or IngestSettings()).max_side, pack)
+        catalogue, card = _read_folder(folder, draft, (manifest or IngestSettings()).max_side, pack)
         records = catalogue.records.assign(cluster=cluster_numbers(catalogue.records, catalogue.signatures))
         seen = _trained_on(catalogue, records["cluster"], manifest)
         if seen.all():
@@ -112,12 +112,11 @@ def evaluate_batch(
     warnings = other.remarks if other else []
     card["note"] = f"{note_for(bool(manifest and manifest.synthetic))} {draft.layout.note}".strip()
     if other and predictions:
-        outcome = Outcome(**{name: values[rows] for name, values in vars(other.outcome).items()})
-        other = replace(other, outcome=replace(outcome, rows=np.arange(len(rows))))
+        unseen = {name: values[rows] for name, values in vars(other.outcome).items()}
+        other = replace(other, outcome=Outcome(**unseen | {"rows": np.arange(len(rows))}))
         scored = Scored(np.where(other.covered, truth, UNKNOWN).astype(np.int8), records, other.outcome)
-        theirs = {"file": predictions.name} | _predictions_card(
-            scored, other, answers.outcome if answers else None, schema
-        )
+        ours = answers.outcome if answers else None
+        theirs = {"file": predictions.name} | _predictions_card(scored, other, ours, schema)
         card |= {"predictions": theirs} if answers else theirs | {"baselines": {}}
         table = scored.table(schema, predictions.name, unanswered="no_answer")
     if answers and manifest:
@@ -125,7 +124,7 @@ def evaluate_batch(
         scored = cohort.score(answers.outcome)
         card |= _model_card(cohort, answers, manifest)
         card["trained_on"] = list(compress(names, seen)) if manifest.photo_hashes else None
-        warnings = [*_doubts(card), *warnings]
+        warnings = [*_batch_warnings(card), *warnings]
         table = scored.table(schema, " + ".join(manifest.runs))
     card["subgroups"] = by_subgroup([scored], {}, subgroups(records), schema)
     if raters := agreement(ratings, schema, subjects):
@@ -136,7 +135,7 @@ def evaluate_batch(
     return Batch(schema, scored, card | {"warnings": warnings}, system, folder.name, table)
 
 
-def _read(folder: Path, draft: Draft, max_side: int, pack: Path | None) -> tuple[Catalogue, Figures]:
+def _read_folder(folder: Path, draft: Draft, max_side: int, pack: Path | None) -> tuple[Catalogue, Figures]:
     """The folder's catalogue, and what a card says of how it was read."""
     listing = Listing(folder, draft.layout, draft.schema, "external")
     catalogue = read_listed(listing, "batch", max_side, pack)
@@ -193,7 +192,7 @@ def _trained_on(catalogue: Catalogue, clusters: pd.Series, manifest: Manifest | 
     return clusters.isin(clusters[known]).to_numpy()
 
 
-def _doubts(card: Figures) -> list[str]:
+def _batch_warnings(card: Figures) -> list[str]:
     seen, doubts = card["trained_on"], []
     if seen is None:
         doubts.append("This bundle does not record its training photos, so the batch was not checked for them.")

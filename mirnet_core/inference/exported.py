@@ -16,7 +16,7 @@ WITH_FEATURES = "with_features.onnx"  # the same, with the summary token as a se
 
 
 class ExportedClassifiers:
-    """Runs the graph that also gives features, where the export has one."""
+    """An export's classifiers. They give features too, unless the export has no graph for those."""
 
     def __init__(self, folder: Path) -> None:
         self.postprocessor = PostProcessor.parse(read_json(folder / DECIDER), folder / DECIDER)

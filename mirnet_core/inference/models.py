@@ -63,11 +63,11 @@ class Models:
         return {"colours": colour_statistics(crops) if colours else np.zeros((len(crops), 0), np.float32), **images}
 
     def outcome(self, inputs: dict[str, np.ndarray], found: np.ndarray, schema: Schema) -> tuple[Outcome, np.ndarray]:
-        """With the first run's summary token of each photo in which a tongue was found."""
+        """Every photo's answers, and the first run's summary token of each photo in which a tongue was found."""
         return predict_outcome(self.runs, schema, PackedData(**inputs), np.arange(len(found)), found)
 
     def summaries(self, crops: Crops) -> Float[np.ndarray, "photo width"]:
-        """What `predict` gives second, at the cost of one pass through one network."""
+        """The first run's summary token of each crop, from one pass through its backbone alone."""
         backbone = self.frozen or self.runs[0].ensemble.base.backbone
         assert backbone is not None
         data, rows = PackedData(pixels=crops), np.arange(len(crops))

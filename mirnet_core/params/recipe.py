@@ -19,12 +19,8 @@ _PACKED = PACKAGE.parent / "mirnet_study"
 TEMPLATE = _PACKED if _PACKED.is_dir() else PACKAGE.parent
 # These say which photos there are and how they are split, so that recipes are compared on the same ones.
 DATA_SECTIONS = ("schema", "sources", "demo", "ingest", "holdout", "split")
-NO_SURROUNDINGS = {
-    "dehaze": False,
-    "illuminant": False,
-    "shading": False,
-    "cameras": False,
-}  # `correct`, for whole photos
+# The section `correct` for whole photos, which have no surroundings to be corrected by.
+NO_SURROUNDINGS = dict.fromkeys(("dehaze", "illuminant", "shading", "cameras"), False)
 
 
 @cache

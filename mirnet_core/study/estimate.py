@@ -147,7 +147,7 @@ class _Costs:
         return self._finetuning(self.specialist_count * settings.epochs * self.epoch, of_specialists=True)
 
     def decide(self) -> Cost:
-        """With the stages after it that pass the fit photos through one network."""
+        """The cost of `decide`, and of the later stages that pass the fit photos through one network."""
         if not self.runs:
             return Cost(0)
         once = self.photos.labelled * PREDICTING * self._classifier_step().photo_seconds

@@ -46,14 +46,19 @@ def choose_labels(study: Study, layout_file: str, draft: Draft, wanted: Sequence
         declined |= declined_columns(folder, layout) | (RawCopy(study, name).record.declined - used)
     dropped = {target: column for target, column in new.items() if closed or plain(column) in declined}
     personal = [column for target, column in new.items() if target not in dropped and words.HISTORY.within(column)]
-    guesses = {
-        f"This study does not predict {_quoted(dropped.values())}, so neither does this source. To predict them, "
-        "remove its layout and add it again, with every label named in --labels.": dropped,
-        f"These columns describe the person, yet are taken as labels to predict: {_quoted(personal)}. To keep them "
-        "as covariates, name the true labels with --labels.": personal if len(personal) < len(new) else [],
-    }
-    draft = _without(draft, dropped, fed, chosen=False) if dropped else draft
-    return replace(draft, problems=(*draft.problems, *(Problem(GUESS, text) for text in guesses if guesses[text])))
+    guesses = []
+    if dropped:
+        draft = _without(draft, dropped, fed, chosen=False)
+        guesses.append(
+            f"This study does not predict {_quoted(dropped.values())}, so neither does this source. To predict them, "
+            "remove its layout and add it again, with every label named in --labels."
+        )
+    if 0 < len(personal) < len(new):
+        guesses.append(
+            f"These columns describe the person, yet are taken as labels to predict: {_quoted(personal)}. To keep "
+            "them as covariates, name the true labels with --labels."
+        )
+    return replace(draft, problems=(*draft.problems, *(Problem(GUESS, text) for text in guesses)))
 
 
 def _named(draft: Draft, wanted: Sequence[str]) -> set[str]:

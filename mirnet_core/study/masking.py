@@ -47,8 +47,9 @@ def choose_target(study: Study, prompts: Sequence[str]) -> list[str]:
                 trained = load_recipe("cpu")["segmenter"] if pretrained_weights(params) else {}
                 values["segmenter"] = defaults()["segmenter"] | trained | {"target": target}
             changes = assign(params, values)
-            sources = [source for source in study.params.own_sources().values() if source.role != "external"]
-            if files := [file for source in sources for file in study.listing(source).files]:
+            if files := [
+                file for source in study.params.fit_sources().values() for file in study.listing(source).files
+            ]:
                 changes += filter(None, [choose_masks(params, files, first=True)])
     study.note_in_marker(chose_target=True)
     return changes

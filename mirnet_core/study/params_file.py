@@ -41,6 +41,10 @@ class ParamsFile:
         """The sources but for the demo set's."""
         return {name: source for name, source in self.sources().items() if not source.path.startswith(DEMO)}
 
+    def fit_sources(self) -> dict[str, Source]:
+        """The user's sources that models are fitted on: all but the external ones."""
+        return {name: source for name, source in self.own_sources().items() if source.role != "external"}
+
     def trains_on_demo(self) -> bool:
         return all(source.role != "train" for source in self.own_sources().values())
 

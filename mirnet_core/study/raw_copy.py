@@ -37,7 +37,7 @@ class CopyRecord(Versioned):
 
 
 class RawCopy:
-    """The folder, and beside it the record that tells the user's edits from what was copied."""
+    """A source's folder in data/raw, and the record beside it that tells the user's edits from what was copied."""
 
     def __init__(self, study: Study, name: str) -> None:
         self.path = f"data/raw/{name}"

@@ -9,7 +9,7 @@ from mirnet_core.datasets.annotations import Annotations
 from mirnet_core.datasets.cells import subject_key
 from mirnet_core.datasets.settings import HoldoutSettings, SplitSettings, suited_to
 from mirnet_core.labels.table import UNKNOWN
-from mirnet_core.params.nesting import assign, flattened, nested
+from mirnet_core.params.nesting import assign, flattened
 from mirnet_core.params.recipe import load_recipe, recipe_values
 from mirnet_core.params.recipes import recipe_for
 
@@ -40,7 +40,7 @@ def suit_split(params: Any, notes: Annotations, recipe: Mapping[str, Any]) -> No
             changes["bundle"] = {"runs": "all"}
     if not (chosen := dict(flattened(changes))):
         return
-    lines = assign(params, nested(chosen))
+    lines = assign(params, changes)
     print(f"With {subjects:,} labelled subjects, the usual split would score too few photos, so params.yaml changes:")
     print(*(f"  {line}" for line in lines), sep="\n")
     if "holdout.test_share" in chosen:

@@ -16,7 +16,7 @@ from mirnet_core.study.study import Study
 
 def prefix_of(study: Study, name: str) -> str:
     """The `subject_prefix` with which another source's ids name the same people as this one's."""
-    sources = {key: source for key, source in study.params.own_sources().items() if source.role != "external"}
+    sources = study.params.fit_sources()
     if name not in sources:
         raise MirnetError(f'--same-people-as: this study fits on no source "{name}". {suggest(name, sources)}')
     return Layout.load(study.root / sources[name].layout).subject_prefix
@@ -45,7 +45,7 @@ def _pattern_in(folder: Path, layout: Layout, survey: Survey) -> str:
 
 def refuse_shared_ids(study: Study, name: str, folder: Path, layout: Layout) -> None:
     """Stop if `folder` is the first version of the source `name` to share an id with another source."""
-    sources = {key: source for key, source in study.params.own_sources().items() if source.role != "external"}
+    sources = study.params.fit_sources()
     earlier = sources.pop(name, None)
     people = _people(folder, layout) if sources else {}
     for other, source in sources.items() if people else ():

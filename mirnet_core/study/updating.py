@@ -30,7 +30,7 @@ def update_study(study: Study, force: bool) -> None:
 
 
 def _clean(study: Study, source: Source, copy: RawCopy) -> None:
-    """Version 0.1.0 copied the user's whole folder."""
+    """Cut a copy down to what the pipeline reads. Version 0.1.0 copied the user's whole folder."""
     if not copy.folder.is_dir():
         raise MirnetError(f"{copy.path} is missing. Run `dvc pull {copy.path}.dvc`.")
     listing = study.listing(source)
