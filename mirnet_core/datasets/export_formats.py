@@ -1,6 +1,7 @@
 """The readers of LabelMe, YOLO, Pascal VOC, COCO and the simpler formats, each beside the keys that it knows."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -109,8 +110,12 @@ def coco(content: dict[str, Any], faults: Faults) -> Iterator[Markup]:
             else:
                 drawn = [shape("polygon", as_points(part)) for part in outline or [] if part]
             shapes[thing["image_id"]] += drawn or [shape("rectangle" if corners.any() else "tag", corners)]
+    photos = {(image.get("id"), str(image.get("file_name"))) for image in content["images"]}
+    photos_with_id = Counter(image_id for image_id, _ in photos)
     for image in content["images"]:
         with faults.skipping(f"image {image.get('id')}"):
+            if photos_with_id[image["id"]] > 1:  # as when two exports were joined
+                raise ValueError(f"{image['file_name']} shares this id with another photo")
             size = faults.size(image.get("width"), image.get("height"), image["file_name"])
             yield Markup(image["file_name"], {}, shapes[image["id"]], size)
 

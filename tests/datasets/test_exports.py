@@ -243,3 +243,12 @@ def test_a_boxs_own_width_wins_over_its_photos(tmp_path):
     write_files(tmp_path, {"boxes.csv": "filename,width,height,class,x,y,w,h\na.jpg,48,40,tongue,16,8,23,15\n"})
     (record,) = read_export(tmp_path / "boxes.csv", "box_table")
     assert record.shapes[0].points.tolist() == [[16, 8], [39, 23]]
+
+
+def test_two_photos_with_one_id_do_not_get_each_others_shapes(tmp_path):
+    (content,) = coco(boxes=True).values()
+    content["images"].append({"id": "a", "file_name": "d.jpg"})
+    write_files(tmp_path, {"coco.json": content})
+    records = read_export(tmp_path / "coco.json", "coco")
+    assert [record.photo for record in records] == ["b.jpg", "c.jpg"]
+    assert records[0].faults[1] == "image a is left out: d.jpg shares this id with another photo."
