@@ -43,7 +43,8 @@ def main() -> None:
 
     def look_at(photo: Photo, row: int) -> Look:
         mask = masks[row]
-        return Look(survey(photo, mask) if settings.any_step else None, swatches_of(photo, mask, turns[row]))
+        around = survey(photo, mask, turns[row]) if settings.any_step else None
+        return Look(around, swatches_of(photo, mask, turns[row]))
 
     def first_look(row: int) -> tuple[ChartFit | None, Look]:
         photo = photos.photo(row)

@@ -54,6 +54,14 @@ class Surroundings:
     centre: tuple[float, float]  # of the tongue's box: x and y as shares of the photo's width and height
     extent: tuple[float, float]  # of the tongue's box, likewise
     tongue: Photo  # a small patch of the tongue's median colour
+    turns: int  # the quarter turns, anticlockwise, that set the photo upright. All else is of the upright photo
+
+    def shading(self, slope: Float[np.ndarray, "2"]) -> tuple[float, float, float, float]:
+        """A slope of `Faults` as the rise across the whole photo, and the tongue's centre, in the photo as it lies."""
+        (across, down), (x, y) = 2 * slope / self.extent, self.centre
+        for _ in range(self.turns):
+            across, down, x, y = -down, across, 1 - y, x
+        return across, down, x, y
 
 
 class Faults(NamedTuple):
@@ -152,8 +160,9 @@ def tint(patch: Photo) -> Float[np.ndarray, "2"]:
     return -np.diff(np.log(patch.mean(axis=(0, 1)) + 1))
 
 
-def survey(photo: Photo, mask: Mask) -> Surroundings | None:
+def survey(photo: Photo, mask: Mask, turns: int = 0) -> Surroundings | None:
     """Measure a photo's surroundings. None if it has no tongue, or one that fills the frame or is cut out already."""
+    photo, mask = (np.ascontiguousarray(np.rot90(picture, turns)) for picture in (photo, mask))
     tongue = Box.around(mask)
     if tongue.width == 0:
         return None
@@ -180,6 +189,7 @@ def survey(photo: Photo, mask: Mask) -> Surroundings | None:
         centre=tuple(centre / size),
         extent=tuple(extent / size),
         tongue=np.full((3, 3, 3), np.median(rgb[cover == cover.max()], axis=0), np.uint8),
+        turns=turns,
     )
 
 

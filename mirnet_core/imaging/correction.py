@@ -107,7 +107,7 @@ class Corrector(Versioned):
         if chart and (self.by_chart or self._suits_reference(chart, photo, mask)):
             return Correction(chart=chart)
         curve = self.curve_for(swatches_of(photo, mask, turns) if len(self.cameras) > 1 else None)
-        return self.judge(survey(curve.apply(photo), mask) if self.reference else None, curve)
+        return self.judge(survey(curve.apply(photo), mask, turns) if self.reference else None, curve)
 
     def curve_for(self, swatches: Swatches | None) -> CameraCurve:
         """The curve of the camera that took a photo. If several may have, it is their curves' weighted mean."""
@@ -150,7 +150,7 @@ class Corrector(Versioned):
         haze, log_gains, slope = self.reference.faults(around)
         numbers = [*(haze * self.settings.dehaze), *np.exp(log_gains * self.settings.illuminant)]
         if self.settings.shading and slope.any():
-            numbers += [*(2 * slope / around.extent), *around.centre]
+            numbers += around.shading(slope)
         # Rounded here, so that the recorded table gives exactly the pixels that prediction gives.
         rounded: list[Any] = [round(float(number), 4) + 0.0 for number in numbers]
         correction = Correction(*rounded)

@@ -89,10 +89,18 @@ def measure_photo(
     return {
         "status": "ok",
         **{name: "" if np.isnan(values[name]) else f"{values[name]:z.{digits}f}" for name, digits in decimals.items()},
-        "corrected_by": "chart" if chart else "nothing" if correction == Correction() else "surroundings",
+        "corrected_by": _corrected_by(correction),
         **({"chart_delta_e": f"{chart.delta_e:.2f}", "chart_patches": str(chart.patches)} if chart else {}),
         "warnings": "; ".join(warnings),
     }
+
+
+def _corrected_by(correction: Correction) -> str:
+    if correction.chart:
+        return "chart"
+    if correction.of_own_light:
+        return "surroundings"
+    return "nothing" if correction == Correction() else "camera"
 
 
 def measure_tongue(photo: Photo, mask: Mask) -> dict[str, float]:

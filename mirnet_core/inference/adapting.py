@@ -91,6 +91,7 @@ class Sample:
 
     path: Path
     encoded_mask: bytes
+    turns: int
     swatches: Swatches
 
     def read(self, max_side: int) -> tuple[Photo, Mask]:
@@ -138,7 +139,7 @@ def _with_camera(
     for sample in samples:
         photo, mask = sample.read(max_side)
         corrected = camera.curve.apply(photo)
-        surveys.append(survey(corrected, mask))
+        surveys.append(survey(corrected, mask, sample.turns))
         # The home camera clips too. Only what it would not have clipped is lost.
         lost.append(((photo[mask] >= 254) & (corrected[mask] < 250)).any(axis=1).mean())
     reference, seen = corrector.reference, [each for each in surveys if each]
@@ -168,7 +169,7 @@ def _samples(photos: Sequence[Path], preparer: Preparer, max_side: int) -> list[
             return None
         prepared = preparer.one(photo)
         swatches = swatches_of(photo, prepared.mask, prepared.turns)
-        return None if swatches is None else Sample(path, encode_mask(prepared.mask), swatches)
+        return None if swatches is None else Sample(path, encode_mask(prepared.mask), prepared.turns, swatches)
 
     chosen = [photos[row] for row in np.sort(np.random.default_rng(0).permutation(len(photos))[:MOST_PHOTOS])]
     looks = list(progress(preparer.map(look, chosen), "comparing", len(chosen)))

@@ -55,6 +55,18 @@ def test_red_surroundings_do_not_turn_a_tongue_grey(evenly_lit, corrector):
     assert corrector.estimate(lipstick, mask).red == 1
 
 
+@pytest.mark.parametrize("turns", [1, 2, 3])
+def test_a_turned_photo_is_corrected_as_the_upright_one(evenly_lit, corrector, turns):
+    photo, mask = evenly_lit[-1]
+    ramp = np.outer(np.linspace(0.8, 1, photo.shape[0]), np.linspace(0.4, 1.1, photo.shape[1]))
+    shaded = (photo * ramp[..., None]).clip(0, 255).astype(np.uint8)
+    lying, its_mask = (np.rot90(each, -turns).copy() for each in (shaded, mask))
+    upright = corrector.estimate(shaded, mask)
+    restored = np.rot90(Corrector.apply(lying, corrector.estimate(lying, its_mask, turns)), turns)
+    assert upright.slope_x > 0
+    assert np.abs(restored.astype(int) - Corrector.apply(shaded, upright)).max() <= 1
+
+
 def test_a_white_coating_is_not_taken_for_haze(evenly_lit, corrector):
     photo, mask = evenly_lit[-1]
     hazy = FAULTS["even haze"](photo, np.random.default_rng(0))
