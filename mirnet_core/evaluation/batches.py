@@ -14,7 +14,7 @@ from mirnet_core.evaluation.metrics import macro_f1
 from mirnet_core.imaging.batches import find_batches, skin_colour
 from mirnet_core.imaging.camera_matching import TOE, Swatches, has_swatches
 from mirnet_core.labels.schema import Schema
-from mirnet_core.labels.table import NO, YES, Truth
+from mirnet_core.labels.table import NO, UNKNOWN, YES, Truth
 
 Batches = Int[np.ndarray, " _photo"]  # numbered from 1, and 0 for a photo that is in none
 
@@ -33,8 +33,13 @@ def assign_batches(records: pd.DataFrame, swatches: Swatches) -> Batches:
     return batches
 
 
-def batch_card(batches: Batches, swatches: Swatches, fit_truth: Truth, test: Scored, schema: Schema) -> dict[str, Any]:
-    """The content of metrics/detail/batches.json. The first two arrays list the fit photos, then the test photos."""
+def batch_card(
+    batches: Batches, swatches: Swatches, fit_truth: Truth, subjects: np.ndarray, test: Scored, schema: Schema
+) -> dict[str, Any]:
+    """The content of metrics/detail/batches.json.
+
+    The first two arrays list the fit photos, then the test photos. `subjects` has a number for each fit photo.
+    """
     numbers = np.unique(batches[batches > 0])
     if len(numbers) < 2:
         return {"batches": [], "following": {}}
@@ -53,7 +58,10 @@ def batch_card(batches: Batches, swatches: Swatches, fit_truth: Truth, test: Sco
             "macro_f1": _mean([card["macro_f1"] for card in scored], weights),
             "groups": {group: _mean([card["groups"][group] for card in scored], weights) for group in schema.groups},
         }
-    following = dict(_following([fit_truth[of_fit == number] for number in numbers], schema))
+    # One photo of each subject counts in a batch, since a person's further photos are no further evidence.
+    labelled = np.flatnonzero((fit_truth != UNKNOWN).any(1))
+    rows = labelled[np.unique(np.c_[subjects, of_fit][labelled], axis=0, return_index=True)[1]]
+    following = dict(_following([fit_truth[rows[of_fit[rows] == number]] for number in numbers], schema))
     return {"batches": cards, "pooled": pooled, "within": within, "following": following}
 
 

@@ -108,7 +108,8 @@ def paired_lead(model: Sequence[Scored], rival: Sequence[Scored], metric: str = 
 
     def draws(seeds: Sequence[Scored]) -> np.ndarray:
         by_seed = np.concatenate([scores(seeds, weights) for weights in resample(subjects)])
-        chosen = np.random.default_rng(0).integers(len(seeds), size=by_seed.shape)
+        # One seed fewer than there are (Rao and Wu, 1988), or two seeds would show only half of their variance.
+        chosen = np.random.default_rng(0).integers(len(seeds), size=(len(by_seed), max(1, len(seeds) - 1)))
         return np.take_along_axis(by_seed, chosen, 1).mean(1)
 
     everyone = np.ones((1, len(subjects)))

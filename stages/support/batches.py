@@ -20,7 +20,7 @@ def write_batches(fit: Cohort, test: Scored, test_swatches: Swatches, schema: Sc
     records = pd.concat([fit.records, test.records], ignore_index=True)
     swatches = np.concatenate([np.load(paths.CORRECTIONS / SWATCHES_FILE), test_swatches])
     batches = assign_batches(records, swatches)
-    card = batch_card(batches, swatches, fit.truth, test, schema)
+    card = batch_card(batches, swatches, fit.truth, fit.records["cluster"].to_numpy(), test, schema)
     write_json(paths.METRICS / "detail/batches.json", card)
     table = pd.DataFrame({"photo": records["name"], "source": records["source"], "batch": batches})
     save_table(table[batches > 0], paths.METRICS / "predictions/batches.csv")

@@ -28,11 +28,12 @@ def photos():
     return blue, swatches, np.c_[white, ~white].astype(np.int8), records
 
 
-def card_for(photos, batches):
+def card_for(photos, batches, subjects=FIT):
     blue, swatches, truth, records = photos
     said = np.c_[blue, ~blue][FIT:]
     outcome = Outcome(np.arange(TEST), np.ones(TEST, bool), 1.0 * said, said, said, said, np.zeros((TEST, 1), bool))
-    return batch_card(batches, swatches, truth[:FIT], Scored(truth[FIT:], records[FIT:], outcome), SCHEMA)
+    test = Scored(truth[FIT:], records[FIT:], outcome)
+    return batch_card(batches, swatches, truth[:FIT], np.arange(FIT) % subjects, test, SCHEMA)
 
 
 def test_a_model_that_only_tells_the_light_scores_lower_within_batches(photos):
@@ -47,6 +48,11 @@ def test_a_model_that_only_tells_the_light_scores_lower_within_batches(photos):
 
 def test_no_label_follows_batches_that_are_drawn_at_random(photos):
     assert card_for(photos, np.random.default_rng(1).integers(1, 3, FIT + TEST))["following"] == {}
+
+
+def test_many_photos_of_a_few_people_show_no_label_to_follow_the_light(photos):
+    _, swatches, _, records = photos
+    assert card_for(photos, assign_batches(records, swatches), subjects=6)["following"] == {}
 
 
 def test_external_photos_and_those_without_surroundings_are_in_no_batch(photos):
