@@ -92,6 +92,7 @@ def use(
     from mirnet_core.study.transfer import Start
 
     study, start = Study.find(), Start.of(recipe, bundle, label_map)
+    study.params.require_every_key()
     changes = choose_target(study, prompt or ()) if whole_photos or prompt else []
     changes += start.apply(study) if recipe or bundle else []
     for change in changes:
@@ -148,6 +149,7 @@ def add(
         confirm=partial(typer.confirm, err=True) if _on_terminal() else None,
     )
     study = Study.find()
+    study.params.require_every_key()
     before = study.params.read()
     add_source(study, asked)
     after = study.params.read()

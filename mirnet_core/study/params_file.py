@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from mirnet_core.datasets.settings import Source
-from mirnet_core.errors import MirnetError
+from mirnet_core.errors import MirnetError, first_few
 from mirnet_core.files import replacing
-from mirnet_core.params.nesting import assign, round_trip_yaml
+from mirnet_core.params.nesting import assign, flattened, round_trip_yaml
 from mirnet_core.params.recipe import TEMPLATE, recipe_values
 from mirnet_core.settings import read_yaml
 
@@ -31,6 +31,11 @@ class ParamsFile:
         if not isinstance(values, dict):
             raise MirnetError(f"{self.path}: expected `key: value` lines. `git checkout params.yaml` restores it.")
         return values | {"sources": values.get("sources") or {}}
+
+    def require_every_key(self) -> None:
+        expected = read_yaml(TEMPLATE / "params.yaml") | {"sources": {}}
+        if missing := sorted(dict(flattened(expected)).keys() - dict(flattened(self.read())).keys()):
+            raise MirnetError(f"{self.path} lacks {first_few(missing)}. Put that back, or let `mirnet update` add it.")
 
     def sources(self) -> dict[str, Source]:
         if not isinstance(sources := self.read()["sources"], dict):

@@ -55,7 +55,9 @@ class Addition:
 
 
 def name_for(folder: Path) -> str:
-    return re.sub(r"[^A-Za-z0-9_-]+", "_", folder.expanduser().resolve().name).strip("_-0123456789") or "photos"
+    """The folder's name as a source's, which starts with a letter."""
+    name = re.sub(r"[^A-Za-z0-9_-]+", "_", folder.expanduser().resolve().name)
+    return name.lstrip("_-0123456789").rstrip("_-") or "photos"
 
 
 def add_source(study: Study, asked: Addition, recipe: Mapping[str, Any] | None = None) -> None:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from mirnet_core.errors import MirnetError
 from mirnet_core.labels.schema import BUILT_IN, Schema
 from mirnet_core.params.nesting import flattened, merged
 from mirnet_core.params.recipe import defaults, load_recipe
@@ -9,6 +10,7 @@ from mirnet_core.params.recipes import RECIPES, recipe_for
 from mirnet_core.params.sections import Params
 from mirnet_core.study import estimate
 from mirnet_core.study.outlook import outlook
+from mirnet_core.study.sources import name_for
 from mirnet_core.study.study import Study
 from mirnet_core.training.cost import StepCost
 from tests.cli.clinic import mirnet, quicken
@@ -36,6 +38,23 @@ def test_a_study_with_data_gets_a_real_model_with_drafted_masks_and_colour_corre
         document["automask"]["enabled"] = False
     mirnet("add", "first", tmp_path / "first")
     assert not clinic.params.read()["automask"]["enabled"]
+
+
+def test_a_deleted_setting_is_named_and_update_adds_it(clinic, tmp_path):
+    with clinic.params.editing() as document:
+        del document["segmenter"]["model"]
+    for command in (["use", "small"], ["add", "first", tmp_path / "first"]):
+        with pytest.raises(MirnetError, match=r"lacks segmenter\.model"):
+            mirnet(*command)
+    mirnet("update")
+    assert "params.yaml now follows" in mirnet("use", "small")
+
+
+@pytest.mark.parametrize(
+    ("folder", "name"), [("clinic2", "clinic2"), ("2024 visits (b)", "visits_b"), ("舌象", "photos")]
+)
+def test_the_first_source_is_named_after_its_folder(tmp_path, folder, name):
+    assert name_for(tmp_path / folder) == name
 
 
 @pytest.mark.parametrize("own_choice", ["", "recipe", "edit"])
