@@ -5,14 +5,14 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageColor, ImageOps
+from PIL import ExifTags, Image, ImageColor
 
 from mirnet_core.datasets.cells import plain
 from mirnet_core.datasets.exports import EXPORTS, PER_PHOTO, BadExport, as_bad_export, read_export
 from mirnet_core.datasets.shapes import Markup, Shape, Size, fill, is_tongue
 from mirnet_core.errors import MirnetError
 from mirnet_core.imaging.arrays import Box, Edges, Mask
-from mirnet_core.imaging.io import PHOTO_SUFFIXES, UnreadablePhoto, open_image
+from mirnet_core.imaging.io import PHOTO_SUFFIXES, UnreadablePhoto, open_image, turned_upright
 
 MASK_SUFFIXES = PHOTO_SUFFIXES | {".json", ".txt"}  # images, and LabelMe's and YOLO's outlines
 MOST_CLASSES = 16  # a picture with more colours is no map of classes
@@ -67,7 +67,7 @@ def _decode(source: Path | Markup, path: Path, size: Size, classes: Collection[s
                 return fill(record, record.outlines(classes) if classes else _only_class(record), size), False
         with open_image(path) as stored:
             upright = stored.getexif().get(ExifTags.Base.Orientation, 1) != 1
-            image = ImageOps.exif_transpose(stored)
+            image = turned_upright(stored)
             return _of_classes(image, classes) if classes else _from_image(path, image), upright
     except UnreadablePhoto as error:
         raise BadMask(path, "unreadable_mask", f"unreadable. {error.reason}") from error
@@ -159,7 +159,7 @@ def turned(mask: Mask, orientation: int) -> Mask:
     """A mask of a photo's stored pixels, turned upright by the photo's EXIF orientation."""
     image = Image.fromarray(mask.astype(np.uint8))
     image.getexif()[ExifTags.Base.Orientation] = orientation
-    return np.asarray(ImageOps.exif_transpose(image)) > 0
+    return np.asarray(turned_upright(image)) > 0
 
 
 def _is_inverted(mask: Mask) -> bool:

@@ -4,7 +4,6 @@ import os
 import shutil
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -37,9 +36,7 @@ def write_clean_copy(listing: Listing, target: Path, as_they_are: Collection[str
             content = pruned_table(folder, tables[name], layout, columns)
         elif (export := PER_PHOTO.get(files[name].suffix.lower())) in ("labelme", "voc"):
             encoding = next((each.encoding for each in layout.tables if each.export == export), "")
-            content = _stripped(files[name])
-            with suppress(*MALFORMED):  # reading the copy names the fault
-                content = pruned_export(content, export, columns, encoding)
+            content = _pruned_annotation(_stripped(files[name]), export, columns, encoding)
         else:
             content = _stripped(files[name])
         _write(target / name, content)
@@ -64,6 +61,14 @@ def link_files(files: Mapping[str, Path], target: Path) -> Path:
         except OSError:
             shutil.copyfile(path, target / name)
     return target
+
+
+def _pruned_annotation(content: bytes, export: str, columns: Collection[str], encoding: str) -> bytes:
+    """Nothing is read from a damaged file, so none of it is shared. Its copy is damaged too, and is reported so."""
+    try:
+        return pruned_export(content, export, columns, encoding)
+    except MALFORMED:
+        return b"This file was damaged. `mirnet check` on your own folder says how.\n"
 
 
 def _stripped(path: Path) -> bytes:

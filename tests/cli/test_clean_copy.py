@@ -129,6 +129,17 @@ def test_an_unread_field_that_is_named_like_a_part_of_a_mask_leaves_the_mask_who
     assert pruned["annotations"][0]["segmentation"] == mask
 
 
+def test_a_damaged_annotation_file_is_reported_and_not_shared(tmp_path):
+    shape = {"label": "tongue", "shape_type": "polygon", "points": [[4, 4], [20, 4], [22, 12], [12, 22], [2, 12]]}
+    whole = json.dumps({"doctor": SECRET, "shapes": [shape]})
+    write_photos(tmp_path / "own", PHOTOS)
+    write_files(tmp_path / "own", {"a.json": whole, "b.json": whole, "c.json": whole[:-9]})
+    listing = Listing(tmp_path / "own", Layout.parse({"photos": ".", "masks": "."}, ""), SCHEMA)
+    write_clean_copy(listing, tmp_path / "copy")
+    assert not any(SECRET.encode() in content for content in contents(tmp_path / "copy"))
+    assert any("c.json" in problem.message for problem in listing.problems)
+
+
 def test_an_export_in_each_patients_folder_is_one_line_of_the_layout(tmp_path):
     for number, person in enumerate(("Eve", "Bob", "Cyd")):
         write_photos((own := tmp_path / "own" / person) / "images", PHOTOS, start=3 * number)
