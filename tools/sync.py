@@ -4,13 +4,14 @@ python -m tools.sync [--reset]
 """
 
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic.fields import FieldInfo
 
 from mirnet_core.files import replacing
-from mirnet_core.params.nesting import assign, known_part, round_trip_yaml
+from mirnet_core.params.nesting import assign, round_trip_yaml
 from mirnet_core.params.recipes import RECIPES
 from mirnet_core.settings import read_yaml
 from tools.reference import SECTIONS, as_yaml, reference_pages, section_fields
@@ -32,6 +33,13 @@ sources:  # `mirnet add` writes these. The demo set is synthetic.
     layout: mirnet_core/datasets/layouts/demo_unlabelled.yaml
     role: unlabelled
 """
+
+
+def known_part(values: Any, other: Any) -> Any:
+    """The nested `values` whose keys `other` has too."""
+    if not (isinstance(values, Mapping) and isinstance(other, Mapping)):
+        return values
+    return {key: known_part(value, other[key]) for key, value in values.items() if key in other}
 
 
 def demo_params() -> str:

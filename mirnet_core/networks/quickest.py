@@ -9,6 +9,8 @@ from pathlib import Path
 import torch
 from filelock import FileLock
 
+from mirnet_core.files import write_all
+
 ROUNDS = 3  # of which the first is slow, since it prepares the kernels
 CLEAR_GAIN = 1.15  # so that a measurement that has to be made again seldom decides otherwise
 
@@ -24,9 +26,7 @@ def quickest(task: str, ways: Mapping[str, Callable[[], object]]) -> str:
             note.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(note.with_suffix(".lock")):
                 if not note.exists():  # another process may have measured meanwhile
-                    partial = note.with_suffix(".partial")
-                    partial.write_text(_measure(ways), encoding="utf-8")
-                    partial.replace(note)
+                    write_all({note: _measure(ways).encode()})
         return note.read_text(encoding="utf-8")
     except OSError:  # a choice that cannot be remembered would not be repeated
         return usual

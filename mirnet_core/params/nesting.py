@@ -26,13 +26,6 @@ def assign(document: Any, values: Mapping[str, Any], prefix: str = "") -> list[s
     return changes
 
 
-def known_part(values: Any, other: Any) -> Any:
-    """The nested `values` whose keys `other` has too."""
-    if not (isinstance(values, Mapping) and isinstance(other, Mapping)):
-        return values
-    return {key: known_part(value, other[key]) for key, value in values.items() if key in other}
-
-
 def _one_line(items: list[Any]) -> CommentedSeq:
     sequence = CommentedSeq(items)
     sequence.fa.set_flow_style()
