@@ -7,7 +7,7 @@ from mirnet_core.labels.schema import Schema
 from mirnet_core.params.nesting import merged, nested
 from mirnet_core.params.sections import Params
 
-RESNET = "plain ResNet-18"
+RESNET, POSTPROCESSED = "plain ResNet-18", "ResNet-18 with post-processing"
 
 
 def fit_to_study(plan: Plan, current: Changes, root: Path) -> tuple[Plan, list[str]]:
@@ -25,6 +25,9 @@ def fit_to_study(plan: Plan, current: Changes, root: Path) -> tuple[Plan, list[s
     if not any(group.exclusive for group in schema.groups.values()):
         for section in ("head", "objective", "decide"):
             del variants[RESNET][section]
+    # The same weights, so it trains nothing. Without this row, a lead over the ResNet might be the post-processing's.
+    own = {"specialists": {"colour": params.specialists.colour}, "tta": current["tta"], "decide": current["decide"]}
+    variants[POSTPROCESSED] = merged(variants[RESNET], own)
     kept = {name: changes for name, changes in variants.items() if name not in off}
     remarks = [f'There is no row "{name}", since {reason}.' for name, reason in off.items()]
     return plan.model_copy(update={"variants": kept}), remarks

@@ -136,7 +136,8 @@ def parts(changes):
 
 def test_each_part_is_taken_away_alone(capsys):
     changes, remarks = parts(ALL_EXCLUSIVE | {"specialists.colour": True})
-    resnet = changes.pop("plain ResNet-18")
+    resnet, postprocessed = changes.pop("plain ResNet-18"), changes.pop("ResNet-18 with post-processing")
+    assert postprocessed == {key: resnet[key] for key in resnet if not key.startswith(("decide", "specialists.colour"))}
     assert changes == {
         "without pretraining": {"pretrain.enabled": False},
         "without the graph": {"head.kind": "queries"},
@@ -166,7 +167,12 @@ def test_the_plain_resnet_takes_nothing_but_the_epochs_from_a_laptops_recipe(rec
 def test_a_part_that_is_off_is_said_to_be_off_and_shared_nodes_meet_an_mlp():
     study = {"schema": "mirnet_core/labels/schemas/tonguedx.yaml", "specialists.count": 0, "head.nodes": "shared"}
     changes, remarks = parts(study | {"specialists.colour": False})
-    assert list(changes) == ["without pretraining", "without the graph", "plain ResNet-18"]
+    assert list(changes) == [
+        "without pretraining",
+        "without the graph",
+        "plain ResNet-18",
+        "ResNet-18 with post-processing",
+    ]
     assert changes["without the graph"] == {"head.kind": "mlp"}
     assert [remark.split('"')[1] for remark in remarks if " off" in remark] == [
         "without specialists",
