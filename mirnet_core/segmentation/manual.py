@@ -52,7 +52,7 @@ class ManualMasks:
         for path in find_files(folder):
             if path.suffix.lower() in {*MASK_SUFFIXES, *OTHER_ITK_SUFFIXES, ".nii", ".gz"}:
                 self._match(path, path.relative_to(folder).as_posix())
-            else:
+            elif path.name != "README.md":
                 self._other_formats.append(path)
 
     def name_for(self, row: int) -> str:

@@ -126,5 +126,7 @@ def test_review_ties_what_it_saves_and_asks_again_after_a_retake():
 @pytest.mark.parametrize("name", ["Wang Fang.gif", "Wang Fang.xcf", "Wang Fang"])
 def test_a_mask_in_a_format_that_is_not_read_is_named(name, capsys):
     Image.fromarray(block_mask()).save(paths.MANUAL_MASKS / name, "GIF")
+    (paths.MANUAL_MASKS / "README.md").write_text("Every study has this file.")
     masks.main()
-    assert f"{name}: not used" in " ".join(capsys.readouterr().err.split())
+    said = " ".join(capsys.readouterr().err.split())
+    assert f"{name}: not used" in said and "README" not in said
