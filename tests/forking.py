@@ -34,7 +34,7 @@ LIBRARIES = """
     dvc.repo.reproduce jaxtyping jinja2 matplotlib.backends.backend_agg matplotlib.figure networkx openpyxl pandas
     pillow_heif pydantic.main pygit2 scipy.stats segmentation_models_pytorch skimage.color sklearn.linear_model
     sklearn.neural_network sklearn.pipeline timm.optim torchvision.transforms.v2 typer
-    celery hydra
+    celery hydra skimage.util sklearn.cluster sklearn.covariance sklearn.decomposition sklearn.mixture
 """
 CLIENT = """
 import os, pickle, socket, sys

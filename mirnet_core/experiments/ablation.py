@@ -11,7 +11,7 @@ from typing import Any
 from mirnet_core.errors import MirnetError
 from mirnet_core.evaluation.ablation import BASE, VariantScores
 from mirnet_core.experiments.plan import with_every_bundle
-from mirnet_core.experiments.results import EXPERIMENT_FILES, Answers, read_facts
+from mirnet_core.experiments.results import EXPERIMENT_FILES, StoredValidation, read_facts
 from mirnet_core.experiments.runner import Job, Runner
 from mirnet_core.experiments.snapshot import Snapshot
 from mirnet_core.files import write_json
@@ -55,9 +55,10 @@ def run_ablation(study: Study, plan: str, settings: Mapping[str, dict[str, Any]]
                     ablation.failed.append(name)
             if folder.exists():
                 experiment = experiments.add(f"{plan} {name}", folder)
-                validation, seconds = Answers.read(folder).validation, sum(run.seconds for run in read_facts(folder))
+                validation = StoredValidation.read(folder).validation
+                seconds = sum(run.seconds for run in read_facts(folder))
                 ablation.variants[name] = VariantScores.of(validation, experiment, seconds)
-        base = Answers.read(runner.folder(Job(settings[BASE])))
+        base = StoredValidation.read(runner.folder(Job(settings[BASE])))
     ablation.variants[BASE].add_baselines(base.validation)
     notes = [source["note"] for source in base.sources.values() if source["note"]]
     ablation.data = base.describe()

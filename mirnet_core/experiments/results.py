@@ -32,7 +32,7 @@ EXPERIMENT_FILES = ("params.yaml", "dvc.lock", "metrics/validation.json", "metri
 
 
 @dataclass(frozen=True)
-class Answers:
+class StoredValidation:
     """What one version of a study said of its validation photos."""
 
     validation: Validation
@@ -98,7 +98,7 @@ def read_result(folders: Sequence[Path]) -> Result:
 
 def _scored(folder: Path) -> list[Scored]:
     if not (folder / TEST_OUTCOME).exists():
-        validation = Answers.read(folder).validation
+        validation = StoredValidation.read(folder).validation
         return [validation.fit.score(outcome) for outcome in validation.runs.values()]
     truth, records = LabelTable.load(folder / TEST_LABELS).values, load_records(folder / TEST_RECORDS)
     return [Scored.align(truth, records, Outcome.load(folder / TEST_OUTCOME)).internal()]

@@ -10,7 +10,7 @@ from dvc.exceptions import DvcException
 
 from mirnet_core.errors import MirnetError, first_few
 from mirnet_core.experiments.adoption import AblationRecord, experiment_of
-from mirnet_core.experiments.results import OUTCOMES, VALIDATION_FILES, Answers
+from mirnet_core.experiments.results import OUTCOMES, VALIDATION_FILES, StoredValidation
 from mirnet_core.progress import warn
 from mirnet_core.report.outdated import changes_since
 from mirnet_core.settings import read_yaml
@@ -21,7 +21,7 @@ SEEN_PHOTOS = "data/imports/holdout.json"  # an ablation divides the photos once
 STALE = "{}: its results are from before the change to {}, which has not been run."
 
 
-def load_revision(study: Study, name: str) -> Answers:
+def load_revision(study: Study, name: str) -> StoredValidation:
     """`name` is a commit, an experiment, an ablation's variant, or `workspace`. No test photo is read."""
     if name == WORKSPACE:
         answers = _read(study.root, name)
@@ -45,11 +45,11 @@ def load_revision(study: Study, name: str) -> Answers:
         return _read(Path(scratch), name)
 
 
-def _read(root: Path, name: str) -> Answers:
+def _read(root: Path, name: str) -> StoredValidation:
     _check_lock(root, name)
     if not any((root / OUTCOMES).glob("fold*.npz")):
         raise MirnetError(f"{name} has nothing in {OUTCOMES}. With labelled photos, `dvc repro` fills it.")
-    return Answers.read(root)
+    return StoredValidation.read(root)
 
 
 def commit_of(study: Study, name: str) -> str:

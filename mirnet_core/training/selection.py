@@ -33,7 +33,7 @@ CROSS_FITS = 5
 
 
 @dataclass(frozen=True)
-class Answers:
+class MemberLogits:
     """What the members of an ensemble say of photos that they did not train on, and these photos' labels."""
 
     base: Float[Tensor, "photo label"]
@@ -85,7 +85,7 @@ class Lineup:
 class Selection:
     """A greedy selection on one set of photos. `best` is the ensemble so far."""
 
-    def __init__(self, answers: Answers, alone: EnsembleSpec, schema: Schema, decide: DecideSettings) -> None:
+    def __init__(self, answers: MemberLogits, alone: EnsembleSpec, schema: Schema, decide: DecideSettings) -> None:
         self._answers, self._schema, self._decide = answers, schema, decide
         self._exclusive = [columns for key, columns in schema.columns.items() if schema.groups[key].exclusive]
         self._alone = self.best = Lineup(alone)
@@ -115,7 +115,7 @@ class Selection:
         whole, alone = self._postprocessor(self.best), self._postprocessor(self._alone)
         return RunSpec(lineup=self.best.spec, decider=whole, base_decider=alone)
 
-    def outcome(self, answers: Answers, rows: np.ndarray, answered: np.ndarray) -> Outcome:
+    def outcome(self, answers: MemberLogits, rows: np.ndarray, answered: np.ndarray) -> Outcome:
         """The chosen ensemble's decisions for other photos. `answers` are for those of `rows` that are `answered`."""
         probabilities = self.spec.probabilities(answers.base.numpy(), answers.logits(self.best))
         return decide_outcome([self.spec], self._schema, probabilities, rows, answered)
@@ -191,7 +191,7 @@ class Candidates:
         logits = [Ensemble(model, [], self._alone).predict(data.packed(), self._rows)[0][0] for model in models]
         networks, statistics = torch.tensor(np.stack(logits, 1)), torch.tensor(data.colours[self._rows])
         votes = sum((vote.log_odds(statistics, len(schema.ids)) for vote in self._votes), 0 * networks[:, 0])
-        self._answers = Answers(networks[:, 0], networks[:, 1:], votes, data.truth[self._rows])
+        self._answers = MemberLogits(networks[:, 0], networks[:, 1:], votes, data.truth[self._rows])
 
     def select(self, runs: Sequence[Self], decide: DecideSettings) -> Selection:
         """Choose on this run's choosing rows, and on what the other folds of its seed say of their scoring rows.
@@ -224,11 +224,11 @@ class Candidates:
         original_order = np.argsort(np.argsort(parts, kind="stable"))
         return Outcome(*(array[original_order] for array in arrays))
 
-    def _of(self, rows: np.ndarray) -> Answers:
+    def _of(self, rows: np.ndarray) -> MemberLogits:
         """Photos without a tongue are left out."""
         return self._answers[np.searchsorted(self._rows, rows[self._data.usable[rows]])]
 
-    def _standing_in(self, assignments: Sequence[Assignment], rows: np.ndarray) -> Answers:
+    def _standing_in(self, assignments: Sequence[Assignment], rows: np.ndarray) -> MemberLogits:
         """This run's answers, with specialists in the places of another run's, which may be for other groups."""
         answers = self._of(rows)
         if assignments == self._assignments:
@@ -238,7 +238,7 @@ class Candidates:
             best[:, assignment.answers] = answers.specialists[:, number, assignment.answers]
         return replace(answers, specialists=best[:, None].expand(-1, len(assignments), -1))
 
-    def _select(self, answers: Answers, decide: DecideSettings) -> Selection:
+    def _select(self, answers: MemberLogits, decide: DecideSettings) -> Selection:
         selection = Selection(answers, self._alone, self._data.schema, decide)
         for number, assignment in enumerate(self._assignments):
             selection.try_specialist(number, assignment, self._force)
