@@ -129,7 +129,7 @@ def _label_candidates(
     taken = {plain(spec.column) for spec in labelling.labels.values()}
     task_data = {name for found in tables for name in _task_data(found, survey) if not survey.asks_for(name)}
     for name, counts in columns.items():
-        if plain(name) in facts | taken:
+        if plain(name) in facts or plain(name) in taken:
             continue
         if fact := fact_in(name, counts):
             labelling.skipped[name] = f"a second {fact} column"

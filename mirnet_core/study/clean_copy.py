@@ -64,7 +64,7 @@ def link_files(files: Mapping[str, Path], target: Path) -> Path:
 
 
 def _pruned_annotation(content: bytes, export: str, columns: Collection[str], encoding: str) -> bytes:
-    """Nothing is read from a damaged file, so none of it is shared. Its copy is damaged too, and is reported so."""
+    """The file without its unread fields. If they cannot be taken out, none of the file is shared."""
     try:
         return pruned_export(content, export, columns, encoding)
     except MALFORMED:
