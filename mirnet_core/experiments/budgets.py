@@ -12,7 +12,7 @@ from mirnet_core.networks.mae_settings import PretrainSettings
 from mirnet_core.params.nesting import merged, nested
 from mirnet_core.params.sections import Params
 
-BATCH = 32
+BATCH = 16
 # The comparators start from ImageNet wherever they can, so MIRNet's rows do too. The autoencoder's decoder is new,
 # and the encoder learns far more slowly than it, or it would lose what ImageNet taught.
 VIT_TINY = {
@@ -54,7 +54,7 @@ class Laptop(Budget):
 
     runs: int | None = 2
     steps: int = 3000
-    side: Fraction = Fraction(3, 7)
+    side: Fraction = Fraction(2, 7)
 
     @property
     def rule(self) -> str:

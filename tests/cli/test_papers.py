@@ -45,8 +45,8 @@ def test_at_the_laptop_budget_every_row_has_as_many_steps(labelled, training):
     for row in rows_at("mirnet", "laptop", labelled).values():
         train, pretrain = row.params.train, row.params.pretrain
         assert 3000 <= train.epochs * (training // train.batch_size) <= 3200
-        assert (row.params.crop.size, train.batch_size <= 32) == (96, True)
-        assert not pretrain.enabled or (pretrain.epochs, pretrain.batch_size) == (10, 32)  # 1,500 steps on 4,800
+        assert (row.params.crop.size, train.batch_size <= 16) == (64, True)
+        assert not pretrain.enabled or (pretrain.epochs, pretrain.batch_size) == (5, 16)  # 1,500 steps on 4,800
 
 
 def test_at_the_laptop_budget_a_row_starts_from_imagenet_if_its_network_can():
@@ -61,7 +61,7 @@ def test_at_the_laptop_budget_a_row_starts_from_imagenet_if_its_network_can():
 
 def test_a_shrunk_crop_is_a_whole_number_of_patches():
     rows = rows_at("ablation-study", "laptop")
-    assert [rows[name].params.crop.size for name in ("ConvNeXt-T", "DINOv2-S with LoRA")] == [144, 154]
+    assert [rows[name].params.crop.size for name in ("ConvNeXt-T", "DINOv2-S with LoRA")] == [96, 98]
 
 
 def test_mirnets_ablation_is_without_boosting_and_by_the_papers_protocol():
