@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from mirnet_core.errors import MirnetError, suggest
 
@@ -85,6 +86,13 @@ def parse_yaml(content: bytes, path: Path) -> Any:
         return YAML(typ="safe", pure=True).load(content)
     except YAMLError as error:
         raise MirnetError(f"{path}: not valid YAML in UTF-8. {' '.join(str(error).split())}") from error
+
+
+def one_line(items: dict[str, Any] | list[Any]) -> Any:
+    """A mapping or a list that YAML writes in brackets, on one line."""
+    node = CommentedMap(items) if isinstance(items, dict) else CommentedSeq(items)
+    node.fa.set_flow_style()
+    return node
 
 
 def _describe(problem: Mapping[str, Any], origin: object, prefix: str) -> str:

@@ -72,7 +72,7 @@ class PretendGpu(TorchFunctionMode):
 
 ANSWERS = {
     "mirnet_core.networks.devices.cuda_is_usable": True,
-    "mirnet_core.training.loop.is_repaid": False,
+    "mirnet_core.training.modes.is_repaid": False,
     "torch.backends.cudnn.is_acceptable": False,
     "torch.cuda.get_device_name": "A pretended GPU",
     "torch.cuda.mem_get_info": (2**32, 2**32),

@@ -13,9 +13,9 @@ from mirnet_core.networks.devices import autocast, best_device, mixed_precision,
 from mirnet_core.networks.memory import free_memory, release_memory
 from mirnet_core.training.cost import measure_step, seconds_of
 from mirnet_core.training.finetuning import Classification, new_classifier, parameter_groups
-from mirnet_core.training.loop import REPAID_AFTER, Trainer, compiled
+from mirnet_core.training.loop import Trainer
 from mirnet_core.training.losses import MIRNetLoss
-from mirnet_core.training.modes import Mode
+from mirnet_core.training.modes import REPAID_AFTER, Mode, compiled
 
 ROUNDS = 3  # after one that warms up
 ROOMY = 30 * 2**30  # bytes, in which the paper's batch of 200 fits

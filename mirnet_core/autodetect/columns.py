@@ -1,6 +1,5 @@
 """The layout's keys for tables, their columns and their labels."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable
 from dataclasses import replace
@@ -19,17 +18,16 @@ from mirnet_core.autodetect.raters import MAJORITY, rater_column
 from mirnet_core.autodetect.splits import fold_columns
 from mirnet_core.autodetect.survey import YES_CODES, ColumnKeys, Doubt, Hints, Survey, listed, quoted
 from mirnet_core.autodetect.tables import Found, cells_in
+from mirnet_core.autodetect.task_data import is_flat_studio, task_data_in
 from mirnet_core.autodetect.wide import exclusive_groups
 from mirnet_core.datasets.cells import YES_NO, checkbox_in, identifier, is_date, items, plain
 from mirnet_core.datasets.export_rows import SHAPES
 from mirnet_core.datasets.label_cells import spellings
 from mirnet_core.datasets.layout import LabelColumn
-from mirnet_core.datasets.text import decode_text
 from mirnet_core.errors import MirnetError
 from mirnet_core.labels.table import YES
 
 _TASK_DATA = "it came with the tasks, and is no annotator's answer"
-_OF_STUDIO = {"annotation_id", "annotator", "created_at", "id", "lead_time", "updated_at"}
 
 
 def draft_columns(
@@ -127,7 +125,7 @@ def _label_candidates(
     facts = set(map(plain, keys.columns.values()))
     ids = columns.get(keys.columns.get("subject", ""), Cells())
     taken = {plain(spec.column) for spec in labelling.labels.values()}
-    task_data = {name for found in tables for name in _task_data(found, survey) if not survey.asks_for(name)}
+    task_data = {name for found in tables for name in task_data_in(found, survey) if not survey.asks_for(name)}
     for name, counts in columns.items():
         if plain(name) in facts or plain(name) in taken:
             continue
@@ -138,40 +136,6 @@ def _label_candidates(
         elif name in task_data and not (words.BACKGROUND.within(name) or labelling.knows(name)):
             labelling.skipped[name] = _TASK_DATA
     return {name: columns[name] for name in columns if plain(name) not in facts and name not in labelling.skipped}
-
-
-def _task_data(found: Found, survey: Survey) -> set[str]:
-    """The columns of Label Studio's export that no annotator filled in.
-
-    In its CSV only their places show them: it sorts its columns, or else writes the answers between id and annotator.
-    """
-    path = survey.folder / found.file.file
-    if not _is_flat_studio(found) or path.suffix.lower() not in (".csv", ".tsv"):
-        return set(found.task_data)
-    text = decode_text(path.read_bytes(), found.file.encoding) or ""
-    header = re.findall(r'[^",;\t\r]+', text.partition("\n")[0])
-    tools = [name for name in header if name in _OF_STUDIO]
-    if tools == sorted(tools):
-        answers = {name for name in header if _tools_before(name, header) == _tools_before(name, sorted(header))}
-    else:
-        answers = {name for name in header if _tools_before(name, header) == {"id"}}
-    others = set(header) - {*tools, found.file.photo}
-    strays = others - answers if others & answers else set()
-    for name in list(strays):
-        is_label = label_kind(name, Cells(cell for _, cell in found.cells(name))).form != "no label"
-        if not is_label or words.SIGN.within(name) or words.COLOUR.within(name):  # a covariate, or added by hand
-            strays.remove(name)
-    return strays | found.task_data
-
-
-def _is_flat_studio(found: Found) -> bool:
-    """Whether this is Label Studio's CSV or JSON-MIN, which put the tasks' own data among the answers."""
-    return {"annotation_id", "annotator"} <= set(found.table.header)
-
-
-def _tools_before(name: str, header: list[str]) -> set[str]:
-    """Label Studio's own columns that stand to the left of this one."""
-    return _OF_STUDIO.intersection(header[: header.index(name)])
 
 
 def _add_labels(
@@ -209,7 +173,7 @@ def _note_choice_of_labels(
     given = [name for name in columns if labelling.skipped.get(name) == _TASK_DATA]
     if given := [name for name in given if label_kind(name, columns[name]).form != "no label"]:
         survey.guess(f"No annotator answered {quoted(given)}, so they are taken as no labels.", "task_data")
-    flat = {name for found in filter(_is_flat_studio, tables) for name in found.table.header} - {SHAPES}
+    flat = {name for found in filter(is_flat_studio, tables) for name in found.table.header} - {SHAPES}
     fed = dict.fromkeys(spec.column for spec in labelling.labels.values())
     if unsure := [name for name in fed if name in flat and not words.LIST_COLUMN.are(name)]:
         survey.guess(f"Label Studio's columns {quoted(unsure)} are taken as the annotators' answers.", "answers")

@@ -4,12 +4,12 @@ from io import StringIO
 from typing import Any
 
 from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from mirnet_core.autodetect.survey import listed
 from mirnet_core.datasets.exports import EXPORTS
 from mirnet_core.datasets.layout import LabelColumn, Layout, TableFile
 from mirnet_core.labels.schema import Schema
+from mirnet_core.settings import one_line
 
 
 def describe(layout: Layout, schema: Schema) -> list[str]:
@@ -46,7 +46,7 @@ def layout_yaml(layout: Layout) -> str:
     keys |= layout.model_dump(mode="json", exclude_defaults=True)
     for key, value in keys.items():
         if isinstance(value, list | dict) and key not in ("tables", "labels"):
-            keys[key] = value[0] if key in ("masks", "boxes") and len(value) == 1 else _one_line(value)
+            keys[key] = value[0] if key in ("masks", "boxes") and len(value) == 1 else one_line(value)
     if layout.tables:
         keys["tables"] = [_short(table, "file") for table in keys["tables"]]
     if layout.labels:
@@ -64,10 +64,10 @@ def schema_yaml(schema: Schema) -> str:
     for group in keys.get("groups", {}).values():
         labels = group.pop("labels")
         group["labels"] = (
-            {key: _one_line(body) for key, body in labels.items()} if any(labels.values()) else _one_line(list(labels))
+            {key: one_line(body) for key, body in labels.items()} if any(labels.values()) else one_line(list(labels))
         )
     for kind, pairs in keys.get("rules", {}).items():
-        keys["rules"][kind] = list(map(_one_line, pairs))
+        keys["rules"][kind] = list(map(one_line, pairs))
     return f"# The study's labels and the rules between them. A label's id is group.label.\n{yaml_text(keys)}"
 
 
@@ -85,13 +85,7 @@ def _table_title(table: TableFile) -> str:
 
 
 def _short(keys: dict[str, Any], main: str) -> Any:
-    return keys[main] if list(keys) == [main] else _one_line(keys)
-
-
-def _one_line(items: dict[str, Any] | list[Any]) -> Any:
-    node = CommentedMap(items) if isinstance(items, dict) else CommentedSeq(items)
-    node.fa.set_flow_style()
-    return node
+    return keys[main] if list(keys) == [main] else one_line(keys)
 
 
 def yaml_text(document: Any) -> str:

@@ -106,7 +106,7 @@ def coco(content: dict[str, Any], faults: Faults) -> Iterator[Markup]:
             outline, corners = thing.get("segmentation"), as_points(thing.get("bbox") or [0] * 4).cumsum(0)
             shape = partial(Shape, names[thing["category_id"]], attributes=thing.get("attributes") or {})
             if isinstance(outline, dict):
-                drawn = [shape("mask", corners - corners[0], partial(_coco_runs, outline))]
+                drawn = [shape("overlay", corners, partial(_coco_runs, outline))]
             else:
                 drawn = [shape("polygon", as_points(part)) for part in outline or [] if part]
             shapes[thing["image_id"]] += drawn or [shape("rectangle" if corners.any() else "tag", corners)]

@@ -1,5 +1,7 @@
 """Which labels a cell gives, by its column's entry in the layout."""
 
+import re
+
 import numpy as np
 
 from mirnet_core.datasets import cells
@@ -76,7 +78,8 @@ class LabelReader:
 
     def read(self, cell: str) -> Values:
         """The labels that a cell gives. Raises ValueError, with advice, if it has no meaning."""
-        if (values := self._meanings.get(self._word(cell))) is not None:
+        ends_in_code_0 = self._many and "0" in self._meanings and re.fullmatch(r"\d+,0", cell)  # and is no decimal
+        if not ends_in_code_0 and (values := self._meanings.get(self._word(cell))) is not None:
             return values
         words = [self._word(word) for word in cells.items(cell, self._spec.separator)]
         if self._spec.item:

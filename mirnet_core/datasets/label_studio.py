@@ -121,7 +121,8 @@ def _markup(photo: str, row: dict[str, Any], results: list[Result], faults: Faul
             shape = _shape(parts[0])
             shapes += [replace(shape, label=name.strip(), attributes=attributes) for name in _classes(parts)]
     fields = row | {name: _unlisted(answer) for name, answer in answers.items() if answer}
-    return Markup(photo, fields, shapes if row.get("annotator") or regions else None, size, relative=True)
+    is_annotated = row.get("annotator") or row.get("annotation_id") or regions
+    return Markup(photo, fields, shapes if is_annotated else None, size, relative=True)
 
 
 def _classes(parts: list[Result]) -> list[str]:
@@ -154,9 +155,9 @@ def _shape(region: Result) -> Shape:
     size = np.array([region.get("original_width") or 1, region.get("original_height") or 1])
     corner, whole = as_points([region.get("x", 0), region.get("y", 0)]) / 100, as_points([0, 0, 1, 1])
     if "rle" in region:
-        return Shape("", "mask", whole, partial(_brush, region["rle"], *size))
+        return Shape("", "overlay", whole, partial(_brush, region["rle"], *size))
     if "imageDataURL" in region:
-        return Shape("", "mask", whole, partial(embedded_mask, region["imageDataURL"]))
+        return Shape("", "overlay", whole, partial(embedded_mask, region["imageDataURL"]))
     if "points" in region:
         return Shape("", "polygon", as_points(region["points"]) / 100)
     if "radiusX" in region:

@@ -9,7 +9,7 @@ from PIL import ExifTags, Image, ImageColor
 
 from mirnet_core.datasets.cells import plain
 from mirnet_core.datasets.exports import EXPORTS, PER_PHOTO, BadExport, as_bad_export, read_export
-from mirnet_core.datasets.shapes import Markup, Shape, Size, fill, is_tongue
+from mirnet_core.datasets.shapes import Markup, Shape, Size, fill, is_tongue, same_shape
 from mirnet_core.errors import MirnetError
 from mirnet_core.imaging.arrays import Box, Edges, Mask
 from mirnet_core.imaging.io import PHOTO_SUFFIXES, UnreadablePhoto, open_image, turned_upright
@@ -187,8 +187,8 @@ def read_box(file: Markup, label: str, size: Size, orientation: int = 1, stored:
     if not (np.abs(points - 0.5) < 0.6).all():
         raise BadMask(path, "unreadable_box", "a box lies outside the photo. Draw it again.")
     (x0, y0), (x1, y1) = points.min(0).tolist(), points.max(0).tolist()
-    if file.size and not _same_shape(file.size, size):
-        stored = orientation >= 5 and _same_shape(file.size, size[::-1])
+    if file.size and not same_shape(file.size, size):
+        stored = orientation >= 5 and same_shape(file.size, size[::-1])
         if not stored:
             reason = f"it was drawn on {file.size[0]} × {file.size[1]} pixels, but its photo is {size[0]} × {size[1]}."
             raise BadMask(path, "box_size", f"{reason} Draw it on the uncropped photo.")
@@ -200,7 +200,3 @@ def read_box(file: Markup, label: str, size: Size, orientation: int = 1, stored:
         raise BadMask(path, "no_box", "its box has no area. Draw it again.")
     top, left, bottom, right = (edge / _GRID for edge in Box.around(turned(canvas, orientation if stored else 1)))
     return top, left, bottom, right
-
-
-def _same_shape(a: Size, b: Size) -> bool:
-    return abs(a[0] * b[1] / (a[1] * b[0]) - 1) <= 0.01

@@ -3,7 +3,7 @@
 import csv
 import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from io import BytesIO, StringIO
 from pathlib import Path
@@ -12,15 +12,18 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 import xmltodict
 
-from mirnet_core.datasets.cells import plain
+from mirnet_core.datasets.cells import identifier, plain
+from mirnet_core.datasets.export_rows import PHOTO
 from mirnet_core.datasets.exports import EXPORTS
 from mirnet_core.datasets.layout import Layout, TableFile
 from mirnet_core.datasets.shapes import MALFORMED, Faults, Markup
 from mirnet_core.datasets.tables import UNNAMED, Table, read_table
 from mirnet_core.datasets.text import decode_text
+from mirnet_core.errors import MirnetError, first_few
 
 _NO_PROPERTIES = b'<coreProperties xmlns="http://schemas.openxmlformats.org/package/2006/metadata/core-properties"/>'
-_OWN_FIELDS = ("attributes", "flags", "data")  # the keys below which the tools put what a user has defined
+_OWN_FIELDS = ("", "attributes", "flags", "data")  # the keys below which the tools put what a user has defined
+_ANNOTATION_ID = "annotation_id"  # stays in Label Studio's flat files, where it shows that a task was annotated
 
 
 def pruned_table(folder: Path, entries: Sequence[TableFile], layout: Layout, columns: Collection[str]) -> bytes:
@@ -44,7 +47,7 @@ def pruned_table(folder: Path, entries: Sequence[TableFile], layout: Layout, col
 
 
 def pruned_export(data: bytes, name: str, columns: Collection[str], encoding: str = "") -> bytes:
-    """A tool's file without unknown keys and unread fields. A key that the format needs, such as an id, stays."""
+    """A tool's file without unknown keys and unread fields. It is refused if such a field cannot be taken out."""
     export = EXPORTS[name]
     content, unknown = export.parse(decode_text(data, encoding) or "")
     original, records = content, list(export.read(content, Faults()))
@@ -52,10 +55,12 @@ def pruned_export(data: bytes, name: str, columns: Collection[str], encoding: st
     shapes = [shape for record in records for shape in record.shapes or []]
     fields |= {(field, f"{shape.label} {field}") for shape in shapes for field in shape.attributes}
     read = {field for field, column in fields if plain(field) in columns or plain(column) in columns}
-    unread = sorted({field for field, _ in fields} - read)
+    unread = sorted({field for field, _ in fields} - read, key=lambda field: (field == _ANNOTATION_ID, field))
     if unread and name == "list":
         rows = ([cell if field in read else "-" for field, cell in record.fields.items()] for record in records)
         return "".join(f"{record.photo} {' '.join(row)}\n" for record, row in zip(records, rows, strict=True)).encode()
+    if unread and name == "json":  # its keys may be cells too, as in {"Li Na": ["a.jpg"]}
+        return _written([_row_read(record, read) for record in records], ".json").encode()
     expected = [_content_read(record, read) for record in records]
     if "annotator" in unread:
         unread.append("completed_by")  # Label Studio's key for that column
@@ -67,12 +72,33 @@ def pruned_export(data: bytes, name: str, columns: Collection[str], encoding: st
                 if [_content_read(record, read) for record in export.read(shorter, Faults())] == expected:
                     content = shorter
                     break
+    if left := sorted(_filled_fields(export.read(content, Faults())) - read - {_ANNOTATION_ID}):
+        raise MirnetError(
+            f"{export.title}: the field {first_few(left)} is not read, and cannot be taken out of the copy that "
+            "`dvc push` shares. Nothing was changed. Remove or rename it, or use --in-place, which copies nothing."
+        )
     return _written(content, export.suffixes[0]).encode() if unknown or content != original else data
 
 
 def without_embedded_photo(data: bytes) -> bytes:
     """LabelMe keeps the whole photo in its file, with any metadata."""
     return re.sub(rb'("imageData"\s*:\s*)"[^"]*"', rb"\1null", data)
+
+
+def _row_read(record: Markup, read: set[str]) -> dict[str, Any]:
+    """A record of plain JSON as a row, with the columns that `export_rows` gives it."""
+    row = {PHOTO: record.photo} if record.photo else {}
+    cells = {field: cell for field, cell in record.fields.items() if field in read}
+    return row | {f"{field} field" if field in row else field: cell for field, cell in cells.items()}
+
+
+def _filled_fields(records: Iterable[Markup]) -> set[str]:
+    """The fields of these records, and the attributes of their shapes, that have a value anywhere."""
+    filled = set()
+    for record in records:
+        for answers in (record.fields, *(shape.attributes for shape in record.shapes or [])):
+            filled |= {field for field, value in answers.items() if value and identifier(str(value))}
+    return filled
 
 
 def _content_read(record: Markup, read: set[str]) -> tuple[object, ...]:
@@ -138,7 +164,7 @@ def _written(content: Any, suffix: str) -> str:
 
 
 def _without(value: Any, name: str, anywhere: bool, parent: str = "") -> Any:
-    """A parsed file without the keys, results, attributes or cells of this name.
+    """A parsed file without the keys, results or attributes of this name.
 
     Unless `anywhere`, a key goes only where the format keeps the user's own fields.
     """
@@ -147,11 +173,7 @@ def _without(value: Any, name: str, anywhere: bool, parent: str = "") -> Any:
         return {key: _without(value[key], name, anywhere, key) for key in kept}
     if not isinstance(value, list):
         return value
-    return [
-        None if name == f"column_{at}" and not isinstance(item, list | dict) else _without(item, name, anywhere)
-        for at, item in enumerate(value, 1)
-        if not _is_answer_to(name, item)
-    ]
+    return [_without(item, name, anywhere, parent) for item in value if not _is_answer_to(name, item)]
 
 
 def _is_answer_to(name: str, item: Any) -> bool:

@@ -37,12 +37,12 @@ Size = tuple[int, int]
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    """One thing drawn on a photo. The kinds are LabelMe's."""
+    """One thing drawn on a photo. The kinds are LabelMe's, and `overlay` for a mask of the whole photo."""
 
     label: str  # a name, or YOLO's number
-    kind: str  # polygon, rectangle, circle or mask; any other encloses no area
+    kind: str  # polygon, rectangle, circle, mask or overlay; any other encloses no area
     points: Float[np.ndarray, "point 2"]  # x and y
-    pixels: Callable[[], Mask] | None = None  # of a mask, whose top left corner is the first point
+    pixels: Callable[[], Mask] | None = None  # of an overlay, or of a mask whose top left corner is the first point
     attributes: dict[str, Any] = field(default_factory=dict)  # the annotator's answers about this shape
 
     @property
@@ -51,7 +51,7 @@ class Shape:
 
     @property
     def is_outline(self) -> bool:
-        return self.kind in ("circle", "mask") or (self.kind == "polygon" and len(self.points) > 2)
+        return self.kind in ("circle", "mask", "overlay") or (self.kind == "polygon" and len(self.points) > 2)
 
     @property
     def is_four_corners(self) -> bool:
@@ -156,10 +156,24 @@ def fill(record: Markup, shapes: list[Shape], size: Size) -> Mask:
             case "circle":
                 draw.circle(points[0].tolist(), float(np.linalg.norm(points[1] - points[0])), fill=1)
             case "mask" if shape.pixels:
-                bitmap = Image.fromarray(shape.pixels())
-                if (np.subtract(bitmap.size, size) > 1).any():  # LabelMe counts both edges of a patch
-                    raise ValueError(f"its mask of {bitmap.width} × {bitmap.height} pixels does not fit the photo")
-                draw.bitmap(points[0].astype(int).tolist(), bitmap, 1)
+                patch = Image.fromarray(shape.pixels())
+                if (np.subtract(patch.size, size) > 1).any():  # LabelMe counts both edges of a patch
+                    raise _misfit(patch)
+                draw.bitmap(points[0].astype(int).tolist(), patch, 1)
+            case "overlay" if shape.pixels:
+                overlay = Image.fromarray(shape.pixels())
+                if not same_shape(overlay.size, size):
+                    raise _misfit(overlay)
+                draw.bitmap((0, 0), overlay.resize(size), 1)
             case other:
                 raise ValueError(f"a {other} encloses no area. Draw a polygon")
     return np.asarray(canvas) > 0
+
+
+def same_shape(a: Size, b: Size) -> bool:
+    """Whether two sizes have the same proportions, but for rounding."""
+    return abs(a[0] * b[1] / (a[1] * b[0]) - 1) <= 0.01
+
+
+def _misfit(mask: Image.Image) -> ValueError:
+    return ValueError(f"its mask of {mask.width} × {mask.height} pixels does not fit the photo")

@@ -33,7 +33,10 @@ class EarlierFamiliarity(Versioned):
         stored = read_json(path) if path.exists() else {}
         return cls.parse(stored, path) if stored.get("format") == 1 and stored.get("gaussians") else None
 
-    def judge(self, appearances: Float[np.ndarray, "photo value"], features: Features) -> list[Verdict]:
+    def judge(
+        self, appearances: Float[np.ndarray, "photo value"], features: Features, before: object = None
+    ) -> list[Verdict]:
+        """A verdict for each photo alone: the photos `before` it play no part."""
         rows = {"colour": appearances[:, :COLOURS], "framing": appearances[:, COLOURS:], "features": features}
         scores = [(self.gaussians[name].distance(rows[name]) - mean) / sd for name, (mean, sd) in self.spreads.items()]
         return [Verdict({"unknown": ()} if score > self.threshold else {}) for score in np.max(scores, 0)]

@@ -14,7 +14,7 @@ from PIL import Image
 
 from mirnet_core.errors import MirnetError
 from mirnet_core.evaluation.earlier_familiarity import EarlierFamiliarity, appearance
-from mirnet_core.evaluation.familiarity import RUN, Familiarity, Verdict
+from mirnet_core.evaluation.familiarity import RUN, Familiarity
 from mirnet_core.evaluation.postprocess import PostProcessor
 from mirnet_core.imaging.advice import Advice, advice_cells, advice_for
 from mirnet_core.imaging.arrays import Crops, Mask, Photo
@@ -175,7 +175,7 @@ class Predictor:
     def _classify(self, items: Sequence[Prepared], before: Looks | None, explain: bool) -> Iterator[Prediction]:
         schema, postprocessor = self._manifest.label_schema, self._classifiers.postprocessor
         probabilities, features = self._classifiers.predict(np.stack([item.crop for item in items]))
-        verdicts = self._judge(np.stack([item.looks for item in items]), features, before)
+        verdicts = self._familiarity.judge(np.stack([item.looks for item in items]), features, before)
         decisions = postprocessor.decide(probabilities, schema)
         uncertain = postprocessor.uncertain(probabilities, schema)
         for row, (item, verdict) in enumerate(zip(items, verdicts, strict=True)):
@@ -191,11 +191,6 @@ class Predictor:
                 chart_delta_e=item.correction.chart.delta_e if item.correction.chart else None,
                 evidence=self._occlusion_maps(item.crop) if explain else {},
             )
-
-    def _judge(self, looks: Looks, features: np.ndarray, before: Looks | None) -> list[Verdict]:
-        if isinstance(self._familiarity, EarlierFamiliarity):
-            return self._familiarity.judge(looks, features)
-        return self._familiarity.judge(looks, features, before)
 
     def _occlusion_maps(self, crop: Photo) -> dict[str, np.ndarray]:
         maps = occlusion_maps(lambda crops: self._classifiers.predict(crops)[0], crop)
@@ -233,8 +228,7 @@ def _loading_quickly() -> AbstractContextManager[Any]:
 
 def load_familiarity(folder: Path) -> Familiarity | EarlierFamiliarity:
     """What a bundle knows of its training photos, in the format in which it was stored."""
-    familiarity = Familiarity.load(folder / FAMILIARITY)
-    return familiarity if familiarity.gaussians else EarlierFamiliarity.load(folder / FAMILIARITY) or familiarity
+    return EarlierFamiliarity.load(folder / FAMILIARITY) or Familiarity.load(folder / FAMILIARITY)
 
 
 def load_classifiers(folder: Path, manifest: Manifest) -> Classifiers:

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedSeq
+
+from mirnet_core.settings import one_line
 
 
 def round_trip_yaml() -> YAML:
@@ -21,15 +22,9 @@ def assign(document: Any, values: Mapping[str, Any], prefix: str = "") -> list[s
         if isinstance(value, Mapping) and isinstance(old, Mapping):
             changes += assign(old, value, f"{prefix}{key}.")
         elif key not in document or old != value:
-            document[key] = _one_line(value) if isinstance(value, list) else value
+            document[key] = one_line(value) if isinstance(value, list) else value
             changes.append(f"{prefix}{key}: {old} → {value}")
     return changes
-
-
-def _one_line(items: list[Any]) -> CommentedSeq:
-    sequence = CommentedSeq(items)
-    sequence.fa.set_flow_style()
-    return sequence
 
 
 def merged(base: Any, changes: Any) -> Any:

@@ -26,8 +26,9 @@ from mirnet_core.training.augmentation import augment, mix
 from mirnet_core.training.config import TrainConfig, TrainingData
 from mirnet_core.training.curves import Curve
 from mirnet_core.training.distributed import shared, shared_rows
-from mirnet_core.training.loop import compiled, fit
+from mirnet_core.training.loop import fit
 from mirnet_core.training.losses import MIRNetLoss
+from mirnet_core.training.modes import compiled
 from mirnet_core.training.settings import TrainSettings
 from mirnet_core.training.transfer import start_head, wants_batch_norm
 

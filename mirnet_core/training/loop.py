@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +17,13 @@ from torch import Tensor, nn
 
 from mirnet_core.errors import MirnetError
 from mirnet_core.files import replacing
-from mirnet_core.networks.devices import PackedData, log_device, mixed_precision, on_cuda, trained_in
+from mirnet_core.networks.devices import PackedData, log_device, mixed_precision, trained_in
 from mirnet_core.networks.memory import is_out_of_memory, release_memory
 from mirnet_core.progress import progress, warn
 from mirnet_core.training import distributed
 from mirnet_core.training.accumulation import keeping_statistics, most_parts, parts_that_fit, recompute_activations
 from mirnet_core.training.curves import Curve
-from mirnet_core.training.modes import Mode, choose_mode
+from mirnet_core.training.modes import Mode, choose_mode, uncompile
 
 
 @dataclass(frozen=True)
@@ -206,7 +205,7 @@ class Trainer:
                 total += loss.detach()
         except Exception as error:
             # Other processes have gone on, and would not try again.
-            if distributed.count() > 1 or is_out_of_memory(error) or not _uncompile(self.objective):
+            if distributed.count() > 1 or is_out_of_memory(error) or not uncompile(self.objective):
                 raise
             # A backward pass is compiled late, where torch has no fallback.
             warn(f"torch.compile failed ({str(error).strip()[:200]}), so training goes on without it.")
@@ -323,34 +322,3 @@ def load_checkpoint(path: Path | None) -> dict[str, Any] | None:
     found = path and distributed.rank() == 0 and path.exists()
     state = torch.load(path, map_location="cpu", weights_only=True) if path and found else None
     return broadcast_object_list([state])[0] if distributed.count() > 1 else state
-
-
-# Compiling takes about a minute, in which a GPU trains on some 50,000 crops, and saves perhaps a fifth.
-REPAID_AFTER = 250_000  # crops
-
-
-def is_repaid(crops: int) -> bool:
-    """Never on a CPU, where results would then depend on whether a C++ compiler is installed."""
-    return on_cuda() and crops >= REPAID_AFTER and find_spec("triton") is not None
-
-
-@contextmanager
-def compiled(network: nn.Module | None, crops: int) -> Iterator[None]:
-    """torch.compile, where a run is long enough to repay it. If that fails, the network runs as it is."""
-    if network is None or not is_repaid(crops):
-        yield
-        return
-    with torch._dynamo.config.patch(suppress_errors=True):
-        network.compile()
-        try:
-            yield
-        finally:
-            _uncompile(network)
-
-
-def _uncompile(network: nn.Module) -> bool:
-    """Returns whether any part of it was compiled."""
-    parts = [part for part in network.modules() if part._compiled_call_impl]
-    for part in parts:
-        part._compiled_call_impl = None
-    return bool(parts)

@@ -1,21 +1,24 @@
-"""The precision and the memory layout in which a network trains."""
+"""How a network trains: in which precision and memory layout, and whether it is compiled."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from importlib.util import find_spec
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import nn
 
-from mirnet_core.networks.devices import PackedData, Precision, autocast, best_device, mixed_precision
+from mirnet_core.networks.devices import PackedData, Precision, autocast, best_device, mixed_precision, on_cuda
 from mirnet_core.networks.quickest import quickest
 from mirnet_core.training import distributed
 from mirnet_core.training.accumulation import keeping_statistics
 
 TRIAL_ROWS = 4
 FEWEST_STEPS = 200  # a shorter training would not repay a trial
+# Compiling takes about a minute, in which a GPU trains on some 50,000 crops, and saves perhaps a fifth.
+REPAID_AFTER = 250_000  # crops
 
 
 class Mode(NamedTuple):
@@ -62,3 +65,30 @@ def choose_mode(objective: nn.Module, data: PackedData, rows: np.ndarray, steps:
 
 def _convolutions(network: nn.Module) -> list[nn.Conv2d]:
     return [layer for layer in network.modules() if isinstance(layer, nn.Conv2d)]
+
+
+def is_repaid(crops: int) -> bool:
+    """Never on a CPU, where results would then depend on whether a C++ compiler is installed."""
+    return on_cuda() and crops >= REPAID_AFTER and find_spec("triton") is not None
+
+
+@contextmanager
+def compiled(network: nn.Module | None, crops: int) -> Iterator[None]:
+    """torch.compile, where a run is long enough to repay it. If that fails, the network runs as it is."""
+    if network is None or not is_repaid(crops):
+        yield
+        return
+    with torch._dynamo.config.patch(suppress_errors=True):
+        network.compile()
+        try:
+            yield
+        finally:
+            uncompile(network)
+
+
+def uncompile(network: nn.Module) -> bool:
+    """Returns whether any part of it was compiled."""
+    parts = [part for part in network.modules() if part._compiled_call_impl]
+    for part in parts:
+        part._compiled_call_impl = None
+    return bool(parts)

@@ -20,7 +20,8 @@ from mirnet_core.networks.transforms import Shrink, denormalise, mirror, normali
 from mirnet_core.networks.weights import download_vit, save_network, timm_network, timm_normalisation
 from mirnet_core.training.curves import Curve
 from mirnet_core.training.distributed import shared
-from mirnet_core.training.loop import Schedule, compiled, fit
+from mirnet_core.training.loop import Schedule, fit
+from mirnet_core.training.modes import compiled
 
 
 class Reconstruction(nn.Module):

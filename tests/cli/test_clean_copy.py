@@ -12,6 +12,7 @@ from mirnet_core.autodetect.draft import recognise
 from mirnet_core.datasets.layout import Layout
 from mirnet_core.datasets.pruning import pruned_export
 from mirnet_core.datasets.source import Listing, read_listed
+from mirnet_core.errors import MirnetError
 from mirnet_core.labels.schema import Schema
 from mirnet_core.study.clean_copy import write_clean_copy
 from tests.datasets import test_exports as exports
@@ -127,6 +128,27 @@ def test_an_unread_field_that_is_named_like_a_part_of_a_mask_leaves_the_mask_who
     coco = {"images": [{"id": 1, "file_name": "a.jpg"}], "categories": [{"id": 1, "name": "t"}], "annotations": [thing]}
     pruned = json.loads(pruned_export(json.dumps(coco).encode(), "coco", {"photo"}))
     assert pruned["annotations"][0]["segmentation"] == mask
+
+
+def test_a_name_that_heads_a_list_of_photos_is_not_shared():
+    rows = {SECRET: [{"photo": "a.jpg", "crack": 1}], "Li": [{"photo": "b.jpg", "crack": 0}]}
+    pruned = json.loads(pruned_export(json.dumps(rows).encode(), "json", {"photo", "crack"}))
+    assert pruned == [{"photo": "a.jpg", "crack": 1}, {"photo": "b.jpg", "crack": 0}]
+
+
+def test_a_flat_export_loses_its_annotators_and_a_field_that_is_named_like_a_boxs_side():
+    box = {"x": 1, "y": 2, "width": 30, "height": 40, "rectanglelabels": ["tongue"]}
+    rows = [{"image": "a.jpg", "box": [box]}, {"image": "b.jpg"}]  # on b.jpg, the annotator found nothing to draw
+    tasks = [row | {"annotation_id": 7, "annotator": f"{SECRET}@example.org", "width": SECRET} for row in rows]
+    pruned = json.loads(pruned_export(json.dumps(tasks).encode(), "label_studio", {"photo", "shapes"}))
+    assert pruned == [row | {"annotation_id": 7} for row in rows]
+
+
+def test_an_unread_field_that_cannot_be_taken_out_is_refused():
+    value = {"x": 1, "y": 2, "width": 30, "height": 40, "rectanglelabels": ["tongue"], "text": [SECRET]}
+    task = {"data": {"image": "a.jpg"}, "annotations": [{"result": [{"from_name": "remark", "value": value}]}]}
+    with pytest.raises(MirnetError, match="the field remark is not read, and cannot be taken out"):
+        pruned_export(json.dumps([task]).encode(), "label_studio", {"photo", "shapes"})
 
 
 def test_a_damaged_annotation_file_is_reported_and_not_shared(tmp_path):

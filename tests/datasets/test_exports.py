@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 from mirnet_core.autodetect.draft import recognise
-from mirnet_core.datasets.exports import read_export
+from mirnet_core.datasets.exports import EXPORTS, read_export
 from mirnet_core.datasets.pruning import pruned_export
+from mirnet_core.datasets.shapes import Faults, fill
 from mirnet_core.datasets.source import Listing
 from mirnet_core.errors import MirnetError
 from tests.datasets.folders import block_mask, checked, labels, read, write_files, write_photos
@@ -237,6 +238,16 @@ def test_run_lengths_of_a_sideways_photo_are_no_mask(folder):
     catalogue = read(folder)
     assert catalogue.records["mask"].tolist() == ["", "", ""]
     assert "its mask of 40 × 48 pixels does not fit the photo" in str(catalogue.problems)
+
+
+def test_run_lengths_of_a_smaller_copy_are_enlarged_to_the_photo():
+    right_half = {"size": [2, 4], "counts": [4, 4]}
+    images, things = [{"id": 1, "file_name": "a.jpg"}], [{"image_id": 1, "category_id": 1, "segmentation": right_half}]
+    content = {"images": images, "categories": [{"id": 1, "name": "tongue"}], "annotations": things}
+    (record,) = EXPORTS["coco"].read(content, Faults())
+    assert fill(record, record.shapes, (8, 4)).tolist() == [[False] * 4 + [True] * 4] * 4
+    with pytest.raises(ValueError, match="4 × 2 pixels does not fit"):
+        fill(record, record.shapes, (8, 8))
 
 
 def test_a_boxs_own_width_wins_over_its_photos(tmp_path):

@@ -184,6 +184,12 @@ def test_a_folder_per_sign(folder, keeps_all):
     assert found.counts == {"class.crack": (3, 3, 0), "class.spots": (3, 3, 0), "class.teeth": (2, 4, 0)}
 
 
+def test_a_list_of_codes_that_ends_in_0_is_no_decimal(folder):
+    cells = ["0,1", "2,0", "1", "1,2", "0", "2"]
+    write_files(folder, {"t.csv": as_text([["photo", "signs"], *zip(NAMES, cells, strict=True)], ";")})
+    assert answers(checked(folder)) == {code: [int(code in cell) for cell in cells] for code in "012"}
+
+
 def test_a_folder_per_task(folder):
     colours, cracks = ["pale", "red", "red"] * 2, ["crack/yes", "crack/no", "crack/no", "crack/no", "crack/yes"]
     sort_into(folder, [[f"colour/{colour}", *cracks[n : n + 1]] for n, colour in enumerate(colours)])

@@ -86,6 +86,6 @@ class OnCuda(TestCase):
         if not find_spec("triton"):
             self.skipTest("nothing is compiled without Triton")
         torch._dynamo.utils.counters.clear()
-        with patch("mirnet_core.training.loop.REPAID_AFTER", 0):
+        with patch("mirnet_core.training.modes.REPAID_AFTER", 0):
             self.assert_learns()
         self.assertTrue(torch._dynamo.utils.counters["aot_autograd"]["ok"])

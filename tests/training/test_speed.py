@@ -11,7 +11,7 @@ import torch
 from benchmarks.gpu import __main__ as benchmark
 from mirnet_core.files import read_json, write_json
 from mirnet_core.labels.table import LabelTable
-from mirnet_core.training.loop import compiled
+from mirnet_core.training.modes import compiled
 from tests.training import toys
 from tools.sync import ROOT
 
@@ -22,7 +22,7 @@ ABSENT = """
 
 
 def test_training_goes_on_where_compiling_fails(monkeypatch):
-    monkeypatch.setattr("mirnet_core.training.loop.is_repaid", lambda crops: True)
+    monkeypatch.setattr("mirnet_core.training.modes.is_repaid", lambda crops: True)
     attempts = []
 
     def broken(graph, inputs):
