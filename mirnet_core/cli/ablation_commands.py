@@ -1,5 +1,6 @@
 """The commands that compare variants, keep one, and reproduce the papers' tables."""
 
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -86,7 +87,7 @@ def _run_plan(name: str, out: Path | None, only: list[str] | None, dry_run: bool
         print(files["table.md"])
         output.write_texts(files)
         experiments = {each: scores.experiment for each, scores in ablation.variants.items()}
-        AblationRecord(plan=plan, experiments=experiments, data=ablation.data).save(study, path.stem)
+        AblationRecord(plan=plan, experiments=experiments, data=ablation.caveats[0]).save(study, path.stem)
         print(f"The table and its plot are in {folder}.")
         print("To keep a variant, run `mirnet ablate --adopt NAME`. `dvc exp apply` would take the plan's folds too.")
     if ablation.failed:
@@ -108,7 +109,7 @@ def compare(
     from mirnet_core.study.study import Study
 
     study = Study.find(any_version=True)
-    a, b = load_revision(study, first), load_revision(study, second)
+    a, b = load_revision(study, first, beside=second), load_revision(study, second, beside=first)
     card = {"format": 1, "a": first, "b": second, "synthetic": b.synthetic}
     card |= paired_validation(a.validation, b.validation)
     if as_json:
@@ -149,6 +150,6 @@ def reproduce(
         photos = study_photos(study)
         reproduction.shrink(photos.labelled, photos.fit)
         print(reproduction.budget.rule)
-        print_estimate(study, {name: reproduction.jobs(reproduction.rows[name]) for name in wanted})
+        print_estimate(study, {name: list(chain(*reproduction.all_jobs(name).values())) for name in wanted})
     else:
         reproduction.run([] if finished else wanted, force)

@@ -30,8 +30,7 @@ class Ablation:
 
     variants: dict[str, VariantScores] = field(default_factory=dict)
     failed: list[str] = field(default_factory=list)
-    data: str = ""  # a sentence that names the photos
-    caveats: list[str] = field(default_factory=list)
+    caveats: list[str] = field(default_factory=list)  # the first names the photos
 
 
 def run_ablation(study: Study, plan: str, settings: Mapping[str, dict[str, Any]], wanted: Collection[str]) -> Ablation:
@@ -48,10 +47,10 @@ def run_ablation(study: Study, plan: str, settings: Mapping[str, dict[str, Any]]
                 print(f"Running {name}.")
                 try:
                     runner.run(job)
-                except MirnetError:
+                except MirnetError as error:
                     if name == BASE:
                         raise
-                    warn(f"{name} failed, as shown above. The other variants go on.")
+                    warn(f"{name}: {error} The other variants go on.")
                     ablation.failed.append(name)
             if folder.exists():
                 experiment = experiments.add(f"{plan} {name}", folder)
@@ -61,8 +60,7 @@ def run_ablation(study: Study, plan: str, settings: Mapping[str, dict[str, Any]]
         base = StoredValidation.read(runner.folder(Job(settings[BASE])))
     ablation.variants[BASE].add_baselines(base.validation)
     notes = [source["note"] for source in base.sources.values() if source["note"]]
-    ablation.data = base.describe()
-    ablation.caveats = [ablation.data, *[SYNTHETIC] * base.synthetic, *notes]
+    ablation.caveats = [base.describe(), *[SYNTHETIC] * base.synthetic, *notes]
     return ablation
 
 

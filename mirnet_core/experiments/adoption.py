@@ -56,9 +56,11 @@ def find_variant(records: Mapping[str, AblationRecord], name: str) -> tuple[Plan
     return plan, variant
 
 
-def experiment_of(records: Mapping[str, AblationRecord], name: str) -> str:
-    """The experiment of the variant with this name. Any other name is returned as it is."""
-    found = sorted({record.experiments[name] for record in records.values() if name in record.experiments})
+def experiment_of(records: Mapping[str, AblationRecord], name: str, beside: str = "") -> str:
+    """The experiment of the variant `name`, in a plan that has `beside` too if there is one. Other names stay."""
+    plans = [record.experiments for record in records.values() if name in record.experiments]
+    with_both = [plan for plan in plans if beside in (*plan, *plan.values())]
+    found = sorted({plan[name] for plan in with_both or plans})
     if len(found) > 1:
         raise MirnetError(f'Several plans have a variant "{name}". Give its experiment: {" or ".join(found)}.')
     return found[0] if found else name

@@ -3,8 +3,7 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import reduce
-from operator import getitem
+from functools import partial
 from typing import Any
 
 from mirnet_core.errors import MirnetError
@@ -79,11 +78,7 @@ def _subset_of(photos: PhotoCounts, subset: Subset, params: Params) -> PhotoCoun
 
 def _new_stages(pipeline: Pipeline, job: Job, seen: set[str]) -> list[str]:
     """The job's costly stages that nothing in `seen` has run with the same settings. They are added to `seen`."""
-
-    def values(stage: str) -> dict[str, Any]:
-        return {key: reduce(getitem, key.split("."), job.settings) for key in pipeline.listed(stage, "params")}
-
-    stages = []
+    stages, values = [], partial(pipeline.values, settings=job.settings)
     for stage in (*SHARED_STAGES, *RUN_STAGES):
         signature = _signature(pipeline, stage, values, job.subset)
         if stage in pipeline.needed_for(job.last_stage) and signature not in seen:

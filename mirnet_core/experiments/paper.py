@@ -33,6 +33,7 @@ class Row:
     teacher: Params | None = None
 
     def shrunk(self, budget: Budget, labelled: int, crops: int) -> Self:
+        labelled = round(labelled * self.shares.photos)
         teacher = self.teacher and budget.shrink(self.teacher, labelled, crops)
         return replace(self, params=budget.shrink(self.params, labelled, crops), teacher=teacher)
 

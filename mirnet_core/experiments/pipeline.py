@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any, Self
 
@@ -43,6 +45,15 @@ class Pipeline:
             for path in self.listed(name, "deps"):
                 needed += [writer for writer in self.writers(path) if writer not in needed]
         return needed
+
+    def values(self, name: str, settings: dict[str, Any]) -> dict[str, Any]:
+        """The value in `settings` of each key that a stage lists."""
+        return {key: reduce(getitem, key.split("."), settings) for key in self.listed(name, "params")}
+
+    @property
+    def frozen(self) -> list[str]:
+        """The stages that `dvc freeze` keeps from running."""
+        return [name for name, stage in self.stages.items() if stage.get("frozen")]
 
     def inputs(self, target: str) -> list[str]:
         """The files that `target` needs and no stage writes, but for params.yaml and those that it names."""

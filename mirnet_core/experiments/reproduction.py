@@ -1,6 +1,7 @@
 """What `mirnet reproduce` does: run a paper's rows on a study, and write its page."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 from mirnet_core.errors import MirnetError
@@ -62,10 +63,16 @@ class Reproduction:
                 for name in wanted:
                     self._train(runner, name)
             finally:
-                output.write_texts(self._files(runner), earlier=names)
-        print(f"Open {self.folder / 'index.html'}. Its tables lie beside it.")
+                if files := self._files(runner):
+                    output.write_texts(files, earlier=names)
+                    print(f"Open {self.folder / 'index.html'}. Its tables lie beside it.")
         if self.failed:
             raise MirnetError(f"These rows failed, and the tables lack them: {', '.join(self.failed)}.")
+        if not files:
+            raise MirnetError(
+                f"No row of `{self.command}` has finished on this data and code, so nothing was written. "
+                "Give the same --budget and --runs as when the rows were trained."
+            )
 
     def shrink(self, labelled: int, crops: int) -> None:
         """Apply the budget, whose epochs depend on the numbers of labelled and of all fit photos."""
@@ -95,44 +102,54 @@ class Reproduction:
         shared = {key: self.current[key] for key in (*PREPARATION, "sources")}
         return dict(merged(params.model_dump(mode="json", by_alias=True) | shared, UNUSED))
 
-    def _protocols(self, name: str) -> list[list[Job]]:
-        """A row's jobs by the paper's protocol, and then by ours if the paper's tables show both."""
+    def all_jobs(self, name: str) -> dict[str, list[Job]]:
+        """The jobs behind a row: its `own`, those by our protocol (`ours`), and those that score its `teacher`."""
         row = self.rows[name]
-        return [self.jobs(each) for each in ([row, row.by_our_protocol()] if self.paper.both_protocols else [row])]
+        own = self.jobs(row)
+        jobs = {"own": own, "ours": self.jobs(row.by_our_protocol()) if self.paper.both_protocols else own}
+        if row.teacher:
+            jobs["teacher"] = [replace(job, settings=job.teacher, teacher=None) for job in own if job.teacher]
+        return jobs
 
     def _train(self, runner: Runner, name: str) -> None:
-        protocols = self._protocols(name)
+        runs = list(zip(*self.all_jobs(name).values(), strict=True))
         try:
-            for number, jobs in enumerate(zip(*protocols, strict=True), 1):
-                missing = [job for job in jobs if not runner.folder(job).exists()]
+            for number, jobs in enumerate(runs, 1):
+                missing = {runner.folder(job): job for job in jobs if not runner.folder(job).exists()}
                 if missing:
-                    print(f"Run {number} of {len(protocols[0])}: {name}")
-                for job in missing:
+                    print(f"Run {number} of {len(runs)}: {name}")
+                for job in missing.values():
                     runner.run(job)
-        except MirnetError:
-            warn(f"{name} failed, as shown above. The other rows go on.")
+        except MirnetError as error:
+            warn(f"{name}: {error} The other rows go on.")
             self.failed.append(name)
 
     def _files(self, runner: Runner) -> dict[str, str]:
+        """The page and the tables of the rows that have finished. With no such row, there are no files."""
         results: dict[str, Result] = {}
         ours: dict[str, Result] = {}
+        teachers: dict[str, Result] = {}
         remarks = {name: f"left out, since {reason}" for name, reason in self.left_out.items()}
         for name, row in self.rows.items():
-            protocols = [[runner.folder(job) for job in jobs] for jobs in self._protocols(name)]
-            if not all(folder.exists() for folders in protocols for folder in folders):
+            folders = {kind: list(map(runner.folder, jobs)) for kind, jobs in self.all_jobs(name).items()}
+            if not all(folder.exists() for each in folders.values() for folder in each):
                 remarks[name] = "failed, and the command printed why." if name in self.failed else "not run yet."
                 continue
-            results[name], ours[name] = read_result(protocols[0]), read_result(protocols[-1])
+            results[name], ours[name] = read_result(folders["own"]), read_result(folders["ours"])
+            if row.teacher:
+                teachers[name] = read_result(folders["teacher"])
             without_specialists = (results[name].figures["specialists"] == 0).sum()
             if row.params.specialists.count and without_specialists:
                 remarks[name] = (
                     f"in {without_specialists} of {self.runs} runs nothing was weak enough for a further model."
                 )
+        if not results:
+            return {}
         sources = list(training_sources(runner.snapshot.root).values())
         synthetic = any(source["synthetic"] for source in sources)
         published = self.paper.published if self.paper.is_about(self.schema) and not synthetic else {}
         starts = {name: row.start for name, row in self.rows.items()}
-        findings = Findings(self.schema, results, ours, self.folds, published, starts)
+        findings = Findings(self.schema, results, ours, self.folds, published, starts, teachers)
         return paper_files(self.paper.tables, findings, self._about(results, remarks, sources))
 
     def _about(self, results: dict[str, Result], remarks: dict[str, str], sources: list[dict[str, Any]]) -> About:
@@ -144,7 +161,7 @@ class Reproduction:
             command=self.command,
             caveats=[
                 *["Synthetic data: no evidence of accuracy."] * any(source["synthetic"] for source in sources),
-                *map(self._scored_on, list(results.values())[:1]),
+                self._scored_on(next(iter(results.values()))),
                 self.budget.rule,
                 self.paper.caveat,
                 *(source["note"] for source in sources if source["note"]),

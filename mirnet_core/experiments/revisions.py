@@ -21,13 +21,16 @@ SEEN_PHOTOS = "data/imports/holdout.json"  # an ablation divides the photos once
 STALE = "{}: its results are from before the change to {}, which has not been run."
 
 
-def load_revision(study: Study, name: str) -> StoredValidation:
-    """`name` is a commit, an experiment, an ablation's variant, or `workspace`. No test photo is read."""
+def load_revision(study: Study, name: str, beside: str = "") -> StoredValidation:
+    """`name` is a commit, an experiment, an ablation's variant, or `workspace`. No test photo is read.
+
+    `beside` is what it is compared with, which tells whose plan a variant such as `base` is of.
+    """
     if name == WORKSPACE:
         answers = _read(study.root, name)
         _check_files(study)
         return answers
-    files = DVCFileSystem(str(study.root), rev=commit_of(study, name))
+    files = DVCFileSystem(str(study.root), rev=commit_of(study, name, beside))
     with TemporaryDirectory() as scratch:
         for path in ("params.yaml", "dvc.lock", *VALIDATION_FILES):
             if path == OUTCOMES:  # or DVC would report a commit from before the first run as a gap in its cache
@@ -52,12 +55,12 @@ def _read(root: Path, name: str) -> StoredValidation:
     return StoredValidation.read(root)
 
 
-def commit_of(study: Study, name: str) -> str:
+def commit_of(study: Study, name: str, beside: str = "") -> str:
     """The commit of the newest experiment with this name, of what git knows by it, or of an ablation's variant."""
     listing = study.git("for-each-ref", "--sort=-committerdate", "--format=%(objectname)", f"refs/exps/*/*/{name}")
     with suppress(MirnetError):
         return (listing or study.git("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")).split()[0]
-    if (experiment := experiment_of(AblationRecord.all_of(study), name)) != name:
+    if (experiment := experiment_of(AblationRecord.all_of(study), name, beside)) != name:
         return commit_of(study, experiment)
     raise MirnetError(f'There is no commit or experiment "{name}" here. See `git log` and `dvc exp list -A`.')
 

@@ -65,6 +65,7 @@ class Runner:
 
     def run(self, job: Job) -> None:
         folder, start = self.folder(job), time.monotonic()
+        self._refuse_if_frozen(job)
         self._restrict(job.subset)
         self.snapshot.use(self._taught(job) if job.teacher else job.settings)
         self.snapshot.repro(job.last_stage)
@@ -78,8 +79,21 @@ class Runner:
     def _digest(self, last_stage: str) -> str:
         pipeline = self.snapshot.pipeline
         stages = [pipeline.stages[name] | {"desc": ""} for name in pipeline.needed_for(last_stage)]
-        files = [self.snapshot.checksum(name) for name in pipeline.inputs(last_stage)]
+        kept = [out for name in pipeline.frozen for out in pipeline.listed(name, "outs")]
+        files = [self.snapshot.checksum(name) for name in (*pipeline.inputs(last_stage), *kept)]
         return hashlib.sha256(json.dumps([stages, files, library_digest()], sort_keys=True).encode()).hexdigest()
+
+    def _refuse_if_frozen(self, job: Job) -> None:
+        """A frozen stage would give the job the study's own result, whatever the job's settings."""
+        pipeline, own = self.snapshot.pipeline, self.snapshot.study.params.read()
+        for frozen in pipeline.frozen:
+            stages = pipeline.needed_for(frozen)
+            has_other_settings = any(
+                pipeline.values(name, job.settings) != pipeline.values(name, own) for name in stages
+            )
+            has_other_photos = job.subset != Subset() and FOLDS in pipeline.inputs(frozen)
+            if has_other_settings or has_other_photos:
+                raise MirnetError(f"This needs the frozen stage {frozen} to run again. Run `dvc unfreeze {frozen}`.")
 
     def _restrict(self, subset: Subset) -> None:
         """Give the snapshot the folds and labels of `subset`."""

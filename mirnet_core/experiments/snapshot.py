@@ -51,8 +51,8 @@ class Snapshot:
 
         self._copy_study([source["path"] for source in base["sources"].values()])
         self.use(base)
-        if frozen := [name for name, stage in whole.stages.items() if stage.get("frozen")]:
-            self._dvc("checkout", *frozen)
+        if whole.frozen:
+            self._dvc("checkout", *whole.frozen)
         self.repro("split")
         self._fix_data()
 

@@ -36,8 +36,9 @@ def paper_files(specs: Mapping[str, TableSpec], findings: Findings, about: About
     for name, spec in specs.items():
         table = TABLES[spec.kind](spec, findings)
         remarks = [f"{row}: {remark}" for row, remark in about.remarks.items() if row in spec.named]
-        if early := [row for row, result in findings.among(spec.named).items() if result.still_improving]:
-            remarks.append(f"Still improving at the last epoch, and so no ground for a verdict: {', '.join(early)}.")
+        early = ", ".join(row for row, result in findings.among(spec.named).items() if result.still_improving)
+        too_early = [f"Still improving at the last epoch, and so no ground for a verdict: {early}."] if early else []
+        remarks += too_early
         section: dict[str, object] = {"title": spec.title, "note": " ".join(remarks), "cells": [], "figure": None}
         if table.rows:
             values, cells = table.values, table.cells
@@ -48,7 +49,7 @@ def paper_files(specs: Mapping[str, TableSpec], findings: Findings, about: About
             files[f"{name}.tex"] = as_latex(cells, f"{spec.title}. {note}")
             section |= {"cells": cells, "note": note}
             if table.figure:
-                files[f"{name}.svg"] = render(partial(table.figure, values), about.caveats)
+                files[f"{name}.svg"] = render(partial(table.figure, values), [*about.caveats, *too_early])
                 section["figure"] = files[f"{name}.svg"].encode()
         shown[name] = section
     return files | {"index.html": environment().get_template("paper.html").render(about=about, tables=shown)}

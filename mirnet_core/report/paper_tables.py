@@ -46,9 +46,15 @@ class Findings:
     folds: int
     published: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     starts: Mapping[str, str] = field(default_factory=dict)  # the weights that each row started from
+    teachers: Mapping[str, Result] = field(default_factory=dict)  # by distilled row, and like it run fold by fold
 
     def among(self, names: Sequence[str]) -> dict[str, Result]:
         return {name: self.results[name] for name in names if name in self.results}
+
+    def has_head_start(self, model: str, rival: str) -> bool:
+        """Whether the model began from pretrained weights, and its rival from random ones."""
+        own, theirs = (self.starts.get(name, "").startswith("random") for name in (model, rival))
+        return theirs and not own
 
     @property
     def group_names(self) -> dict[str, str]:
@@ -120,9 +126,10 @@ def ablation_table(spec: TableSpec, findings: Findings) -> PaperTable:
 
 
 def claims_table(spec: TableSpec, findings: Findings) -> PaperTable:
-    def cells(heading: str, prefix: str, model: Result, rival: Result) -> Iterator[Cell]:
+    def cells(heading: str, prefix: str, results: Mapping[str, Result], pair: tuple[str, str]) -> Iterator[Cell]:
+        model, rival = (results[name] for name in pair)
         lead = paired_lead(model.runs, rival.runs)
-        if model.still_improving or rival.still_improving:
+        if model.still_improving or rival.still_improving or findings.has_head_start(*pair):
             verdict = "no verdict"
         else:
             verdict = "holds" if lead.low > 0 else "the opposite" if lead.high < 0 else "not shown"
@@ -133,15 +140,18 @@ def claims_table(spec: TableSpec, findings: Findings) -> PaperTable:
     rows = [
         [
             Cell("Claim", claim, {"claim": claim, "model": pair[0], "rival": pair[1]}),
-            *cells("the paper's way", "", *(findings.results[name] for name in pair)),
-            *cells("ours", "our_", *(findings.by_our_protocol[name] for name in pair)),
+            *cells("the paper's way", "", findings.results, pair),
+            *cells("ours", "our_", findings.by_our_protocol, pair),
         ]
         for claim, pair in spec.pairs.items()
         if len(findings.among(pair)) == 2
     ]
+    one_seed = any(len(result.runs) == 1 for result in findings.results.values())
+    resampled = "subjects alone, so a verdict is of this one seed" if one_seed else "both subjects and seeds"
     method = (
-        "The lead is in macro F1. Its 95% interval resamples both subjects and seeds, and is not adjusted for the "
-        f"number of claims. A claim holds if the whole interval is above zero. {RAW} {OURS}"
+        f"The lead is in macro F1. Its 95% interval resamples {resampled}. It is not adjusted for the number of "
+        "claims. A claim holds if the whole interval is above zero. A pretrained model gets no verdict against one "
+        f"that starts from random weights. {RAW} {OURS}"
     )
     return PaperTable(rows, method, partial(draw.differences, "claim", "lead in macro F1, by the paper's protocol"))
 
@@ -178,7 +188,8 @@ def variants_table(spec: TableSpec, findings: Findings) -> PaperTable:
     rows, first = [], findings.results.get(spec.rows[0])
     for name, result in findings.among(spec.rows).items():
         published, scores = findings.published.get(name, {}), result.figures["weighted_f1"].to_numpy()
-        base = first.figures["weighted_f1"].to_numpy() if first and result is not first else scores * np.nan
+        rival = findings.teachers.get(name, first)
+        base = rival.figures["weighted_f1"].to_numpy() if rival and result is not rival else scores * np.nan
         test = paired_difference(scores, base, findings.folds)
         lead = {"difference": float(np.mean(scores - base)), "low": test.low, "high": test.high}
         rows.append(
@@ -197,13 +208,16 @@ def variants_table(spec: TableSpec, findings: Findings) -> PaperTable:
         f"Differences are in weighted F1, from {spec.rows[0]}. The plain p is the paper's paired t-test. The interval "
         "and the other p are corrected for overlapping folds (Nadeau and Bengio). A group's F1 is its labels' mean."
     )
+    if findings.teachers.keys() & set(spec.rows):
+        method += " A distilled row is set against its teacher, with each fold of both calibrated on its own photos."
     return PaperTable(rows, method, partial(draw.differences, "model", f"weighted F1, minus that of {spec.rows[0]}"))
 
 
 def training_size_table(spec: TableSpec, findings: Findings) -> PaperTable:
     points = {round(result.figures["photos"].mean()): result for result in findings.among(spec.rows).values()}
     rows = [_point("Training photos", count, result) for count, result in points.items()]
-    return PaperTable(rows, "Each set of training subjects holds the smaller ones, and has as many epochs.", draw.curve)
+    method = "Each set of training subjects holds the smaller ones. At the full budget, all have as many epochs."
+    return PaperTable(rows, method, draw.curve)
 
 
 def label_count_table(spec: TableSpec, findings: Findings) -> PaperTable:

@@ -67,6 +67,7 @@ def test_a_variant_of_several_plans_names_no_experiment():
     assert [experiment_of(records, name) for name in ("b", "HEAD")] == ["b-1", "HEAD"]
     with pytest.raises(MirnetError, match="a-base or b-base"):
         experiment_of(records, "base")
+    assert [experiment_of(records, "base", beside) for beside in ("a", "b-1")] == ["a-base", "b-base"]
 
 
 def commit(study):

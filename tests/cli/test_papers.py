@@ -49,6 +49,11 @@ def test_at_the_laptop_budget_every_row_has_as_many_steps(labelled, training):
         assert not pretrain.enabled or (pretrain.epochs, pretrain.batch_size) == (5, 16)  # 1,500 steps on 4,800
 
 
+def test_at_the_laptop_budget_a_row_with_fewer_photos_has_as_many_steps():
+    train = rows_at("ablation-study", "laptop")["an eighth of the photos"].params.train
+    assert 600 <= train.epochs * (320 // train.batch_size) <= 620  # an eighth of 3,600 × 4/5 × 8/9
+
+
 def test_at_the_laptop_budget_a_row_starts_from_imagenet_if_its_network_can():
     rows = rows_at("mirnet", "laptop")
     starts = {name: row.start for name, row in rows.items()}

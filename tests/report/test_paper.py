@@ -37,10 +37,12 @@ def scores(model, average):
     return np.array([f1_score(TRUTH, run.outcome.decisions, average=average) for run in model.runs])
 
 
-def write(folder, results, published=None, **specs):
+def write(folder, results, published=None, starts=None, teachers=None, **specs):
     about = About("Title", "source", "mirnet reproduce x", ["On test photos."], [], "Theirs.", {"lost": "failed."}, [])
     specs = {name: TableSpec(title=name, **spec) for name, spec in specs.items()}
-    files = paper_files(specs, Findings(SCHEMA, results, results, 5, published or {}), about)
+    files = paper_files(
+        specs, Findings(SCHEMA, results, results, 5, published or {}, starts or {}, teachers or {}), about
+    )
     Output("", folder).write_texts(files, earlier=file_names(specs))
     return {path.stem: pd.read_csv(path) for path in folder.glob("*.csv")}
 
@@ -73,6 +75,23 @@ def test_a_row_that_is_still_improving_is_marked_and_gives_no_verdict(tmp_path):
     assert tables["claims"][["verdict", "our_verdict"]].iloc[0].tolist() == ["no verdict"] * 2
     assert tables["main"]["still_improving"].tolist() == [False, True]
     assert "| early (still improving) |" in (tmp_path / "main.md").read_text(encoding="utf-8")
+
+
+def test_one_seed_is_called_so_and_a_head_start_gives_no_verdict(tmp_path):
+    models = {"good": result(0.1), "bad": result(0.3), "new": result(0.3)}
+    starts = {"good": "ImageNet, then the autoencoder", "bad": "ImageNet", "new": "random"}
+    pairs = {"a": ["good", "bad"], "b": ["good", "new"], "c": ["new", "good"]}
+    table = write(tmp_path, models, starts=starts, claims={"kind": "claims", "pairs": pairs})["claims"]
+    assert table["verdict"].tolist() == ["holds", "no verdict", "the opposite"]
+    assert "a verdict is of this one seed" in table["note"][0]
+
+
+def test_a_distilled_row_is_set_against_its_teacher(tmp_path):
+    models, teacher = {"base": result(0.1, 0.1), "student": result(0.2, 0.2)}, result(0.3, 0.3)
+    spec = {"kind": "variants", "rows": list(models)}
+    row = write(tmp_path, models, teachers={"student": teacher}, strategies=spec)["strategies"].iloc[1]
+    lead = scores(models["student"], "weighted") - scores(teacher, "weighted")
+    assert row["difference"] == pytest.approx(lead.mean(), abs=1e-5)
 
 
 @pytest.mark.parametrize(
