@@ -60,6 +60,7 @@ stages:
       - data/fit/ratings.npz
       - data/fit/cameras.json
       - data/fit/hashes.npy
+      - data/fit/clusters.npy
       - data/fit/schema.json
       - data/test
       - metrics/audit.json
@@ -302,6 +303,7 @@ stages:
     deps:
       - data/code/train.json
       - data/fit/labels.npz
+      - data/fit/clusters.npy
       - data/fit/schema.json
       - data/folds.json
       - data/crops
@@ -355,6 +357,7 @@ stages:
     deps:
       - data/code/specialists.json
       - data/fit/labels.npz
+      - data/fit/clusters.npy
       - data/fit/schema.json
       - data/folds.json
       - data/crops
@@ -407,7 +410,7 @@ stages:
     deps:
       - data/code/decide.json
       - data/fit/labels.npz
-      - data/fit/records.csv
+      - data/fit/clusters.npy
       - data/fit/schema.json
       - data/folds.json
       - data/crops

@@ -1,6 +1,5 @@
 """Choose each run's ensemble, fit its calibration and thresholds, and predict its validation photos."""
 
-from mirnet_core.datasets.catalogue import load_records
 from mirnet_core.evaluation.postprocess import DecideSettings
 from mirnet_core.networks.devices import on_device
 from mirnet_core.networks.mirnet import MIRNet
@@ -20,11 +19,10 @@ def main() -> None:
         base = on_device(MIRNet.load(paths.CLASSIFIERS / each.name))
         specialists = load_specialists(paths.TRAINED_SPECIALISTS / each.name) if settings.count else []
         candidates.append(Candidates(base, specialists, data, each, settings, tta.views))
-    subjects = load_records(paths.FIT_RECORDS)["cluster"].to_numpy()
     for own in candidates:
         name, selection = own.run.name, own.select(candidates, decide)
         save_selection(selection, paths.TRAINED_SPECIALISTS / name, paths.SPECIALISTS / name)
-        own.outcome(selection, subjects, decide).save(paths.VALIDATION / f"{name}.npz")
+        own.outcome(selection, decide).save(paths.VALIDATION / f"{name}.npz")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from mirnet_core.datasets.cameras import declared_cameras
-from mirnet_core.datasets.catalogue import summarise
+from mirnet_core.datasets.catalogue import load_records, summarise
 from mirnet_core.datasets.holdout import Pool, hold_out, read_suggested
 from mirnet_core.datasets.settings import HoldoutSettings
 from mirnet_core.files import read_json, write_json
@@ -24,6 +24,7 @@ def main() -> None:
     pool.write(sides.fit, paths.FIT_PHOTOS, paths.FIT_LABELS, paths.FIT_RECORDS, paths.FIT_RATINGS)
     write_json(paths.FIT_CAMERAS, declared_cameras(pool.records[sides.fit]))
     np.save(paths.FIT_HASHES, pool.training_hashes(sides))
+    np.save(paths.FIT_CLUSTERS, load_records(paths.FIT_RECORDS)["cluster"].to_numpy())
     write_json(paths.FIT_SCHEMA, schema.without_names().model_dump(mode="json"))
     pool.write(sides.test, paths.TEST_PHOTOS, paths.TEST_LABELS, paths.TEST_RECORDS, paths.TEST_RATINGS)
     write_json(paths.TEST_PHOTOS.with_name("summary.json"), pool.test_summary(sides))

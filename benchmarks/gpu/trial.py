@@ -38,9 +38,8 @@ class Trial:
             schema, labels = Schema.load(folder / "schema.json"), np.load(folder / "labels.npz")
             crops = np.stack([np.asarray(Image.open(file)) for file in sorted(folder.glob("*.jpg"))])
             graphs = {0: build_graph(labels["truth"], schema, GraphSettings())}
-            self.data = TrainingData(
-                schema, labels["truth"], graphs, crops, labels["colours"], np.ones(len(crops), bool)
-            )
+            usable, clusters = np.ones(len(crops), bool), np.arange(len(crops))
+            self.data = TrainingData(schema, labels["truth"], graphs, crops, labels["colours"], usable, clusters)
         else:
             self.data = toys.data(32, 80) if toy else toys.data(SIZE, PHOTOS)
         validation, training = np.split(np.arange(len(self.data.crops)), [len(self.data.crops) // 3])

@@ -68,7 +68,7 @@ class PostProcessor(Strict):
 
     @classmethod
     def fit(cls, logits: Scores, truth: Truth, schema: Schema, settings: DecideSettings) -> Self:
-        exclusive = [columns for key, columns in schema.columns.items() if schema.groups[key].exclusive]
+        exclusive = schema.exclusive_columns
         slopes, intercepts = fit_platt(logits, truth, exclusive)
         beliefs = calibrated(logits, slopes, intercepts, exclusive)
         if not settings.calibrate:

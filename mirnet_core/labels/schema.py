@@ -102,6 +102,11 @@ class Schema(Versioned):
         """Each group's positions in `ids`."""
         return {key: [self.ids.index(f"{key}.{label}") for label in group.labels] for key, group in self.groups.items()}
 
+    @cached_property
+    def exclusive_columns(self) -> list[list[int]]:
+        """The positions of each exclusive group."""
+        return [columns for key, columns in self.columns.items() if self.groups[key].exclusive]
+
     def positions(self, pairs: tuple[Pair, ...]) -> list[tuple[int, int]]:
         return [(self.ids.index(a), self.ids.index(b)) for a, b in pairs]
 

@@ -133,12 +133,12 @@ class Backbone(nn.Module):
         grid = patches.mT.unflatten(2, (side, side))
         return AdaptivePool(self.spec.max_grid)(grid).flatten(2).mT
 
-    def freeze_stages(self, count: int) -> None:
-        """Stop training the stem and the first `count` stages (a transformer's blocks)."""
+    def freeze_stages(self, count: int, section: str = "train") -> None:
+        """Stop training the stem and the first `count` stages (a transformer's blocks), as this section asks."""
         stages = group_parameters(self.network, self.network.group_matcher(coarse=True), return_values=True)
         if count >= len(stages) - 1:
             raise MirnetError(
-                f"params.yaml, train.frozen_stages: {count} would freeze all of {self.spec.name}. "
+                f"params.yaml, {section}.frozen_stages: {count} would freeze all of {self.spec.name}. "
                 "Lower it, or set backbone.frozen."
             )
         for number in sorted(stages)[: count + 1]:

@@ -121,6 +121,12 @@ def download_vit(repository: str) -> tuple[dict[str, Tensor], Normalisation]:
     return weights, Normalisation(mean=config["image_mean"], std=config["image_std"])
 
 
+def published_heads(repository: str) -> tuple[int | None, int | None]:
+    """The attention heads of a published ViT's encoder and decoder, which no tensor's shape shows. None if not told."""
+    config = _hub_json(repository, "config.json")
+    return config.get("num_attention_heads"), config.get("decoder_num_attention_heads")
+
+
 def _hub_json(repository: str, name: str) -> dict[str, Any]:
     """Empty if the repository has no such file."""
     try:

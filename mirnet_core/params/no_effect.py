@@ -14,7 +14,7 @@ from mirnet_core.registry import VariantSettings
 from mirnet_core.segmentation.settings import TONGUE
 from mirnet_core.settings import Settings
 from mirnet_core.training.settings import ASL_KEYS, MIXING_KEYS, RANDAUGMENT_KEYS
-from mirnet_core.training.specialist_settings import OWN_BACKBONE_KEYS
+from mirnet_core.training.specialist_settings import OWN_BACKBONE_KEYS, STRONG_AUGMENT
 
 # Keys that are idle whenever the key that they serve is.
 _READ_THROUGH = {
@@ -82,8 +82,11 @@ def _idle(params: Params, schema: Schema) -> Iterator[tuple[list[str], str]]:
         yield ["loss"], "head.softmax is true and every group is exclusive"
     if not params.graph.edits and not (schema.exclusions or schema.rules.related):
         yield ["graph.edits"], "the schema neither relates nor excludes any labels"
-    if not params.objective.rules and not schema.enforced:
+    changed_terms = params.objective.model_dump(exclude_defaults=True)
+    if "rules" in changed_terms and not schema.enforced:
         yield ["objective.rules"], "the schema has no rule"
+    if "related" in changed_terms and not schema.rules.related:
+        yield ["objective.related"], "the schema relates no labels"
     for section, keys, reason in _unread(params):
         changed = section.model_dump(exclude_defaults=True)
         if section is params.automask and params.segmenter.target != TONGUE:  # these wait for a source without masks
@@ -149,6 +152,11 @@ def _unread(params: Params) -> Iterator[tuple[Settings, Iterable[str], str]]:
         yield strategies, ("pseudo_confidence",), "strategies.pseudo_labels is false"
     if not strategies.curriculum_epochs:
         yield strategies, ("curriculum_groups",), "strategies.curriculum_epochs is 0"
+    shared_nodes = params.head.kind == "graph" and params.head.nodes == "shared"
+    if params.decide.calibrate and (shared_nodes or params.head.kind in ("ml-decoder", "c-gmvae")):
+        yield strategies, ("curriculum_epochs",), "a label owns only a bias in this head, which calibration sets"
+    if all(getattr(augment, key) >= least for key, least in STRONG_AUGMENT.items()):
+        yield params.specialists, ("strong_augment",), "augment is as strong already"
     if params.distributed.total == 1:
         yield params.distributed, ("address", "port"), "there is one process"
     if not params.specialists.backbone:

@@ -213,7 +213,7 @@ def _classifier_step(params: Params, schema: Schema, of_specialists: bool) -> St
     truth = random.integers(2, size=(len(crops), len(schema.ids)), dtype=np.int8)
     colours = random.random((len(crops), PERCENTILE_COUNT), np.float32)
     graph = build_graph(truth, schema, params.graph)
-    data = TrainingData(schema, truth, {0: graph}, crops, colours, np.ones(len(crops), bool))
+    data = TrainingData(schema, truth, {0: graph}, crops, colours, np.ones(len(crops), bool), np.arange(len(crops)))
     frozen_seconds = 0.0
     with TemporaryDirectory() as folder:
         write_json(Path(folder, "encoder.json"), params.pretrain.encoder.model_dump())

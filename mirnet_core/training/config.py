@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from mirnet_core.datasets.folds import Run
@@ -85,6 +85,7 @@ class TrainingData:
     crops: Crops
     colours: Float[np.ndarray, "photo statistic"]
     usable: Bool[np.ndarray, " photo"]  # a tongue was found
+    clusters: Int[np.ndarray, " photo"]  # a number that a subject's photos and their duplicates share
     features: Float[np.ndarray, "photo token width"] | None = None  # if the backbone is frozen
     teacher: Float[np.ndarray, "photo label"] | None = None  # its logits
     rim: float = 0.0  # the share of the tongue's side that the crops keep around it

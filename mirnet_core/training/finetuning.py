@@ -58,9 +58,8 @@ def new_classifier(config: TrainConfig, data: TrainingData, run: Run) -> MIRNet:
     else:
         backbone, width = None, data.features.shape[2]
     schema, graph = data.schema, data.graphs[run.fold.number]
-    exclusive = [columns for key, columns in schema.columns.items() if schema.groups[key].exclusive]
     colours = data.colours[run.fold.train, :PERCENTILE_COUNT]
-    head = new_head(config.head, width, graph, exclusive, colours, wants_batch_norm(config.encoder))
+    head = new_head(config.head, width, graph, schema.exclusive_columns, colours, wants_batch_norm(config.encoder))
     start_head(head, config.encoder, schema.ids)
     return MIRNet.of(backbone, head)
 
@@ -80,7 +79,8 @@ def finetune(model: MIRNet, config: TrainConfig, data: TrainingData, run: Run) -
     def before_epoch(epoch: int) -> None:
         loss.softmax.reweighting = epoch >= config.objective.reweight_after * settings.epochs
 
-    with trainable(model.backbone, settings, run.seed), compiled(model.backbone, settings.epochs * len(run.fold.train)):
+    crops = settings.epochs * len(run.fold.train)
+    with trainable(model.backbone, settings, run.seed, config.section), compiled(model.backbone, crops):
         return fit(
             Classification(model, loss, config),
             packed,
@@ -124,14 +124,14 @@ class Classification(nn.Module):
 
 
 @contextmanager
-def trainable(backbone: Backbone | None, settings: TrainSettings, seed: int) -> Iterator[None]:
+def trainable(backbone: Backbone | None, settings: TrainSettings, seed: int, section: str = "train") -> Iterator[None]:
     """Within this block, only what `lora_rank` and `frozen_stages` leave of the backbone can learn."""
     with ExitStack() as stack:
         if backbone and settings.lora_rank:
             torch.manual_seed(seed)
             stack.enter_context(lora(backbone.network, settings.lora_rank, settings.lora_alpha))
         if backbone and settings.frozen_stages:
-            backbone.freeze_stages(settings.frozen_stages)
+            backbone.freeze_stages(settings.frozen_stages, section)
         yield
 
 
@@ -148,6 +148,9 @@ def lora(network: nn.Module, rank: int, alpha: int) -> Iterator[None]:
         raise MirnetError(
             f"params.yaml, train.lora_rank: this backbone has no {', '.join(LORA_LAYERS)} layers. Choose a transformer."
         )
+    for attention in network.modules():
+        if hasattr(attention, "qkv_bias_separate"):  # or BEiT, EVA and SwinV2 read qkv's weight, and pass its update by
+            attention.qkv_bias_separate = True  # type: ignore[assignment]
     adapted = LoraModel(network, LoraConfig(r=rank, lora_alpha=alpha, target_modules=names), "default")
     yield
     adapted.merge_and_unload()

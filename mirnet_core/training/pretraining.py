@@ -17,7 +17,7 @@ from mirnet_core.networks.mae import MaskedAutoencoder, build_vit
 from mirnet_core.networks.mae_settings import EncoderSpec, PretrainSettings
 from mirnet_core.networks.normalisation import Normalisation
 from mirnet_core.networks.transforms import Shrink, denormalise, mirror, normalise, random_crops, to_unit, warp
-from mirnet_core.networks.weights import download_vit, save_network, timm_network, timm_normalisation
+from mirnet_core.networks.weights import download_vit, published_heads, save_network, timm_network, timm_normalisation
 from mirnet_core.training.curves import Curve
 from mirnet_core.training.distributed import shared
 from mirnet_core.training.loop import Schedule, fit
@@ -96,7 +96,7 @@ def starting_autoencoder(settings: PretrainSettings, size: int, download: bool =
     autoencoder = MaskedAutoencoder(encoder, settings.decoder, settings.mask_ratio)
     autoencoder.initialise(autoencoder.decoder if settings.timm_name else autoencoder)
     if download and "/" in settings.weights:
-        normalisation = _load_published(autoencoder, settings.weights)
+        normalisation = _load_published(autoencoder, settings)
     return Reconstruction(autoencoder, settings.normalise_patches, normalisation, settings.least_area, size)
 
 
@@ -108,9 +108,11 @@ def _check_vit(network: nn.Module, name: str, side: int) -> None:
         raise MirnetError(f"params.yaml, pretrain.size: {name} needs a multiple of {patch.stride[0]}, not {side}.")
 
 
-def _load_published(autoencoder: MaskedAutoencoder, repository: str) -> Normalisation:
+def _load_published(autoencoder: MaskedAutoencoder, settings: PretrainSettings) -> Normalisation:
+    repository = settings.weights
     with downloading(repository, "pretrain.weights"):
         weights, normalisation = download_vit(repository)
+        heads = dict(zip(("heads", "decoder_heads"), published_heads(repository), strict=True))
     try:
         autoencoder.load_published(weights)
     except (RuntimeError, KeyError) as error:
@@ -118,6 +120,9 @@ def _load_published(autoencoder: MaskedAutoencoder, repository: str) -> Normalis
             f'params.yaml, pretrain.weights: "{repository}" does not fit this section\'s patch, widths and '
             "depths. `mirnet use mirnet` sets those of facebook/vit-mae-base."
         ) from error
+    for key, count in heads.items():
+        if count and count != getattr(settings, key):
+            raise MirnetError(f'params.yaml, pretrain.{key}: "{repository}" has {count}. Set it to that.')
     return normalisation
 
 

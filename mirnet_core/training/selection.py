@@ -87,7 +87,6 @@ class Selection:
 
     def __init__(self, answers: MemberLogits, alone: EnsembleSpec, schema: Schema, decide: DecideSettings) -> None:
         self._answers, self._schema, self._decide = answers, schema, decide
-        self._exclusive = [columns for key, columns in schema.columns.items() if schema.groups[key].exclusive]
         self._alone = self.best = Lineup(alone)
         self._steps: list[tuple[str, tuple[int, ...], Lineup, Lineup, bool]] = []
 
@@ -104,7 +103,7 @@ class Selection:
 
     def try_votes(self, votes: Iterable[ColourVote]) -> None:
         """At a weight of 1, a vote counts as much as the networks do once they are calibrated."""
-        slopes, _ = fit_platt(self._logits(self.best), self._answers.truth, self._exclusive)
+        slopes, _ = fit_platt(self._answers.logits(self.best), self._answers.truth, self._exclusive)
         for vote in votes:
             scaled = vote.model_copy(update={"strengths": tuple(1 / slopes[list(vote.columns)])})
             self._settle(COLOUR_STATISTICS, vote.columns, [self.best.with_vote(scaled, each) for each in VOTE_WEIGHTS])
@@ -146,23 +145,20 @@ class Selection:
 
     def _squared_errors(self, lineup: Lineup, columns: tuple[int, ...]) -> Float[np.ndarray, " photo"]:
         """Of the calibrated probabilities of these labels, and of their rivals in an exclusive group."""
-        groups = [group for group in self._exclusive if set(group) & set(columns)]
+        groups = [group for group in self._schema.exclusive_columns if set(group) & set(columns)]
         judged = sorted({*columns}.union(*groups))
         rivals = [[judged.index(column) for column in group] for group in groups]
-        logits, truth = self._logits(lineup)[:, judged], self._answers.truth[:, judged]
+        logits, truth = self._answers.logits(lineup)[:, judged], self._answers.truth[:, judged]
         probabilities = calibrated(logits, *fit_platt(logits, truth, rivals), rivals)
         return (((truth == YES) - probabilities) ** 2 * (truth != UNKNOWN)).sum(1)
 
     def _f1(self, lineup: Lineup, columns: tuple[int, ...]) -> float:
         postprocessor = self._postprocessor(lineup)
-        decisions = postprocessor.decide(postprocessor.probabilities(self._logits(lineup)), self._schema)
+        decisions = postprocessor.decide(postprocessor.probabilities(self._answers.logits(lineup)), self._schema)
         return float(macro(label_f1(self._answers.truth, decisions)[list(columns)]))
 
     def _postprocessor(self, lineup: Lineup) -> PostProcessor:
-        return PostProcessor.fit(self._logits(lineup), self._answers.truth, self._schema, self._decide)
-
-    def _logits(self, lineup: Lineup) -> Float[np.ndarray, "photo label"]:
-        return self._answers.logits(lineup)
+        return PostProcessor.fit(self._answers.logits(lineup), self._answers.truth, self._schema, self._decide)
 
 
 class Candidates:
@@ -206,8 +202,8 @@ class Candidates:
                 )
         return self._select(answers, decide)
 
-    def outcome(self, selection: Selection, subjects: np.ndarray, decide: DecideSettings) -> Outcome:
-        """The answers for the fold's scoring rows. `subjects` has a number for each row of the fit pack.
+    def outcome(self, selection: Selection, decide: DecideSettings) -> Outcome:
+        """The answers for the fold's scoring rows.
 
         With one fold, those are the rows that made the `selection`. They are then cross-fitted: each part of their
         subjects is answered by the weights, calibration and thresholds that the other parts choose.
@@ -215,7 +211,7 @@ class Candidates:
         rows, usable = self.run.fold.score, self._data.usable
         if not np.isin(rows, self.run.fold.choose).any():
             return selection.outcome(self._of(rows), rows, usable[rows])
-        parts = np.unique(subjects[rows], return_inverse=True)[1] % CROSS_FITS
+        parts = np.unique(self._data.clusters[rows], return_inverse=True)[1] % CROSS_FITS
         outcomes = []
         for part in np.unique(parts):
             own, others = rows[parts == part], rows[parts != part]

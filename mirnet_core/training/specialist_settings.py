@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from mirnet_core.settings import Settings, Strict
 
+STRONG_AUGMENT: dict[str, float] = {"randaugment": 2, "erasing": 0.25}
 ASSIGNMENTS = "assignments.json"  # in a run's folder of trained specialists
 OWN_BACKBONE_KEYS = ("size", "rim", "blocks", "frozen_stages", "backbone_rate")
 

@@ -18,7 +18,7 @@ from mirnet_core.networks.mirnet import MIRNet
 from mirnet_core.training.config import TrainConfig, TrainingData
 from mirnet_core.training.curves import Curve
 from mirnet_core.training.finetuning import assess, finetune, new_classifier, weakest_groups
-from mirnet_core.training.specialist_settings import ASSIGNMENTS, Assignment, SpecialistSettings
+from mirnet_core.training.specialist_settings import ASSIGNMENTS, STRONG_AUGMENT, Assignment, SpecialistSettings
 
 
 def save_specialists(
@@ -44,7 +44,8 @@ def train_specialists(
     if assignments and settings.retrain == "head" and base.backbone:
         with autocast():
             data = replace(data, features=extract_features(base.backbone, data.crops))
-    strong = {"randaugment": 2, "erasing": 0.25} if settings.strong_augment else {}
+    least = STRONG_AUGMENT if settings.strong_augment else {}
+    strong = {key: max(value, getattr(config.augment, key)) for key, value in least.items()}
     config = replace(config, augment=config.augment.model_copy(update=strong), section=settings.section)
     if settings.backbone and data.features is None:
         config = with_own_backbone(config, settings, data.crops.shape[1], data.rim)

@@ -41,6 +41,7 @@ def load_data() -> tuple[TrainingData, list[Run]]:
         crops=np.load(paths.CROPS, mmap_mode="r"),
         colours=np.load(paths.COLOUR_STATISTICS),
         usable=np.load(paths.USABLE),
+        clusters=np.load(paths.FIT_CLUSTERS),
         rim=read_json(paths.CROP_SETTINGS)["rim"],
         teacher=np.load(paths.TEACHER) if paths.TEACHER.exists() else None,
         features=np.load(paths.FEATURES, mmap_mode="r") if paths.FEATURES.exists() else None,

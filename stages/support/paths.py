@@ -18,6 +18,7 @@ FIT_RECORDS = Path("data/fit/records.csv")
 FIT_RATINGS = Path("data/fit/ratings.npz")
 FIT_CAMERAS = Path("data/fit/cameras.json")  # the name of each photo's
 FIT_HASHES = Path("data/fit/hashes.npy")
+FIT_CLUSTERS = Path("data/fit/clusters.npy")  # apart from the records, so that a corrected age retrains nothing
 FIT_SCHEMA = Path("data/fit/schema.json")
 TEST_PHOTOS = Path("data/test/photos.zip")
 TEST_LABELS = Path("data/test/labels.npz")

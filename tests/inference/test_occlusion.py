@@ -36,7 +36,9 @@ def drawn():
         truth.append([label in signs for label in SCHEMA.ids])
     crops, truth = np.stack(crops), np.array(truth, np.int8)
     graphs = {0: build_graph(truth, SCHEMA, GraphSettings())}
-    return TrainingData(SCHEMA, truth, graphs, crops, np.zeros((240, 1), np.float32), np.ones(240, bool)), cracks
+    return TrainingData(
+        SCHEMA, truth, graphs, crops, np.zeros((240, 1), np.float32), np.ones(240, bool), np.arange(240)
+    ), cracks
 
 
 def probabilities(classifier, crops):

@@ -90,6 +90,8 @@ def test_a_hub_autoencoder_predicts_the_pixels_that_transformers_predicts(hub):
     assert list(pretrain(crops, np.arange(2), settings)[0].normalisation.mean) == MEAN
     with pytest.raises(MirnetError, match="does not fit this section's patch"):
         pretrain(crops, np.arange(2), settings.model_copy(update={"depth": 2}))
+    with pytest.raises(MirnetError, match=r"pretrain\.heads: .* has 2"):
+        pretrain(crops, np.arange(2), settings.model_copy(update={"heads": 4}))
 
 
 def test_timms_weights_get_the_normalisation_that_they_were_trained_with(hub, tmp_path):

@@ -61,6 +61,13 @@ def test_lora_changes_its_three_layers_by_a_low_rank_update_and_nothing_else(tmp
     assert {int(torch.linalg.matrix_rank(after[name] - before[name], rtol=0.02)) for name in layers} <= {1, 2}
 
 
+def test_lora_reaches_a_qkv_whose_weight_timm_reads_directly():
+    network = timm.create_model("eva02_tiny_patch14_224", img_size=28, depth=1, embed_dim=48, num_classes=0)
+    with finetuning.lora(network, 2, 4):
+        network(torch.rand(1, 3, 28, 28)).square().sum().backward()
+        assert network.blocks[0].attn.qkv.lora_B["default"].weight.grad is not None
+
+
 def test_a_mixed_crop_is_judged_by_its_own_and_its_partners_labels(tmp_path, monkeypatch):
     config = toys.config(tmp_path)
     monkeypatch.setattr(finetuning, "mix", lambda images, settings: (images, 0.75))

@@ -74,8 +74,10 @@ def test_a_specialists_share_blends_its_own_columns_and_a_stored_one_without_sha
 
 
 def answered(base, specialists, run, data=DATA, subjects=SUBJECTS):
-    candidates = Candidates(base, specialists, data, run, SpecialistSettings(colour=True), views=2)
-    return candidates.outcome(candidates.select([], DECIDE), subjects, DECIDE)
+    candidates = Candidates(
+        base, specialists, replace(data, clusters=subjects), run, SpecialistSettings(colour=True), 2
+    )
+    return candidates.outcome(candidates.select([], DECIDE), DECIDE)
 
 
 def test_with_one_fold_no_photo_is_scored_by_choices_that_saw_it(tmp_path):

@@ -55,13 +55,19 @@ def test_supcon_matches_the_published_formula_on_single_labels():
 
 
 def test_supcon_weighs_a_pair_by_the_overlap_of_its_labels():
-    embeddings, truth = torch.tensor([[1.0, 0], [0.96, 0.28], [0.8, 0.6]]), torch.tensor([[1, 1], [1, 1], [1, -1]])
+    embeddings, truth = torch.tensor([[1.0, 0], [0.96, 0.28], [0.8, 0.6]]), torch.tensor([[1, 1], [1, 1], [1, 0]])
     ab, ac, bc = (exp(cosine / 0.07) for cosine in (0.96, 0.8, 0.936))
     # The first two share both labels, and each shares one of two with the third.
     first = -(log(ab / (ab + ac)) + 0.5 * log(ac / (ab + ac))) / 1.5
     second = -(log(ab / (ab + bc)) + 0.5 * log(bc / (ab + bc))) / 1.5
     third = -(log(ac / (ac + bc)) + log(bc / (ac + bc))) / 2
     assert supcon_loss(embeddings, truth).item() == pytest.approx((first + second + third) / 3, rel=1e-4)
+
+
+def test_supcon_takes_an_unknown_label_for_no_disagreement():
+    embeddings = sample()[0][:3]
+    unknown, agreeing = torch.tensor([[1, 1], [1, 1], [1, -1]]), torch.ones(3, 2).long()
+    assert_close(supcon_loss(embeddings, unknown), supcon_loss(embeddings, agreeing))
 
 
 def test_supcon_pairs_each_crops_two_views_with_its_own_labels(tmp_path):
@@ -111,6 +117,7 @@ def test_supcon_under_lora_makes_low_rank_updates_alone(tmp_path):
 def test_pseudo_labels_join_the_training_rows_of_unlabelled_photos_with_a_tongue(tmp_path, monkeypatch):
     config, taught = toys.config(tmp_path, strategies={"pseudo_labels": True}), []
     model, usable = new_classifier(config, DATA, RUN), np.arange(80) != 79
+    clusters = np.array([*range(77), 0, 50, 79])  # photo 77 is of a training subject, and 78 of a validation subject
     model.logits_of = lambda batch: torch.tensor([[1.0, -1, -0.5, 0.5, -2]]).repeat(len(batch["truth"]), 1)
     # Calibration doubles each logit, and a confidence of .85 is a logit of 1.73.
     plain = PostProcessor.fit(np.zeros((2, 5)), DATA.truth[:2], SCHEMA, DecideSettings(calibrate=False))
@@ -118,11 +125,11 @@ def test_pseudo_labels_join_the_training_rows_of_unlabelled_photos_with_a_tongue
     monkeypatch.setattr(
         module, "finetune", lambda model, config, data, run: taught.extend([data.truth, run.fold]) or []
     )
-    PseudoLabels(config.strategies).after(model, config, replace(DATA, usable=usable), RUN)
+    PseudoLabels(config.strategies).after(model, config, replace(DATA, usable=usable, clusters=clusters), RUN)
 
     truth, fold = taught
-    assert fold.train.tolist() == [*range(48), *range(72, 79)]
-    assert truth[72:].tolist() == 7 * [[1, 0, -1, -1, 0]] + [5 * [-1]]
+    assert fold.train.tolist() == [*range(48), *range(72, 78)]
+    assert truth[72:].tolist() == 6 * [[1, 0, -1, -1, 0]] + 2 * [5 * [-1]]
     assert (truth[:72] == DATA.truth[:72]).all()
     assert (DATA.truth[72:] == -1).all()
     with pytest.raises(MirnetError, match="no unlabelled photo with a tongue"):
@@ -138,6 +145,13 @@ def test_each_strategy_that_is_on_adds_its_phase_in_order(tmp_path):
 
 def test_doubtful_pseudo_labels_stay_unknown():
     assert pseudo_labels(np.array([[0.9, 0.84, 0.2, 0.1]]), 0.85).tolist() == [[1, -1, -1, 0]]
+
+
+def test_the_curriculum_leaves_the_other_groups_queries_in_a_graph_head(tmp_path):
+    strategies = {"curriculum_epochs": 2, "curriculum_groups": 1}
+    configs = (toys.config(tmp_path, head={"kind": "graph"}, strategies=each) for each in ({}, strategies))
+    before, after = (train_classifier(config, DATA, RUN)[0].head.nodes.queries for config in configs)
+    assert (before != after).any(1).nonzero().ravel().tolist() in SCHEMA.columns.values()
 
 
 def test_the_curriculum_moves_only_one_weak_groups_own_weights(tmp_path):

@@ -31,7 +31,8 @@ def data(size=16, photos=80):
     truth = np.hstack([np.eye(3)[hues], marks]).astype(np.int8)
     truth[-8:] = -1
     graph = build_graph(truth[RUN.fold.train], SCHEMA, GraphSettings())
-    return TrainingData(SCHEMA, truth, {0: graph}, crops, crops.mean((1, 2), np.float32) / 255, np.ones(photos, bool))
+    colours = crops.mean((1, 2), np.float32) / 255
+    return TrainingData(SCHEMA, truth, {0: graph}, crops, colours, np.ones(photos, bool), np.arange(photos))
 
 
 def config(folder, loss="asl", checkpoints=None, **sections):

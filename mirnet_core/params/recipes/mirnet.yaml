@@ -19,4 +19,4 @@ pretrain:
 head: {nodes: shared, heads: 8, width: 64}
 augment: {randaugment: 2, magnitude: 9.0, geometric_only: false, erasing: 0.25}
 train: {seeds: [0, 1, 2, 3, 4], epochs: 200, batch_size: 200, learning_rate: 0.00078125, warmup: 0.025, drop_path: 0.1}
-specialists: {by: label, count: 5, below_f1: 0.5, retrain: fresh, epochs: 200, learning_rate: 0.00078125, strong_augment: true}
+specialists: {by: label, count: 5, below_f1: 0.5, retrain: fresh, epochs: 200, learning_rate: 0.00078125}

@@ -22,11 +22,12 @@ class PseudoLabels(Strategy):
         return self.settings.pseudo_labels
 
     def after(self, model: MIRNet, config: TrainConfig, data: TrainingData, run: Run) -> Curve:
-        rows = np.flatnonzero(data.usable & (data.truth == UNKNOWN).all(1))
+        of_held_out_subject = np.isin(data.clusters, data.clusters[np.union1d(run.fold.choose, run.fold.score)])
+        rows = np.flatnonzero(data.usable & (data.truth == UNKNOWN).all(1) & ~of_held_out_subject)
         if not len(rows):
             raise MirnetError(
-                "params.yaml, strategies.pseudo_labels: there is no unlabelled photo with a tongue. "
-                "Add some with `mirnet add NAME PATH --role unlabelled`."
+                "params.yaml, strategies.pseudo_labels: there is no unlabelled photo with a tongue, but for those of "
+                "validation subjects. Add some with `mirnet add NAME PATH --role unlabelled`."
             )
         postprocessor, _ = assess(model, data, run)
         probabilities = postprocessor.probabilities(map_rows(model.logits_of, data.packed(), rows, "pseudo-labels"))

@@ -5,7 +5,7 @@ from jaxtyping import Float, Int
 from torch import Tensor, nn
 
 from mirnet_core.datasets.folds import Run
-from mirnet_core.labels.table import YES
+from mirnet_core.labels.table import UNKNOWN, YES
 from mirnet_core.networks.backbones import Backbone
 from mirnet_core.networks.devices import Batch
 from mirnet_core.networks.mirnet import MIRNet
@@ -57,6 +57,7 @@ def supcon_loss(embeddings: Float[Tensor, "view width"], truth: Int[Tensor, "vie
     unit, yes = nn.functional.normalize(embeddings.float(), dim=1), (truth == YES).float()
     itself = torch.eye(len(unit), dtype=torch.bool, device=unit.device)
     log_chances = (unit @ unit.T / TEMPERATURE).masked_fill(itself, -1e4).log_softmax(1)
-    both = yes @ yes.T
-    overlap = (both / (yes.sum(1) + yes.sum(1, keepdim=True) - both).clamp(min=1)).masked_fill(itself, 0)
+    known, both = (truth != UNKNOWN).float(), yes @ yes.T
+    either = yes @ known.T + known @ yes.T - both  # of the labels that are known for both
+    overlap = (both / either.clamp(min=1)).masked_fill(itself, 0)
     return -((overlap * log_chances).sum(1) / overlap.sum(1).clamp(min=1e-6)).mean()
