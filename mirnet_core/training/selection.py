@@ -103,7 +103,7 @@ class Selection:
 
     def try_votes(self, votes: Iterable[ColourVote]) -> None:
         """At a weight of 1, a vote counts as much as the networks do once they are calibrated."""
-        slopes, _ = fit_platt(self._answers.logits(self.best), self._answers.truth, self._exclusive)
+        slopes, _ = fit_platt(self._answers.logits(self.best), self._answers.truth, self._schema.exclusive_columns)
         for vote in votes:
             scaled = vote.model_copy(update={"strengths": tuple(1 / slopes[list(vote.columns)])})
             self._settle(COLOUR_STATISTICS, vote.columns, [self.best.with_vote(scaled, each) for each in VOTE_WEIGHTS])

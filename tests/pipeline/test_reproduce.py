@@ -94,10 +94,20 @@ def test_rows_with_a_teacher_or_with_fewer_photos_or_labels(study):
     output = study.run(*command, *(word for row in rows for word in ("--only", row)))
     assert re.findall("^Run 1 of 1: (.*)", output, re.MULTILINE) == list(rows)
     assert "Running stage 'teacher'" in output
-    assert table(study, "ablation-study/strategies")["model"].tolist() == ["distillation"]
+    assert table(study, "ablation-study/strategies")["model"].tolist() == ["ConvNeXt-T", "distillation"]
     assert table(study, "ablation-study/training_size")["training_photos"].tolist() == [8]
     assert table(study, "ablation-study/label_count")["labels"].tolist() == [3]
     assert not study.run("git", "status", "--porcelain")
+
+    tables = study.files("metrics/papers")
+    assert "No row of" in study.run("mirnet", "reproduce", "ablation-study", "--finished", fails=True)
+    assert study.files("metrics/papers") == tables
+
+
+def test_a_variant_that_would_change_a_frozen_stage_is_refused(study):
+    study.run("dvc", "freeze", "pretrain")
+    output = study.run("mirnet", "ablate", "parts", "--only", "without pretraining", fails=True)
+    assert "without pretraining: This needs the frozen stage pretrain to run again" in output
 
 
 def test_a_dry_run_lists_only_the_stages_that_each_row_adds(finished):
