@@ -11,6 +11,7 @@ from mirnet_core.networks.head_settings import HeadSettings
 from mirnet_core.networks.mae_settings import PretrainSettings
 from mirnet_core.params.nesting import merged, nested
 from mirnet_core.params.sections import Params
+from mirnet_core.training.settings import AugmentSettings
 
 BATCH = 16
 # The comparators start from ImageNet wherever they can, so MIRNet's rows do too. The autoencoder's decoder is new,
@@ -23,6 +24,9 @@ VIT_TINY = {
     "learning_rate": 0.002,
     "encoder_rate": 0.075,
 }
+# The paper's rate is for batches of 200, and its augmentation for 200 epochs. In a short run of small batches, the one
+# wears ImageNet's weights away, and the other leaves the colours unlearned. So MIRNet trains as DenseNet-121 does.
+SHORT_FINE_TUNING = {"train.backbone_rate": 0.2, "augment": AugmentSettings().model_dump()}
 
 
 def training_photos(labelled: int, params: Params) -> int:
@@ -61,7 +65,8 @@ class Laptop(Budget):
         return (
             f"At the laptop budget, every row has {self.side} of its crop's side, and about {self.steps:,} steps "
             f"of at most {BATCH} crops. A row starts from ImageNet if its network has such weights. MIRNet's network "
-            "is a ViT-Tiny, whose autoencoder continues from them for half as many steps."
+            "is a ViT-Tiny, whose autoencoder continues from them for half as many steps. It is fine-tuned with "
+            "mirroring alone, and its backbone at a fifth of the paper's rate."
         )
 
     def shrink(self, params: Params, labelled: int, crops: int) -> Params:
@@ -91,7 +96,7 @@ class Laptop(Budget):
         return changes
 
     def _networks(self, params: Params) -> dict[str, Any]:
-        return {"pretrain": _small_vit() | VIT_TINY} if params.backbone.name == MAE else {}
+        return {"pretrain": _small_vit() | VIT_TINY} | SHORT_FINE_TUNING if params.backbone.name == MAE else {}
 
 
 @dataclass(frozen=True)

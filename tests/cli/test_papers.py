@@ -64,6 +64,12 @@ def test_at_the_laptop_budget_a_row_starts_from_imagenet_if_its_network_can():
     assert {row.start.partition(",")[0] for row in rows_at("mirnet", "toy").values()} == {"random"}
 
 
+def test_at_the_laptop_budget_mirnet_and_densenet_are_augmented_alike_and_their_backbones_learn_about_as_fast():
+    ours, theirs = (rows_at("mirnet", "laptop")[name].params for name in ("MIRNet", "DenseNet-121"))
+    assert ours.augment == theirs.augment
+    assert 0.5 < ours.train.learning_rate * ours.train.backbone_rate / theirs.train.learning_rate < 2
+
+
 def test_a_shrunk_crop_is_a_whole_number_of_patches():
     rows = rows_at("ablation-study", "laptop")
     assert [rows[name].params.crop.size for name in ("ConvNeXt-T", "DINOv2-S with LoRA")] == [96, 98]
