@@ -53,15 +53,15 @@ segmenter:
   model: deeplab  # deeplab, yolo, or none for whole photos and those that are already cut out
   target: tongue  # what is outlined; null for whole photos. `mirnet use` sets it
   from_bundle: null  # train nothing, and use that of a bundle in data/imported/
-  encoder: resnet10t  # deeplab's encoder, a timm name
+  encoder: test_resnet  # deeplab's encoder, a timm name
   pretrained: false  # download the encoder's weights
   channels: 32  # width of deeplab's decoder
   yolo_weights: null  # start yolo from this .pt file in data/imported/
   size: 64  # side of the network's input, a multiple of 32
   photos: 2000  # train on at most this many, manual masks first
-  steps: 240  # training steps
+  steps: 300  # training steps
   batch_size: 12  # scenes per step
-  learning_rate: 0.005  # peak rate of AdamW
+  learning_rate: 0.01  # peak rate of AdamW
   seed: 0  # of the weights and the scenes
   min_certainty: 0.5  # below this a photo has no tongue; 0 refuses none
 
