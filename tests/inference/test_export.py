@@ -31,6 +31,7 @@ def with_a_graph_head(finished, folder):
     return bundle
 
 
+@pytest.mark.long
 def test_onnxruntime_decides_as_torch_does_and_needs_no_torch(finished, tmp_path):
     bundle = with_a_graph_head(finished, tmp_path / "bundle")
     with watched("export", bundle, "--out", tmp_path / "onnx"):

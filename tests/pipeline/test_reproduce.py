@@ -95,8 +95,8 @@ def test_rows_with_a_teacher_or_with_fewer_photos_or_labels(study):
     assert re.findall("^Run 1 of 1: (.*)", output, re.MULTILINE) == list(rows)
     assert "Running stage 'teacher'" in output
     assert table(study, "ablation-study/strategies")["model"].tolist() == ["ConvNeXt-T", "distillation"]
-    assert table(study, "ablation-study/training_size")["training_photos"].tolist() == [8]
-    assert table(study, "ablation-study/label_count")["labels"].tolist() == [3]
+    assert table(study, "ablation-study/training_size")["training_photos"].tolist() == [8, 16]
+    assert table(study, "ablation-study/label_count")["labels"].tolist() == [3, 6]
     assert not study.run("git", "status", "--porcelain")
 
     tables = study.files("metrics/papers")

@@ -119,6 +119,7 @@ def test_a_stage_refuses_code_that_the_code_stage_has_not_seen(study):
     assert "labels/graph.py changed after" in study.run("dvc", "repro", "--single-item", "--force", "graph", fails=True)
 
 
+@pytest.mark.long
 def test_other_test_photos_and_labels_change_no_trained_weight(study, finished):
     """Every stage is forced to run again, so this also shows that two runs give the same bytes."""
     tested = names(study, "test")

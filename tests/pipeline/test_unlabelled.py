@@ -1,8 +1,11 @@
+import pytest
+
 from mirnet_core.datasets.demo.writing import DemoSettings, write_demo
 from mirnet_core.datasets.pack import PhotoPack
 from tests.studies import TINY, Study
 
 
+@pytest.mark.long
 def test_a_study_with_no_labels_gives_a_segmenter_and_an_autoencoder_and_says_so(tmp_path):
     write_demo(tmp_path, DemoSettings(photos=16, unlabelled=0, size=96))
     (tmp_path / "labelled").rename(tmp_path / "mine")

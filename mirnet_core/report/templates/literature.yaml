@@ -3,6 +3,7 @@ networks:
   'efficientnet_b(\d)': ["EfficientNet-B{}", efficientnet]
   'mobilenetv3_([a-z]+)': ["MobileNetV3-{}", mobilenet]
   'resnet(\d+)': ["ResNet-{}", resnet]
+  'test_resnet': [a ResNet of four narrow blocks, resnet]
   'densenet(\d+)': ["DenseNet-{}", densenet]
   'convnext_([a-z]+)': ["ConvNeXt-{}", convnext]
   'swin_([a-z]+)': ["Swin-{}", swin]
