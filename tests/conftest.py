@@ -30,11 +30,6 @@ def pytest_configure(config):
         config.add_cleanup(stack.close)
 
 
-def pytest_xdist_auto_num_workers():
-    """One more than there are cores, since many tests wait for a browser, a server or the disk."""
-    return os.cpu_count() + 1
-
-
 def pytest_collection_modifyitems(items):
     """Longest first, so that no worker idles at the end. Meanwhile the other workers need not wait for `finished`."""
     items.sort(key=lambda item: (not item.get_closest_marker("long"), "finished" not in item.fixturenames))
