@@ -8,4 +8,3 @@ head: {colour_statistics: true, heads: 4, width: 32}
 augment: {rotate: 10.0, zoom: 0.1, blur: 0.006}
 train: {epochs: 4, batch_size: 16, learning_rate: 0.001, backbone_rate: 0.15, layer_decay: 1.0, frozen_stages: 1, ema: 0.99, drop_path: 0.1}
 specialists: {by: groups, count: 5, below_f1: 0.9, retrain: fresh, backbone: efficientnet_b0.ra_in1k, frozen_stages: 1, epochs: 4, colour: true}
-tta: {views: 2}
