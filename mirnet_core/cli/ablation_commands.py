@@ -83,11 +83,11 @@ def _run_plan(name: str, out: Path | None, only: list[str] | None, dry_run: bool
     for missing in (each for each in settings if each not in ablation.variants):
         remarks.append(f"{missing}: {'failed' if missing in ablation.failed else 'not run yet'}.")
     if len(ablation.variants) > 1:
-        files = ablation_files(compare(ablation.variants, plan.metrics), [*remarks, *ablation.caveats])
+        files = ablation_files(compare(ablation.variants, plan.metrics), [*remarks, ablation.data, *ablation.caveats])
         print(files["table.md"])
         output.write_texts(files)
         experiments = {each: scores.experiment for each, scores in ablation.variants.items()}
-        AblationRecord(plan=plan, experiments=experiments, data=ablation.caveats[0]).save(study, path.stem)
+        AblationRecord(plan=plan, experiments=experiments, data=ablation.data).save(study, path.stem)
         print(f"The table and its plot are in {folder}.")
         print("To keep a variant, run `mirnet ablate --adopt NAME`. `dvc exp apply` would take the plan's folds too.")
     if ablation.failed:

@@ -30,7 +30,8 @@ class Ablation:
 
     variants: dict[str, VariantScores] = field(default_factory=dict)
     failed: list[str] = field(default_factory=list)
-    caveats: list[str] = field(default_factory=list)  # the first names the photos
+    data: str = ""  # a sentence that names the photos
+    caveats: list[str] = field(default_factory=list)
 
 
 def run_ablation(study: Study, plan: str, settings: Mapping[str, dict[str, Any]], wanted: Collection[str]) -> Ablation:
@@ -60,7 +61,8 @@ def run_ablation(study: Study, plan: str, settings: Mapping[str, dict[str, Any]]
         base = StoredValidation.read(runner.folder(Job(settings[BASE])))
     ablation.variants[BASE].add_baselines(base.validation)
     notes = [source["note"] for source in base.sources.values() if source["note"]]
-    ablation.caveats = [base.describe(), *[SYNTHETIC] * base.synthetic, *notes]
+    ablation.data = base.describe()
+    ablation.caveats = [SYNTHETIC, *notes] if base.synthetic else notes
     return ablation
 
 

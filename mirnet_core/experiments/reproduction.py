@@ -106,7 +106,9 @@ class Reproduction:
         """The jobs behind a row: its `own`, those by our protocol (`ours`), and those that score its `teacher`."""
         row = self.rows[name]
         own = self.jobs(row)
-        jobs = {"own": own, "ours": self.jobs(row.by_our_protocol()) if self.paper.both_protocols else own}
+        jobs = {"own": own}
+        if self.paper.both_protocols:
+            jobs["ours"] = self.jobs(row.by_our_protocol())
         if row.teacher:
             jobs["teacher"] = [replace(job, settings=job.teacher, teacher=None) for job in own if job.teacher]
         return jobs
@@ -135,7 +137,8 @@ class Reproduction:
             if not all(folder.exists() for each in folders.values() for folder in each):
                 remarks[name] = "failed, and the command printed why." if name in self.failed else "not run yet."
                 continue
-            results[name], ours[name] = read_result(folders["own"]), read_result(folders["ours"])
+            results[name] = read_result(folders["own"])
+            ours[name] = read_result(folders["ours"]) if "ours" in folders else results[name]
             if row.teacher:
                 teachers[name] = read_result(folders["teacher"])
             without_specialists = (results[name].figures["specialists"] == 0).sum()

@@ -25,6 +25,7 @@ from mirnet_core.networks.weights import (
     download_vit,
     keep_frozen_statistics,
     load_weights,
+    published_heads,
     save_network,
     timm_network,
     timm_normalisation,
@@ -113,9 +114,10 @@ class Backbone(nn.Module):
         stages = self.network.forward_intermediates(images, indices=2, intermediates_only=True)
         return stages[0].mean((2, 3))
 
-    def auxiliary_loss(self, outputs: Any, targets: Float[Tensor, "batch label"]) -> Tensor | float:
-        """The read-out's, and that of a network with a task of its own, such as a detector."""
-        return self.readout.auxiliary_loss(outputs, targets) + vars(self.network).pop("own_loss", 0.0)
+    def take_own_loss(self) -> Tensor | float:
+        """The last batch's loss on the network's own task, such as a detector's. It is given once, and else is 0."""
+        loss: Tensor | float = vars(self.network).pop("own_loss", 0.0)
+        return loss
 
     def new_layers(self) -> nn.Module:
         """The layers that we add to the pretrained network. They start at random."""
@@ -234,11 +236,20 @@ def starting_backbone(
         raise MirnetError(f"params.yaml, backbone.frozen: {part} has weights to learn.")
     _warn_of_unseen_pixels(backbone.network, backbone.spec.shrink_to or size)
 
-    statistics = {"normalisation": expected}
+    changes: dict[str, Any] = {"normalisation": expected}
     if backbone.branches and settings.weights != "random":
-        statistics["branch_normalisation"] = timm_normalisation(backbone.branches[0])
-    backbone.use_spec(backbone.spec.model_copy(update=statistics))
+        changes["branch_normalisation"] = timm_normalisation(backbone.branches[0])
+    if spec.readout == "auto" and _has_only_registers(backbone.network):
+        changes["readout"] = "mean"  # `auto` would take the first of them for a class token
+        backbone.readout = MeanReadout(spec, backbone.network.num_features)
+    backbone.use_spec(backbone.spec.model_copy(update=changes))
     return backbone
+
+
+def _has_only_registers(network: nn.Module) -> bool:
+    """Whether a transformer has tokens before its patches, and no class token among them."""
+    has_class_token = any(name.endswith("cls_token") for name, _ in network.named_parameters())
+    return bool(getattr(network, "num_prefix_tokens", 0)) and not has_class_token
 
 
 def _from_encoder(spec: BackboneSpec, folder: Path, drop_path: float) -> tuple[Backbone, Normalisation]:
@@ -263,6 +274,13 @@ def _from_published(spec: BackboneSpec, weights: str, drop_path: float, key: str
     with downloading(weights, "backbone.weights"):
         tensors, expected = download_vit(weights)
         load_published(backbone.network, tensors)
+        theirs, _ = published_heads(weights)
+    ours = {layer.num_heads for layer in backbone.network.modules() if hasattr(layer, "num_heads")}
+    if theirs and ours != {theirs}:
+        raise MirnetError(
+            f'params.yaml, backbone.weights: "{weights}" has {theirs} attention heads, and {spec.name} has not. '
+            "Give backbone.name a timm model of the same shape."
+        )
     return backbone, expected
 
 

@@ -18,6 +18,7 @@ from PIL import ExifTags
 
 from mirnet_core.datasets.mask_files import MASK_SUFFIXES, BadMask, read_mask
 from mirnet_core.datasets.pack import Entry, PhotoPack
+from mirnet_core.datasets.shapes import same_shape
 from mirnet_core.errors import MirnetError, first_few
 from mirnet_core.files import read_json, write_all, write_json
 from mirnet_core.imaging.arrays import Mask, Photo
@@ -28,7 +29,6 @@ from mirnet_core.progress import warn
 FIT_PHOTOS, MANUAL_MASKS = "data/fit/photos.zip", "data/manual_masks"  # in a study
 NIFTI_SUFFIXES = (".nii", ".nii.gz")
 OTHER_ITK_SUFFIXES = frozenset({".mha", ".mhd", ".nrrd", ".gipl", ".vtk", ".hdr"})
-ASPECT_TOLERANCE = 0.01
 CAMERA_TAGS = {ExifTags.Base.GPSInfo, ExifTags.Base.Make, ExifTags.Base.Model}
 EMBEDDED_PHOTO = re.compile(rb'"imageData"\s*:\s*"([^"]+)"')
 TIES = "manual_masks.lock"
@@ -187,7 +187,7 @@ def read_manual_mask(path: Path, photo: Photo) -> Mask:
         if error.kind == "empty_mask":
             return np.zeros((height, width), bool)
         raise
-    if abs(mask.shape[1] / mask.shape[0] * height / width - 1) > ASPECT_TOLERANCE:
+    if not same_shape((mask.shape[1], mask.shape[0]), (width, height)):
         raise MirnetError(
             f"{path}: the mask is {mask.shape[1]} × {mask.shape[0]}, but its photo is {width} × {height}, which has "
             "other proportions. Draw it on the upright photo, uncropped."

@@ -64,7 +64,7 @@ def link_files(files: Mapping[str, Path], target: Path) -> Path:
 
 
 def _pruned_annotation(content: bytes, export: str, columns: Collection[str], encoding: str) -> bytes:
-    """The file without its unread fields. If they cannot be taken out, none of the file is shared."""
+    """The file without its unread fields. Of a damaged file, nothing is shared."""
     try:
         return pruned_export(content, export, columns, encoding)
     except MALFORMED:

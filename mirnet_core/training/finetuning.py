@@ -104,20 +104,22 @@ class Classification(nn.Module):
         if self.model.backbone:
             images, own = mix(augment(to_unit(batch["pixels"]), self.augment), self.augment)
             tokens = shared(self.model.backbone, images)
+            own_task = self.model.backbone.take_own_loss()
         else:
-            tokens, own = batch["features"], 1.0
+            tokens, own, own_task = batch["features"], 1.0, 0.0
         outputs = self.model.classify(tokens, torch.lerp(batch["colours"].roll(1, 0), batch["colours"], own))
         if own == 1:
-            return self._total(outputs, batch)
+            return self._total(outputs, batch) + own_task
         # Each answer is also judged as its partner's, by the partner's labels and teacher.
         mine = own * self._total(outputs, batch)
-        return mine + (1 - own) * self._total(Outputs(*(part.roll(-1, 0) for part in outputs)), batch)
+        partners = (1 - own) * self._total(Outputs(*(part.roll(-1, 0) for part in outputs)), batch)
+        return mine + partners + own_task
 
     def _total(self, outputs: Outputs, batch: Batch) -> Float[Tensor, ""]:
         targets = torch.where(batch["truth"] == UNKNOWN, torch.nan, batch["truth"])
         total = self.loss(outputs.logits, targets) + self.model.head.auxiliary_loss(outputs, targets)
         if self.model.backbone:
-            total = total + self.model.backbone.auxiliary_loss(outputs, targets)
+            total = total + self.model.backbone.readout.auxiliary_loss(outputs, targets)
         for strategy in self.strategies:
             total = total + strategy.auxiliary_loss(outputs, batch)
         return total

@@ -130,7 +130,7 @@ def test_ablate(clinic, tmp_path, tmp_path_factory, monkeypatch, options):
         runs = {f"fold{k}-seed0": {"macro_f1": (1 + k) / len(name), "rule_violations": 0} for k in range(2)}
         return VariantScores(name, 1, runs)
 
-    finished = ablation.Ablation({name: scores(name) for name in ("base", "BCE")}, caveats=["Data: mine."])
+    finished = ablation.Ablation({name: scores(name) for name in ("base", "BCE")}, data="Data: mine.")
     monkeypatch.setattr(ablation, "run_ablation", lambda *arguments: finished)
     monkeypatch.setattr("mirnet_core.report.ablation.render", lambda *arguments: "<svg>Corrected 95% intervals</svg>")
     (plan := tmp_path / "plan.yaml").write_text(

@@ -104,7 +104,7 @@ def test_if_rcnets_mask_is_supervised_only_in_its_supervised_form():
     model.backbone.network.mask.bias.data.fill_(2)
     model(torch.cat([torch.zeros(1, 3, 16, 16), torch.ones(3, 3, 16, 16)]))
     expected = torch.nn.functional.softplus(torch.tensor([2.0, -2, -2, -2])).mean()
-    torch.testing.assert_close(model.backbone.auxiliary_loss(None, torch.zeros(4, 2)), expected)
+    torch.testing.assert_close(model.backbone.take_own_loss(), expected)
 
 
 def test_without_the_graph_no_label_hears_of_another():

@@ -58,6 +58,21 @@ def test_a_hub_vit_gives_the_tokens_that_transformers_gives_also_after_saving(hu
     assert_close(Backbone.load(tmp_path)(images), theirs(normalised(images)).last_hidden_state, atol=1e-4, rtol=0)
 
 
+def test_a_hub_vit_with_other_attention_heads_is_refused(hub):
+    config = transformers.ViTConfig(**VIT | {"num_attention_heads": 4}, intermediate_size=192)
+    hub(transformers.ViTForImageClassification(config))
+    with pytest.raises(MirnetError, match="has 4 attention heads, and test_vit has not"):
+        starting_backbone(BackboneSettings(name="test_vit", weights="own/model"), 32)
+
+
+def test_a_vit_with_registers_and_no_class_token_is_read_by_the_mean_of_its_patches(tmp_path):
+    starting_backbone(BackboneSettings(name="test_vit2", weights="random"), 32).save(tmp_path)
+    ours, images = Backbone.load(tmp_path), torch.rand(2, 3, 32, 32)
+    assert ours.network.cls_token is None
+    assert ours.network.num_reg_tokens
+    assert_close(ours(images)[:, 0], ours(images)[:, 1:].mean(1))
+
+
 def test_a_hub_dinov2_keeps_its_layer_scales(hub):
     theirs = hub(transformers.Dinov2Model(transformers.Dinov2Config(**VIT, patch_size=16)))
     ours = timm.create_model("vit_small_patch14_dinov2", patch_size=16, img_size=32, embed_dim=64, depth=6, num_heads=2)

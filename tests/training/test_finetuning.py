@@ -79,6 +79,8 @@ def test_a_mixed_crop_is_judged_by_its_own_and_its_partners_labels(tmp_path, mon
     truth[0, 0] = 1  # only the first crop has the label, and the second crop is mixed with it
     batch = {"pixels": torch.zeros(3, 16, 16, 3, dtype=torch.uint8), "colours": torch.zeros(3, 1), "truth": truth}
     assert objective(batch) == 0.75 * 1 + 0.25 * 10
+    classifier.backbone.network.own_loss = 1000.0  # as a detector's, which no label weighs on
+    assert objective(batch) == 0.75 * 1 + 0.25 * 10 + 1000
 
 
 def test_a_frozen_stage_keeps_its_batch_statistics(tmp_path):
