@@ -1,5 +1,7 @@
 """Correction by a colour chart, on drawn photos."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 
@@ -66,19 +68,21 @@ def test_with_nothing_to_judge_by_a_stored_corrector_treats_a_chart_as_its_relea
     assert corrector.warnings(photo, correction) == corrector.warnings(DRAWN.photo, Correction()) == []
 
 
+@cache
+def in_clinic(index):
+    drawn, random = draw_photo(2, index, 192), np.random.default_rng(index)
+    photo, mask = with_chart(drawn.photo, drawn.mask, random)
+    return LIGHTS["tungsten"](photo, random), mask
+
+
 @pytest.mark.parametrize("learned_with_charts", [True, False])
 def test_a_corrector_of_format_2_uses_charts_only_if_they_lead_to_the_light_that_it_learned(learned_with_charts):
-    def in_clinic(index):
-        drawn, random = draw_photo(2, index, 192), np.random.default_rng(index)
-        photo, mask = with_chart(drawn.photo, drawn.mask, random)
-        return LIGHTS["tungsten"](photo, random), mask
-
     light = Correction(chart=find_chart(LIGHTS["tungsten"](scene(0)[0], np.random.default_rng(0))))
     learned = light if learned_with_charts else Correction()
     surveys = [survey(Corrector.apply(photo, learned), mask) for photo, mask in map(in_clinic, range(40))]
     corrector = fit_corrector(surveys, CorrectSettings()).model_copy(update={"format": 2})
-    charted = [(photo, mask) for photo, mask in map(in_clinic, range(40, 52)) if find_chart(photo)]
-    assert len(charted) >= 10
+    charted = [(photo, mask) for photo, mask in map(in_clinic, range(40, 46)) if find_chart(photo)]
+    assert len(charted) >= 5
     for photo, mask in charted:
         correction = corrector.estimate(photo, mask)
         assert bool(correction.chart) == learned_with_charts

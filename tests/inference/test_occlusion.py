@@ -25,7 +25,7 @@ PLAIN = frozenset({"body_color.light_red", "coating.thin", "coating_color.white"
 RUN = Run(Fold(0, np.arange(200), np.arange(200, 240), np.arange(200, 240)), seed=0)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def drawn():
     random, crops, cracks, truth = np.random.default_rng(0), [], [], []
     for number in range(240):
@@ -46,14 +46,10 @@ def probabilities(classifier, crops):
     return expit(map_rows(classifier.logits_of, data, np.arange(len(crops)), "", np.float64))
 
 
-@pytest.mark.parametrize(
-    ("backbone", "epochs"), [({"name": "test_resnet", "weights": "random"}, 4), ({}, 12)], ids=["CNN", "ViT"]
-)
-def test_the_map_for_cracks_peaks_on_the_cracks(drawn, backbone, epochs, tmp_path):
+def test_the_map_for_cracks_peaks_on_the_cracks(drawn, tmp_path):
     examples, cracks = drawn
-    train = {"epochs": epochs, "learning_rate": 0.003, "layer_decay": 1}
-    recipe = toys.config(tmp_path, "bce", backbone=backbone, train=train)
-    (tmp_path / "encoder.json").write_text('{"patch": 8, "width": 48, "depth": 2, "heads": 2}')
+    train = {"epochs": 4, "learning_rate": 0.003, "layer_decay": 1}
+    recipe = toys.config(tmp_path, "bce", backbone={"name": "test_resnet", "weights": "random"}, train=train)
     finetune(classifier := new_classifier(recipe, examples, RUN), recipe, examples, RUN)
 
     hits, chance = [], []

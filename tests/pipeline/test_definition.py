@@ -3,6 +3,7 @@
 import ast
 import re
 from contextlib import chdir
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -22,18 +23,23 @@ from tools.sync import ROOT, SECTIONS, default_params, demo_params
 STAGES = {name: stage.get("do", stage) for name, stage in read_yaml(ROOT / "dvc.yaml")["stages"].items()}
 
 
-def imported_files(file, found):
+@cache
+def direct_imports(file):
     """By a reading of the source that shares nothing with the code stage's."""
-    found.add(file)
     tree = ast.parse((ROOT / file).read_bytes())
     tree.body = [node for node in tree.body if not (isinstance(node, ast.If) and "TYPE_CH" in ast.unparse(node.test))]
     for module in re.findall(r'"(mirnet_core[\w.]+):\w+"', (ROOT / file).read_text(encoding="utf-8")):  # a registry
         tree.body.append(ast.ImportFrom(module, []))
-    for node in ast.walk(tree):
-        if isinstance(node, ast.ImportFrom):
-            for module in (node.module, *(f"{node.module}.{alias.name}" for alias in node.names)):
-                if (other := module.replace(".", "/") + ".py") not in found and (ROOT / other).exists():
-                    imported_files(other, found)
+    nodes = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
+    modules = {node.module for node in nodes} | {f"{node.module}.{each.name}" for node in nodes for each in node.names}
+    return [other for module in modules if (ROOT / (other := module.replace(".", "/") + ".py")).exists()]
+
+
+def imported_files(file, found):
+    if file not in found:
+        found.add(file)
+        for other in direct_imports(file):
+            imported_files(other, found)
     return found
 
 
@@ -172,7 +178,7 @@ def test_settings_that_conflict_are_refused(change, message, tmp_path):
 
 def test_a_recipe_that_extends_cpu_and_freezes_it_need_not_know_of_blur(tmp_path):
     augment = {"mirror": False, "rotate": 0, "zoom": 0, "blur": 0.01}
-    recipe = merged(load_recipe("cpu"), {"backbone": {"frozen": True}, "augment": augment, "tta": {"views": 1}})
+    recipe = merged(load_recipe("cpu"), {"backbone": {"frozen": True}, "augment": augment})
     assert "augment.blur has no effect, because backbone.frozen is true." in idle_settings(
         *params_with(recipe, tmp_path)
     )

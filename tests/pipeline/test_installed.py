@@ -72,7 +72,6 @@ def test_the_wheel_runs_another_task_from_whole_photos_to_a_report(tmp_path):
     for folder in ("mirnet_core", "stages"):
         own = {name: content for name, content in Study(ROOT).files(folder).items() if "__pycache__" not in name}
         assert study.files(folder) == own
-    study.run("dvc", "repro", "settings", fork=False)
     said = study.run("dvc", "repro")
     assert study.json("metrics/test.json")["macro_f1"] > 0.9
     assert study.json("metrics/detail/test.json")["labels"]["damage.rot"]["f1"] is None
