@@ -71,7 +71,7 @@ class Verdict:
         return tuple(dict.fromkeys([*earlier, *(code for cause in self.harms for code in WARNINGS[cause])]))
 
 
-class Trial(NamedTuple):
+class FaultyPhotos(NamedTuple):
     """Validation photos with one simulated fault.
 
     `extra_errors` is how much likelier each group's answer is to be wrong than the model says. It is NaN where the
@@ -106,7 +106,7 @@ class Familiarity(Versioned):
         cls,
         training: tuple[Looks, Features],
         validation: tuple[Looks, Features],
-        trials: Mapping[Cause, Trial],
+        trials: Mapping[Cause, FaultyPhotos],
         false_alarms: float,
         error_rate: float,
     ) -> Self:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mirnet_core.evaluation.familiarity import Familiarity, Trial
+from mirnet_core.evaluation.familiarity import Familiarity, FaultyPhotos
 from mirnet_core.evaluation.metrics import Scores
 from mirnet_core.evaluation.postprocess import confidence
 from mirnet_core.imaging.advice import Cause
@@ -16,7 +16,9 @@ from mirnet_core.inference.preparation import Prepared
 from mirnet_core.labels.schema import Schema
 
 
-def measure_harm(faulty: Sequence[Prepared], as_taken: Scores, classifiers: Classifiers, schema: Schema) -> Trial:
+def measure_harm(
+    faulty: Sequence[Prepared], as_taken: Scores, classifiers: Classifiers, schema: Schema
+) -> FaultyPhotos:
     """Judge the answers for photos with a fault by the same photos' probabilities `as_taken`.
 
     Those are calibrated, so they say how likely an answer is to be right, with less noise than the labels would.
@@ -26,7 +28,7 @@ def measure_harm(faulty: Sequence[Prepared], as_taken: Scores, classifiers: Clas
     extra_errors = confidence(probabilities, decisions, schema) - confidence(as_taken, decisions, schema)
     extra_errors[classifiers.postprocessor.uncertain(probabilities, schema)] = np.nan
     looks = np.stack([each.looks for each in faulty])
-    return Trial(looks, features, dict(zip(schema.groups, extra_errors.T, strict=True)))
+    return FaultyPhotos(looks, features, dict(zip(schema.groups, extra_errors.T, strict=True)))
 
 
 def refit_familiarity(

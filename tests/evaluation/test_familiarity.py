@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.distance import mahalanobis
 from sklearn.isotonic import IsotonicRegression
 
-from mirnet_core.evaluation.familiarity import RUN, Familiarity, Trial, harmless_until
+from mirnet_core.evaluation.familiarity import RUN, Familiarity, FaultyPhotos, harmless_until
 from mirnet_core.evaluation.gaussians import Gaussian
 from mirnet_core.imaging.looks import LEVELS, SCORED, WIDTH
 
@@ -29,7 +29,7 @@ def photos(random, count, **faults):
 def fitted(random, validation=300):
     ranges = {"light": (0.5, 1), "framing": (0.3, 1), "distance": (-160, -40), "sharpness": (-0.4, -0.1)}
     trials = {
-        cause: Trial(
+        cause: FaultyPhotos(
             *photos(random, 100, **{cause: random.uniform(*bounds, 100)}),
             {group: np.full(100, 0.2 * (group in HARMED[cause])) for group in GROUPS},
         )
