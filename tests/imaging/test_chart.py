@@ -81,8 +81,8 @@ def test_a_corrector_of_format_2_uses_charts_only_if_they_lead_to_the_light_that
     learned = light if learned_with_charts else Correction()
     surveys = [survey(Corrector.apply(photo, learned), mask) for photo, mask in map(in_clinic, range(40))]
     corrector = fit_corrector(surveys, CorrectSettings()).model_copy(update={"format": 2})
-    charted = [(photo, mask) for photo, mask in map(in_clinic, range(40, 46)) if find_chart(photo)]
-    assert len(charted) >= 5
+    charted = [(photo, mask) for photo, mask in map(in_clinic, range(40, 52)) if find_chart(photo)]
+    assert len(charted) >= 10
     for photo, mask in charted:
         correction = corrector.estimate(photo, mask)
         assert bool(correction.chart) == learned_with_charts

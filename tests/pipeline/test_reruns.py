@@ -74,8 +74,8 @@ def test_a_borrowed_segmenter_is_taken_again_when_its_files_change(study):
     study.repro("segmenter")
     card = study.root / "data/imported/other/segmenter/segmenter.json"
     card.write_bytes(card.read_bytes().replace(b'"min_certainty": 0.0', b'"min_certainty": 0.02'))
-    assert study.repro("segmenter") == {"imports", "segmenter"}
-    assert study.json("models/trained/segmenter/segmenter.json")["settings"]["min_certainty"] == 0.02
+    assert study.repro("masks") == {"imports", "segmenter", "masks"}
+    assert study.json("models/segmenter/segmenter.json")["settings"]["min_certainty"] == 0.02
 
 
 def test_evaluate_prepares_the_test_photos_again_under_another_image_library(study):
