@@ -85,9 +85,9 @@ class Runner:
 
     def _refuse_if_frozen(self, job: Job) -> None:
         """A frozen stage would give the job the study's own result, whatever the job's settings."""
-        pipeline = self.snapshot.pipeline
+        pipeline, own = self.snapshot.pipeline, self.snapshot.study.params.read()
         for frozen in pipeline.frozen:
-            stages, own = pipeline.needed_for(frozen), self.snapshot.study.params.read()
+            stages = pipeline.needed_for(frozen)
             has_other_settings = any(
                 pipeline.values(name, job.settings) != pipeline.values(name, own) for name in stages
             )

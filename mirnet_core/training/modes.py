@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from mirnet_core.networks.devices import PackedData, Precision, autocast, best_device, mixed_precision, on_cuda
 from mirnet_core.networks.quickest import quickest
@@ -31,6 +31,10 @@ class Mode(NamedTuple):
         """Move the network to the best device, in this layout."""
         layout = torch.channels_last if self.channels_last else torch.contiguous_format
         network.to(best_device(), memory_format=layout)  # type: ignore[call-overload]
+        if self.precision == "bf16" and best_device().type == "cpu":
+            for layer in _convolutions(network):
+                if layer.groups == layer.in_channels:
+                    layer.forward = partial(_in_float32, layer)  # type: ignore[method-assign]
 
     @contextmanager
     def forward_pass(self, network: nn.Module) -> Iterator[None]:
@@ -65,6 +69,12 @@ def choose_mode(objective: nn.Module, data: PackedData, rows: np.ndarray, steps:
 
 def _convolutions(network: nn.Module) -> list[nn.Conv2d]:
     return [layer for layer in network.modules() if isinstance(layer, nn.Conv2d)]
+
+
+def _in_float32(depthwise: nn.Conv2d, maps: Tensor) -> Tensor:
+    """On a CPU, the gradients of a depthwise convolution take up to ten times as long in bf16."""
+    with torch.autocast("cpu", enabled=False):
+        return type(depthwise).forward(depthwise, maps.float()).to(maps.dtype)
 
 
 def is_repaid(crops: int) -> bool:

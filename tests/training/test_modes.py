@@ -13,6 +13,7 @@ from mirnet_core.networks.devices import PackedData, mixed_precision
 from mirnet_core.networks.quickest import quickest
 from mirnet_core.networks.transforms import to_unit
 from mirnet_core.training.loop import Schedule, fit
+from mirnet_core.training.modes import Mode
 from tests.training import toys
 
 ROWS = np.arange(24)
@@ -83,6 +84,20 @@ def test_the_measuring_run_a_rerun_and_a_resumed_run_give_the_same_weights(monke
     assert set(resumed.seen) == {(torch.float32, True)}
     for other in (again, resumed):
         assert not toys.changed(toys.weights(first), toys.weights(other))
+
+
+def test_depthwise_gradients_stay_in_float32_in_a_cpus_bf16():
+    torch.manual_seed(0)
+    depthwise, pointwise = nn.Conv2d(4, 4, 5, stride=2, groups=4), nn.Conv2d(4, 4, 1)
+    network, maps, mode = nn.ModuleList([depthwise, pointwise]), torch.rand(2, 4, 9, 9).bfloat16(), Mode("bf16")
+    mode.place(network)
+    with mode.forward_pass(network):
+        outputs = depthwise(maps), pointwise(maps)
+    outputs[0].sum().backward()
+    assert [output.dtype for output in outputs] == [torch.bfloat16] * 2
+    # The gradient of a weight is the sum of the pixels that it met, which bf16 would round at the third digit.
+    met = maps.float().unfold(2, 5, 2).unfold(3, 5, 2).sum((0, 2, 3))
+    torch.testing.assert_close(depthwise.weight.grad[:, 0], met)
 
 
 @pytest.mark.parametrize(
