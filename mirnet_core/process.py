@@ -15,8 +15,11 @@ STOPPED = "Stopped. The same command goes on from here."
 
 def configure_process() -> None:
     """Set up threads, memory, warnings and Ctrl+C. Call it before torch is imported."""
-    # By default torch's idle threads spin, and beside one other busy program that slows both many times over.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    # By default torch's idle threads spin for long, and beside one other busy program that slows both many times over.
+    # If they slept at once, waking them could take a third of a training step, so on Linux they spin briefly.
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
+        os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     os.environ.setdefault("KMP_BLOCKTIME", "0")
     os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")  # what Apple's GPU lacks runs on the CPU
     _keep_freed_memory()
