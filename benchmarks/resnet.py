@@ -1,6 +1,7 @@
 """The baseline for time: a ResNet-18 in a bare timm loop, on a study's crops. `python -m benchmarks.resnet STUDY`.
 
 It has a softmax for each group, so the groups must be exclusive, as TonguExpert's are.
+It trains in the precision that the study does, since a float32 baseline would flatter a study in bf16.
 """
 
 import sys
@@ -15,6 +16,7 @@ from mirnet_core.datasets.folds import list_runs, load_folds
 from mirnet_core.evaluation.metrics import macro_f1
 from mirnet_core.labels.schema import Schema
 from mirnet_core.labels.table import YES, LabelTable
+from mirnet_core.networks.devices import autocast
 from mirnet_core.networks.normalisation import Normalisation
 from mirnet_core.networks.transforms import mirror, normalise, to_unit
 from mirnet_core.networks.weights import timm_network
@@ -40,10 +42,10 @@ def main(data: Path) -> None:
 
     for epoch in range(EPOCHS):
         for rows in np.random.default_rng(epoch).permutation(fold.train)[: steps * BATCH].reshape(steps, BATCH):
-            logits, wanted = model.train()(mirror(images(rows))), targets[rows]
-            torch.stack(
-                [cross_entropy(logits[:, own], wanted[:, own], weights[own]) for own in groups]
-            ).sum().backward()
+            with autocast():
+                logits = model.train()(mirror(images(rows))).float()
+            losses = [cross_entropy(logits[:, own], targets[rows][:, own], weights[own]) for own in groups]
+            torch.stack(losses).sum().backward()
             optimiser.step()
             optimiser.zero_grad()
             schedule.step()
