@@ -33,8 +33,7 @@ class Mode(NamedTuple):
         network.to(best_device(), memory_format=layout)  # type: ignore[call-overload]
         if self.precision == "bf16" and best_device().type == "cpu":
             for layer in _convolutions(network):
-                if layer.groups == layer.in_channels:
-                    layer.forward = partial(_in_float32, layer)  # type: ignore[method-assign]
+                layer.forward = partial(_convolve_in_bf16, layer)  # type: ignore[method-assign]
 
     @contextmanager
     def forward_pass(self, network: nn.Module) -> Iterator[None]:
@@ -71,10 +70,18 @@ def _convolutions(network: nn.Module) -> list[nn.Conv2d]:
     return [layer for layer in network.modules() if isinstance(layer, nn.Conv2d)]
 
 
-def _in_float32(depthwise: nn.Conv2d, maps: Tensor) -> Tensor:
-    """On a CPU, the gradients of a depthwise convolution take up to ten times as long in bf16."""
+def _convolve_in_bf16(layer: nn.Conv2d, maps: Tensor) -> Tensor:
+    """Two kinds of convolution stay in float32 on a CPU.
+
+    In bf16, a depthwise one's gradients take up to ten times as long. Those of one that strides over a single pixel
+    are partly left unwritten, and so hold whatever was in memory.
+    """
+    is_depthwise = layer.groups == layer.in_channels
+    overshoots = min(maps.shape[-2:]) == 1 and max(layer.stride) > 1
+    if not (is_depthwise or overshoots):
+        return type(layer).forward(layer, maps)
     with torch.autocast("cpu", enabled=False):
-        return type(depthwise).forward(depthwise, maps.float()).to(maps.dtype)
+        return type(layer).forward(layer, maps.float()).to(maps.dtype)
 
 
 def is_repaid(crops: int) -> bool:

@@ -100,6 +100,18 @@ def test_depthwise_gradients_stay_in_float32_in_a_cpus_bf16():
     torch.testing.assert_close(depthwise.weight.grad[:, 0], met)
 
 
+def test_a_stride_over_one_pixel_has_the_right_gradients_in_a_cpus_bf16():
+    torch.manual_seed(0)
+    layer, maps, mode = nn.Conv2d(32, 48, 3, stride=2, padding=1), torch.rand(16, 32, 1, 1).bfloat16(), Mode("bf16")
+    mode.place(layer)
+    with mode.forward_pass(layer):
+        output = layer(maps)
+    output.sum().backward()
+    # Only the kernel's centre meets a pixel.
+    met = nn.functional.pad(maps.float().sum(0), (1, 1, 1, 1))
+    torch.testing.assert_close(layer.weight.grad, met.expand(48, -1, -1, -1))
+
+
 @pytest.mark.parametrize(
     ("name", "capability", "precision"),
     [
