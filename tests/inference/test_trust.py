@@ -16,7 +16,9 @@ BLUE = [(photo * (0.55, 0.8, 1)).astype(np.uint8) for photo in USUAL]
 
 
 def test_predict_and_measure_name_other_light_and_its_remedy(finished, tmp_path):
-    assert sum("unfamiliar" in result.warnings for result in Predictor.load(finished.bundle).predict(USUAL)) <= 2
+    # The tiny study sets its alarms on few photos, so its false ones are too many to judge by a dozen.
+    usual = Predictor.load(finished.bundle).predict([draw_photo(7, index, 96).photo for index in range(96)])
+    assert np.mean(["unfamiliar" in result.warnings for result in usual]) <= 1 / 6
     for number, photo in enumerate(BLUE):
         Image.fromarray(photo).save(tmp_path / f"{number}.png")
     said = {
